@@ -7,6 +7,7 @@ mod debug_file;
 mod elf;
 pub mod frame_pointers;
 pub mod go;
+pub mod maps;
 mod plt;
 mod source;
 mod symbols;

@@ -1,8 +1,9 @@
 //! Whether a running process profiles well: each of its binaries, and its runtime.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use profiler_binary::maps::{self, Mapping};
 
 use super::{Finding, Subject, binary};
 
@@ -12,16 +13,20 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
     let read = |name| {
         std::fs::read(folder.join(name)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
-    let maps = read("maps")
+    let listed = std::fs::read(folder.join("maps"))
         .with_context(|| format!("cannot look into process {pid}; use `sudo profctl doctor`"))?;
     let root = folder.join("root");
 
     let mut subjects: Vec<Subject> = Vec::new();
-    for (addresses, path) in maps.lines().filter_map(mapped_code) {
-        if subjects.iter().all(|subject| subject.name != path) {
-            let file = binary::open_regular(&folder.join("map_files").join(addresses))
-                .or_else(|_| binary::open_regular(&root.join(&path[1..])));
-            let findings = file.and_then(|file| binary::examine(&file, Path::new(path), &root));
+    for Mapping { addresses, path, .. } in maps::executable(&listed) {
+        let name = path.display().to_string();
+        if let Ok(below_root) = path.strip_prefix("/")
+            && subjects.iter().all(|subject| subject.name != name)
+        {
+            let link = format!("map_files/{:x}-{:x}", addresses.start, addresses.end);
+            let file = binary::open_regular(&folder.join(link))
+                .or_else(|_| binary::open_regular(&root.join(below_root)));
+            let findings = file.and_then(|file| binary::examine(&file, path, &root));
             let unreadable = |error| {
                 vec![Finding::warn(
                     "file",
@@ -29,10 +34,7 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
                     "if it is a sound file, check with sudo",
                 )]
             };
-            subjects.push(Subject {
-                name: path.to_owned(),
-                findings: findings.unwrap_or_else(unreadable),
-            });
+            subjects.push(Subject { name, findings: findings.unwrap_or_else(unreadable) });
         }
     }
     ensure!(
@@ -52,13 +54,6 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
         root.join(format!("tmp/perf-{inner_pid}.map")).is_file(),
     ));
     Ok(subjects)
-}
-
-/// The addresses and the path on a line of `maps`, if it is of a file's code.
-fn mapped_code(line: &str) -> Option<(&str, &str)> {
-    let (addresses, rest) = line.split_once(' ')?;
-    let path = &rest[rest.find(" /").filter(|_| rest.get(2..3) == Some("x"))? + 1..];
-    Some((addresses.trim_start_matches('0'), path.trim_end_matches(" (deleted)")))
 }
 
 fn runtime(binaries: &[Subject], options: &str, has_perf_map: bool) -> Option<Subject> {

@@ -1,9 +1,6 @@
 //! What `/proc` says of a process. Names and paths there are bytes, not always text.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-
+use profiler_binary::maps::{self, Mapping};
 use rustix::process::Pid;
 
 use super::records::MappedFile;
@@ -79,33 +76,17 @@ pub(super) fn executable_mappings(pid: u32) -> Vec<MappedFile> {
     let of_thread = |tid: u32| {
         let maps =
             std::fs::read(format!("/proc/{tid}/maps")).ok().filter(|maps| !maps.is_empty())?;
-        Some(
-            maps.split(|&byte| byte == b'\n').filter_map(|line| parse_mapping(tid, line)).collect(),
-        )
+        let mapped = |Mapping { addresses, offset, inode, path }: Mapping| MappedFile {
+            tid,
+            addresses,
+            offset,
+            inode,
+            device: None,
+            path: path.to_owned(),
+        };
+        Some(maps::executable(&maps).map(mapped).collect())
     };
     of_thread(pid).or_else(|| threads(pid).into_iter().find_map(of_thread)).unwrap_or_default()
-}
-
-/// `7f12a000-7f12c000 r-xp 00026000 fe:00 1234      /usr/lib/libc.so.6`
-fn parse_mapping(tid: u32, line: &[u8]) -> Option<MappedFile> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut text = || std::str::from_utf8(fields.next()?).ok();
-    let (range, permissions, offset, _device, inode) =
-        (text()?, text()?, text()?, text()?, text()?);
-    let (start, end) = range.split_once('-').filter(|_| permissions.contains('x'))?;
-    let hex = |digits| u64::from_str_radix(digits, 16).ok();
-    Some(MappedFile {
-        tid,
-        addresses: hex(start)?..hex(end)?,
-        offset: hex(offset)?,
-        inode: inode.parse().ok()?,
-        device: None,
-        path: mapped_path(fields.next().unwrap_or_default().trim_ascii_start()),
-    })
-}
-
-pub(super) fn mapped_path(shown: &[u8]) -> PathBuf {
-    OsStr::from_bytes(shown.strip_suffix(b" (deleted)").unwrap_or(shown)).into()
 }
 
 pub(crate) fn resident_bytes(pid: u32) -> u64 {

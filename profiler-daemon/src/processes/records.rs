@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use perf_event_open_sys::bindings as sys;
+use profiler_binary::maps;
 
-use super::procfs;
 use crate::perf::{self, EventSet, Fields, Scope};
 
 /// About 2,000 records a CPU, and the reader wakes on each.
@@ -99,7 +99,7 @@ pub(super) fn parse(kind: u32, misc: u16, body: &[u8]) -> Option<(u64, Record)> 
             let device = Some(rustix::fs::makedev(major, minor));
             let [inode, _generation, _protection_and_flags] = fields.next::<[u64; 3]>()?;
             let (addresses, path) =
-                (start..start.checked_add(len)?, procfs::mapped_path(fields.text()));
+                (start..start.checked_add(len)?, maps::path(fields.text()).to_owned());
             Record::Map { pid, file: MappedFile { tid, addresses, offset, inode, device, path } }
         }
         sys::PERF_RECORD_KSYMBOL => {

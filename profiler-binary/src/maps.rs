@@ -1,0 +1,57 @@
+//! Where a process has code, as `/proc/PID/maps` lists it. Paths there are bytes, not always text.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Mapping<'a> {
+    pub addresses: Range<u64>,
+    pub offset: u64,
+    pub inode: u64,
+    /// A file, a name such as `[vdso]`, or nothing.
+    pub path: &'a Path,
+}
+
+/// The executable mappings in the text of a `maps` file.
+pub fn executable(maps: &[u8]) -> impl Iterator<Item = Mapping<'_>> {
+    maps.split(|&byte| byte == b'\n').filter_map(parse)
+}
+
+/// The path that a file had, from how the kernel shows it.
+pub fn path(shown: &[u8]) -> &Path {
+    OsStr::from_bytes(shown.strip_suffix(b" (deleted)").unwrap_or(shown)).as_ref()
+}
+
+fn parse(line: &[u8]) -> Option<Mapping<'_>> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut text = || std::str::from_utf8(fields.next()?).ok();
+    let (range, permissions, offset, _device, inode) =
+        (text()?, text()?, text()?, text()?, text()?);
+    let (start, end) = range.split_once('-').filter(|_| permissions.contains('x'))?;
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    Some(Mapping {
+        addresses: hex(start)?..hex(end)?,
+        offset: hex(offset)?,
+        inode: inode.parse().ok()?,
+        path: path(fields.next().unwrap_or_default().trim_ascii_start()),
+    })
+}
+
+#[test]
+fn code_is_listed_with_its_path_whatever_that_holds() {
+    let maps = b"00400000-00401000 r--p 00000000 fe:00 12      /opt/my app\n\
+        00401000-00402000 r-xp 00001000 fe:00 12      /opt/my app (deleted)\n\
+        7f12a000-7f12c000 rwxp 00000000 00:00 0 \n";
+    let expected = [
+        Mapping {
+            addresses: 0x401000..0x402000,
+            offset: 0x1000,
+            inode: 12,
+            path: Path::new("/opt/my app"),
+        },
+        Mapping { addresses: 0x7f12a000..0x7f12c000, offset: 0, inode: 0, path: Path::new("") },
+    ];
+    assert_eq!(executable(maps).collect::<Vec<_>>(), expected);
+}
