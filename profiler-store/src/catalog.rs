@@ -57,6 +57,11 @@ pub(crate) fn save_recording(db: &Connection, id: &str, new: &NewRecording) -> R
     Ok(row)
 }
 
+pub(crate) fn finish(db: &Connection, recording: i64) -> Result<()> {
+    db.execute("UPDATE recording SET finished = 1 WHERE id = ?", [recording])?;
+    Ok(())
+}
+
 /// Notes that the recording has one more window, and returns that window's sequence number.
 pub(crate) fn count_window(db: &Connection, recording: i64, length: Duration) -> Result<i64> {
     db.prepare_cached("UPDATE store SET windows_written = windows_written + 1")?.execute([])?;
@@ -88,7 +93,9 @@ pub(crate) fn save_run(db: &Connection, recording: i64, run: &Run) -> Result<i64
 
 pub(crate) fn save_heartbeat(db: &Connection, recording: i64, health: &Health) -> Result<()> {
     let values = params![recording, nanoseconds(Timestamp::now()), serde_json::to_string(health)?];
-    db.prepare_cached("INSERT OR REPLACE INTO heartbeat VALUES (?, ?, ?)")?.execute(values)?;
+    let sql = "INSERT INTO heartbeat VALUES (?1, ?2, ?3)
+               ON CONFLICT DO UPDATE SET time = ?2, health = ?3";
+    db.prepare_cached(sql)?.execute(values)?;
     let sql = "UPDATE recording SET alive_until = ? WHERE id = ?";
     db.prepare_cached(sql)?.execute([alive_until(health.interval), recording])?;
     Ok(())

@@ -66,7 +66,12 @@ pub(crate) fn open_to_write(dir: &Path) -> Result<Connection> {
 }
 
 pub(crate) fn begin_write(db: &Connection) -> Result<Transaction<'_>> {
-    Ok(Transaction::new_unchecked(db, TransactionBehavior::Immediate)?)
+    let write = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
+    // A newer profilerd may have upgraded the store since it was opened.
+    match number(db, "PRAGMA user_version")? {
+        ..=FORMAT => Ok(write),
+        format => Err(Problem::Newer(format)),
+    }
 }
 
 /// The one number that `sql` gives.
@@ -93,9 +98,9 @@ fn is_blank(db: &Connection) -> Result<bool> {
     if format == 0 && tables > 0 { Err(Problem::Foreign) } else { Ok(format == 0) }
 }
 
-pub(crate) fn check_header(db: &Connection) -> Result<()> {
+fn check_header(db: &Connection) -> Result<()> {
     let sql = "SELECT application_id, user_version FROM pragma_application_id, pragma_user_version";
-    match db.prepare_cached(sql)?.query_row([], |row| row.try_into())? {
+    match db.query_row(sql, [], |row| row.try_into())? {
         (0, 0) | (APPLICATION, FORMAT) => Ok(()),
         (APPLICATION, format) if format > FORMAT => Err(Problem::Newer(format)),
         _ => Err(Problem::Foreign),
@@ -129,7 +134,9 @@ fn connect(path: &Path, options: &str) -> Result<Connection> {
     let db = Connection::open_with_flags(format!("{uri}?{options}"), flags)
         .map_err(|_| Problem::NotWritable)?;
     db.busy_timeout(LOCK_WAIT)?;
-    db.set_prepared_statement_cache_capacity(48);
+    db.set_prepared_statement_cache_capacity(64);
+    // Else SQLite compiles many a cached statement anew for each value that is bound to it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // Root may open a store that a user made: its schema must not run anything.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;

@@ -85,38 +85,33 @@ impl Recorder {
         tables: &Profile,
         mut windows: impl Iterator<Item = (Meta, Vec<Sample>)>,
     ) -> Result<(), Error> {
-        self.attempt(&mut |open| open.write_windows(None, tables, &mut windows))
+        let file = location::identity(&self.dir);
+        self.attempt(file, |open| open.write_windows(None, tables, &mut windows))
             .map_err(|problem| problem.at(&self.dir))
     }
 
     /// Adds a run, or fills in the outcome of the one with the same labels.
     pub fn save_run(&mut self, run: &Run) -> Result<(), Error> {
-        self.with_store(|open| {
-            let write = begin_write(&open.db)?;
-            catalog::save_run(&open.db, open.row, run)?;
-            Ok(write.commit()?)
-        })
+        self.with_store(|open| open.write(|db| catalog::save_run(db, open.row, run).map(drop)))
     }
 
     pub fn heartbeat(&mut self, health: &Health) -> Result<(), Error> {
-        self.with_store(|open| {
-            let write = begin_write(&open.db)?;
-            catalog::save_heartbeat(&open.db, open.row, health)?;
-            Ok(write.commit()?)
-        })
+        self.with_store(|open| open.write(|db| catalog::save_heartbeat(db, open.row, health)))
     }
 
-    /// Does a bounded amount of roll-up and retention. Call it after each window: it costs little
-    /// when nothing is due. Only a service's recorder touches the history of services.
+    /// Does a bounded amount of roll-up and retention. Call it after each window: on a quiet host
+    /// it looks for work once a minute. Only a service's recorder touches the history of services.
     pub fn maintain(&mut self, retention: &Retention, now: Timestamp) -> Result<Upkeep, Error> {
         let now = window::nanoseconds(now);
+        if self.open.as_ref().is_some_and(|open| open.janitor.may_rest(retention, now)) {
+            return Ok(Upkeep::Done);
+        }
         self.with_store(|open| open.janitor.work(&open.db, &mut open.interner, retention, now))
     }
 
     /// Marks the recording as complete, and moves the log into the database.
     pub fn finish(mut self) -> Result<(), Error> {
-        let sql = "UPDATE recording SET finished = 1 WHERE id = ?";
-        self.with_store(|open| Ok(open.db.execute(sql, [open.row])?))?;
+        self.with_store(|open| open.write(|db| catalog::finish(db, open.row)))?;
         if let Some(open) = &mut self.open {
             // The recording is safe, and the next recorder will find the same work due.
             let _ = open.janitor.finish(&open.db);
@@ -126,25 +121,28 @@ impl Recorder {
 
     fn with_store<T>(&mut self, mut work: impl FnMut(&mut Open) -> Result<T>) -> Result<T, Error> {
         let file = location::identity(&self.dir);
-        let mut done = self.attempt(&mut work);
+        let mut done = self.attempt(file, &mut work);
         if let Err(Problem::Damaged(how)) = &done {
-            done = self.set_aside(file, how).and_then(|()| self.attempt(&mut work));
+            done = self.set_aside(file, how).and_then(|()| self.attempt(None, &mut work));
         }
         done.map_err(|problem| problem.at(&self.dir))
     }
 
     /// Any error closes the connection. That drops the cached IDs of rows that were rolled back,
     /// and the next call finds the disk as it then is.
-    fn attempt<T>(&mut self, work: &mut impl FnMut(&mut Open) -> Result<T>) -> Result<T> {
+    fn attempt<T>(
+        &mut self,
+        file: Option<u64>,
+        work: impl FnOnce(&mut Open) -> Result<T>,
+    ) -> Result<T> {
         let mut open = match self.open.take() {
-            Some(open) if open.file == location::identity(&self.dir) => open,
+            Some(open) if open.file == file => open,
             moved => {
                 moved.into_iter().for_each(Open::abandon);
                 self.connect()?
             }
         };
-        // A newer profilerd may have upgraded the store meanwhile.
-        let done = database::check_header(&open.db).and_then(|()| work(&mut open));
+        let done = work(&mut open);
         match done {
             Ok(_) => self.open = Some(open),
             Err(Problem::Damaged(_) | Problem::Newer(_) | Problem::Foreign) => open.abandon(),
@@ -183,6 +181,12 @@ impl Open {
     /// Closes without writing.
     fn abandon(self) {
         let _ = self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+    }
+
+    fn write(&self, work: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
+        let write = begin_write(&self.db)?;
+        work(&write)?;
+        Ok(write.commit()?)
     }
 
     fn write_window(&mut self, run: Option<&Run>, profile: &Profile) -> Result<()> {

@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-/// Just fills a table of 2^15 slots; the two generations then take 1.1 MB.
-const GENERATION: usize = 28_000;
+/// Just fills a table of 2^16 slots; the two generations then take 2.2 MB.
+const GENERATION: usize = 56_000;
 
 /// When the young generation is full the old one is dropped, so what is in use stays.
 #[derive(Default)]

@@ -18,10 +18,13 @@ use crate::error::Result;
 use crate::window::{SECOND, Window};
 use sweep::Sweep;
 
-const HOUR: i64 = 3600 * SECOND;
+const MINUTE: i64 = 60 * SECOND;
+const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
 /// No further step is begun after this.
 const TIME_A_CALL: Duration = Duration::from_millis(100);
+/// Fewer new samples than this take too little room to warrant a look at the size limit.
+const SAMPLES_A_REST: u64 = 500;
 /// Free pages that are left in the file, since the next windows will fill them.
 const SPARE_PAGES: u64 = 32;
 
@@ -64,9 +67,17 @@ pub(crate) struct Janitor {
     recording: i64,
     is_service: bool,
     sweep: Option<Sweep>,
-    last_end: Option<i64>,
+    last_window: Option<Window>,
     /// How much more must be recorded before a clock that leapt forward is believed.
     doubt: i64,
+    rest: Option<Rest>,
+}
+
+/// The time since nothing was found to be due.
+struct Rest {
+    since: i64,
+    retention: Retention,
+    samples_written: u64,
 }
 
 /// What a step works with.
@@ -80,14 +91,31 @@ struct Chore<'a> {
 
 impl Janitor {
     pub(crate) fn new(recording: i64, is_service: bool) -> Self {
-        Self { recording, is_service, sweep: None, last_end: None, doubt: 0 }
+        Self { recording, is_service, sweep: None, last_window: None, doubt: 0, rest: None }
     }
 
-    /// A clock that is wrong by years for a moment must not age all history away.
     pub(crate) fn saw(&mut self, window: &Window) {
-        let leapt = self.last_end.is_some_and(|end| window.start.saturating_sub(end) > DAY);
+        let last = self.last_window.replace(*window);
+        // A clock that is wrong by years for a moment must not age all history away.
+        let leapt = last.is_some_and(|last| window.start.saturating_sub(last.end) > DAY);
         self.doubt = if leapt { HOUR } else { self.doubt.saturating_sub(window.duration).max(0) };
-        self.last_end = Some(window.end);
+        match &mut self.rest {
+            Some(rest)
+                if last.is_some_and(|last| roll_up::belong_together(&last, window, MINUTE)) =>
+            {
+                rest.samples_written = rest.samples_written.saturating_add(window.count);
+            }
+            _ => self.rest = None,
+        }
+    }
+
+    /// Whether so little has happened that a look at the store would cost more than it is worth.
+    pub(crate) fn may_rest(&self, retention: &Retention, now: i64) -> bool {
+        self.rest.as_ref().is_some_and(|rest| {
+            rest.retention == *retention
+                && rest.samples_written < SAMPLES_A_REST
+                && (0..MINUTE).contains(&now.saturating_sub(rest.since))
+        })
     }
 
     pub(crate) fn work(
@@ -98,12 +126,14 @@ impl Janitor {
         now: i64,
     ) -> Result<Upkeep> {
         let chore = Chore { db, retention, now, care: (self.recording, self.is_service) };
+        self.rest = None;
         let began = Instant::now();
         while began.elapsed() < TIME_A_CALL {
             let write = begin_write(db)?;
             let worked = self.step(&chore, interner)?;
             write.commit()?;
             if !worked {
+                self.rest = Some(Rest { since: now, retention: *retention, samples_written: 0 });
                 return Ok(Upkeep::Done);
             }
         }
@@ -119,9 +149,11 @@ impl Janitor {
     /// Returns whether anything was due.
     fn step(&mut self, chore: &Chore, interner: &mut Interner) -> Result<bool> {
         let db = chore.db;
-        let trusts_clock =
-            self.doubt == 0 && self.last_end.is_none_or(|end| chore.now.saturating_sub(end) <= DAY);
-        if (trusts_clock && chore.expire_by_age()?) || chore.roll_up(interner)? {
+        let trusts_clock = self.doubt == 0
+            && self.last_window.is_none_or(|last| chore.now.saturating_sub(last.end) <= DAY);
+        // Both fall due each minute, and write mostly the same pages: so they share a transaction.
+        let expired = trusts_clock && chore.expire_by_age()?;
+        if chore.roll_up(interner)? || expired {
             return Ok(true);
         }
         let is_too_large = chore.is_too_large()?;

@@ -9,16 +9,14 @@ use foldhash::HashMap;
 use profiler_model::Quality;
 use rusqlite::{Connection, params};
 
-use super::{Chore, DAY, HOUR, IN_CARE};
+use super::{Chore, DAY, HOUR, IN_CARE, MINUTE};
 use crate::dictionary::{Interner, LabelSets};
 use crate::error::Result;
 use crate::samples::{Encoder, Entry, Sum};
-use crate::window::{
-    self, CPU, CPU_TOTALS, FINE_LABELS, HOUR_TIER, MAX_SEAM, QUALITY, SECOND, Window,
-};
+use crate::window::{self, CPU, CPU_TOTALS, FINE_LABELS, HOUR_TIER, MAX_SEAM, QUALITY, Window};
 
 /// What a summary of tier 0, 1 and 2 spans. They are aligned in UTC, which has no summer time.
-const SPANS: [i64; 3] = [60 * SECOND, HOUR, DAY];
+const SPANS: [i64; 3] = [MINUTE, HOUR, DAY];
 /// A summary expires whole, so its span must be small beside the age that is kept.
 const MIN_SUMMARIES_KEPT: i64 = 12;
 const MAX_CHILDREN: usize = 600;
@@ -42,10 +40,7 @@ impl Chore<'_> {
                 let sql = "parent IS NULL AND recording = ? AND tier = ? ORDER BY id LIMIT ?";
                 let waiting =
                     Window::select(self.db, sql, params![recording, tier, MAX_CHILDREN + 1])?;
-                let together = |a: &Window, b: &Window| {
-                    a.middle().div_euclid(span) == b.middle().div_euclid(span)
-                        && a.end.abs_diff(b.start) <= MAX_SEAM as u64
-                };
+                let together = |a: &Window, b: &Window| belong_together(a, b, span);
                 let Some(group) = waiting.chunk_by(together).next() else { continue };
                 if is_over || group.len() < waiting.len() || group.len() > MAX_CHILDREN {
                     summarize(self.db, interner, group)?;
@@ -70,6 +65,12 @@ impl Chore<'_> {
         let with = params![self.care.0, self.care.1, self.now, long, tiers];
         Ok(query.query_map(with, |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
+}
+
+/// Whether `next` follows `window` within one summary of this span.
+pub(super) fn belong_together(window: &Window, next: &Window, span: i64) -> bool {
+    window.middle().div_euclid(span) == next.middle().div_euclid(span)
+        && window.end.abs_diff(next.start) <= MAX_SEAM as u64
 }
 
 fn summarize(db: &Connection, interner: &mut Interner, children: &[Window]) -> Result<()> {

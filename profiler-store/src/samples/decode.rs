@@ -1,6 +1,7 @@
 //! Reading a blob of samples, a section at a time.
 
 use profiler_model::Cost;
+use zstd::bulk::Decompressor;
 
 use super::{Entry, SECTION_ENTRIES, checksum};
 use crate::error::{Problem, Result};
@@ -10,7 +11,7 @@ use crate::varint::Numbers;
 const MAX_COLUMN_BYTES: usize = (SECTION_ENTRIES + 1) * 30;
 
 pub(crate) struct Decoder {
-    zstd: zstd::bulk::Decompressor<'static>,
+    zstd: Decompressor<'static>,
     columns: [Vec<u8>; 4],
 }
 
@@ -27,8 +28,7 @@ pub(crate) fn for_each(blob: &[u8], mut visit: impl FnMut(Entry)) -> Result<()> 
 
 impl Decoder {
     pub(crate) fn new() -> Result<Self> {
-        let columns = std::array::from_fn(|_| Vec::with_capacity(MAX_COLUMN_BYTES));
-        Ok(Self { zstd: zstd::bulk::Decompressor::new()?, columns })
+        Ok(Self { zstd: Decompressor::new()?, columns: Default::default() })
     }
 
     pub(super) fn sections(blob: &[u8]) -> Result<&[u8]> {
@@ -78,12 +78,24 @@ impl Decoder {
             let len = numbers.expect()? as usize;
             let (packed, rest) = (numbers.0.split_at_checked(len))
                 .ok_or_else(|| Problem::damaged("a section is cut short"))?;
-            column.clear();
-            self.zstd.decompress_to_buffer(packed, column).map_err(Problem::damaged)?;
+            decompress(&mut self.zstd, packed, MAX_COLUMN_BYTES, column)?;
             *sections = rest;
         }
         Ok(())
     }
+}
+
+/// Replaces the content of `into` by that of a zstd frame which states its size.
+pub(crate) fn decompress(
+    zstd: &mut Decompressor,
+    frame: &[u8],
+    max_bytes: usize,
+    into: &mut Vec<u8>,
+) -> Result<()> {
+    let stated = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().unwrap_or(0);
+    into.clear();
+    into.reserve(stated.min(max_bytes as u64) as usize);
+    zstd.decompress_to_buffer(frame, into).map(drop).map_err(Problem::damaged)
 }
 
 fn running_sums(numbers: &mut Numbers, len: u64) -> impl Iterator<Item = u64> {
