@@ -41,6 +41,7 @@
 //! [`Store::connect`] reads all hosts' windows there as one store.
 
 mod catalog;
+mod codec;
 mod database;
 mod dictionary;
 mod error;

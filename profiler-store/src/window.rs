@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use profiler_model::{Cost, Quality, label};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
+use crate::codec::Codec;
 use crate::error::{Problem, Result};
 use crate::samples;
 
@@ -18,9 +19,7 @@ pub(crate) const MAX_SEAM: i64 = SECOND;
 pub(crate) const HOUR_TIER: u8 = 2;
 pub(crate) const FINE_LABELS: [&str; 3] = [label::PID, label::THREAD, label::TID];
 
-/// What zstd knows before it meets a window's quality counts. Part of the format.
-const QUALITY_PRIMER: &[u8] = br#"{"samples":0,"frames":0,"lost":{},"cut":{"stack-copy-short":1,"no-unwind-rule":1,"broken-chain":1,"no-user-state":1},"unnamed":{"no-symbol":1,"no-perf-map":1},"chain_ends":{"zero":1,"not-a-frame":1,"unreadable":1},"lost_mappings":0,"binaries":{"[kernel]":{"samples":1,"whole":1,"bridged":0,"cut":0,"unnamed":0},"[vdso]":{"samples":2,"whole":2,"bridged":2,"cut":0,"unnamed":0},"ld-linux-x86-64.so.2":{"samples":3,"whole":3,"bridged":1,"cut":0,"unnamed":0},"libc.so.6":{"samples":"#;
-const MAX_QUALITY_BYTES: usize = 64 << 20;
+const MAX_QUALITY_BYTES: u64 = 64 << 20;
 
 /// A row of the table `window`; schema.sql explains the fields.
 #[derive(Clone, Copy, Debug, Default)]
@@ -111,8 +110,7 @@ impl Window {
     pub(crate) fn quality(&self, db: &Connection) -> Result<Quality> {
         let Some(packed) = self.part(db, QUALITY)? else { return Ok(Quality::default()) };
         let mut json = Vec::new();
-        let mut zstd = zstd::bulk::Decompressor::with_dictionary(QUALITY_PRIMER)?;
-        samples::decompress(&mut zstd, &packed, MAX_QUALITY_BYTES, &mut json)?;
+        Codec::Quality.decompress(&packed, MAX_QUALITY_BYTES, &mut json)?;
         Ok(serde_json::from_slice(&json)?)
     }
 }
@@ -127,8 +125,7 @@ pub(crate) fn totals(blob: &[u8]) -> Result<Vec<(u64, Cost)>> {
 }
 
 pub(crate) fn pack_quality(quality: &Quality) -> Result<Vec<u8>> {
-    let json = serde_json::to_vec(quality)?;
-    Ok(zstd::bulk::Compressor::with_dictionary(1, QUALITY_PRIMER)?.compress(&json)?)
+    Codec::Quality.compress(&serde_json::to_vec(quality)?)
 }
 
 /// The period of all `windows`, if they agree.

@@ -61,7 +61,7 @@ impl Interner {
             entries.push(Entry { stack: hashes.stack_ids[stack.index()], labels, cost });
         }
         entries.sort_unstable_by_key(|entry| (entry.stack, entry.labels));
-        let mut blob = Encoder::new()?;
+        let mut blob = Encoder::default();
         entries.into_iter().try_for_each(|entry| blob.push(entry))?;
         blob.finish()
     }

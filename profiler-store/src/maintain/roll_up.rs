@@ -139,7 +139,7 @@ fn sum_quality(db: &Connection, windows: &[Window]) -> Result<Quality> {
 }
 
 fn encode_totals(samples: &[u8]) -> Result<Vec<u8>> {
-    let mut encoder = Encoder::new()?;
+    let mut encoder = Encoder::default();
     for (labels, cost) in window::totals(samples)? {
         encoder.push(Entry { stack: 0, labels, cost })?;
     }

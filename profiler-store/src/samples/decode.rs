@@ -1,23 +1,23 @@
 //! Reading a blob of samples, a section at a time.
 
 use profiler_model::Cost;
-use zstd::bulk::Decompressor;
 
 use super::{Entry, SECTION_ENTRIES, checksum};
+use crate::codec::Codec;
 use crate::error::{Problem, Result};
 use crate::varint::Numbers;
 
 /// Three numbers of ten bytes for each entry, and the sizes.
-const MAX_COLUMN_BYTES: usize = (SECTION_ENTRIES + 1) * 30;
+const MAX_COLUMN_BYTES: u64 = (SECTION_ENTRIES as u64 + 1) * 30;
 
-pub(crate) struct Decoder {
-    zstd: Decompressor<'static>,
+#[derive(Default)]
+pub(super) struct Decoder {
     columns: [Vec<u8>; 4],
 }
 
 /// Calls `visit` with every entry of `blob`.
 pub(crate) fn for_each(blob: &[u8], mut visit: impl FnMut(Entry)) -> Result<()> {
-    let (mut decoder, mut entries) = (Decoder::new()?, Vec::new());
+    let (mut decoder, mut entries) = (Decoder::default(), Vec::new());
     let mut sections = Decoder::sections(blob)?;
     while !sections.is_empty() {
         decoder.read_section(&mut sections, &mut |labels| Ok(Some(labels)), &mut entries)?;
@@ -27,10 +27,6 @@ pub(crate) fn for_each(blob: &[u8], mut visit: impl FnMut(Entry)) -> Result<()> 
 }
 
 impl Decoder {
-    pub(crate) fn new() -> Result<Self> {
-        Ok(Self { zstd: Decompressor::new()?, columns: Default::default() })
-    }
-
     pub(super) fn sections(blob: &[u8]) -> Result<&[u8]> {
         match blob.split_last_chunk() {
             Some((sections, &sum)) if sum == checksum(sections) => Ok(sections),
@@ -78,24 +74,11 @@ impl Decoder {
             let len = numbers.expect()? as usize;
             let (packed, rest) = (numbers.0.split_at_checked(len))
                 .ok_or_else(|| Problem::damaged("a section is cut short"))?;
-            decompress(&mut self.zstd, packed, MAX_COLUMN_BYTES, column)?;
+            Codec::Samples.decompress(packed, MAX_COLUMN_BYTES, column)?;
             *sections = rest;
         }
         Ok(())
     }
-}
-
-/// Replaces the content of `into` by that of a zstd frame which states its size.
-pub(crate) fn decompress(
-    zstd: &mut Decompressor,
-    frame: &[u8],
-    max_bytes: usize,
-    into: &mut Vec<u8>,
-) -> Result<()> {
-    let stated = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().unwrap_or(0);
-    into.clear();
-    into.reserve(stated.min(max_bytes as u64) as usize);
-    zstd.decompress_to_buffer(frame, into).map(drop).map_err(Problem::damaged)
 }
 
 fn running_sums(numbers: &mut Numbers, len: u64) -> impl Iterator<Item = u64> {

@@ -5,20 +5,17 @@ use std::hash::Hash;
 use foldhash::HashMap;
 
 use super::{Entry, SECTION_ENTRIES, checksum};
+use crate::codec::Codec;
 use crate::error::Result;
 use crate::varint;
 
+#[derive(Default)]
 pub(crate) struct Encoder {
-    zstd: zstd::bulk::Compressor<'static>,
     section: Vec<Entry>,
     blob: Vec<u8>,
 }
 
 impl Encoder {
-    pub(crate) fn new() -> Result<Self> {
-        Ok(Self { zstd: zstd::bulk::Compressor::new(1)?, section: Vec::new(), blob: Vec::new() })
-    }
-
     /// Entries must come in order of stack.
     pub(crate) fn push(&mut self, entry: Entry) -> Result<()> {
         self.section.push(entry);
@@ -49,7 +46,7 @@ impl Encoder {
         // Compressed apart, each column gets a code of its own.
         for column in [varint::encode(palettes), varint::encode(stacks), label_column, cost_column]
         {
-            let packed = self.zstd.compress(&column)?;
+            let packed = Codec::Samples.compress(&column)?;
             varint::put(&mut self.blob, packed.len() as u64);
             self.blob.extend(packed);
         }

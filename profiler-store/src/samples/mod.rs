@@ -9,7 +9,7 @@ mod sum;
 
 use profiler_model::Cost;
 
-pub(crate) use decode::{Decoder, decompress, for_each};
+pub(crate) use decode::for_each;
 pub(crate) use encode::Encoder;
 pub(crate) use sum::Sum;
 

@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::{Decoder, Encoder, Entry};
+use super::decode::Decoder;
+use super::{Encoder, Entry};
 use crate::error::Result;
 
 /// Holds blobs as they are, compressed, and folds them into one when they grow too many.
@@ -40,7 +41,7 @@ impl<R: FnMut(u64) -> Result<Option<u64>>> Sum<R> {
     }
 
     pub(crate) fn encode(&mut self) -> Result<Vec<u8>> {
-        let mut encoder = Encoder::new()?;
+        let mut encoder = Encoder::default();
         self.for_each(|entry| encoder.push(entry))?;
         encoder.finish()
     }
@@ -48,7 +49,7 @@ impl<R: FnMut(u64) -> Result<Option<u64>>> Sum<R> {
     /// Visits the sums in order. All blobs advance together through a narrow band of stacks, so
     /// the table of sums stays in the CPU's cache.
     pub(crate) fn for_each(&mut self, mut visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
-        let mut decoder = Decoder::new()?;
+        let mut decoder = Decoder::default();
         let mut refill = |cursor: &mut Cursor| -> Result<()> {
             while cursor.at == cursor.entries.len() && !cursor.sections.is_empty() {
                 decoder.read_section(
