@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::{FrameId, FrameKind, Importer, Profile, StackId};
+use crate::{FrameId, FrameKind, Profile};
 
 /// As in pprof, a pattern matches a frame by its function, source file or binary.
 #[derive(Clone, Debug, Default)]
@@ -46,22 +46,6 @@ impl Profile {
             .map(|text| self.string(text))
             .iter()
             .any(|text| !text.is_empty() && pattern.is_match(text))
-    }
-
-    /// The samples whose stack passes `keep_stack`, with the frames that pass `keep_frame`.
-    pub fn retain(
-        &self,
-        keep_stack: impl Fn(StackId) -> bool,
-        keep_frame: impl Fn(FrameId) -> bool,
-    ) -> Profile {
-        let mut kept = Profile::new(self.meta.clone());
-        kept.quality = self.quality.clone();
-        let mut importer = Importer::new(self);
-        importer.skipped = self.frame_ids().map(|frame| !keep_frame(frame)).collect();
-        for sample in self.samples().filter(|sample| keep_stack(sample.stack)) {
-            importer.add(&mut kept, sample);
-        }
-        kept
     }
 
     fn stacks_matching(&self, pattern: &Regex) -> Vec<bool> {

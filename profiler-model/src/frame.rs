@@ -7,7 +7,15 @@ pub const TRUNCATED: &str = "[truncated]";
 /// The name of a frame whose binary is not known either.
 pub const UNKNOWN: &str = "[unknown]";
 
-/// A place in the code. A frame without a symbol is named after its binary: `[libfoo.so]`.
+/// The name of a frame without a symbol, from the file name of its binary: `[libfoo.so]`.
+pub fn named_after_binary(file_name: &str) -> String {
+    match file_name.trim_matches(['[', ']']) {
+        "" => UNKNOWN.to_owned(),
+        name => format!("[{name}]"),
+    }
+}
+
+/// A place in the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub function: StringId,

@@ -68,10 +68,8 @@ impl Profile {
     }
 
     pub fn total_of(&self, kind: TimeKind) -> Cost {
-        let mut total = Cost::default();
         let samples = self.samples().filter(|sample| self.is_of_kind(sample.labels, kind));
-        samples.for_each(|sample| total += sample.cost);
-        total
+        samples.map(|sample| sample.cost).sum()
     }
 
     /// In a profile of CPU time alone, the labels have no such meaning.

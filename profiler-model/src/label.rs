@@ -1,7 +1,5 @@
 //! Labels: the `key=value` pairs that say whose samples these are.
 
-use crate::StringId;
-
 pub const HOST: &str = "host";
 pub const PID: &str = "pid";
 pub const COMM: &str = "comm";
@@ -26,5 +24,7 @@ pub const BUILT_IN: [&str; 13] =
 /// Words that `--by` already gives a meaning, so that no label can have them as its key.
 pub const RESERVED: [&str; 4] = ["function", "line", "file", "module"];
 
-/// (key, value) pairs, sorted by key handle, each key once.
-pub type LabelSet = [(StringId, StringId)];
+/// What a value of the label [`THREADS`] says, if it is a count.
+pub fn thread_count(value: impl AsRef<str>) -> Option<u32> {
+    value.as_ref().parse().ok().filter(|&count| count > 0)
+}

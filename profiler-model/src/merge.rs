@@ -1,4 +1,4 @@
-//! Copying samples from one profile into another: merging and narrowing by label.
+//! Copying samples from one profile into another: merging and narrowing.
 
 use crate::{Frame, FrameId, LabelSetId, Module, Profile, Sample, StackId, TimeKind};
 
@@ -10,7 +10,7 @@ pub struct Importer<'a> {
     label_sets: Vec<Option<LabelSetId>>,
     missing: Vec<(StackId, FrameId)>,
     /// By frame, whether it is left out of stacks.
-    pub(crate) skipped: Vec<bool>,
+    skipped: Vec<bool>,
 }
 
 impl<'a> Importer<'a> {
@@ -79,6 +79,7 @@ impl Profile {
         } else {
             self.meta.start = self.meta.start.into_iter().chain(other.meta.start).min();
             self.meta.duration = self.meta.duration.saturating_add(other.meta.duration);
+            self.meta.exact &= other.meta.exact;
             if self.meta.kind != other.meta.kind {
                 self.meta.kind = TimeKind::Everything;
             }
@@ -92,12 +93,28 @@ impl Profile {
     /// The samples whose labels pass `keep`. The quality counts stay those of the whole.
     pub fn with_labels(&self, keep: impl FnMut(LabelSetId) -> bool) -> Profile {
         let kept: Vec<bool> = self.label_set_ids().map(keep).collect();
+        self.narrowed(|sample| kept[sample.labels.index()], |_| true)
+    }
+
+    /// The samples whose stack passes `keep_stack`, with the frames that pass `keep_frame`.
+    pub fn retain(
+        &self,
+        keep_stack: impl Fn(StackId) -> bool,
+        keep_frame: impl Fn(FrameId) -> bool,
+    ) -> Profile {
+        self.narrowed(|sample| keep_stack(sample.stack), keep_frame)
+    }
+
+    fn narrowed(
+        &self,
+        keep_sample: impl Fn(&Sample) -> bool,
+        keep_frame: impl Fn(FrameId) -> bool,
+    ) -> Profile {
         let mut narrowed = Profile::new(self.meta.clone());
         narrowed.quality = self.quality.clone();
-        let mut importer = Importer::new(self);
-        for sample in self.samples().filter(|sample| kept[sample.labels.index()]) {
-            importer.add(&mut narrowed, sample);
-        }
+        let skipped = self.frame_ids().map(|frame| !keep_frame(frame)).collect();
+        let mut importer = Importer { skipped, ..Importer::new(self) };
+        self.samples().filter(keep_sample).for_each(|sample| importer.add(&mut narrowed, sample));
         narrowed
     }
 }

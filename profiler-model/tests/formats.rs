@@ -119,6 +119,16 @@ fn perf_script_gives_stacks_kinds_and_the_first_event() {
 }
 
 #[test]
+fn only_a_kernel_module_is_taken_for_one_by_its_name() {
+    for (binary, folded) in
+        [("xfs.ko", "a;f_[k] 1\n"), ("xfs.ko.zst", "a;f_[k] 1\n"), ("org.kotlin.so", "a;f 1\n")]
+    {
+        let text = format!("a 1 5.0: 1 cpu-clock:\n\t1234 f+0x4 (/lib/{binary})\n");
+        assert_eq!(as_folded(&read(text)), folded);
+    }
+}
+
+#[test]
 fn callgrind_calls_become_stacks_and_recursion_is_one_function() {
     assert_eq!(as_folded(&read(CALLGRIND)), "main 10\nmain;work 90\n");
     assert_eq!(format::read(CALLGRIND.as_bytes(), Some("Dr")).unwrap().profile.total().value, 10);

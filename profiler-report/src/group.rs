@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::str::FromStr;
 
-use profiler_model::{FrameId, FrameKind, LabelSetId, Profile, UNKNOWN};
+use profiler_model::{FrameId, FrameKind, LabelSetId, Profile, UNKNOWN, named_after_binary};
 
 use crate::Error;
 use crate::tree::{Leaf, Tree};
@@ -87,8 +87,8 @@ impl By {
             Self::FileFunction if file.is_empty() => format!("???:{function}"),
             Self::FileFunction => format!("{file}:{function}"),
             Self::File if !file.is_empty() => file.to_owned(),
-            Self::File | Self::Module if module.is_empty() => UNKNOWN.to_owned(),
-            Self::File => format!("[{}]", module.trim_matches(['[', ']'])),
+            Self::File => named_after_binary(module),
+            Self::Module if module.is_empty() => UNKNOWN.to_owned(),
             Self::Module => module.to_owned(),
         })
     }

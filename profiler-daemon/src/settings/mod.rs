@@ -113,7 +113,7 @@ impl Settings {
 
 /// How many threads the labels say that a program was given.
 pub(crate) fn thread_count(labels: &Labels) -> Option<u32> {
-    labels.get(label::THREADS)?.parse().ok().filter(|&count| count > 0)
+    labels.get(label::THREADS).and_then(label::thread_count)
 }
 
 fn checked_frequency(frequency: u32) -> Result<u32> {

@@ -99,8 +99,6 @@ fn note_quality(total: &mut Quality, window: &Quality) {
     const MOST_BINARIES: usize = 64;
     total.merge(window);
     if total.binaries.len() > 2 * MOST_BINARIES {
-        let mut rows: Vec<_> = std::mem::take(&mut total.binaries).into_iter().collect();
-        rows.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.samples));
-        total.binaries = rows.into_iter().take(MOST_BINARIES).collect();
+        total.keep_busiest_binaries(MOST_BINARIES);
     }
 }

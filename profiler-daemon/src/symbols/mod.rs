@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use profiler_binary::unwind::{FrameAddress, Rule};
 use profiler_model::quality::Unnamed;
-use profiler_model::{Frame, FrameId, FrameKind, Module, ModuleId, Profile, UNKNOWN};
+use profiler_model::{Frame, FrameId, FrameKind, Module, ModuleId, Profile, named_after_binary};
 
 pub(crate) use self::debuginfod::Debuginfod;
 use self::kernel::KernelSymbols;
@@ -184,10 +184,7 @@ impl Naming<'_> {
         found: Result<impl IntoIterator<Item = (&'a str, &'a str, u32)>, Unnamed>,
     ) {
         let unnamed = found.as_ref().err().copied();
-        let stand_in = unnamed.map(|_| match self.profile.module_name(module) {
-            "" => UNKNOWN.to_owned(),
-            name => format!("[{}]", name.trim_matches(['[', ']'])),
-        });
+        let stand_in = unnamed.map(|_| named_after_binary(self.profile.module_name(module)));
         let mut frames = Vec::new();
         let mut push = |(function, file, line): (&str, &str, u32)| {
             let [function, file] = [function, file].map(|text| self.profile.intern_string(text));

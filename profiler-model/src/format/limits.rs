@@ -1,9 +1,8 @@
 //! How much input is read, and the readers that hold it to that.
 
 use std::cell::Cell;
-use std::io::{self, BufRead, Read};
+use std::io::{self, Read};
 
-use super::ReadError;
 use crate::Profile;
 
 const MIB: u64 = 1 << 20;
@@ -11,8 +10,8 @@ const MIB: u64 = 1 << 20;
 pub const MOST_BYTES: u64 = 4096 * MIB;
 /// A pprof file is held in memory whole.
 pub(super) const MOST_PPROF_BYTES: u64 = 256 * MIB;
-pub(super) const MOST_DEPTH: usize = 65_536;
-const LONGEST_LINE: u64 = 16 * MIB;
+const MOST_DEPTH: usize = 65_536;
+pub(super) const LONGEST_LINE: u64 = 16 * MIB;
 const MOST_STACK_NODES: usize = 50_000_000;
 /// Profiles pack at 5:1 to 50:1, and bombs at up to 1,000:1.
 const HIGHEST_RATIO: u64 = 200;
@@ -63,37 +62,4 @@ pub(super) fn check_size(profile: &Profile, depth: usize) -> Result<(), String> 
         ));
     }
     Ok(())
-}
-
-/// Text that is read a line at a time.
-pub(super) struct Lines<'a> {
-    pub(super) input: &'a mut dyn BufRead,
-    /// The byte that ends a line.
-    pub(super) end: u8,
-}
-
-impl Lines<'_> {
-    /// Hands over each line without its end, and puts the line's number to an error.
-    pub(super) fn each(
-        self,
-        mut take: impl FnMut(&str) -> Result<(), String>,
-    ) -> Result<(), ReadError> {
-        let mut line = Vec::new();
-        for number in 1.. {
-            line.clear();
-            match (&mut *self.input).take(LONGEST_LINE + 1).read_until(self.end, &mut line)? as u64
-            {
-                0 => break,
-                1..=LONGEST_LINE => {}
-                _ => return Err(ReadError::at(number, "the line is over the limit of 16 MiB")),
-            }
-            let bytes = line.trim_ascii_end();
-            // The strict check is several times as fast as the lossy one.
-            let text =
-                str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-            take(text.trim_start_matches('\u{feff}'))
-                .map_err(|cause| ReadError::at(number, cause))?;
-        }
-        Ok(())
-    }
 }

@@ -3,6 +3,7 @@
 mod error;
 pub mod folded;
 mod limits;
+mod lines;
 mod perf_script;
 pub mod pprof;
 mod read;

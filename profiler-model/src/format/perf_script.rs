@@ -6,10 +6,13 @@ use std::time::Duration;
 use regex::{Captures, Regex};
 
 use super::error::excerpt;
-use super::limits::{Lines, check_size};
-use super::read::{event_note, is_blank_or_comment};
+use super::limits::check_size;
+use super::lines::{Lines, is_blank_or_comment};
+use super::read::event_note;
 use super::{Imported, ReadError};
-use crate::{Cost, Frame, FrameKind, LabelSetId, Module, Profile, UNKNOWN, Unit, label};
+use crate::{
+    Cost, Frame, FrameKind, LabelSetId, Module, Profile, UNKNOWN, Unit, label, named_after_binary,
+};
 
 const MOST_EVENTS: usize = 256;
 
@@ -78,7 +81,8 @@ impl<'a> FrameLine<'a> {
             FrameKind::Inlined
         } else if self.address >> 56 == 0xff
             || ["[kernel.", "vmlinux"].iter().any(|start| file.starts_with(start))
-            || file.contains(".ko")
+            || file.ends_with(".ko")
+            || file.contains(".ko.")
         {
             FrameKind::Kernel
         } else if file.starts_with("perf-") && file.ends_with(".map") || file.starts_with("jitted-")
@@ -91,7 +95,7 @@ impl<'a> FrameLine<'a> {
             if kind == FrameKind::Inlined || self.binary == UNKNOWN { "" } else { self.binary };
         let function = match self.symbol {
             "" | UNKNOWN if path.is_empty() => profile.intern_string(UNKNOWN),
-            "" | UNKNOWN => profile.intern_string(&format!("[{}]", file.trim_matches(['[', ']']))),
+            "" | UNKNOWN => profile.intern_string(&named_after_binary(file)),
             name => profile.intern_string(name),
         };
         let path = profile.intern_string(path);

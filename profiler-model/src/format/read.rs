@@ -5,7 +5,8 @@ use std::io::{BufReader, Read};
 
 use flate2::read::MultiGzDecoder;
 
-use super::limits::{Bounded, Counted, Lines};
+use super::limits::{Bounded, Counted};
+use super::lines::{Lines, is_blank_or_comment};
 use super::{ReadError, folded, perf_script, pprof, valgrind};
 use crate::Profile;
 
@@ -92,10 +93,6 @@ fn take(input: &mut impl Read, most: u64) -> Result<Vec<u8>, ReadError> {
     let mut bytes = Vec::new();
     input.take(most).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-pub(super) fn is_blank_or_comment(line: &str) -> bool {
-    matches!(line.trim_start().bytes().next(), None | Some(b'#'))
 }
 
 /// Says which of several events a report shows.

@@ -61,7 +61,7 @@ pub(super) fn runs(profile: &Profile) -> Result<Vec<(RunLabels<'_>, f64)>, Error
 }
 
 pub(super) fn thread_count(labels: &RunLabels) -> Option<u32> {
-    labels.get(label::THREADS)?.parse().ok().filter(|&count| count > 0)
+    labels.get(label::THREADS).and_then(label::thread_count)
 }
 
 /// `@run=1@threads=4`, for the labels in which it differs from any of the others.

@@ -129,9 +129,8 @@ pub fn speedup(profiles: &[Profile]) -> Result<Speedup, Error> {
 
 impl Mean {
     fn of(profile: &Profile, threads: u32, walls: Vec<f64>) -> Self {
-        let is_selected = |set| {
-            profile.label(set, label::THREADS).and_then(|it| it.parse().ok()) == Some(threads)
-        };
+        let is_selected =
+            |set| profile.label(set, label::THREADS).and_then(label::thread_count) == Some(threads);
         let mut seen = vec![Seen::default(); profile.stack_ids().len()];
         for (meaning, sample) in runs::samples(profile, is_selected) {
             let Seen { alone, in_company } = &mut seen[sample.stack.index()];

@@ -8,8 +8,8 @@ use hashbrown::HashTable;
 
 use super::{suffix, weights};
 use crate::format::error::excerpt;
-use crate::format::limits::{Lines, check_size};
-use crate::format::read::is_blank_or_comment;
+use crate::format::limits::check_size;
+use crate::format::lines::{Lines, is_blank_or_comment};
 use crate::format::{Imported, ReadError};
 use crate::{Cost, Frame, FrameId, FrameKind, LabelSetId, Profile, StackId, UNKNOWN};
 

@@ -20,8 +20,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 
     let (mut text, mut from_leaf) = (Vec::with_capacity(2 * CHUNK), Vec::new());
     for same in lines.chunk_by(|a, b| a.0 == b.0) {
-        let ((process, _, path), mut cost) = (same[0].0, Cost::default());
-        same.iter().for_each(|line| cost += line.1);
+        let ((process, _, path), cost) = (same[0].0, same.iter().map(|line| line.1).sum());
         from_leaf.clear();
         from_leaf.extend(paths.words_from_leaf(path).chain(process));
         for (depth, &rank) in from_leaf.iter().rev().enumerate() {

@@ -2,6 +2,7 @@
 
 mod fields;
 mod read;
+mod tables;
 mod write;
 
 use std::collections::BTreeSet;
@@ -11,6 +12,7 @@ pub(super) use read::read;
 use serde::{Deserialize, Serialize};
 pub use write::{write, write_uncompressed};
 
+use super::ReadError;
 use crate::{Extent, Quality, TimeKind};
 
 /// Starts the comment that holds [`Extras`]. pprof does not show comments that start with `#`.
@@ -27,4 +29,8 @@ struct Extras {
     kernel: BTreeSet<String>,
     jit: BTreeSet<String>,
     quality: Quality,
+}
+
+fn damaged(cause: impl std::fmt::Display) -> ReadError {
+    ReadError::new(format!("its pprof data is damaged: {cause}; copy or record it again"))
 }

@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use super::calls::CallGraph;
 use super::{NO_NAME, SAMPLED_MARK};
 use crate::format::error::excerpt;
-use crate::format::limits::Lines;
-use crate::format::read::{event_note, is_blank_or_comment};
+use crate::format::lines::{Lines, is_blank_or_comment};
+use crate::format::read::event_note;
 use crate::format::{Imported, ReadError};
 use crate::{Frame, Module, ModuleId, Profile, StringId, UNKNOWN, Unit};
 
