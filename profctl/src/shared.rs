@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use nix::unistd::{Uid, User};
 use profiler_model::TimeKind;
 use profiler_model::filter::Filter;
 use profiler_store::{Address, Store};
@@ -79,7 +78,7 @@ impl Shared {
         }
         match &self.store {
             Some(dir) => Ok(Store::open(dir)?),
-            None => Ok(Store::open_default(home().as_deref())),
+            None => Ok(Store::open_default()),
         }
     }
 
@@ -118,14 +117,4 @@ pub(crate) fn pattern(text: &str) -> Result<Regex, String> {
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         format!("{cause}; it is a regular expression, so put \\ before a literal ( [ {{ + * or ?")
     })
-}
-
-/// Under `sudo`, that of the user who ran it, where `sudo profilerd` records too.
-fn home() -> Option<PathBuf> {
-    let behind_sudo = std::env::var("SUDO_UID")
-        .ok()
-        .and_then(|uid| uid.parse().ok())
-        .filter(|_| Uid::effective().is_root());
-    let account = behind_sudo.and_then(|uid| User::from_uid(Uid::from_raw(uid)).ok()?);
-    account.map(|account| account.dir).or_else(std::env::home_dir)
 }

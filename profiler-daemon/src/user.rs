@@ -21,14 +21,14 @@ pub(crate) struct User {
 
 impl User {
     pub(crate) fn behind_sudo() -> Option<Self> {
-        let number = |variable| {
-            std::env::var(variable).ok()?.parse::<u32>().ok().filter(|&id| id != u32::MAX)
-        };
-        let uid =
-            number("SUDO_UID").filter(|&uid| uid != 0 && rustix::process::geteuid().is_root())?;
+        let uid = profiler_store::sudo_uid()?;
+        let gid = std::env::var("SUDO_GID").ok().and_then(|gid| gid.parse().ok());
         // Without an account, as when a directory is down, the numbers still keep the command from root.
         let account = nix::unistd::User::from_uid(uid.into()).ok().flatten();
-        let gid = number("SUDO_GID").or(account.as_ref().map(|it| it.gid.as_raw())).unwrap_or(uid);
+        let gid = gid
+            .filter(|&gid| gid != u32::MAX)
+            .or(account.as_ref().map(|it| it.gid.as_raw()))
+            .unwrap_or(uid);
         let (name, home) = account.map_or((uid.to_string(), None), |it| (it.name, Some(it.dir)));
         let groups = CString::new(name.clone())
             .ok()

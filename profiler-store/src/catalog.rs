@@ -7,7 +7,8 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use crate::database::number;
 use crate::error::Result;
-use crate::window::{self, duration, nanoseconds, timestamp};
+use crate::time::{self, duration, timestamp};
+use crate::window;
 use crate::{Health, Heartbeat, Kind, NewRecording, Recording, Run, TimeRange};
 
 /// How long a recorder may take over its first window, or be late with any.
@@ -26,7 +27,7 @@ pub(crate) struct Listed {
 /// When a recorder that gives a sign of life every `interval`, and has just done so, counts as dead.
 pub(crate) fn alive_until(interval: Duration) -> i64 {
     let patience = interval.saturating_mul(3).max(GRACE);
-    nanoseconds(Timestamp::now()).saturating_add(window::length(patience))
+    time::now().saturating_add(time::length(patience))
 }
 
 /// Adds the recording unless it is there, and returns its row.
@@ -44,7 +45,7 @@ pub(crate) fn save_recording(db: &Connection, id: &str, new: &NewRecording) -> R
         new.host,
         new.frequency,
         serde_json::to_string(&new.labels)?,
-        nanoseconds(Timestamp::now()),
+        time::now(),
         alive_until(GRACE)
     ];
     db.execute(sql, values)?;
@@ -70,7 +71,7 @@ pub(crate) fn count_window(db: &Connection, recording: i64, length: Duration) ->
                windows = windows + 1 WHERE id = ?";
     db.prepare_cached(sql)?.execute([
         sequence,
-        window::length(length),
+        time::length(length),
         alive_until(length),
         recording,
     ])?;
@@ -85,14 +86,14 @@ pub(crate) fn save_run(db: &Connection, recording: i64, run: &Run) -> Result<i64
                ON CONFLICT DO UPDATE SET wall = coalesce(excluded.wall, wall),
                    exit_status = coalesce(excluded.exit_status, exit_status),
                    failed = failed OR excluded.failed";
-    let wall = run.wall.map(window::length);
+    let wall = run.wall.map(time::length);
     db.execute(sql, params![recording, labels, wall, run.exit_status, run.failed])?;
     let sql = "SELECT id FROM run WHERE recording = ? AND labels = ?";
     Ok(db.query_row(sql, params![recording, labels], |row| row.get(0))?)
 }
 
 pub(crate) fn save_heartbeat(db: &Connection, recording: i64, health: &Health) -> Result<()> {
-    let values = params![recording, nanoseconds(Timestamp::now()), serde_json::to_string(health)?];
+    let values = params![recording, time::now(), serde_json::to_string(health)?];
     let sql = "INSERT INTO heartbeat VALUES (?1, ?2, ?3)
                ON CONFLICT DO UPDATE SET time = ?2, health = ?3";
     db.prepare_cached(sql)?.execute(values)?;
@@ -185,7 +186,5 @@ pub(crate) fn span(db: &Connection, services_only: bool) -> Result<Option<TimeRa
                AND recording IN (SELECT id FROM recording WHERE kind = 'service' OR NOT ?)";
     let (start, end): (Option<i64>, Option<i64>) =
         db.query_row(sql, [services_only], |row| row.try_into())?;
-    Ok(start
-        .zip(end)
-        .map(|(start, end)| TimeRange { start: timestamp(start), end: timestamp(end) }))
+    Ok(start.zip(end).map(|(start, end)| time::span(start, end)))
 }

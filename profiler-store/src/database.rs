@@ -1,10 +1,10 @@
 //! Opening the SQLite database, for reading or for writing, and checking its format.
 
-use std::fmt::Write;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, ffi};
 
@@ -124,14 +124,12 @@ fn refuse_unknown_file(path: &Path) -> Result<()> {
 }
 
 fn connect(path: &Path, options: &str) -> Result<Connection> {
-    let mut uri = "file:".to_owned();
-    for byte in std::path::absolute(path)?.as_os_str().as_encoded_bytes() {
-        let _ = write!(uri, "%{byte:02x}");
-    }
+    let path = std::path::absolute(path)?;
+    let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
         | OpenFlags::SQLITE_OPEN_URI
         | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let db = Connection::open_with_flags(format!("{uri}?{options}"), flags)
+    let db = Connection::open_with_flags(format!("file:{path}?{options}"), flags)
         .map_err(|_| Problem::NotWritable)?;
     db.busy_timeout(LOCK_WAIT)?;
     db.set_prepared_statement_cache_capacity(64);

@@ -7,7 +7,7 @@ use rusqlite::ErrorCode;
 use rusqlite::ffi::SQLITE_IOERR_SHMSIZE;
 
 use crate::database::FORMAT;
-use crate::location;
+use crate::{TimeRange, location};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -62,6 +62,14 @@ pub enum Problem {
 }
 
 pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn nothing_in(range: TimeRange, stored: TimeRange) -> Self {
+        Self::NothingSelected(format!(
+            "nothing was recorded from {range}; the store spans {stored}"
+        ))
+    }
+}
 
 impl Problem {
     pub(crate) fn at(self, dir: &Path) -> Error {

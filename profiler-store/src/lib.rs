@@ -58,13 +58,14 @@ mod remote;
 mod samples;
 mod selection;
 mod store;
+mod time;
 mod varint;
 mod window;
 
 pub use error::{Error, Problem};
 pub use fleet::{Cluster, Schema, Uplink};
 pub use health::{Health, Heartbeat, PushHealth};
-pub use location::{SERVICE_STORE, user_store};
+pub use location::{SERVICE_STORE, sudo_uid, user_store};
 pub use maintain::{Retention, Upkeep};
 pub use outbox::{Backlog, Batch, Outbox, Queued};
 pub use range::TimeRange;

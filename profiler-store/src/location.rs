@@ -2,9 +2,11 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use nix::unistd::{Uid, User};
 
 /// The store of the packaged service.
 pub const SERVICE_STORE: &str = "/var/lib/profilerd";
@@ -15,6 +17,18 @@ const FILES: [&str; 3] = ["profiles.db", "profiles.db-wal", "profiles.db-shm"];
 /// The store of the user who lives in `home`. No XDG variable moves it, since `sudo` drops them.
 pub fn user_store(home: &Path) -> PathBuf {
     home.join(".local/share/profilerd")
+}
+
+/// The user who ran this program with `sudo`, and whose store it then uses.
+pub fn sudo_uid() -> Option<u32> {
+    let uid = std::env::var("SUDO_UID").ok()?.parse().ok()?;
+    (uid != 0 && uid != u32::MAX && Uid::effective().is_root()).then_some(uid)
+}
+
+/// Under `sudo`, that of the user who ran it.
+pub(crate) fn home() -> Option<PathBuf> {
+    let account = sudo_uid().and_then(|uid| User::from_uid(uid.into()).ok()?);
+    account.map(|account| account.dir).or_else(std::env::home_dir)
 }
 
 pub(crate) fn database_file(dir: &Path) -> PathBuf {
@@ -89,25 +103,11 @@ pub(crate) fn set_aside(dir: &Path) -> io::Result<PathBuf> {
 }
 
 /// Changes when the database is moved away or deleted.
-#[cfg(unix)]
 pub(crate) fn identity(dir: &Path) -> Option<u64> {
-    use std::os::unix::fs::MetadataExt;
     fs::metadata(database_file(dir)).ok().map(|file| file.ino())
 }
 
-#[cfg(unix)]
 fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
     let inherited_setgid = fs::metadata(path)?.permissions().mode() & 0o2000;
     fs::set_permissions(path, fs::Permissions::from_mode(mode | inherited_setgid))
-}
-
-#[cfg(not(unix))]
-pub(crate) fn identity(dir: &Path) -> Option<u64> {
-    database_file(dir).exists().then_some(0)
-}
-
-#[cfg(not(unix))]
-fn set_mode(_: &Path, _: u32) -> io::Result<()> {
-    Ok(())
 }

@@ -14,7 +14,7 @@ use crate::error::{Problem, Result};
 use crate::maintain::Janitor;
 use crate::window::{self, CPU, QUALITY, Window};
 use crate::{Error, Health, Kind, NewRecording, Retention, Run, Upkeep};
-use crate::{catalog, check_name, database, location};
+use crate::{catalog, check_name, database, location, time};
 
 /// Writes one recording. Each call is one transaction: after an error nothing of it is stored, and
 /// it can be repeated. If the store is damaged, moved or deleted, recording goes on in a new one.
@@ -102,7 +102,7 @@ impl Recorder {
     /// Does a bounded amount of roll-up and retention. Call it after each window: on a quiet host
     /// it looks for work once a minute. Only a service's recorder touches the history of services.
     pub fn maintain(&mut self, retention: &Retention, now: Timestamp) -> Result<Upkeep, Error> {
-        let now = window::nanoseconds(now);
+        let now = time::nanoseconds(now);
         if self.open.as_ref().is_some_and(|open| open.janitor.may_rest(retention, now)) {
             return Ok(Upkeep::Done);
         }
@@ -206,9 +206,9 @@ impl Open {
         let mut hashes = self.interner.hash_profile(profile);
         let run = run.map(|run| catalog::save_run(db, self.row, run)).transpose()?;
         for (meta, samples) in windows {
-            let duration = window::length(meta.duration);
-            let now = window::nanoseconds(Timestamp::now());
-            let start = meta.start.map_or(now.saturating_sub(duration), window::nanoseconds);
+            let duration = time::length(meta.duration);
+            let now = time::now();
+            let start = meta.start.map_or(now.saturating_sub(duration), time::nanoseconds);
             let window = Window {
                 recording: self.row,
                 run,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use profiler_model::{Cost, Profile, TimeKind};
+use profiler_model::{Cost, Extent, Meta, Profile, TimeKind, label};
 
 use crate::range::describe_length;
 use crate::{Kind, Recording, Run, TimeRange};
@@ -55,6 +55,22 @@ impl Selection {
             filters: Vec::new(),
             labels: None,
             outline: None,
+        }
+    }
+
+    /// Whether the answer keeps this label.
+    pub(crate) fn needs(&self, key: &str) -> bool {
+        self.labels.as_ref().is_none_or(|keys| keys.iter().any(|needed| needed == key))
+            || key == label::RUN && self.source.is_command()
+    }
+
+    /// Of an answer, but for its times. `period` is that of the windows, if they agree.
+    pub(crate) fn meta(&self, period: Option<u64>) -> Meta {
+        Meta {
+            kind: self.kind,
+            period: period.filter(|_| self.kind.has_period()),
+            extent: if self.source.is_command() { Extent::Runs } else { Extent::Interval },
+            ..Meta::default()
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The reader's view of one store: a folder, the service's and the user's together, or a fleet's.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::ZonedDateTime;
@@ -43,9 +44,10 @@ impl Store {
         self.fleet.is_some()
     }
 
-    /// The service's store and that of the user who lives in `home`. Either may be missing.
-    pub fn open_default(home: Option<&Path>) -> Self {
-        Self::open_all([PathBuf::from(SERVICE_STORE)].into_iter().chain(home.map(user_store)))
+    /// The service's store and the user's own. Either may be missing.
+    pub fn open_default() -> Self {
+        let own = location::home().map(|home| user_store(&home));
+        Self::open_all([PathBuf::from(SERVICE_STORE)].into_iter().chain(own))
     }
 
     /// Those of `dirs` that exist, as one store. One that cannot be opened is named in the notes
@@ -78,6 +80,21 @@ impl Store {
         }
         recordings.sort_by_key(|recording| recording.start);
         Ok(recordings)
+    }
+
+    /// The keys of labels that users gave, which samples of `source` may have.
+    pub fn label_keys(&self, source: &Source) -> Result<BTreeSet<String>, Error> {
+        let recordings = match (source, &self.fleet) {
+            (Source::Recording(recording), _) => vec![Recording::clone(recording)],
+            (Source::Range(_), None) => self.recordings()?,
+            (Source::Range(range), Some(fleet)) => {
+                return Catalog(fleet).label_keys(*range).map(BTreeSet::from_iter);
+            }
+        };
+        let labels = recordings.into_iter().flat_map(|recording| {
+            recording.runs.into_iter().map(|run| run.labels).chain([recording.labels])
+        });
+        Ok(labels.flat_map(|labels| labels.into_keys()).collect())
     }
 
     /// One for each folder.
@@ -214,11 +231,8 @@ impl Store {
                 spans.extend(folder.read(|db| catalog::span(db, services_only))?);
             }
         }
-        Err(self.explain(spans.first().map_or(Error::NoRecordings, |span| {
-            Error::NothingSelected(format!(
-                "nothing was recorded from {range}; the store spans {span}"
-            ))
-        })))
+        let nothing = spans.first().map(|&span| Error::nothing_in(*range, span));
+        Err(self.explain(nothing.unwrap_or(Error::NoRecordings)))
     }
 
     /// A store that could not be opened is the likelier reason for finding nothing.

@@ -1,18 +1,17 @@
 //! A window's row and its parts.
 
-use jiff::Timestamp;
 use profiler_model::{Cost, Quality, label};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
 use crate::codec::Codec;
 use crate::error::{Problem, Result};
 use crate::samples;
+use crate::time::SECOND;
 
 pub(crate) const QUALITY: &str = "quality";
 pub(crate) const CPU: &str = "cpu";
 pub(crate) const CPU_TOTALS: &str = "cpu-totals";
 
-pub(crate) const SECOND: i64 = 1_000_000_000;
 /// Windows further apart than this do not follow each other: recording paused, or the clock jumped.
 pub(crate) const MAX_SEAM: i64 = SECOND;
 /// From this tier on, samples lack the labels `FINE_LABELS`.
@@ -136,21 +135,4 @@ pub(crate) fn common_period(windows: &[Window]) -> Option<u64> {
 
 pub(crate) fn total_duration(windows: &[Window]) -> i64 {
     windows.iter().fold(0, |sum, window| sum.saturating_add(window.duration))
-}
-
-/// Times outside the years 1678 to 2262 are held at those limits.
-pub(crate) fn nanoseconds(time: Timestamp) -> i64 {
-    time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64
-}
-
-pub(crate) fn timestamp(nanoseconds: i64) -> Timestamp {
-    Timestamp::from_nanosecond(nanoseconds.into()).unwrap_or_default()
-}
-
-pub(crate) fn length(duration: std::time::Duration) -> i64 {
-    duration.as_nanos().try_into().unwrap_or(i64::MAX)
-}
-
-pub(crate) fn duration(nanoseconds: i64) -> std::time::Duration {
-    std::time::Duration::from_nanos(nanoseconds.max(0) as u64)
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use profiler_model::{TimeKind, Unit, label};
-use profiler_store::Source;
 use serde_json::json;
 
 use super::failure::Result;
@@ -16,16 +15,9 @@ pub(super) fn keys(viewer: &Viewer, params: &Params) -> Result<Reply> {
     let (word, flags) = (viewer.source(params)?, viewer.flags(params)?);
     let mut keys = BTreeSet::new();
     if let Some((store, selection)) = source::selection(word, &flags)? {
-        let recordings = match selection.source {
-            Source::Recording(recording) => vec![*recording],
-            Source::Range(_) => store.recordings()?,
-        };
+        keys = store.label_keys(&selection.source)?;
         keys.extend(label::BUILT_IN.map(str::to_owned));
         keys.retain(|key| key != label::WAIT || selection.kind != TimeKind::Cpu);
-        for recording in recordings {
-            keys.extend(recording.runs.into_iter().flat_map(|run| run.labels.into_keys()));
-            keys.extend(recording.labels.into_keys());
-        }
     } else {
         for profile in source::read(Some(word), &Needs::default(), &flags)?.side.profiles {
             let pairs = profile.label_set_ids().flat_map(|set| profile.labels(set));

@@ -5,9 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Put, text};
+use super::rows::{Put, date, text};
 use super::{Client, Result, WINDOW, day_of, recorder_key};
-use crate::window::{nanoseconds, timestamp};
+use crate::time::{self, nanoseconds, timestamp};
 use crate::{Error, Health, Heartbeat, History, Recording, TimeRange, catalog};
 
 /// A row of the table `recordings`, as its JSON has it.
@@ -35,7 +35,7 @@ impl Entry {
     }
 
     pub(super) fn save(&self, client: &Client) -> Result<()> {
-        let (recording, now) = (&self.recording, nanoseconds(Timestamp::now()));
+        let (recording, now) = (&self.recording, time::now());
         let json = serde_json::to_string(self).map_err(|error| client.error(error.to_string()))?;
         let (id, name) = (recording.id.as_str(), recording.name.as_deref().unwrap_or_default());
         let (key, start) = (recorder_key(recording), nanoseconds(recording.start));
@@ -50,6 +50,15 @@ pub(crate) struct Catalog<'a>(pub(crate) &'a Client);
 impl Catalog<'_> {
     pub(crate) fn recordings(&self) -> Result<Vec<Recording>> {
         Ok(self.entries("1", "")?.into_iter().rev().map(|entry| entry.recording).collect())
+    }
+
+    /// The keys of the labels that were given to the recordings and runs on the days of a range.
+    pub(crate) fn label_keys(&self, range: TimeRange) -> Result<Vec<String>> {
+        let [first, last] = [range.start, range.end].map(|time| date(day_of(nanoseconds(time))));
+        self.0.select(&format!(
+            "SELECT DISTINCT arrayJoin(label_keys) FROM samples
+             WHERE kind = '{WINDOW}' AND day BETWEEN {first} AND {last}"
+        ))
     }
 
     pub(crate) fn heartbeats(&self) -> Result<Vec<Heartbeat>> {
@@ -82,7 +91,7 @@ impl Catalog<'_> {
              WHERE kind = '{WINDOW}' AND {condition} GROUP BY kind"
         );
         let found = self.0.select::<(i64, i64)>(&sql)?.pop();
-        Ok(found.map(|(start, end)| TimeRange { start: timestamp(start), end: timestamp(end) }))
+        Ok(found.map(|(start, end)| time::span(start, end)))
     }
 
     pub(super) fn nothing_pushed(&self) -> Error {

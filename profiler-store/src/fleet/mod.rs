@@ -21,7 +21,7 @@ pub use uplink::Uplink;
 use profiler_model::{TimeKind, label};
 use twox_hash::XxHash3_64;
 
-use crate::window::SECOND;
+use crate::time::DAY;
 use crate::{Labels, Recording};
 
 type Result<T> = std::result::Result<T, crate::Error>;
@@ -45,7 +45,7 @@ fn kinds_in(time: TimeKind) -> impl Iterator<Item = &'static str> {
 
 /// Days since 1970 in UTC, as ClickHouse's `Date` counts them.
 fn day_of(nanoseconds: i64) -> u16 {
-    (nanoseconds / (24 * 3600 * SECOND)).clamp(1, 49_000) as u16
+    (nanoseconds / DAY).clamp(1, 49_000) as u16
 }
 
 /// The hash of some texts, continued from `seed`. Part of the format.

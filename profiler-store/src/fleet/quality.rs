@@ -8,11 +8,10 @@ const MAX_BINARIES: usize = 24;
 
 /// Paths are those of the JSON form, as in `cut/too-deep`; a member of a set is `limits=NAME`.
 pub(super) fn flatten(quality: &Quality) -> Vec<(String, u64)> {
-    let mut busiest: Vec<_> = quality.binaries.iter().collect();
-    busiest.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.samples));
-    let binaries = busiest.into_iter().take(MAX_BINARIES);
-    let binaries = binaries.map(|(name, counts)| (name.replace('/', "_"), *counts)).collect();
-    let tree = serde_json::to_value(Quality { binaries, ..quality.clone() }).unwrap_or_default();
+    let binaries = quality.binaries.iter().map(|(name, counts)| (name.replace('/', "_"), *counts));
+    let mut quality = Quality { binaries: binaries.collect(), ..quality.clone() };
+    quality.keep_busiest_binaries(MAX_BINARIES);
+    let tree = serde_json::to_value(quality).unwrap_or_default();
 
     let (mut pairs, mut open) = (Vec::new(), vec![(String::new(), &tree)]);
     while let Some((path, value)) = open.pop() {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::rows::{date, list, text};
 use super::{Client, Result, day_of};
-use crate::window::{length, nanoseconds};
+use crate::time::{length, nanoseconds};
 use crate::{Address, Error};
 
 pub(super) const FORMAT: u64 = 1;

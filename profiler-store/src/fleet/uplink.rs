@@ -10,7 +10,7 @@ use super::dictionary::{Keys, Known};
 use super::rows::Put;
 use super::{Client, DURATION, Result, WINDOW};
 use super::{day_of, hash_texts, kind_of, quality, recorder_key, stream_key};
-use crate::window::{length, nanoseconds};
+use crate::time::{length, nanoseconds};
 use crate::{Address, Heartbeat, Kind, Queued, Recording};
 
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -5,7 +5,8 @@ use rusqlite::{Connection, params};
 use super::{Chore, IN_CARE};
 use crate::database::number;
 use crate::error::Result;
-use crate::window::{self, HOUR_TIER, Window};
+use crate::time;
+use crate::window::{HOUR_TIER, Window};
 
 /// Left for the write-ahead log, and 3% more for what is written between two calls.
 const LOG_BYTES: u64 = 2_000_000;
@@ -15,7 +16,7 @@ const MIN_HISTORY_PERCENT: u64 = 10;
 impl Chore<'_> {
     /// Deletes one window or the children of one, if any is too old.
     pub(super) fn expire_by_age(&self) -> Result<bool> {
-        let before = |age| self.now.saturating_sub(window::length(age));
+        let before = |age| self.now.saturating_sub(time::length(age));
         let keep = self.retention;
         if let Some(old) = self.oldest("parent IS NULL", before(keep.max_age))? {
             return self.delete(&old).map(|()| true);

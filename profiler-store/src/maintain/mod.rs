@@ -15,12 +15,10 @@ use rusqlite::Connection;
 use crate::database::{begin_write, empty_log, number};
 use crate::dictionary::Interner;
 use crate::error::Result;
-use crate::window::{SECOND, Window};
+use crate::time::{DAY, HOUR, MINUTE};
+use crate::window::Window;
 use sweep::Sweep;
 
-const MINUTE: i64 = 60 * SECOND;
-const HOUR: i64 = 60 * MINUTE;
-const DAY: i64 = 24 * HOUR;
 /// No further step is begun after this.
 const TIME_A_CALL: Duration = Duration::from_millis(100);
 /// Fewer new samples than this take too little room to warrant a look at the size limit.

@@ -9,10 +9,11 @@ use foldhash::HashMap;
 use profiler_model::Quality;
 use rusqlite::{Connection, params};
 
-use super::{Chore, DAY, HOUR, IN_CARE, MINUTE};
+use super::{Chore, IN_CARE};
 use crate::dictionary::{Interner, LabelSets};
 use crate::error::Result;
 use crate::samples::{Encoder, Entry, Sum};
+use crate::time::{self, DAY, HOUR, MINUTE};
 use crate::window::{self, CPU, CPU_TOTALS, FINE_LABELS, HOUR_TIER, MAX_SEAM, QUALITY, Window};
 
 /// What a summary of tier 0, 1 and 2 spans. They are aligned in UTC, which has no summer time.
@@ -28,7 +29,7 @@ const MAX_BINARIES: usize = 1000;
 
 impl Chore<'_> {
     pub(super) fn top_tier(&self) -> usize {
-        let max_span = window::length(self.retention.max_age) / MIN_SUMMARIES_KEPT;
+        let max_span = time::length(self.retention.max_age) / MIN_SUMMARIES_KEPT;
         SPANS.iter().take_while(|&&span| span <= max_span).count()
     }
 
@@ -61,7 +62,7 @@ impl Chore<'_> {
              AND EXISTS (SELECT 1 FROM window
                          WHERE parent IS NULL AND recording = this.id AND tier < ?5)"
         ))?;
-        let long = window::length(self.retention.windows_for);
+        let long = time::length(self.retention.windows_for);
         let with = params![self.care.0, self.care.1, self.now, long, tiers];
         Ok(query.query_map(with, |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
@@ -129,11 +130,7 @@ fn sum_quality(db: &Connection, windows: &[Window]) -> Result<Quality> {
     let mut sum = Quality::default();
     for window in windows {
         sum.merge(&window.quality(db)?);
-        if sum.binaries.len() > MAX_BINARIES {
-            let mut binaries: Vec<_> = std::mem::take(&mut sum.binaries).into_iter().collect();
-            binaries.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.samples));
-            sum.binaries.extend(binaries.into_iter().take(MAX_BINARIES));
-        }
+        sum.keep_busiest_binaries(MAX_BINARIES);
     }
     Ok(sum)
 }

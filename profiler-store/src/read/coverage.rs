@@ -1,11 +1,8 @@
 //! Snapping a range to the stored windows, and saying what they do not cover.
 
-use crate::window::{MAX_SEAM, Window, nanoseconds, timestamp};
+use crate::time::{nanoseconds, span};
+use crate::window::{MAX_SEAM, Window};
 use crate::{Note, TimeRange};
-
-pub(crate) fn span(start: i64, end: i64) -> TimeRange {
-    TimeRange { start: timestamp(start), end: timestamp(end) }
-}
 
 /// From the first start to the last end.
 pub(super) fn extent<'a>(windows: impl Iterator<Item = &'a Window>) -> Option<(i64, i64)> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use profiler_model::{TimeKind, label};
+use profiler_model::TimeKind;
 use rusqlite::Connection;
 
 use crate::dictionary::LabelSets;
@@ -54,10 +54,7 @@ impl<'a> Filter<'a> {
         self.has_seen_kind |= is_of_kind;
         self.has_seen_scheduler |= !TimeKind::Cpu.includes(|key| labels.contains_key(key));
         let verdict = (is_of_kind && self.passes(&labels)).then(|| {
-            if let Some(needed) = &self.selection.labels {
-                let by_run = self.selection.source.is_command();
-                labels.retain(|key, _| needed.contains(key) || by_run && key == label::RUN);
-            }
+            labels.retain(|key, _| self.selection.needs(key));
             *self.first_with.entry(Rc::new(labels)).or_insert_with_key(|labels| {
                 self.kept.insert(id, labels.clone());
                 id

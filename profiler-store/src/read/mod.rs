@@ -9,14 +9,14 @@ pub(crate) mod plan;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use profiler_model::{Cost, Extent, Meta, Profile};
+use profiler_model::{Cost, Meta, Profile};
 use rusqlite::Connection;
 
 use crate::dictionary::StackRows;
 use crate::error::Result;
 use crate::samples::Sum;
 use crate::window::{self, Window};
-use crate::{Loaded, Point, Replicates, Selection};
+use crate::{Loaded, Point, Replicates, Selection, time};
 use filter::Filter;
 pub(crate) use plan::Plan;
 
@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
                     *totals.entry(value.to_owned()).or_default() += cost;
                 }
             }
-            let span = coverage::span(window.start, window.end);
+            let span = time::span(window.start, window.end);
             timeline.push(Point { span, totals: totals.into_iter().collect() });
         }
         Ok(timeline)
@@ -84,16 +84,9 @@ impl<'a> Reader<'a> {
     fn profile(&mut self, plan: &Plan, windows: &[Window]) -> Result<Profile> {
         let windows = plan.coarsen(windows, 0);
         let mut profile = Profile::new(Meta {
-            start: windows.iter().map(|window| window.start).min().map(window::timestamp),
-            duration: window::duration(plan.overlap.duration(&windows)),
-            kind: self.selection.kind,
-            period: window::common_period(&windows).filter(|_| self.selection.kind.has_period()),
-            extent: if self.selection.source.is_command() {
-                Extent::Runs
-            } else {
-                Extent::Interval
-            },
-            ..Meta::default()
+            start: windows.iter().map(|window| window.start).min().map(time::timestamp),
+            duration: time::duration(plan.overlap.duration(&windows)),
+            ..self.selection.meta(window::common_period(&windows))
         });
         let mut sum = Sum::new(BATCH, |labels| self.filter.apply(labels));
         for window in &windows {

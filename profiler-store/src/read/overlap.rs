@@ -9,12 +9,12 @@ use foldhash::{HashMap, HashSet};
 use profiler_model::{TimeKind, label};
 use rusqlite::Connection;
 
-use crate::Note;
 use crate::catalog::Listed;
 use crate::dictionary::LabelSets;
 use crate::error::Result;
 use crate::samples::Sum;
 use crate::window::{HOUR_TIER, MAX_SEAM, Window};
+use crate::{Labels, Note, time};
 
 #[derive(Default)]
 pub(super) struct Overlap {
@@ -138,7 +138,7 @@ impl Overlap {
     }
 }
 
-fn process_names(labels: &crate::Labels) -> [String; 2] {
+fn process_names(labels: &Labels) -> [String; 2] {
     let name = |keys: &[&str]| {
         let values = keys.iter().map(|&key| labels.get(key).map_or("", String::as_str));
         // A recorder of CPU time alone does not stand in for one of waits.
@@ -150,13 +150,8 @@ fn process_names(labels: &crate::Labels) -> [String; 2] {
 
 /// How much of `window` lies within any of `others`.
 fn shared_time(window: &Window, others: &[&Window]) -> i64 {
-    let mut spans: Vec<_> = others.iter().map(|other| (other.start, other.end)).collect();
+    let within = |other: &&Window| (other.start.max(window.start), other.end.min(window.end));
+    let mut spans: Vec<_> = others.iter().map(within).collect();
     spans.sort_unstable();
-    let (mut shared, mut reached) = (0i64, window.start);
-    for (start, end) in spans {
-        let end = end.min(window.end);
-        shared = shared.saturating_add(end.saturating_sub(start.max(reached)).max(0));
-        reached = reached.max(end);
-    }
-    shared
+    time::covered(spans)
 }

@@ -10,7 +10,8 @@ use super::filter::no_match;
 use super::overlap::Overlap;
 use crate::catalog::{self, Listed};
 use crate::error::Result;
-use crate::window::{self, FINE_LABELS, HOUR_TIER, Window, nanoseconds};
+use crate::time::{self, nanoseconds};
+use crate::window::{self, FINE_LABELS, HOUR_TIER, Window};
 use crate::{Kind, Labels, Note, Run, Selection, Source, TimeRange};
 
 /// The windows that touch the time from ?1 to ?2, of services alone if ?3.
@@ -88,10 +89,10 @@ impl Plan {
             return;
         };
         if listed.recording.kind != Kind::Command {
-            self.notes = coverage::notes(&finest, &finest, &coverage::span(start, end));
+            self.notes = coverage::notes(&finest, &finest, &time::span(start, end));
         }
         let expired = listed.recorded.saturating_sub(window::total_duration(&finest));
-        self.notes.extend((expired > 0).then(|| Note::Expired(window::duration(expired))));
+        self.notes.extend((expired > 0).then(|| Note::Expired(time::duration(expired))));
         self.windows = finest;
     }
 
@@ -132,17 +133,15 @@ impl Plan {
 
     /// Deals with the tiers that lack `pid` and `thread`.
     fn mind_tiers(&mut self, selection: &Selection, summaries: Vec<Window>) -> Result<(), String> {
-        let is_fine = |key: &String| FINE_LABELS.contains(&key.as_str());
-        let filtered = selection.filters.iter().any(|(key, _)| is_fine(key));
-        let needed =
-            filtered || selection.labels.as_ref().is_none_or(|keys| keys.iter().any(is_fine));
+        let filtered = selection.filters.iter().any(|(key, _)| FINE_LABELS.contains(&key.as_str()));
+        let needed = filtered || FINE_LABELS.into_iter().any(|key| selection.needs(key));
         let is_coarse = |window: &Window| window.tier >= HOUR_TIER;
         let usable = summaries.into_iter().filter(|summary| !(needed && is_coarse(summary)));
         self.summaries = usable.map(|summary| (summary.id, summary)).collect();
 
         let coarse = extent(self.windows.iter().filter(|window| is_coarse(window)));
         let Some((start, end)) = coarse.filter(|_| needed) else { return Ok(()) };
-        let span = coverage::span(start, end);
+        let span = time::span(start, end);
         self.notes.push(Note::LabelsDropped { span, left_out: filtered });
         self.windows.retain(|window| !(filtered && is_coarse(window)));
         if self.windows.is_empty() {

@@ -141,6 +141,9 @@ fn check_time(fleet: &Store) {
     let gap = Note::Gaps(vec![TimeRange { start: at(60), end: at(90) }]);
     assert_eq!(fleet.load(&range(0, 120)).unwrap().notes, [gap, Note::Hosts(6)]);
 
+    let keys = fleet.label_keys(&range(0, 120).source).unwrap();
+    assert_eq!(Vec::from_iter(keys), ["host", "version"]);
+
     let by_host = fleet.replicates(&with(&[("version", "1.3")], None, TimeKind::Cpu), 10).unwrap();
     let durations: Vec<_> = by_host.profiles.iter().map(|it| it.meta.duration.as_secs()).collect();
     assert_eq!((by_host.are_blocks, durations), (false, vec![90; 3]));

@@ -12,7 +12,8 @@ use streams::Stream;
 
 use super::{Client, Result};
 use crate::read::coverage;
-use crate::window::{self, SECOND, Window};
+use crate::time::{self, SECOND};
+use crate::window::Window;
 use crate::{Error, Loaded, Note, Replicates, Run, Selection};
 
 /// Of more hosts, this many are drawn, since each replicate is a whole profile in memory. Pools of
@@ -47,7 +48,7 @@ impl<'a> Question<'a> {
         let covered = self.check_coverage()?;
         let mut profile = self.profiles(None)?.pop().map(|(_, it)| it).unwrap_or_default();
         if !self.selection.source.is_command() {
-            profile.meta.duration = profile.meta.duration.min(window::duration(covered));
+            profile.meta.duration = profile.meta.duration.min(time::duration(covered));
         }
         self.notes.extend((self.hosts() > 1).then(|| Note::Hosts(self.hosts())));
         let runs = self.runs.into_iter().map(|(_, run)| run).collect();
@@ -118,14 +119,10 @@ impl<'a> Question<'a> {
         let as_window = |&(start, end)| Window { start, end, duration, ..Window::default() };
         let windows: Vec<_> = spans.iter().map(as_window).collect();
         if !self.selection.source.is_command() {
-            let range = scope::range_of(self.selection).unwrap_or(coverage::span(start, end));
+            let range = scope::range_of(self.selection).unwrap_or(time::span(start, end));
             self.notes.splice(..0, coverage::notes(&windows, &windows, &range));
         }
-        let (mut covered, mut reached) = (0i64, i64::MIN);
-        for (start, end) in spans {
-            covered = covered.saturating_add(end.saturating_sub(start.max(reached)).max(0));
-            reached = reached.max(end);
-        }
+        let covered = time::covered(spans);
         // Hosts start their windows at different moments, so at each end half of them are missing.
         let longest =
             self.streams.iter().map(|it| it.usual_window.saturating_mul(it.windows as i64)).max();

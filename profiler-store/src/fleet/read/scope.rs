@@ -2,11 +2,11 @@
 
 use crate::fleet::rows::{date, list, text};
 use crate::fleet::{WINDOW, day_of, kinds_in, recorder_key};
-use crate::window::{SECOND, nanoseconds};
+use crate::time::{HOUR, nanoseconds};
 use crate::{Selection, Source, TimeRange};
 
 /// How far from its middle a window is looked for. The longest lasts an hour.
-const REACH: i64 = 3600 * SECOND;
+const REACH: i64 = HOUR;
 
 /// Conditions that hold for all rows of a window or for none.
 #[derive(Clone, Default)]

@@ -42,9 +42,7 @@ pub(super) fn survey(client: &Client, selection: &Selection) -> Result<(Scope, V
     Err(match (range, Catalog(client).span("1")?) {
         (_, None) => Catalog(client).nothing_pushed(),
         (None, _) => nothing("no window of it is stored; it has not arrived yet, or has expired"),
-        (Some(range), Some(span)) => {
-            nothing(format!("nothing was recorded from {range}; the store spans {span}"))
-        }
+        (Some(range), Some(span)) => Error::nothing_in(range, span),
     })
 }
 

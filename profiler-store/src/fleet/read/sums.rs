@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use profiler_model::{Cost, Extent, Importer, Meta, Profile, label};
+use profiler_model::{Cost, Importer, Meta, Profile, label};
 
 use super::{Question, nothing, scope};
 use crate::Note;
 use crate::fleet::dictionary::Stacks;
 use crate::fleet::rows::{list, text};
 use crate::fleet::{DURATION, Result, day_of, quality};
-use crate::window::{self, timestamp};
+use crate::time::{self, timestamp};
 
 /// More sums than this would take gigabytes as a profile.
 const MAX_SUMS: usize = 10_000_000;
@@ -131,11 +131,7 @@ impl Question<'_> {
         let (start, end) = self.extent();
         let stacks = Stacks::read(self.client, (day_of(start), day_of(end)), &keys)?;
         self.notes.extend((!stacks.is_complete).then_some(Note::MissingStacks));
-        let needs_name = self
-            .selection
-            .labels
-            .as_ref()
-            .is_none_or(|keys| keys.iter().any(|key| key == label::COMM));
+        let needs_name = self.selection.needs(label::COMM);
 
         // The order makes answers repeatable.
         sums.sort_unstable_by_key(|&(group, stack, ..)| {
@@ -150,7 +146,7 @@ impl Question<'_> {
                 let group = groups.get(&id).ok_or_else(changed)?;
                 if stack == DURATION {
                     let meta = &mut profile.meta;
-                    meta.duration += window::duration(value as i64);
+                    meta.duration += time::duration(value as i64);
                     meta.start = meta.start.into_iter().chain([timestamp(group.start)]).min();
                     continue;
                 }
@@ -170,15 +166,8 @@ impl Question<'_> {
     }
 
     fn meta(&self) -> Meta {
-        let (kind, period) =
-            (self.selection.kind, self.streams.first().and_then(|first| first.period));
+        let period = self.streams.first().and_then(|first| first.period);
         let is_common = self.streams.iter().all(|stream| stream.period == period);
-        let is_command = self.selection.source.is_command();
-        Meta {
-            kind,
-            period: period.filter(|_| is_common && kind.has_period()),
-            extent: if is_command { Extent::Runs } else { Extent::Interval },
-            ..Meta::default()
-        }
+        self.selection.meta(period.filter(|_| is_common))
     }
 }

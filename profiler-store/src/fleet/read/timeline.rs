@@ -7,8 +7,7 @@ use profiler_model::Cost;
 use super::{Question, nothing, scope};
 use crate::Point;
 use crate::fleet::{Result, WINDOW};
-use crate::read::coverage;
-use crate::window::nanoseconds;
+use crate::time::{self, nanoseconds};
 
 const MAX_TOTALS: usize = 1_000_000;
 
@@ -51,7 +50,7 @@ impl Question<'_> {
             let from = start.saturating_add(step.saturating_mul(length));
             let (from, to) =
                 if is_one_host { extent } else { (from, from.saturating_add(length).min(end)) };
-            Point { span: coverage::span(from, to), totals }
+            Point { span: time::span(from, to), totals }
         };
         Ok(points.into_iter().map(point).collect())
     }
