@@ -191,6 +191,10 @@ impl Profile {
         self.costs.iter().copied().sum()
     }
 
+    pub fn string_ids(&self) -> impl ExactSizeIterator<Item = StringId> + use<> {
+        (0..self.strings.values().len() as u32).map(StringId)
+    }
+
     pub fn module_ids(&self) -> impl ExactSizeIterator<Item = ModuleId> + use<> {
         (0..self.modules.values().len() as u32).map(ModuleId)
     }

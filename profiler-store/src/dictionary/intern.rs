@@ -157,11 +157,15 @@ impl Interner {
     }
 
     pub(crate) fn hash_profile<'a>(&self, profile: &'a Profile) -> Hashes<'a> {
+        // Many frames share a file and a binary, whose names are long.
+        let mut texts = vec![None; profile.string_ids().len()];
+        let mut hash_string = |id: StringId| {
+            *texts[id.index()].get_or_insert_with(|| self.hash_text(profile.string(id)))
+        };
         let frames: Vec<u64> = (profile.frame_ids())
             .map(|frame| {
                 let (strings, [line, flags]) = frame_fields(profile, frame);
-                let [function, file, path, build_id] =
-                    strings.map(|id| self.hash_text(profile.string(id)));
+                let [function, file, path, build_id] = strings.map(&mut hash_string);
                 self.hash_numbers(Dictionary::Frame, [function, file, path, build_id, line, flags])
             })
             .collect();

@@ -10,16 +10,17 @@
 //! | label set | the strings of a key and its value, in turn |
 
 mod cache;
+mod frames;
 mod intern;
 mod labels;
 mod places;
-mod resolve;
+mod stacks;
 
 use profiler_model::FrameKind;
 
 pub(crate) use intern::Interner;
 pub(crate) use labels::LabelSets;
-pub(crate) use resolve::StackRows;
+pub(crate) use stacks::{StackRows, WantedStacks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dictionary {

@@ -1,62 +1,125 @@
-//! Dense numbers for dictionary IDs, which come in runs but have no upper limit.
+//! Small numbers for dictionary IDs, which come in runs but have no upper limit, and reading the
+//! rows that have them.
 
 use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
+use rusqlite::Connection;
 
-const PAGE: u64 = 64;
+use super::Dictionary;
+use crate::error::{Problem, Result};
 
-/// Numbers IDs from 1 as they are met; ID 0 has place 0. Neighbours share a cache line, which a
-/// hash table of IDs would not give them.
-#[derive(Default)]
+const PAGE: u32 = u64::BITS;
+/// Stepping over more rows than this is slower than seeking.
+const MAX_STEPS: u64 = 12;
+
+/// A set of wanted IDs, each with a place for side tables; ID 0 has place 0. Places are given out
+/// a page of neighbouring IDs at a time, so that the set stays within the processor's cache.
 pub(super) struct Places {
-    pages: Vec<[u32; PAGE as usize]>,
+    pages: Vec<Page>,
     page_at: HashMap<u64, u32>,
-    /// The pages that [`Self::highest_below`] has not passed.
-    ahead: BinaryHeap<(u64, u32)>,
-    last: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Page {
+    first_id: u64,
+    /// A bit for each ID.
+    wanted: u64,
+}
+
+impl Default for Places {
+    fn default() -> Self {
+        Self { pages: vec![Page::default()], page_at: HashMap::from_iter([(0, 0)]) }
+    }
 }
 
 impl Places {
-    /// One more than the highest place.
+    /// The length of a side table.
     pub(super) fn len(&self) -> usize {
-        self.last as usize + 1
+        self.pages.len() * PAGE as usize
     }
 
+    /// Returns the ID's place.
     #[inline]
-    pub(super) fn of(&mut self, id: u64) -> u32 {
-        if id == 0 {
-            return 0;
-        }
-        let page =
-            self.page_at.get(&(id / PAGE)).copied().unwrap_or_else(|| self.add_page(id / PAGE));
-        let place = &mut self.pages[page as usize][(id % PAGE) as usize];
-        if *place == 0 {
-            self.last += 1;
-            *place = self.last;
-        }
-        *place
+    pub(super) fn want(&mut self, id: u64) -> u32 {
+        let offset = id % u64::from(PAGE);
+        let first_id = id - offset;
+        let page = self.page_at.get(&first_id).copied().unwrap_or_else(|| self.add_page(first_id));
+        self.pages[page as usize].wanted |= 1 << offset;
+        page * PAGE + offset as u32
     }
 
     #[cold]
-    fn add_page(&mut self, number: u64) -> u32 {
+    fn add_page(&mut self, first_id: u64) -> u32 {
         let page = self.pages.len() as u32;
-        self.pages.push([0; PAGE as usize]);
-        self.page_at.insert(number, page);
-        self.ahead.push((number, page));
+        self.pages.push(Page { first_id, wanted: 0 });
+        self.page_at.insert(first_id, page);
         page
     }
 
-    /// The highest ID under `limit`, and its place. Each call must give a lower limit than the last.
-    pub(super) fn highest_below(&mut self, limit: u64) -> Option<(u64, u32)> {
+    /// From now on, only the IDs that have these places are wanted.
+    pub(super) fn want_only(&mut self, places: impl IntoIterator<Item = u32>) {
+        self.pages.iter_mut().for_each(|page| page.wanted = 0);
+        for place in places {
+            self.pages[(place / PAGE) as usize].wanted |= 1 << (place % PAGE);
+        }
+    }
+
+    /// Visits the wanted rows with their ID and place, from the highest down. `visit` may ask for
+    /// lower ones.
+    pub(super) fn scan(
+        &mut self,
+        db: &Connection,
+        dictionary: Dictionary,
+        mut visit: impl FnMut((u64, u32), &[u8], &mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let table = dictionary.table();
+        let sql = format!("SELECT id, data FROM {table} WHERE id <= ? ORDER BY id DESC");
+        let mut query = db.prepare_cached(&sql)?;
+        let mut descent = Descent::default();
+        let mut next = descent.highest_below(u64::MAX, self);
+        while let Some((mut reached, _)) = next {
+            let mut rows = query.query([reached])?;
+            while let Some((id, place)) = next.filter(|(id, _)| reached - id <= MAX_STEPS) {
+                let missing = || Problem::damaged(format_args!("{table} {id} is missing"));
+                let row = rows.next()?.ok_or_else(missing)?;
+                reached = row.get(0)?;
+                if reached < id {
+                    return Err(missing());
+                } else if reached == id {
+                    visit((id, place), row.get_ref(1)?.as_blob()?, self)?;
+                    next = descent.highest_below(id, self);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A walk down the wanted IDs, to which lower ones may be added on the way.
+#[derive(Default)]
+struct Descent {
+    /// The pages that have not been passed, each with its first ID.
+    ahead: BinaryHeap<(u64, u32)>,
+    pages_seen: usize,
+}
+
+impl Descent {
+    /// The next ID but 0, and its place. Each call must give a lower limit than the last.
+    fn highest_below(&mut self, limit: u64, places: &Places) -> Option<(u64, u32)> {
+        while let Some(page) = places.pages.get(self.pages_seen) {
+            self.ahead.push((page.first_id, self.pages_seen as u32));
+            self.pages_seen += 1;
+        }
         loop {
-            let &(number, page) = self.ahead.peek()?;
-            let places = &self.pages[page as usize];
-            let under_limit = &places[..limit.saturating_sub(number * PAGE).min(PAGE) as usize];
-            match under_limit.iter().rposition(|&place| place != 0) {
-                Some(at) => return Some((number * PAGE + at as u64, places[at])),
-                None => self.ahead.pop(),
-            };
+            let &(first_id, page) = self.ahead.peek()?;
+            let passed =
+                u64::MAX.unbounded_shl(limit.saturating_sub(first_id).min(PAGE.into()) as u32);
+            if let Some(offset) = (places.pages[page as usize].wanted & !passed).checked_ilog2() {
+                let id = first_id + u64::from(offset);
+                return (id != 0).then_some((id, page * PAGE + offset));
+            }
+            self.ahead.pop();
         }
     }
 }

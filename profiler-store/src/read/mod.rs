@@ -8,11 +8,10 @@ pub(crate) mod plan;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-use profiler_model::{Cost, Meta, Profile};
+use profiler_model::{Cost, Meta, Profile, Table};
 use rusqlite::Connection;
 
-use crate::dictionary::StackRows;
+use crate::dictionary::WantedStacks;
 use crate::error::Result;
 use crate::samples::Sum;
 use crate::window::{self, Window};
@@ -93,29 +92,25 @@ impl<'a> Reader<'a> {
             sum.add(plan.overlap.visible_samples(self.db, window)?)?;
             profile.quality.merge(&window.quality(self.db)?);
         }
-        let (mut rows, mut entries) = (StackRows::default(), Vec::new());
+        let (mut wanted, mut entries) = (WantedStacks::default(), Vec::new());
+        let mut label_sets = Table::<u64>::default();
         sum.for_each(|entry| {
-            entries.push((rows.want(entry.stack) as usize, entry.labels, entry.cost));
+            let labels = label_sets.intern(&entry.labels, Clone::clone);
+            entries.push((wanted.want(entry.stack), labels, entry.cost));
             Ok(())
         })?;
         drop(sum);
 
-        let stacks = if let Some(outline) = &self.selection.outline {
-            let mut names = Profile::default();
-            let frames = rows.read(self.db, &mut names)?;
-            let mut costs = vec![0.0; rows.len()];
-            entries.iter().for_each(|&(stack, _, cost)| costs[stack] += cost.value as f64);
-            outline::add_to(&mut profile, outline, &rows, (&names, &frames), costs)
-        } else {
-            let frames = rows.read(self.db, &mut profile)?;
-            rows.add_to(&mut profile, &frames)
-        };
-        let mut label_sets = HashMap::default();
-        for (stack, id, cost) in entries {
-            let labels = *label_sets
-                .entry(id)
-                .or_insert_with(|| profile.intern_labels(self.filter.labels(id)));
-            profile.add(stacks[stack], labels, cost);
+        let mut rows = wanted.read(self.db)?;
+        if let Some(outline) = &self.selection.outline {
+            let costs = entries.iter().map(|&(stack, _, cost)| (stack as usize, cost.value));
+            outline::cut(self.db, &mut rows, outline, costs)?;
+        }
+        let stacks = rows.add_to(self.db, &mut profile)?;
+        let intern = |&id| profile.intern_labels(self.filter.labels(id));
+        let label_sets: Vec<_> = label_sets.values().iter().map(intern).collect();
+        for (stack, labels, cost) in entries {
+            profile.add(stacks[stack as usize], label_sets[labels as usize], cost);
         }
         Ok(profile)
     }

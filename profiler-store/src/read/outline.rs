@@ -6,79 +6,86 @@
 
 use std::num::NonZeroU32;
 
-use profiler_model::{FrameId, FrameKind, Importer, Profile, StackId};
+use rusqlite::Connection;
 use twox_hash::XxHash3_64;
 
 use crate::Outline;
 use crate::dictionary::StackRows;
+use crate::error::Result;
 
+/// Of a name or a path.
+type Hash = NonZeroU32;
+/// It is rounded up, and saturates: all that matters is whether it reaches `NARROWEST`.
+type Width = u16;
+
+const NARROWEST: Width = 1 << 15;
 const SLOT_BITS: u32 = 17;
-/// The whole cost, in the units of a slot.
-const WHOLE: f64 = (1u32 << 31) as f64;
 
-/// Adds the wide part of each stack to `profile`, and returns those parts by the stack's place.
-/// `frames` are handles of `names`, and `costs` are the stacks' own, by place.
-pub(super) fn add_to(
-    profile: &mut Profile,
+/// `costs` are those of the samples, each with the place of its stack.
+pub(super) fn cut(
+    db: &Connection,
+    rows: &mut StackRows,
     outline: &Outline,
-    rows: &StackRows,
-    (names, frames): (&Profile, &[FrameId]),
-    mut costs: Vec<f64>,
-) -> Vec<StackId> {
-    let steps = steps(outline, names, frames);
-    for row in rows.callers_first().rev() {
-        costs[row.caller] += costs[row.stack];
-    }
-    let scale = WHOLE / costs[0].max(1.0);
-    let mut widths = vec![0u32; 1 << SLOT_BITS];
-    let mut paths = vec![0; rows.len()];
+    costs: impl Iterator<Item = (usize, u64)> + Clone,
+) -> Result<()> {
+    // Inlined frames make no step: a report may take them out, and so join paths that they part.
+    let steps = rows.function_keys(db, |name| {
+        Hash::MIN | XxHash3_64::oneshot((outline.drawn_name)(name).as_bytes()) as u32
+    })?;
+    let widths = widths(rows, outline.min_share, costs);
+    let mut slots: Vec<Width> = vec![0; 1 << SLOT_BITS];
+    let mut paths = vec![Some(Hash::MIN); rows.len()];
     for row in rows.callers_first() {
-        let width = (costs[row.stack] * scale) as u32 + 1;
-        let mut path = paths[row.caller];
+        let (mut path, width) = (paths[row.caller].unwrap_or(Hash::MIN), widths[row.stack]);
         for step in row.frames.iter().filter_map(|&frame| steps[frame as usize]) {
             path = extend(path, step);
-            widths[slot(path)] = widths[slot(path)].saturating_add(width);
+            slots[slot(path)] = slots[slot(path)].saturating_add(width);
         }
-        paths[row.stack] = path;
+        paths[row.stack] = Some(path);
     }
 
-    let narrowest = (outline.min_share * WHOLE) as u32;
-    let mut importer = Importer::new(names);
-    let mut stacks = vec![(StackId::default(), true); rows.len()];
-    for row in rows.callers_first() {
-        let ((mut stack, mut is_whole), mut path) = (stacks[row.caller], paths[row.caller]);
-        for &frame in row.frames {
-            if let Some(step) = steps[frame as usize].filter(|_| is_whole) {
-                path = extend(path, step);
-                is_whole = widths[slot(path)] >= narrowest;
-            }
-            if !is_whole {
-                break;
-            }
-            let frame = importer.frame(profile, frames[frame as usize]);
-            stack = profile.push_frame(stack, frame);
+    // From here on, a stack that was cut has no path.
+    rows.cut(|row| {
+        let is_wide = |path: &mut Hash, frame: u32| {
+            steps[frame as usize].is_none_or(|step| {
+                *path = extend(*path, step);
+                slots[slot(*path)] >= NARROWEST
+            })
+        };
+        let kept = paths[row.caller].map_or(0, |mut path| {
+            row.frames.iter().take_while(|&&frame| is_wide(&mut path, frame)).count()
+        });
+        if kept < row.frames.len() {
+            paths[row.stack] = None;
         }
-        stacks[row.stack] = (stack, is_whole);
+        kept
+    });
+    Ok(())
+}
+
+/// By the place of a stack, its width with that of all that continue it.
+fn widths(
+    rows: &StackRows,
+    min_share: f64,
+    costs: impl Iterator<Item = (usize, u64)> + Clone,
+) -> Vec<Width> {
+    let total: f64 = costs.clone().map(|(_, cost)| cost as f64).sum();
+    let scale = f64::from(NARROWEST) / (total * min_share);
+    let mut widths: Vec<Width> = vec![0; rows.len()];
+    for (stack, cost) in costs {
+        widths[stack] = widths[stack].saturating_add((cost as f64 * scale + 1.0) as Width);
     }
-    stacks.into_iter().map(|(stack, _)| stack).collect()
+    for row in rows.callers_first().rev() {
+        widths[row.caller] = widths[row.caller].saturating_add(widths[row.stack]);
+    }
+    widths
 }
 
-/// By the place of a frame, a hash of the name that it is drawn with. Inlined frames have none: a
-/// report may take them out, and so join the paths that they tell apart.
-fn steps(outline: &Outline, names: &Profile, frames: &[FrameId]) -> Vec<Option<NonZeroU32>> {
-    // In the profile's order, the names lie one after the other in memory.
-    let step = |frame| {
-        let hash = || XxHash3_64::oneshot((outline.drawn_name)(names.function(frame)).as_bytes());
-        (names.frame(frame).kind != FrameKind::Inlined).then(|| NonZeroU32::MIN | hash() as u32)
-    };
-    let steps: Vec<_> = names.frame_ids().map(step).collect();
-    frames.iter().map(|frame| steps.get(frame.index()).copied().flatten()).collect()
+fn extend(path: Hash, step: Hash) -> Hash {
+    let both = u64::from(path.get()) << 32 | u64::from(step.get());
+    Hash::MIN | (both.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
-fn extend(path: u64, step: NonZeroU32) -> u64 {
-    (path.rotate_left(32) ^ u64::from(step.get())).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-fn slot(path: u64) -> usize {
-    (path >> (64 - SLOT_BITS)) as usize
+fn slot(path: Hash) -> usize {
+    (path.get() >> (32 - SLOT_BITS)) as usize
 }
