@@ -3,8 +3,8 @@
 import { isOffline } from "./api.js";
 import { el, fill, styled, swatch } from "./dom.js";
 import { cost, counted } from "./format.js";
-import { Panel } from "./panel.js";
-import { shortName, shown } from "./session.js";
+import { scalingLayout, sweepParams, tint } from "./scaling.js";
+import { shortName } from "./session.js";
 import { go, link, view } from "./state.js";
 import { noteList, splitHeadline } from "./summary.js";
 import { table } from "./table.js";
@@ -14,15 +14,6 @@ import { figures, hideTooltip, showTooltip } from "./tooltip.js";
 /** @typedef {{ name: string, title: string, meaning: string, size: number }} Term A size is in threads. */
 
 const PARTS = { waits: "waits", runs_meanwhile: "runs meanwhile", uses_more_cpu: "uses more CPU" };
-
-/** The source of both the speedup and the threads, whatever thread count a profile is narrowed to. */
-export const sweepParams = () => ({
-  source: shown(),
-  where: view.where.filter((one) => !/^(threads?|wait)=/.test(one)),
-});
-
-/** @param {string} name Of a loss, or of a state of a thread. */
-export const tint = (name) => `var(--time-${name}, var(--series-other))`;
 
 /** What adds up to the thread count. @param {Speedup} speedup @param {SpeedupRun} run @returns {Term[]} */
 function terms({ losses, has_baseline }, run) {
@@ -116,13 +107,7 @@ function explanation(speedup, run) {
 
 /** @returns {Part} */
 export function speedupTab() {
-  const [headline, plot, details, notes] = [
-    el("h2", "headline"),
-    el("div", "figure"),
-    el("div", "scroll"),
-    el("div", "notes"),
-  ];
-  const panel = new Panel("", el("div", "tools", headline), el("div", "halves", plot, details));
+  const { element, panel, headline, plot, details, notes } = scalingLayout("Speedup");
   /** @type {Speedup | null} */
   let speedup = null;
 
@@ -142,12 +127,7 @@ export function speedupTab() {
   /** @param {Speedup | null} answer */
   const take = (answer) => ((speedup = answer), draw());
   return {
-    element: el(
-      "div",
-      "tab",
-      el("section", { class: "card scaling", "aria-label": "Speedup" }, panel.element),
-      el("footer", {}, notes),
-    ),
+    element,
     update() {
       panel.load("speedup", sweepParams(), take, () => take(null));
       draw();

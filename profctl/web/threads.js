@@ -3,8 +3,7 @@
 import { get, isOffline } from "./api.js";
 import { el, fill, menu, styled, swatch } from "./dom.js";
 import { cost, counted, share } from "./format.js";
-import { Panel } from "./panel.js";
-import { sweepParams, tint } from "./speedup.js";
+import { scalingLayout, sweepParams, tint } from "./scaling.js";
 import { go, link, view } from "./state.js";
 import { noteList, splitHeadline } from "./summary.js";
 import { replaceTable, table } from "./table.js";
@@ -114,15 +113,9 @@ function threadTable({ rows, wall, run }) {
 
 /** @returns {Part} */
 export function threadsTab() {
-  const [headline, plot, details, notes] = [
-    el("h2", "headline grow"),
-    el("div", "figure"),
-    el("div", "scroll"),
-    el("div", "notes"),
-  ];
   const legend = el("div", "legend");
   const counts = menu("Thread count", (threads) => go({ threads }));
-  const panel = new Panel("", el("div", "tools", headline, legend, counts.element), el("div", "halves", plot, details));
+  const { element, panel, headline, plot, details, notes } = scalingLayout("Threads", legend, counts.element);
   /** @type {Threads | null} */
   let threads = null;
   let sweep = { of: "", counts: /** @type {string[]} */ ([]) };
@@ -148,12 +141,7 @@ export function threadsTab() {
   /** @param {Threads | null} answer */
   const take = (answer) => ((threads = answer), draw());
   return {
-    element: el(
-      "div",
-      "tab",
-      el("section", { class: "card scaling", "aria-label": "Threads" }, panel.element),
-      el("footer", {}, notes),
-    ),
+    element,
     async update() {
       const { source, where } = sweepParams();
       const of = JSON.stringify(sweepParams());

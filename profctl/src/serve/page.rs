@@ -19,9 +19,9 @@ const MODULES: &[(&str, &str)] = web!(
     "api.js" "callers.js" "combobox.js" "compare.js" "dom.js" "downloads.js" "filters.js"
     "flame-canvas.js" "flame-paint.js" "flame-tip.js" "flame.js" "format.js" "functions.js"
     "graph.js" "header.js" "keys.js" "main.js" "palette.js" "panel.js" "profile.js"
-    "recordings.js" "search.js" "session.js" "sources.js" "speedup.js" "state.js" "summary.js"
-    "table.js" "theme.js" "threads.js" "timeline-paint.js" "timeline-plot.js" "timeline.js"
-    "tooltip.js" "verdicts.js"
+    "recordings.js" "scaling.js" "search.js" "session.js" "sources.js" "speedup.js" "state.js"
+    "summary.js" "table.js" "theme.js" "threads.js" "timeline-paint.js" "timeline-plot.js"
+    "timeline.js" "tooltip.js" "verdicts.js"
 );
 
 pub(super) struct Page {
