@@ -1,13 +1,13 @@
-//! `profctl diff`, and the loading of two sides that `flamegraph --diff` shares.
+//! `profctl diff`, and its gate.
 
 use std::ffi::OsString;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use profiler_report::By;
-use profiler_report::diff::{self, Basis, Comparison, Diff, Listing, Options, Side, Substitution};
+use profiler_report::diff::{Diff, Listing};
 
+use crate::compare::Terms;
 use crate::shared::Format;
-use crate::source::{self, Loaded, Needs};
 use crate::{Outcome, Shared, output};
 
 /// As in `cg_annotate`.
@@ -33,32 +33,12 @@ pub(crate) struct Args {
     terms: Terms,
 }
 
-/// The flags that say how two sides compare.
-#[derive(Clone, clap::Args)]
-pub(crate) struct Terms {
-    /// Compare the cost of an operation, where a run did N before and M after; or of a `run` or a
-    /// `second` [default: a run for commands and files, else a second]
-    #[arg(long, value_name = "N,M", value_parser = basis)]
-    per: Option<Basis>,
-    /// Compare shares of the total
-    #[arg(long, conflicts_with = "per")]
-    share: bool,
-    /// Edit function names first, as in s/_v[0-9]+//; repeatable
-    #[arg(long, value_name = "EXPR")]
-    mod_funcname: Vec<Substitution>,
-    /// Edit file names first, as in s/version[0-9]/versionN/; repeatable
-    #[arg(long, value_name = "EXPR")]
-    mod_filename: Vec<Substitution>,
-}
-
-pub(crate) struct Compared {
-    pub(crate) comparison: Comparison,
-    pub(crate) names: [String; 2],
-    pub(crate) notes: Vec<String>,
-}
-
 impl Args {
     pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
+        ensure!(
+            shared.all || self.threshold.is_none(),
+            "--threshold shortens the list of --all; give both"
+        );
         let usual = if self.by == By::FileFunction && shared.is_for_people() {
             LEDGER_THRESHOLD
         } else {
@@ -92,99 +72,6 @@ fn gate(diff: &Diff, limit: f64) -> Outcome {
     Outcome::Failed
 }
 
-impl Terms {
-    pub(crate) fn are_given(&self) -> bool {
-        self.per.is_some()
-            || self.share
-            || !self.mod_funcname.is_empty()
-            || !self.mod_filename.is_empty()
-    }
-
-    /// With the basis that `--per` would read from `text`, or else `share`.
-    pub(crate) fn with_basis(&self, text: &str) -> Result<Self, &'static str> {
-        let per = if text == "share" { Basis::Share } else { basis(text)? };
-        Ok(Self { per: Some(per), share: false, ..self.clone() })
-    }
-
-    pub(crate) fn compare(
-        &self,
-        sources: &[OsString],
-        by: By,
-        shared: &Shared,
-    ) -> Result<Compared> {
-        let needs = Needs { replicates: true, ..Needs::rows(&by) };
-        let ([mut before, mut after], mut notes) = read_sides(sources, &needs, shared)?;
-        notes.extend(source::filter(&mut [&mut before, &mut after], &needs, shared)?);
-        notes.extend(source::quality_notes(before.profiles.iter().chain(&after.profiles)));
-        let options = Options {
-            by,
-            basis: self.per.or(self.share.then_some(Basis::Share)),
-            function_edits: self.mod_funcname.clone(),
-            file_edits: self.mod_filename.clone(),
-            verbatim: shared.verbatim,
-        };
-        let names = [before.name.clone(), after.name.clone()];
-        Ok(Compared { comparison: diff::compare([before, after], &options)?, names, notes })
-    }
-}
-
-fn read_sides(
-    sources: &[OsString],
-    needs: &Needs,
-    shared: &Shared,
-) -> Result<([Side; 2], Vec<String>)> {
-    if let [before, after] = sources {
-        return read_both([before, after], needs, shared);
-    }
-    let word = sources.first().map(AsRef::as_ref);
-    if let Some([before, after]) = source::variants(word, shared)? {
-        let (sides, mut notes) = read_both([&before, &after], needs, shared)?;
-        notes.insert(0, format!("Before is {}, and after is {}.", sides[0].name, sides[1].name));
-        return Ok((sides, notes));
-    }
-    let Loaded { side, after, notes, .. } = source::read(word, needs, shared)?;
-    let after = after.with_context(|| {
-        format!("{} is one side; give two sources, before and after", side.name)
-    })?;
-    let named = |column, profiles| Side {
-        name: format!("{} ({column} count)", side.name),
-        profiles,
-        are_blocks: false,
-    };
-    Ok(([named("first", side.profiles), named("second", vec![after])], notes))
-}
-
-fn read_both(
-    words: [&OsString; 2],
-    needs: &Needs,
-    shared: &Shared,
-) -> Result<([Side; 2], Vec<String>)> {
-    ensure!(words != ["-"; 2], "standard input can be only one of the sides");
-    let read = |word: &OsString| {
-        let loaded = source::read(Some(word), needs, shared)?;
-        ensure!(
-            loaded.after.is_none(),
-            "{} has two counts a line, so it is both sides; give it alone",
-            loaded.side.name
-        );
-        Ok(loaded)
-    };
-    let (before, after) = std::thread::scope(|scope| {
-        let after = scope.spawn(|| read(words[1]));
-        (read(words[0]), after.join())
-    });
-    let (before, after) =
-        (before?, after.map_err(|_| anyhow!("reading the second source failed"))??);
-    // What holds for both sides is said once, and the rest with its side.
-    let mut notes: Vec<String> =
-        before.notes.iter().filter(|note| after.notes.contains(note)).cloned().collect();
-    for (own, other) in [(&before, &after), (&after, &before)] {
-        let alone = own.notes.iter().filter(|note| !other.notes.contains(note));
-        notes.extend(alone.map(|note| format!("{}: {note}", own.side.name)));
-    }
-    Ok(([before.side, after.side], notes))
-}
-
 fn fraction(text: &str) -> Result<f64, &'static str> {
     match text.trim().trim_end_matches('%').trim_end().parse::<f64>() {
         Ok(part) if part > 0.0 && part < 1.0 && !text.contains('%') => {
@@ -193,23 +80,4 @@ fn fraction(text: &str) -> Result<f64, &'static str> {
         Ok(percent) if percent >= 0.0 && percent.is_finite() => Ok(percent / 100.0),
         _ => Err("write it as 2% or 0.5%"),
     }
-}
-
-fn basis(text: &str) -> Result<Basis, &'static str> {
-    let count = |word: &str| {
-        word.trim()
-            .replace('_', "")
-            .parse::<f64>()
-            .ok()
-            .filter(|count| (1e-9..1e19).contains(count))
-    };
-    match text.split_once(',') {
-        None if text.eq_ignore_ascii_case("run") => Some(Basis::Run),
-        None if text.eq_ignore_ascii_case("second") => Some(Basis::Second),
-        None => None,
-        Some((before, after)) => {
-            count(before).zip(count(after)).map(|counts| Basis::Operation(counts.into()))
-        }
-    }
-    .ok_or("write the operations before and after, as in 50000,42000, or `run` or `second`")
 }

@@ -7,9 +7,9 @@ use anyhow::{Result, anyhow, ensure};
 use profiler_model::{Meta, Unit};
 use profiler_report::{By, FileFormat};
 
-use crate::diff::Terms;
+use crate::compare::Terms;
 use crate::serve::{Report, Viewer};
-use crate::source::{self, Needs};
+use crate::source::{self, Needs, Summed};
 use crate::{Outcome, Shared, output};
 
 /// Print folded stacks
@@ -49,37 +49,48 @@ pub(crate) struct ExportArgs {
 
 impl ExportArgs {
     pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
-        let (pages, others): (Vec<_>, Vec<_>) = self.output.iter().partition(|path| is_page(path));
-        let format_of = |path: &&PathBuf| {
-            FileFormat::from_path(path).map_err(|unknown| anyhow!("{unknown}, .html"))
+        let (pages, others): (Vec<_>, Vec<_>) =
+            self.output.iter().map(PathBuf::as_path).partition(|path| is_page(path));
+        let with_format = |path| match FileFormat::from_path(path) {
+            Ok(format) => Ok((path, format)),
+            Err(unknown) => Err(anyhow!("{unknown}, .html")),
         };
-        let formats = others.iter().map(format_of).collect::<Result<Vec<_>>>()?;
+        let others = others.into_iter().map(with_format).collect::<Result<Vec<_>>>()?;
         let is_diff = self.diff || self.sources.len() == 2;
         ensure!(is_diff || !self.terms.are_given(), "to compare two sources, give both or --diff");
         ensure!(
             !is_diff || others.is_empty(),
             "a diff is saved as .html; for other forms, see `profctl diff` and `profctl flamegraph --diff`"
         );
-        // Standard input can be read only once, so the other files come from the viewer's copy.
-        let viewer = (!pages.is_empty()).then(|| Viewer::open(&self.sources, &self.terms, shared));
-        let viewer = viewer.transpose()?;
-        if let Some(viewer) = &viewer {
-            let report = Report::make(viewer, is_diff)?;
+        // pprof holds more of a source than the others do.
+        let (pprof, rest): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|&(_, format)| format == FileFormat::Pprof);
+        // Standard input can be read only once.
+        let readings =
+            [pages.len(), pprof.len(), rest.len()].iter().filter(|&&files| files > 0).count();
+        let held = (readings > 1).then(|| shared.holding(&self.sources)).transpose()?;
+        let shared = held.as_ref().unwrap_or(shared);
+        if !pages.is_empty() {
+            let report = Report::make(&Viewer::open(&self.sources, &self.terms, shared)?, is_diff)?;
             pages.iter().try_for_each(|path| output::to_file(path, |out| report.write(out)))?;
         }
-        if !others.is_empty() {
-            let shared = viewer.as_ref().map_or(shared, |viewer| &viewer.shared);
-            let needs = Needs { every_frame: true, ..Needs::default() };
-            let source = source::sum(self.sources.first().map(AsRef::as_ref), &needs, shared)?;
-            for (path, format) in others.iter().zip(formats) {
-                output::to_file(path, |out| format.write(&source.profile, &source.name, out))?;
-                output::tell(
-                    count_note(&source.profile.meta).filter(|_| format == FileFormat::Folded),
-                );
-            }
-            output::tell(&source.notes);
-        }
+        let [mut notes, more] = [self.save(&pprof, shared)?, self.save(&rest, shared)?];
+        notes.retain(|note| !more.contains(note));
+        output::tell(notes.iter().chain(&more));
         Ok(Outcome::Fine)
+    }
+
+    /// Writes files that need the same of the source, and gives the notes on it.
+    fn save(&self, files: &[(&Path, FileFormat)], shared: &Shared) -> Result<Vec<String>> {
+        let Some(&(_, first)) = files.first() else { return Ok(Vec::new()) };
+        let word = self.sources.first().map(AsRef::as_ref);
+        let Summed { name, profile, notes } =
+            source::sum(word, &Needs::file(first, shared), shared)?;
+        for &(path, format) in files {
+            output::to_file(path, |out| format.write_with(&profile, &name, shared.verbatim, out))?;
+            output::tell(count_note(&profile.meta).filter(|_| format == FileFormat::Folded));
+        }
+        Ok(notes)
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use profiler_report::diff::Listing;
 use profiler_report::{By, flame};
 
-use crate::diff::Terms;
+use crate::compare::Terms;
 use crate::source::{self, Needs};
 use crate::{Outcome, Shared, output};
 

@@ -72,6 +72,9 @@ impl AnnotateArgs {
                 caveats.push(format!("{file} was not found; give its folder with --source-dir."));
                 return None;
             };
+            if path != Path::new(file) {
+                caveats.push(format!("{file} is read from {}.", path.display()));
+            }
             let changed = fs::metadata(&path).and_then(|found| found.modified()).ok();
             if changed.zip(profile.meta.start).is_some_and(|(changed, start)| {
                 Timestamp::try_from(changed).is_ok_and(|at| at > start)

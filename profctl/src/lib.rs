@@ -1,5 +1,6 @@
 //! The command line that reads, compares and draws profiles: its commands and its exit status.
 
+mod compare;
 mod diff;
 mod doctor;
 mod export;
@@ -14,10 +15,11 @@ mod shared;
 mod source;
 mod status;
 mod top;
+mod unused_flags;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use shared::Shared;
 
 const AFTER_HELP: &str = "\
@@ -90,13 +92,20 @@ impl Command {
 
 /// The definition of the command line, for man pages and shell completions.
 pub fn command() -> clap::Command {
-    Cli::command()
+    unused_flags::hide(Cli::command())
+}
+
+fn run() -> anyhow::Result<Outcome> {
+    let mut program = command();
+    let matches = program.get_matches_mut();
+    unused_flags::refuse(&program, &matches)?;
+    let Cli { command, shared } = Cli::from_arg_matches(&matches)?;
+    command.run(&shared)
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Cli { command, shared } = Cli::parse();
-    match command.run(&shared) {
+    match run() {
         Ok(Outcome::Fine) => ExitCode::SUCCESS,
         Ok(Outcome::Failed) => ExitCode::from(1),
         Err(error) => {

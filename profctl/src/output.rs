@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use profiler_model::format::printable;
 use profiler_report::render::{self, Report, Style};
 use profiler_report::write_whole;
@@ -57,11 +57,12 @@ pub(crate) fn to_file(
         return to_stdout(fill);
     }
     write_whole(path, fill).map_err(|error| {
-        anyhow::anyhow!(
-            "cannot write {}: {}; name another file with -o",
-            path.display(),
-            error.kind()
-        )
+        // The error's own text would name the temporary file.
+        let cause = match error.kind() {
+            io::ErrorKind::NotFound => "its folder does not exist".to_owned(),
+            kind => kind.to_string(),
+        };
+        anyhow!("cannot write {}: {cause}; name another file with -o", path.display())
     })?;
     tell([format!("Wrote {}", path.display())]);
     Ok(())

@@ -1,12 +1,12 @@
 //! `profctl list` and `profctl delete`.
 
 use std::io::{self, Write};
-use std::time::Duration;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
+use profiler_model::label;
 use profiler_report::render::{Block, Cell, Field, Report, Style, Table, write_csv};
-use profiler_store::{History, Kind, Labels, Recording};
+use profiler_store::{History, Kind, Labels, Note, Recording, Store};
 use serde::Serialize;
 
 use crate::source::variant_labels;
@@ -32,20 +32,37 @@ impl ListArgs {
         let mut recordings = store.recordings()?;
         // A service's recordings are one history, read by time.
         recordings.retain(|recording| shared.all || recording.kind != Kind::Service);
+        let has_any = !recordings.is_empty();
         recordings.retain(|recording| {
-            shared.labels.iter().all(|(key, value)| recording.labels.get(key) == Some(value))
+            shared.labels.iter().all(|(key, value)| has_label(recording, key, value))
         });
         let left_out = recordings.len().saturating_sub(limit);
-        let history = store.history()?;
+        let (stores, notes) = stores(&store)?;
         let list = List {
             recordings: recordings.into_iter().skip(left_out).map(Row::from).collect(),
-            stores: history.iter().map(StoreRow::from).collect(),
+            stores,
             left_out,
-            history,
+            has_any,
         };
-        let notes: Vec<_> = store.unavailable().map(|why| format!("Not read: {why}.")).collect();
         Ok((list, notes))
     }
+}
+
+/// Whether it, or one of its runs, has the label. An empty value means no label.
+fn has_label(recording: &Recording, key: &str, wanted: &str) -> bool {
+    let host = (key == label::HOST).then_some(&recording.host);
+    let of_runs = recording.runs.iter().filter_map(|run| run.labels.get(key));
+    let mut values = recording.labels.get(key).into_iter().chain(host).chain(of_runs).peekable();
+    values.peek().is_none() && wanted.is_empty() || values.any(|value| value == wanted)
+}
+
+/// What each store holds, and a note on each that could not be read.
+pub(crate) fn stores(store: &Store) -> Result<(Vec<StoreRow>, Vec<String>)> {
+    let rows = store.history()?.into_iter().map(StoreRow::from).collect();
+    Ok((
+        rows,
+        store.unavailable().map(|why| Note::Unavailable(why.to_string()).to_string()).collect(),
+    ))
 }
 
 /// Delete recordings, and give their disk space back
@@ -84,8 +101,9 @@ struct List {
     recordings: Vec<Row>,
     stores: Vec<StoreRow>,
     left_out: usize,
+    /// Before `--where` chose among them.
     #[serde(skip)]
-    history: Vec<History>,
+    has_any: bool,
 }
 
 #[derive(Serialize)]
@@ -109,11 +127,13 @@ struct Row {
 }
 
 #[derive(Serialize)]
-struct StoreRow {
+pub(crate) struct StoreRow {
     dir: String,
     bytes: u64,
     history_start: Option<String>,
     history_end: Option<String>,
+    #[serde(skip)]
+    sentence: String,
 }
 
 impl From<Recording> for Row {
@@ -145,9 +165,16 @@ impl From<Recording> for Row {
     }
 }
 
-impl From<&History> for StoreRow {
-    fn from(history: &History) -> Self {
+impl StoreRow {
+    pub(crate) fn block(&self) -> Block {
+        Block::Sentence(self.sentence.clone())
+    }
+}
+
+impl From<History> for StoreRow {
+    fn from(history: History) -> Self {
         Self {
+            sentence: history.to_string(),
             dir: history.dir.display().to_string(),
             bytes: history.bytes,
             history_start: history.span.map(|span| span.start.to_string()),
@@ -158,7 +185,7 @@ impl From<&History> for StoreRow {
 
 impl Row {
     fn cells(&self) -> Vec<Cell> {
-        let length = match Duration::from_secs_f64(self.seconds).as_secs() {
+        let length = match self.seconds as u64 {
             ..100 => format!("{:.1} s", self.seconds),
             seconds @ ..6000 => format!("{} min", seconds / 60),
             _ => format!("{:.1} h", self.seconds / 3600.0),
@@ -184,6 +211,9 @@ impl Report for List {
         let header =
             ["ID", "name", "started", "length", "samples", "runs", "state", "target", "labels"];
         let mut blocks = vec![match self.recordings.as_slice() {
+            [] if self.has_any => Block::Sentence(
+                "No recording has these labels; `profctl list` shows theirs.".to_owned(),
+            ),
             [] => Block::Sentence(
                 "No recordings. Make one with `sudo profilerd --name NAME --duration 10s`."
                     .to_owned(),
@@ -194,15 +224,7 @@ impl Report for List {
             (self.left_out > 0)
                 .then(|| Block::Sentence(format!("Left out: {} older (--all).", self.left_out))),
         );
-        blocks.extend(self.history.iter().map(|store| {
-            let span =
-                store.span.map(|span| format!(", with history from {span}")).unwrap_or_default();
-            Block::Sentence(format!(
-                "Store {}: {:.1} MB{span}.",
-                store.dir.display(),
-                store.bytes as f64 / 1e6
-            ))
-        }));
+        blocks.extend(self.stores.iter().map(StoreRow::block));
         blocks
     }
 

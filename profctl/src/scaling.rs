@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use profiler_model::{Extent, Profile};
+use profiler_model::Profile;
 use profiler_report::render::Report;
 use profiler_report::{Error, Speedup, Threads};
 
-use crate::source::{self, Loaded, Needs};
+use crate::source::{self, Loaded, Needs, Time};
 use crate::{Outcome, Shared, output};
 
 /// How many threads a bottle graph draws by themselves.
@@ -118,16 +118,13 @@ fn answer<R>(
     make: impl FnOnce(&[Profile]) -> Result<R, Error>,
 ) -> Result<Answer<R>> {
     ensure!(
-        shared.focus.is_none() && shared.ignore.is_none(),
+        !shared.picks_stacks(),
         "this report accounts for all of a program's time; leave out --focus and --ignore"
     );
-    let needs = Needs { every_kind: true, ..Needs::default() };
-    let Loaded { side, mut notes, command, is_cut_short, .. } = source::read(word, &needs, shared)?;
-    let mut profiles: Vec<_> =
+    let needs = Needs { time: Time::EveryKind, ..Needs::default() };
+    let Loaded { side, mut notes, command, .. } = source::read(word, &needs, shared)?;
+    let profiles: Vec<_> =
         side.profiles.into_iter().map(|profile| shared.filter().apply(profile)).collect();
-    if is_cut_short {
-        profiles.iter_mut().for_each(|profile| profile.meta.extent = Extent::Interval);
-    }
     let report = make(&profiles).map_err(|error| match error {
         Error::NoSchedule | Error::NoThreadCount => anyhow!(
             "{}: {error}. Record with `sudo profilerd --off-cpu --repeat 3 --vary threads=1,2,4 -- {}`, with {{threads}} where the command takes its thread count",
@@ -136,8 +133,6 @@ fn answer<R>(
         ),
         _ => anyhow!("{}: {error}", side.name),
     })?;
-    // These reports keep runs apart.
-    notes.retain(|note| !note.starts_with(source::SUM_NOTE));
     notes.extend(source::quality_notes(&profiles));
     Ok(Answer { report, name: side.name, notes })
 }

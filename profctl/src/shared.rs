@@ -1,5 +1,6 @@
-//! The flags that every command takes.
+//! The flags that commands share.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -86,6 +87,17 @@ impl Shared {
     pub(crate) fn server(&self) -> Result<Option<Address>> {
         let url = self.store.as_ref().filter(|store| Address::is_url(store));
         Ok(url.map(|url| url.to_string_lossy().parse()).transpose()?)
+    }
+
+    /// These flags, with the files among `sources` read, unless they have been.
+    pub(crate) fn holding(&self, sources: &[OsString]) -> Result<Self> {
+        let read = || HeldFiles::read(sources, self).map(Arc::new);
+        Ok(Self { held: Some(self.held.clone().map_or_else(read, Ok)?), ..self.clone() })
+    }
+
+    /// Whether stacks are kept or dropped by what they hold.
+    pub(crate) fn picks_stacks(&self) -> bool {
+        self.focus.is_some() || self.ignore.is_some()
     }
 
     pub(crate) fn filter(&self) -> Filter {

@@ -21,7 +21,7 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "by")]
     closures: bool,
     /// The cost to sort by
-    #[arg(long, value_enum, default_value = "self")]
+    #[arg(long, value_enum, ignore_case = true, default_value = "self")]
     sort: Sort,
     /// How many rows [default: 25, or all in CSV and JSON]
     #[arg(short = 'n', long, value_name = "ROWS")]

@@ -1,6 +1,6 @@
 //! Costs and shares as people read them.
 
-use profiler_model::{Profile, Unit};
+use profiler_model::{Profile, TimeKind, Unit};
 use serde::Serializer;
 
 /// The name of the unit of shares.
@@ -55,10 +55,12 @@ pub(crate) fn change(fraction: f64) -> String {
 pub(crate) fn total(profile: &Profile) -> String {
     let (meta, total) = (&profile.meta, profile.total());
     let cost = with_unit(total.value as f64 * meta.resolution(), &meta.unit);
-    if meta.exact || meta.unit == Unit::Samples {
-        return format!("Total {cost}");
+    match meta.kind {
+        TimeKind::OffCpu => format!("Total {cost} of waiting"),
+        TimeKind::Wall => format!("Total {cost} of running and waiting"),
+        _ if meta.exact || meta.unit == Unit::Samples => format!("Total {cost}"),
+        _ => format!("Total {cost} in {}", counted(total.count, "sample")),
     }
-    format!("Total {cost} in {}", counted(total.count, "sample"))
 }
 
 /// A cost in JSON, where a whole number has no `.0`.

@@ -127,9 +127,7 @@ impl Report for Callers {
                 _ => Block::Table(Table::new(&["cost", "%", title], rows)),
             });
         }
-        if self.left_out > 0 {
-            blocks.push(Block::Sentence(format!("Left out: {} more (--all).", self.left_out)));
-        }
+        blocks.extend(Block::left_out(self.left_out));
         blocks
     }
 

@@ -1,5 +1,6 @@
 //! The files that a profile can be saved as, and saving one whole or not at all.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -45,11 +46,24 @@ impl FileFormat {
 
     /// The graph and the table are made readable, as in `profctl`; the others hold every frame.
     pub fn write(self, profile: &Profile, title: &str, out: &mut dyn Write) -> io::Result<()> {
+        self.write_with(profile, title, false, out)
+    }
+
+    /// As [`Self::write`]; if `verbatim`, the graph and the table hold every frame too.
+    pub fn write_with(
+        self,
+        profile: &Profile,
+        title: &str,
+        verbatim: bool,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let shown =
+            || if verbatim { Cow::Borrowed(profile) } else { without_inlined_library(profile) };
         match self {
             Self::Folded => folded::write(profile, out),
-            Self::Svg => flame::write(&without_inlined_library(profile), title, false, out),
+            Self::Svg => flame::write(&shown(), title, verbatim, out),
             Self::Pprof => pprof::write(profile, out),
-            Self::Csv => write_table(&functions(&without_inlined_library(profile)), out),
+            Self::Csv => write_table(&functions(&shown()), out),
             Self::Speedscope => speedscope::write(profile, title, out),
             Self::Cachegrind => valgrind::write_cachegrind(profile, title, out),
         }
@@ -68,7 +82,8 @@ pub fn write_whole(
         fill(&mut out)?;
         out.flush()
     };
-    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+    let old = fs::metadata(path).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
         return fill_file(&File::options().write(true).open(path)?);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
@@ -76,6 +91,10 @@ pub fn write_whole(
     let draft = tempfile::Builder::new()
         .prefix(".profilerd-")
         .make_in(path.parent().unwrap_or(&path), |draft| File::create_new(draft))?;
+    if let Some(old) = old {
+        // A private file stays private. Some filesystems have no permissions to set.
+        _ = draft.as_file().set_permissions(old.permissions());
+    }
     fill_file(draft.as_file())?;
     draft.persist(&path)?;
     Ok(())

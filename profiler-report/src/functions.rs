@@ -144,10 +144,7 @@ impl Report for Closures {
         let table = Table::new(&["self", "%", "total", "%", "closure", "declared"], rows);
         let mut blocks = vec![Block::Heading(format!("{count} sampled. Total {total}."))];
         blocks.extend((!self.rows.is_empty()).then_some(Block::Table(table)));
-        blocks.extend(
-            (self.left_out > 0)
-                .then(|| Block::Sentence(format!("Left out: {} more (--all).", self.left_out))),
-        );
+        blocks.extend(Block::left_out(self.left_out));
         blocks
     }
 

@@ -79,8 +79,7 @@ fn headline(profile: &Profile) -> String {
     }
     let cores = profile.total().value as f64 / wall;
     let what = match meta.kind {
-        TimeKind::OffCpu => "threads waiting",
-        TimeKind::Wall => "threads",
+        TimeKind::OffCpu | TimeKind::Wall => "threads",
         _ => "cores",
     };
     format!(

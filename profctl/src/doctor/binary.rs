@@ -163,5 +163,8 @@ fn owning_package(path: &Path) -> Option<String> {
     let before_move = Path::new("/").join(path.strip_prefix("/usr").ok()?);
     let listed =
         Command::new("dpkg-query").arg("--search").args([path, &before_move]).output().ok()?;
-    Some(String::from_utf8_lossy(&listed.stdout).split_once(':')?.0.to_owned())
+    let listed = String::from_utf8_lossy(&listed.stdout);
+    // The other lines tell of diversions.
+    let mut owners = listed.lines().filter_map(|line| Some(line.split_once(':')?.0));
+    owners.find(|owner| !owner.contains(' ')).map(str::to_owned)
 }

@@ -57,12 +57,13 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
 }
 
 fn runtime(binaries: &[Subject], options: &str, has_perf_map: bool) -> Option<Subject> {
-    let maps = |starts: &[&str]| {
-        let mut names = binaries.iter().filter_map(|binary| binary.name.rsplit('/').next());
-        names.any(|name| starts.iter().any(|start| name.starts_with(start)))
+    // `python3.12` and `libnode.so.108` count, and `node_exporter` does not.
+    let maps = |wanted: &[&str]| {
+        let names = binaries.iter().filter_map(|binary| binary.name.rsplit('/').next());
+        names.filter_map(|name| name.split('.').next()).any(|stem| wanted.contains(&stem))
     };
     let mut findings = Vec::new();
-    let (name, fix) = if maps(&["libjvm.so"]) {
+    let (name, fix) = if maps(&["libjvm"]) {
         findings.push(match options.contains("-XX:+PreserveFramePointer") {
             true => Finding::ok("frame pointers", "compiled methods keep them"),
             false => Finding::fail(
@@ -75,11 +76,11 @@ fn runtime(binaries: &[Subject], options: &str, has_perf_map: bool) -> Option<Su
             "The JVM",
             "run `jcmd PID Compiler.perfmap` while recording, or start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
         )
-    } else if maps(&["node", "libnode.so"]) {
+    } else if maps(&["node", "nodejs", "libnode"]) {
         ("Node", "start node with --perf-basic-prof --interpreted-frames-native-stack")
     } else if maps(&["python3", "libpython3"]) {
         ("Python", "use Python 3.12 or later with `-X perf` or PYTHONPERFSUPPORT=1")
-    } else if maps(&["libcoreclr.so"]) {
+    } else if maps(&["libcoreclr"]) {
         (".NET", "set DOTNET_PerfMapEnabled=1")
     } else {
         return None;

@@ -49,9 +49,10 @@ pub(super) fn answer(viewer: &Viewer, params: &Params) -> Result<Reply> {
         let known = FileFormat::from_path(Path::new(&format!(".{format}")));
         let is_plain = format.chars().all(|c| c.is_ascii_alphabetic() || c == '.');
         let known = known.ok().filter(|_| is_plain).ok_or_else(|| wrong("format", format, why))?;
-        let needs = Needs { every_frame: true, ..Needs::default() };
-        let source = source::sum(Some(viewer.source(params)?), &needs, &viewer.flags(params)?)?;
-        known.write(&source.profile, &source.name, &mut file)?;
+        let flags = viewer.flags(params)?;
+        let source =
+            source::sum(Some(viewer.source(params)?), &Needs::file(known, &flags), &flags)?;
+        known.write_with(&source.profile, &source.name, flags.verbatim, &mut file)?;
     }
     Ok(Reply { body: file.0, file_name: Some(format!("{name}.{format}")) })
 }

@@ -25,7 +25,7 @@ pub(crate) use report::Report;
 use tokio::net::TcpListener;
 pub(crate) use viewer::Viewer;
 
-use crate::diff::Terms;
+use crate::compare::Terms;
 use crate::{Outcome, Shared, output};
 
 /// Explore the store, or the files that are given, in a browser

@@ -8,9 +8,9 @@ use profiler_report::By;
 use super::cache::Cache;
 use super::failure::{Failure, Result};
 use super::params::{Params, wrong};
-use crate::diff::{Compared, Terms};
+use crate::compare::{Compared, Terms};
 use crate::shared::{self, Shared};
-use crate::source::{self, HeldFiles, Needs, Summed};
+use crate::source::{self, Needs, Summed};
 
 /// The parameters that pick samples by their labels and kind.
 pub(super) const LABELS: &[&str] = &["where", "kind"];
@@ -22,7 +22,7 @@ pub(super) const SIDES: &[&str] = &["source", "before", "after", "by", "per"];
 pub(crate) struct Viewer {
     /// As they were given.
     pub(super) sources: Vec<String>,
-    pub(crate) shared: Shared,
+    pub(super) shared: Shared,
     terms: Terms,
     profiles: Cache<Summed>,
     comparisons: Cache<Compared>,
@@ -35,10 +35,8 @@ impl Viewer {
         terms: &Terms,
         shared: &Shared,
     ) -> anyhow::Result<Self> {
-        let mut shared = shared.clone();
-        shared.held = Some(Arc::new(HeldFiles::read(sources, &shared)?));
         let words = sources.iter().map(|word| word.to_string_lossy().into_owned());
-        Ok(Self::new(words.collect(), terms.clone(), shared))
+        Ok(Self::new(words.collect(), terms.clone(), shared.holding(sources)?))
     }
 
     fn new(sources: Vec<String>, terms: Terms, shared: Shared) -> Self {

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use profiler_model::format::{self, Imported, MOST_BYTES};
 use profiler_model::{Extent, Profile, TimeKind, label};
 
 use super::spec::Spec;
-use super::{Kinds, Loaded, Needs, SUM_NOTE};
+use super::{Kinds, Loaded, Needs, Time};
 use crate::Shared;
 
 const MOST_FILES: usize = 10_000;
@@ -59,17 +60,29 @@ pub(super) fn read(path: &Path, spec: &Spec, needs: &Needs, shared: &Shared) -> 
     loaded.side.name =
         if spec.name == "-" { "standard input".to_owned() } else { spec.name.clone() };
     let profiles = &mut loaded.side.profiles;
-    let kinds = Kinds::new(spec, needs, shared);
+    // In a sum of files, the scheduler's totals of several runs would read as those of one.
+    let is_sum = needs.time == Time::AsRecorded && profiles.len() > 1;
+    let time = if is_sum { Time::OneKind } else { needs.time };
+    let kinds = Kinds::new(spec, &Needs { time, ..needs.clone() }, shared);
     let of_kind = profiles.drain(..).map(|profile| of_kind(profile, kinds));
     *profiles = of_kind.collect::<Result<_>>().with_context(|| path.display().to_string())?;
+    if let Some([one, other]) =
+        profiles.array_windows().find(|[one, other]| one.meta.kind != other.meta.kind)
+        && time != Time::EveryKind
+    {
+        let [one, other] = [one, other].map(|profile| profile.meta.kind.name());
+        bail!(
+            "{} has files of {one} and of {other} time; keep one kind in a folder",
+            path.display()
+        );
+    }
     for (key, value) in &spec.labels {
         narrow(profiles, key, value).with_context(|| path.display().to_string())?;
     }
     if needs.replicates {
         *profiles = profiles.drain(..).flat_map(split_runs).collect();
-    } else if profiles.len() > 1 {
-        loaded.notes.push(format!("{SUM_NOTE} {} files.", profiles.len()));
     }
+    loaded.parts = (profiles.len(), "files");
     Ok(loaded)
 }
 
@@ -132,9 +145,18 @@ fn of_kind(profile: Profile, Kinds { asked, chosen }: Kinds) -> Result<Profile> 
 
 /// Keeps the samples with this label, and the runs that have any. An empty value means no label.
 fn narrow(profiles: &mut Vec<Profile>, key: &str, wanted: &str) -> Result<()> {
-    let narrowed = profiles
-        .iter()
-        .map(|one| one.with_labels(|set| one.label(set, key).unwrap_or("") == wanted));
+    let picks_runs = key == label::RUN || !label::BUILT_IN.contains(&key);
+    let narrowed = profiles.iter().map(|one| {
+        let mut part = one.with_labels(|set| one.label(set, key).unwrap_or("") == wanted);
+        // A file says only how long all of its runs took together.
+        if picks_runs
+            && one.meta.extent == Extent::Runs
+            && part.samples().len() < one.samples().len()
+        {
+            part.meta.duration = Duration::ZERO;
+        }
+        part
+    });
     let narrowed: Vec<_> = narrowed.filter(|one| one.samples().len() > 0).collect();
     if narrowed.is_empty() {
         let pairs =

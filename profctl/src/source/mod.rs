@@ -12,13 +12,11 @@ use anyhow::{Result, bail, ensure};
 pub(crate) use held::HeldFiles;
 use profiler_model::{Profile, Quality, TimeKind, label};
 use profiler_report::diff::Side;
-use profiler_report::{By, without_inlined_library};
+use profiler_report::{By, FileFormat, without_inlined_library};
 use spec::{Origin, Spec};
 pub(crate) use stored::{selection, variant_labels, variants};
 
 use crate::shared::Shared;
-
-pub(crate) const SUM_NOTE: &str = "This is the sum of";
 
 /// What a command needs of a source.
 #[derive(Clone, Default)]
@@ -31,8 +29,19 @@ pub(crate) struct Needs {
     pub(crate) every_frame: bool,
     /// Only the frames that are wide enough to draw.
     pub(crate) outline: bool,
-    /// Waits and scheduler totals too, whatever `--kind` says.
-    pub(crate) every_kind: bool,
+    pub(crate) time: Time,
+}
+
+/// Which time a command needs.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Time {
+    /// CPU time, unless the call names another kind.
+    #[default]
+    OneKind,
+    /// Waits and scheduler totals too, unless the call names a kind.
+    AsRecorded,
+    /// Those too, whatever the call says.
+    EveryKind,
 }
 
 impl Needs {
@@ -40,6 +49,14 @@ impl Needs {
     pub(crate) fn rows(by: &By) -> Self {
         let key = if let By::Label(key) = by { key } else { profiler_model::label::COMM };
         Self { labels: Some(vec![key.to_owned()]), ..Self::default() }
+    }
+
+    /// For saving the source as a file.
+    pub(crate) fn file(format: FileFormat, shared: &Shared) -> Self {
+        // The scheduler's totals add up only with every stack.
+        let is_lossless = format == FileFormat::Pprof && !shared.picks_stacks();
+        let time = if is_lossless { Time::AsRecorded } else { Time::OneKind };
+        Self { every_frame: true, time, ..Self::default() }
     }
 }
 
@@ -50,8 +67,8 @@ pub(crate) struct Loaded {
     pub(crate) after: Option<Profile>,
     /// What was run, if it is a recording of a command.
     pub(crate) command: Option<String>,
-    /// Whether `--duration` or a crash ended the recording of a run before the run.
-    pub(crate) is_cut_short: bool,
+    /// How many runs or files it holds.
+    parts: (usize, &'static str),
     pub(crate) notes: Vec<String>,
 }
 
@@ -65,11 +82,13 @@ struct Kinds {
 
 impl Kinds {
     fn new(spec: &Spec, needs: &Needs, shared: &Shared) -> Self {
-        let asked = needs.every_kind.then_some(TimeKind::Everything).or(shared.kind);
+        let asked = (needs.time == Time::EveryKind).then_some(TimeKind::Everything).or(shared.kind);
         // Only waits have this label, so naming it asks for them.
         let mut keys = spec.labels.iter().map(|(key, _)| key).chain(needs.labels.iter().flatten());
         let implied = keys.any(|key| key == label::WAIT).then_some(TimeKind::OffCpu);
-        Self { asked, chosen: asked.or(implied).unwrap_or_default() }
+        let usual =
+            if needs.time == Time::AsRecorded { TimeKind::Everything } else { TimeKind::Cpu };
+        Self { asked, chosen: asked.or(implied).unwrap_or(usual) }
     }
 }
 
@@ -97,7 +116,9 @@ fn narrowed_spec(word: Option<&OsStr>, shared: &Shared) -> Spec {
 }
 
 pub(crate) fn sum(word: Option<&OsStr>, needs: &Needs, shared: &Shared) -> Result<Summed> {
-    let Loaded { mut side, after, mut notes, .. } = read(word, needs, shared)?;
+    let Loaded { mut side, after, mut notes, parts: (count, parts), .. } =
+        read(word, needs, shared)?;
+    notes.extend((count > 1).then(|| format!("This is the sum of {count} {parts}.")));
     if let Some(after) = after {
         side.profiles = vec![after];
         notes.push("The file has two counts a line, and this is the second; `profctl diff FILE` compares them.".to_owned());

@@ -4,12 +4,12 @@ use std::ffi::{OsStr, OsString};
 
 use anyhow::{Result, anyhow, ensure};
 use jiff::ZonedDateTime;
-use profiler_model::{Extent, label};
+use profiler_model::{Extent, Profile, TimeKind, label};
 use profiler_report::diff::Side;
-use profiler_store::{Error, Kind, Outline, Recording, Selection, Source, Store, TimeRange};
+use profiler_store::{Error, Kind, Outline, Recording, Run, Selection, Source, Store, TimeRange};
 
 use super::spec::{Origin, Spec};
-use super::{Kinds, Loaded, Needs, SUM_NOTE};
+use super::{Kinds, Loaded, Needs};
 use crate::shared::Shared;
 
 /// Into how many blocks of windows a recording is cut, to see how much its costs vary.
@@ -19,58 +19,73 @@ const BLOCKS: usize = 10;
 const OUTLINE: Outline =
     Outline { min_share: 1.0 / 6500.0, drawn_name: profiler_report::without_generics };
 
-/// These filters change what is wide, so they need whole stacks.
-fn is_filtered(shared: &Shared) -> bool {
-    let filter = shared.filter();
-    filter.focus.or(filter.ignore).or(filter.hide).is_some()
-}
-
 pub(super) fn read(word: &str, spec: &Spec, needs: &Needs, shared: &Shared) -> Result<Loaded> {
     let (store, selection) = select(word, spec, shared)?;
-    let (extent, name) = match &selection.source {
-        Source::Recording(recording) => {
-            let is_runs = recording.kind == Kind::Command && selection.within.is_none();
-            let extent = if is_runs { Extent::Runs } else { Extent::Interval };
-            let newest =
-                if word.is_empty() { recording.name.as_ref().unwrap_or(&recording.id) } else { "" };
-            (extent, format!("{newest}{}", spec.name))
-        }
-        Source::Range(_) => (Extent::Interval, spec.name.clone()),
-    };
-    let (command, is_cut_short) = match &selection.source {
-        Source::Recording(recording) if recording.kind == Kind::Command => (
-            Some(recording.target.clone()),
-            recording.runs.iter().any(|run| run.exit_status.is_none() && !run.failed),
-        ),
-        _ => (None, false),
-    };
-    let mut notes =
-        Vec::from_iter(word.is_empty().then(|| format!("This is the newest recording, {name}.")));
+    // These filters change what is wide, so they need whole stacks.
+    let is_filtered = shared.picks_stacks() || shared.hide.is_some();
     let selection = Selection {
         kind: Kinds::new(spec, needs, shared).chosen,
         labels: needs.labels.clone(),
-        outline: (needs.outline && !is_filtered(shared)).then_some(OUTLINE),
+        outline: (needs.outline && !is_filtered).then_some(OUTLINE),
         ..selection
     };
-    let (mut profiles, are_blocks, told) = if needs.replicates {
+    let (mut profiles, are_blocks, runs, told) = if needs.replicates {
         let found = store.replicates(&selection, BLOCKS)?;
-        (found.profiles, found.are_blocks, found.notes)
+        (found.profiles, found.are_blocks, found.runs, found.notes)
     } else {
         let found = store.load(&selection)?;
-        notes.extend(
-            (found.runs.len() > 1).then(|| format!("{SUM_NOTE} {} runs.", found.runs.len())),
-        );
-        (vec![found.profile], found.runs.len() < 2, found.notes)
+        (vec![found.profile], found.runs.len() < 2, found.runs, found.notes)
     };
-    notes.extend(told.iter().map(ToString::to_string));
-    profiles.iter_mut().for_each(|profile| profile.meta.extent = extent);
+    let recording = match &selection.source {
+        Source::Recording(recording) => Some(&**recording),
+        Source::Range(_) => None,
+    };
+    let command = recording.filter(|recording| recording.kind == Kind::Command);
+    for profile in &mut profiles {
+        describe(profile, command.filter(|_| selection.within.is_none()));
+    }
+    let name = recording.map_or_else(|| spec.name.clone(), |it| spelled_out(word, spec, it));
+    let newest = word.is_empty().then(|| format!("This is the newest recording, {name}."));
+    let event =
+        shared.event.as_ref().map(|_| format!("--event is for files; {name} has only its timer."));
     Ok(Loaded {
+        notes: newest
+            .into_iter()
+            .chain(event)
+            .chain(told.iter().map(ToString::to_string))
+            .collect(),
         side: Side { name, profiles, are_blocks },
         after: None,
-        command,
-        is_cut_short,
-        notes,
+        command: command.map(|recording| recording.target.clone()),
+        parts: (runs.len(), "runs"),
     })
+}
+
+/// Sets what the store leaves open: whether it has waits, and whether it is of the runs of `command`.
+fn describe(profile: &mut Profile, command: Option<&Recording>) {
+    let is_cpu = |set| TimeKind::Cpu.includes(|key| profile.label(set, key).is_some());
+    if profile.meta.kind == TimeKind::Everything && profile.label_set_ids().all(is_cpu) {
+        profile.meta.kind = TimeKind::Cpu;
+    }
+    // Runs that `--duration` or a crash cut short did not do the same work, so they give no speedup.
+    let is_cut_short = |run: &Run| run.exit_status.is_none() && !run.failed;
+    profile.meta.extent = match command {
+        None => Extent::Interval,
+        Some(command)
+            if profile.meta.kind == TimeKind::Everything
+                && command.runs.iter().any(is_cut_short) =>
+        {
+            Extent::Interval
+        }
+        Some(_) => Extent::Runs,
+    };
+}
+
+/// The source as it was typed, with the name of the newest recording where `word` left that out.
+fn spelled_out(word: &str, spec: &Spec, recording: &Recording) -> String {
+    let newest =
+        if word.is_empty() { recording.name.as_ref().unwrap_or(&recording.id) } else { "" };
+    format!("{newest}{}", spec.name)
 }
 
 /// What a source selects in the store; none for files.
@@ -132,11 +147,10 @@ pub(crate) fn variants(word: Option<&OsStr>, shared: &Shared) -> Result<Option<[
     let Source::Recording(recording) = select(base, &spec, shared)?.1.source else {
         return Ok(None);
     };
-    let newest =
-        if base.is_empty() { recording.name.as_ref().unwrap_or(&recording.id) } else { "" };
+    let name = spelled_out(base, &spec, &recording);
     let fixed = [spec.labels.as_slice(), &shared.labels].concat();
     let both = <[String; 2]>::try_from(variant_labels(&recording, &fixed)).ok();
-    Ok(both.map(|both| both.map(|labels| format!("{newest}{}{labels}", spec.name).into())))
+    Ok(both.map(|both| both.map(|labels| format!("{name}{labels}").into())))
 }
 
 /// `@bin=./old` and so on, in the order in which they first ran, apart from the `fixed` labels.

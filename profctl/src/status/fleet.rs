@@ -51,9 +51,7 @@ pub(super) fn blocks(recorders: &[Recorder], most_rows: usize) -> Vec<Block> {
         Block::Table(Table::new(&header, rows.iter().take(most_rows).map(|one| cells(one)))),
     ];
     let left_out = rows.len().saturating_sub(most_rows);
-    blocks.extend(
-        (left_out > 0).then(|| Block::Sentence(format!("Left out: {left_out} more (--all)."))),
-    );
+    blocks.extend(Block::left_out(left_out));
     blocks
 }
 

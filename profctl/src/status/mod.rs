@@ -8,9 +8,10 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use profiler_model::Quality;
 use profiler_report::render::{Block, Field, Report, Style, write_csv};
-use profiler_store::{Heartbeat, History, Kind, PushHealth};
+use profiler_store::{Heartbeat, Kind, PushHealth};
 use serde::Serialize;
 
+use crate::recordings::{self, StoreRow};
 use crate::{Outcome, Shared, output};
 
 /// Show the health and cost of the running service; exit with 1 if it is not recording
@@ -29,8 +30,7 @@ impl Args {
         }
         let recorders: Vec<_> = heartbeats.into_iter().map(Recorder::from).collect();
         let healthy = !recorders.is_empty() && recorders.iter().all(Recorder::is_healthy);
-        let stores = store.history()?;
-        let notes: Vec<_> = store.unavailable().map(|why| format!("Not read: {why}.")).collect();
+        let (stores, notes) = recordings::stores(&store)?;
         let fleet_rows = store.is_shared().then(|| shared.limit(None));
         output::print(&Status { healthy, recorders, stores, fleet_rows }, &notes, shared)?;
         Ok(if healthy { Outcome::Fine } else { Outcome::Failed })
@@ -52,7 +52,7 @@ fn current(mut heartbeats: Vec<Heartbeat>) -> Vec<Heartbeat> {
 struct Status {
     healthy: bool,
     recorders: Vec<Recorder>,
-    stores: Vec<History>,
+    stores: Vec<StoreRow>,
     /// Of a shared store, how many hosts to list.
     #[serde(skip)]
     fleet_rows: Option<usize>,
@@ -185,7 +185,7 @@ impl Recorder {
 
 impl Report for Status {
     fn blocks(&self, _: &Style) -> Vec<Block> {
-        let stores = self.stores.iter().map(|store| Block::Sentence(store.to_string()));
+        let stores = self.stores.iter().map(StoreRow::block);
         if let Some(rows) = self.fleet_rows {
             return fleet::blocks(&self.recorders, rows).into_iter().chain(stores).collect();
         }

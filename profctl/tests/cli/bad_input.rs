@@ -99,6 +99,22 @@ fn a_call_that_cannot_be_answered_names_the_cause() {
 }
 
 #[test]
+fn a_flag_that_would_change_nothing_is_refused_and_not_offered() {
+    let scratch = Scratch::with(&[("p", "main;f 3")]);
+    for (line, cause) in [
+        ("delete a --where bin=old", "`profctl delete` has no use for --where"),
+        ("--kind wall speedup p", "no use for --kind"),
+        ("folded p --format json", "no use for --format"),
+        ("schema create --all", "no use for --all"),
+        ("diff p p --threshold 1%", "--all"),
+    ] {
+        scratch.refuses(line, cause);
+    }
+    let offers_focus = |line| scratch.text(line).contains("--focus");
+    assert_eq!(["top --help", "list --help"].map(offers_focus), [true, false]);
+}
+
+#[test]
 fn input_past_the_limits_is_refused() {
     let scratch = Scratch::with(&[("deep", &("f;".repeat(70_000) + "f 1"))]);
     scratch.refuses("top deep", "deeper than the limit of 65536");

@@ -70,10 +70,10 @@ fn on_a_terminal_the_graph_goes_to_a_new_file_that_is_named() {
 }
 
 #[test]
-fn an_output_has_the_umasks_permissions_and_a_link_stays_a_link() {
+fn an_output_has_the_umasks_permissions_or_keeps_its_own_and_a_link_stays_a_link() {
     let scratch = Scratch::with(&[("p", "main 1"), ("real.folded", "old")]);
     let script =
-        "umask 027; ln -s real.folded link.folded; $PROFCTL export p -o new.folded -o link.folded
-        stat -c %a new.folded; readlink link.folded; cat real.folded; ls -A | wc -l";
-    assert_eq!(scratch.shell(script), "640\nreal.folded\nmain 1\n4\n");
+        "umask 027; chmod 600 real.folded; ln -s real.folded link.folded; $PROFCTL export p -o new.folded -o link.folded
+        stat -c %a new.folded real.folded; readlink link.folded; cat real.folded; ls -A | wc -l";
+    assert_eq!(scratch.shell(script), "640\n600\nreal.folded\nmain 1\n4\n");
 }

@@ -39,6 +39,12 @@ fn inlined_library_frames_are_charged_to_the_users_code() {
     assert_eq!(hottest("top p --verbatim"), "core::intrinsics::likely");
     assert_eq!(hottest("top p --no-inline"), "main");
     assert_eq!(scratch.text("folded p"), stack);
+    let count = |flag| {
+        scratch.shell(&format!(
+            "$PROFCTL export p -o t.csv -o t.svg {flag}; grep -l likely t.* | wc -l"
+        ))
+    };
+    assert_eq!(["", "--verbatim"].map(count), ["0\n", "2\n"]);
 }
 
 #[test]

@@ -10,7 +10,12 @@ use serde_json::json;
 use crate::scratch::{Scratch, row};
 
 /// Ten seconds that began `age` seconds ago. `loads` are a binary, a function, and its milliseconds a second.
-fn window(age: i64, hertz: u64, labels: &[(&str, &str)], loads: &[(&str, &str, u64)]) -> Profile {
+pub(crate) fn window(
+    age: i64,
+    hertz: u64,
+    labels: &[(&str, &str)],
+    loads: &[(&str, &str, u64)],
+) -> Profile {
     let period = 1_000_000_000 / hertz;
     let start = Timestamp::now().checked_sub(SignedDuration::from_secs(age)).ok();
     let mut profile = Profile::new(Meta {
@@ -36,7 +41,7 @@ fn window(age: i64, hertz: u64, labels: &[(&str, &str)], loads: &[(&str, &str, u
     profile
 }
 
-fn begin(scratch: &Scratch, name: &str, kind: Kind) -> Recorder {
+pub(crate) fn begin(scratch: &Scratch, name: &str, kind: Kind) -> Recorder {
     let name = Some(name.to_owned()).filter(|name| !name.is_empty());
     Recorder::begin(
         &user_store(&scratch.path("")),
@@ -125,6 +130,10 @@ fn the_runs_of_a_command_are_replicates_and_two_variants_are_two_sides() {
     }
     assert_eq!(row(&scratch.json("top ab --by bin --where run=1"), "new")["total"], 1_500_000_000);
     scratch.refuses("top ab@bin=newer", "bin");
+    assert!(scratch.text("top ab.pb.gz").contains("over 80.0 s"));
+    assert!(!scratch.text("top ab.pb.gz@bin=old").contains("over 80.0 s"));
+    assert!(scratch.text("list --where bin=new").contains("@bin=old @bin=new"));
+    assert!(scratch.text("list --where bin=newer").starts_with("No recording has these labels"));
 }
 
 #[test]

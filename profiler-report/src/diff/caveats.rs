@@ -38,7 +38,7 @@ impl Comparison {
         let saturated = self.looks_saturated().then_some(
             "Both sides keep their cores equally busy, as a saturated server does, so one regression makes all else look faster. Compare the cost of an operation with --per N,M.",
         );
-        noise.into_iter().chain(saturated).map(str::to_owned).chain(terms.caveat.clone()).collect()
+        noise.into_iter().chain(saturated).map(str::to_owned).chain(terms.caveats.clone()).collect()
     }
 
     fn looks_saturated(&self) -> bool {

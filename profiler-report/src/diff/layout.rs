@@ -84,7 +84,7 @@ impl Diff {
         let rows = rows.map(|row| {
             let mut cells = vec![row.verdict.cell(), Cell::Name(title(row, style))];
             cells.extend(self.costs(row.before, row.after));
-            cells.extend([Cell::Word(change(row)), Cell::Name(path(row, style))]);
+            cells.extend([Cell::Word(row.change()), Cell::Name(path(row, style))]);
             cells
         });
         let header = ["verdict", self.context.by.name(), "before", "after", "change", "under"];
@@ -123,7 +123,7 @@ impl Diff {
         let context = &self.context;
         let others = counted(self.left_out as u64, &format!("other {}", context.by.noun()));
         let verb = if self.left_out == 1 { "is" } else { "are" };
-        (self.left_out > 0).then(|| match context.listing.threshold * 100.0 {
+        (self.left_out > 0).then(|| match (context.listing.threshold * 1e6).round() / 1e4 {
             percent if context.listing.all => {
                 format!("{others} {verb} under {percent}% of all change (--threshold 0).")
             }
@@ -163,19 +163,15 @@ fn title(row: &Row, style: &Style) -> String {
 impl Row {
     /// `+20% (+13 to +27)`.
     pub fn change(&self) -> String {
-        change(self)
-    }
-}
-
-fn change(row: &Row) -> String {
-    let percent = || format!("{}%", amount::change(row.delta / row.before));
-    match row.relative_interval.map(|bounds| bounds.map(amount::change)) {
-        _ if row.delta == 0.0 => "none".to_owned(),
-        Some(_) if row.after >= 4.0 * row.before => times(row),
-        Some([low, high]) if low == high => percent(),
-        Some([low, high]) => format!("{} ({low} to {high})", percent()),
-        None if row.before == 0.0 => "new".to_owned(),
-        None => "gone".to_owned(),
+        let percent = || format!("{}%", amount::change(self.delta / self.before));
+        match self.relative_interval.map(|bounds| bounds.map(amount::change)) {
+            _ if self.delta == 0.0 => "none".to_owned(),
+            Some(_) if self.after >= 4.0 * self.before => times(self),
+            Some([low, high]) if low == high => percent(),
+            Some([low, high]) => format!("{} ({low} to {high})", percent()),
+            None if self.before == 0.0 => "new".to_owned(),
+            None => "gone".to_owned(),
+        }
     }
 }
 

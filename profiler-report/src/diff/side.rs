@@ -67,7 +67,7 @@ pub(crate) struct Terms {
     /// Whether a side's blocks serve as its replicates. Otherwise they are summed.
     pub(crate) uses_blocks: bool,
     pub(crate) exact: bool,
-    pub(crate) caveat: Option<String>,
+    pub(crate) caveats: Vec<String>,
 }
 
 impl Terms {
@@ -99,7 +99,10 @@ impl Terms {
         Ok(Self {
             names: sides.each_ref().map(|side| side.name.clone()),
             exact: sides.iter().flat_map(|side| &side.profiles).all(|one| one.meta.exact),
-            caveat: if chosen { None } else { basis_caveat(sides, basis) },
+            caveats: kind_caveat(sides)
+                .into_iter()
+                .chain(basis_caveat(sides, basis).filter(|_| !chosen))
+                .collect(),
             unit,
             basis,
             runs,
@@ -159,6 +162,15 @@ fn common_unit(sides: &[Side; 2]) -> Result<Unit, Error> {
         )),
         None => Ok(unit.clone()),
     }
+}
+
+fn kind_caveat(sides: &[Side; 2]) -> Option<String> {
+    let [before, after] =
+        sides.each_ref().map(|side| Some(side.profiles.first()?.meta.kind.name()));
+    let (before, after) = before.zip(after).filter(|(before, after)| before != after)?;
+    Some(format!(
+        "The sides measure different things: {before} time before, and {after} time after. See --kind."
+    ))
 }
 
 /// Says so where the basis had to be guessed and the guess matters.

@@ -222,7 +222,7 @@ fn fit(name: &str, change: &str, room: usize) -> String {
     for (end, change) in
         [change, ""].into_iter().flat_map(|change| ends.clone().map(move |end| (end, change)))
     {
-        if end.chars().count() + change.len() <= room {
+        if end.chars().take(room + 1).count() + change.len() <= room {
             return [end, change].concat();
         }
         last = end;

@@ -13,7 +13,8 @@ pub(super) fn write(blocks: &[Block], out: &mut dyn Write) -> io::Result<()> {
         }
         match block {
             Block::Heading(text) => writeln!(out, "**{}**", escape(text))?,
-            Block::Sentence(text) => writeln!(out, "{}", escape(text))?,
+            // Indented, it would be code.
+            Block::Sentence(text) => writeln!(out, "{}", escape(text.trim_start()))?,
             Block::Table(table) => write_table(table, out)?,
         }
     }

@@ -34,7 +34,7 @@ pub struct Style {
 
 impl Style {
     /// A function's name as people should see it.
-    pub fn name(&self, name: &str) -> String {
+    pub(crate) fn name(&self, name: &str) -> String {
         if self.verbatim { name.to_owned() } else { without_generics(name).into_owned() }
     }
 }
@@ -52,10 +52,17 @@ pub enum Block {
     Table(Table),
 }
 
+impl Block {
+    /// What follows a table that lacks this many rows.
+    pub fn left_out(rows: usize) -> Option<Self> {
+        (rows > 0).then(|| Self::Sentence(format!("Left out: {rows} more (--all).")))
+    }
+}
+
 pub struct Table {
-    pub header: Vec<String>,
+    header: Vec<String>,
     /// Each as long as the header.
-    pub rows: Vec<Vec<Cell>>,
+    pub(crate) rows: Vec<Vec<Cell>>,
 }
 
 impl Table {

@@ -1,7 +1,5 @@
 //! `profctl status`, and time ranges, on a store that a stand-in for the service writes.
 
-#![cfg(test)]
-
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;

@@ -1,0 +1,77 @@
+//! Recordings with waits, and the files that are exported from them.
+
+use std::time::Duration;
+
+use profiler_model::{Importer, TimeKind};
+use profiler_store::{Kind, Run};
+
+use crate::scratch::Scratch;
+use crate::store::{begin, window};
+
+/// The recording `sweep`: 8 s of CPU time and 1 s of sleep, in 9 s with one thread and 5 s with two.
+fn sweep(exit_status: Option<i32>) -> Scratch {
+    let scratch = Scratch::new();
+    let mut recorder = begin(&scratch, "sweep", Kind::Command);
+    for (threads, wall) in [("1", 900), ("2", 500)] {
+        let of_run = [("run", "1"), ("threads", threads)];
+        let mut profile = window(0, 100, &of_run, &[("app", "work", 800)]);
+        profile.meta.kind = TimeKind::Everything;
+        for (labels, load) in [
+            (&[("wait", "sleep")][..], 100),
+            (&[("sched", "wall")], wall),
+            (&[("sched", "running"), ("pid", "7"), ("tid", "7")], 800),
+        ] {
+            let more = window(0, 100, &[&of_run, labels].concat(), &[("app", "nap", load)]);
+            let mut importer = Importer::new(&more);
+            more.samples().for_each(|sample| importer.add(&mut profile, sample));
+        }
+        let labels = of_run.map(|(key, value)| (key.into(), value.into())).into();
+        let run = Run { labels, wall: Some(Duration::from_secs(10)), exit_status, failed: false };
+        recorder.write_run_window(&run, &profile).unwrap();
+        recorder.save_run(&run).unwrap();
+    }
+    recorder.finish().unwrap();
+    scratch
+}
+
+#[test]
+fn an_export_to_pprof_keeps_the_waits_and_shows_cpu_time_by_default() {
+    let scratch = sweep(Some(0));
+    scratch.text("export sweep -o all.pb.gz -o cpu.folded");
+    for source in ["sweep", "all.pb.gz"] {
+        let speedup = scratch.json(&format!("speedup {source}"));
+        assert_eq!(speedup["runs"][1]["speedup"], 1.8);
+        assert!(!speedup["notes"].to_string().contains("sum of"));
+        assert_eq!(scratch.json(&format!("threads {source}"))["utilization"], 1.6);
+        assert_eq!(scratch.json(&format!("top {source}"))["total"], 16_000_000_000u64);
+        let waits = scratch.text(&format!("top {source} --kind off-cpu"));
+        assert!(waits.starts_with("Total 2.00 s of waiting"), "{waits}");
+    }
+    assert!(scratch.text("top sweep").contains("This is the sum of 2 runs."));
+    let shown = "cat cpu.folded; go tool pprof -top all.pb.gz | grep -o 'of .* total'";
+    assert_eq!(scratch.shell(shown), "work 1600\nof 16s total\n");
+    scratch.shell(
+        "$PROFCTL export - -o again.pb.gz -o again.folded < all.pb.gz; cmp cpu.folded again.folded",
+    );
+    assert_eq!(scratch.json("speedup again.pb.gz")["has_baseline"], true);
+}
+
+#[test]
+fn an_export_that_is_filtered_or_cut_short_claims_no_speedup() {
+    let scratch = sweep(None);
+    scratch.text("export sweep -o all.pb.gz");
+    assert_eq!(scratch.json("speedup all.pb.gz")["has_baseline"], false);
+    scratch.text("export sweep --ignore nap -o part.pb.gz");
+    scratch.refuses("speedup part.pb.gz", "waiting was not recorded");
+}
+
+#[test]
+fn cpu_time_and_waits_are_not_mixed_in_silence() {
+    let scratch = sweep(Some(0));
+    std::fs::create_dir(scratch.path("both")).unwrap();
+    scratch.text("export sweep --kind cpu -o both/a.pb.gz");
+    scratch.text("export sweep --kind off-cpu -o both/b.pb.gz");
+    scratch.refuses("top both", "files of cpu and of off-cpu time");
+    let diff = scratch.text("diff both/a.pb.gz both/b.pb.gz");
+    assert!(diff.contains("cpu time before, and off-cpu time after"), "{diff}");
+}
