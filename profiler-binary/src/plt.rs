@@ -28,15 +28,16 @@ impl Elf {
 
 impl Stubs {
     pub fn read(elf: &Elf, source: &impl Source) -> Result<Self> {
-        let mut slots = HashMap::new();
+        let (mut slots, got) = (HashMap::new(), elf.section(".got"));
         for name in [".rela.plt", ".rela.dyn"] {
             let Some(table) = elf.section(name) else { continue };
             let relocations =
                 read_array::<Rela64<LittleEndian>>(source, table.offset, table.size / 24)?;
-            // `.rela.dyn` is mostly relative relocations, which name nothing.
-            let named = relocations
-                .into_iter()
-                .filter(|it| name == ".rela.plt" || it.r_sym(LittleEndian, false) != 0);
+            // `.rela.dyn` is mostly about pointers in data.
+            let named = relocations.into_iter().filter(|it| {
+                name == ".rela.plt"
+                    || got.is_some_and(|got| got.contains(it.r_offset.get(LittleEndian)))
+            });
             slots.extend(
                 named.map(|relocation| (relocation.r_offset.get(LittleEndian), relocation)),
             );

@@ -118,8 +118,6 @@ pub struct Settings {
     /// Whether processes outside the `TARGETS` map are sampled too.
     pub sample_all: u32,
     pub copy_stacks: u32,
-    /// For the benchmark: log how long the walk takes, in turns with `bpf_get_stack`.
-    pub race_walks: u32,
     /// The inode of the daemon's PID namespace; 0 for the initial one.
     pub pid_namespace: u32,
     pub buffer_bytes: u32,

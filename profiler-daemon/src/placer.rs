@@ -21,6 +21,8 @@ pub(crate) struct Placer {
     repairs_stacks: bool,
     rules: HashMap<Site, Rule>,
     stack: Vec<u32>,
+    /// The time of the last sample that changed a budget or lay in generated code.
+    pub(crate) calm_since: u64,
 }
 
 /// Places the frames of one sample in the window.
@@ -32,6 +34,7 @@ struct Locator<'a> {
     watcher: &'a Mutex<Watcher>,
     rules: &'a mut HashMap<Site, Rule>,
     stack: &'a mut Vec<u32>,
+    calm_since: &'a mut u64,
 }
 
 impl Placer {
@@ -42,6 +45,7 @@ impl Placer {
             repairs_stacks,
             rules: HashMap::default(),
             stack: Vec::new(),
+            calm_since: 0,
         }
     }
 
@@ -71,8 +75,8 @@ impl Placer {
             .filter(|_| !process.is_launching || sample.kernel_stack.is_empty());
         let cut = user.and_then(|user| {
             *window.quality.chain_ends.entry(user.chain_end).or_default() += 1;
-            let (watcher, rules, stack) = (&*self.watcher, &mut self.rules, &mut self.stack);
-            Locator { sample, horizon, process, window, watcher, rules, stack }
+            let Self { watcher, rules, stack, calm_since, .. } = self;
+            Locator { sample, horizon, process, window, watcher, rules, stack, calm_since }
                 .walk(user, self.repairs_stacks)
                 .err()
         });
@@ -107,12 +111,8 @@ impl Locator<'_> {
 
     fn walk_with_repair(&mut self, user: &UserState) -> Result<(), Cut> {
         let mut reader = StackReader::new(&user.memory);
-        let end = unwind::unwind(
-            HOST_ARCH,
-            &user.registers,
-            |address| reader.read(address),
-            |frame| self.visit(frame),
-        );
+        let end =
+            unwind::unwind(HOST_ARCH, &user.registers, &mut reader, |frame| self.visit(frame));
         if let Some(bytes) = self.process.budget.observe(reader.wanted, user.memory.top.bytes.len())
         {
             tracing::debug!(
@@ -120,6 +120,7 @@ impl Locator<'_> {
                 self.sample.who.pid
             );
             self.watcher.lock().set_budget(self.sample.who.pid, bytes);
+            *self.calm_since = self.sample.time;
         }
         end
     }
@@ -192,6 +193,7 @@ impl Locator<'_> {
                 number
             }
             Backing::Generated => {
+                *self.calm_since = self.sample.time;
                 let generated =
                     self.process.generated.get_or_insert_with(|| Generated::new(pid, tid, uid));
                 let rule = generated.rule(tid, frame);

@@ -4,6 +4,7 @@
 #![no_std]
 #![no_main]
 
+mod benchmarks;
 mod capture;
 mod census;
 mod copy;

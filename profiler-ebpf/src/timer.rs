@@ -1,30 +1,21 @@
 //! The program that takes a sample at each tick.
 
 use aya_ebpf::EbpfContext;
-use aya_ebpf::bindings::BPF_F_USER_STACK;
-use aya_ebpf::helpers::generated::bpf_get_stack;
 use aya_ebpf::helpers::{bpf_get_smp_processor_id, bpf_ktime_get_ns};
 use aya_ebpf::macros::perf_event;
 use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::debug;
 use profiler_common::{counter, record};
 
-use crate::capture::{self, KERNEL_STACK_BYTES};
 use crate::memory::Current;
-use crate::scratch::{SCRATCH, Scratch};
+use crate::scratch::SCRATCH;
 use crate::task::Task;
-use crate::{ring, setting, targets, walk};
+use crate::{capture, ring, targets};
 
 #[perf_event]
 pub fn take_sample(context: PerfEventContext) -> u32 {
     let _ = sample(&context);
     // Anything else would make perf write a sample of its own.
-    0
-}
-
-/// For the benchmark: what the timer costs by itself.
-#[perf_event]
-pub fn do_nothing(_: PerfEventContext) -> u32 {
     0
 }
 
@@ -40,9 +31,6 @@ fn sample(context: &PerfEventContext) -> Option<()> {
     header.time = unsafe { bpf_ktime_get_ns() };
     (header.kind, header.pid, header.tid) = (record::SAMPLE, pid, task.thread_id().unwrap_or(pid));
     capture::begin(scratch, task, Current);
-    if setting!(race_walks) != 0 && scratch.header.has_user_state != 0 {
-        race_walks(context, scratch);
-    }
     let backlog = capture::add_stacks(scratch, context.as_ptr(), task, Current, budget);
     if !ring::send(scratch.record()?, backlog) {
         ring::count(counter::BUFFER_FULL);
@@ -51,28 +39,4 @@ fn sample(context: &PerfEventContext) -> Option<()> {
         debug!(context, "process {}: unreadable stack blocks {:x}", pid, scratch.header.top.holes);
     }
     Some(())
-}
-
-/// One way a sample, since the second would find the stack in the cache.
-#[inline(always)]
-fn race_walks(context: &PerfEventContext, scratch: &mut Scratch) {
-    // SAFETY: the clock has no preconditions, and the body is larger than a kernel stack.
-    unsafe {
-        let start = bpf_ktime_get_ns();
-        if start & 1024 == 0 {
-            walk::follow_chain(scratch, Current);
-            let time = bpf_ktime_get_ns() - start;
-            debug!(context, "own walk: {} ns", time);
-        } else {
-            bpf_get_stack(
-                context.as_ptr(),
-                scratch.body.as_mut_ptr().cast(),
-                KERNEL_STACK_BYTES,
-                BPF_F_USER_STACK.into(),
-            );
-            let time = bpf_ktime_get_ns() - start;
-            debug!(context, "bpf_get_stack: {} ns", time);
-        }
-    }
-    scratch.header.chain_len = 0;
 }

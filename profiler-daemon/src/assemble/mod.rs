@@ -5,10 +5,12 @@ mod waits;
 
 use foldhash::HashMap;
 use profiler_binary::unwind::Rule;
-use profiler_model::{Frame, LabelSetId, Profile, StackId, TRUNCATED, label};
+use profiler_model::quality::Unnamed;
+use profiler_model::{Frame, LabelSetId, ModuleId, Profile, StackId, TRUNCATED, label};
 use profiler_store::Labels;
 
 use self::tally::Tally;
+use crate::processes::CodeId;
 use crate::sampler::HOST_ARCH;
 use crate::symbols::NamedSite;
 use crate::window::{Code, Key, Owner, Site, Window};
@@ -22,11 +24,23 @@ struct Assembler<'a> {
     window: &'a Window,
     profile: Profile,
     sites: &'a [NamedSite],
-    /// For each site, whether it is an entry function, and whether its frame pointer is a guess.
-    traits: Vec<(bool, bool)>,
+    /// For each site.
+    traits: Vec<Traits>,
     common_labels: &'a Labels,
-    repairs_stacks: bool,
+    /// The labels of the owner at hand, whose waits come one after another.
+    own_labels: (Option<&'a Owner>, Vec<(&'static str, String)>),
     tally: Tally,
+}
+
+/// What a site means for the quality of a stack.
+struct Traits {
+    module: ModuleId,
+    unnamed: Option<Unnamed>,
+    is_entry: bool,
+    /// No table vouches for its frame pointer.
+    is_guess: bool,
+    /// Its caller is found without the kernel's chain.
+    is_bridge: bool,
 }
 
 /// `profile` holds the frames of `sites` so far. `labels` are those that every sample has.
@@ -37,9 +51,13 @@ pub(crate) fn assemble(
     labels: &Labels,
     repairs_stacks: bool,
 ) -> Profile {
-    let traits_of = |((site, &rule), named): ((&Site, &Rule), &NamedSite)| {
-        let is_compiled = || matches!(window.code.get(&site.code), Some(Code::Binary(..)));
-        (is_one_of(&profile, named, &ENTRY_FUNCTIONS), rule == Rule::FrameRecord && is_compiled())
+    let traits_of = |((site, &rule), named): ((&Site, &Rule), &NamedSite)| Traits {
+        module: named.module,
+        unnamed: named.unnamed,
+        is_entry: is_one_of(&profile, named, &ENTRY_FUNCTIONS),
+        is_guess: rule == Rule::FrameRecord
+            && matches!(window.code.get(&site.code), Some(Code::Binary(..))),
+        is_bridge: repairs_stacks && is_bridge(rule),
     };
     let traits =
         window.sites.values().iter().zip(&window.rules).zip(sites).map(traits_of).collect();
@@ -50,50 +68,55 @@ pub(crate) fn assemble(
         sites,
         traits,
         common_labels: labels,
-        repairs_stacks,
+        own_labels: Default::default(),
         tally: Tally::default(),
     };
-    let mut label_sets = HashMap::default();
-    for (&(key, others), &cost) in &window.costs {
-        let stack = assembler.stack(key, cost.count, false);
-        let labels = *label_sets.entry((key.owner, others)).or_insert_with(|| {
-            let others = others.map(|others| (label::OTHERS, others.name()));
-            assembler.label_set(window.owners.values().get(key.owner as usize), others.as_slice())
-        });
-        assembler.profile.add(stack, labels, cost);
-    }
+    assembler.add_samples();
     assembler.add_schedule(&window.schedule, crate::settings::thread_count(labels).is_some());
     assembler.tally.write_to(&mut assembler.profile);
     assembler.profile
 }
 
-impl Assembler<'_> {
+impl<'a> Assembler<'a> {
+    fn add_samples(&mut self) {
+        let window = self.window;
+        let mut costs: Vec<_> = window.costs.iter().map(|(&key, &cost)| (key, cost)).collect();
+        // The order in which the stacks lie in memory.
+        costs.sort_unstable_by_key(|((key, _), _)| key.stack);
+        let mut label_sets = HashMap::default();
+        for ((key, others), cost) in costs {
+            let stack = self.stack(key, cost.count, false);
+            let labels = *label_sets.entry((key.owner, others)).or_insert_with(|| {
+                let others = others.map(|others| (label::OTHERS, others.name()));
+                self.label_set(window.owners.values().get(key.owner as usize), others.as_slice())
+            });
+            self.profile.add(stack, labels, cost);
+        }
+    }
+
     /// Also counts the stack's quality, `count` times.
     fn stack(&mut self, key: Key, count: u64, is_wait: bool) -> StackId {
-        let (window, sites) = (self.window, self.sites);
-        let mut from_leaf = &window.stacks.values()[key.stack as usize][..];
-        if is_wait {
-            let is_scheduler = |&site: &u32| {
-                window.sites.values()[site as usize].code == crate::processes::CodeId::KERNEL
-                    && is_one_of(&self.profile, &sites[site as usize], &SCHEDULER_FUNCTIONS)
-            };
-            from_leaf =
-                &from_leaf[from_leaf.iter().rposition(is_scheduler).map_or(0, |at| at + 1)..];
+        let mut from_leaf = self.window.stacks.sites(key.stack);
+        if is_wait && let Some(at) = from_leaf.iter().rposition(|&site| self.is_scheduler(site)) {
+            from_leaf = &from_leaf[at + 1..];
         }
-        let traits = || from_leaf.iter().rev().map(|&site| self.traits[site as usize]);
-        let cut = key.cut.filter(|_| !traits().take(4).any(|(is_entry, _)| is_entry));
-        if traits().any(|(_, is_guess)| is_guess) {
-            self.tally.quality.guessed += count;
-        }
-        let judged = from_leaf.iter().map(|&site| {
-            (&sites[site as usize], self.repairs_stacks && is_bridge(window.rules[site as usize]))
-        });
-        self.tally.add(judged, cut, count);
+        let traits = || from_leaf.iter().map(|&site| &self.traits[site as usize]);
+        let cut = key.cut.filter(|_| !traits().rev().take(4).any(|it| it.is_entry));
+        self.tally.add(traits(), cut, count);
 
-        let root =
-            cut.map(|_| self.push_stand_in(StackId::default(), TRUNCATED)).unwrap_or_default();
-        let frames = from_leaf.iter().rev().flat_map(|&site| &sites[site as usize].frames);
-        frames.fold(root, |stack, &frame| self.profile.push_frame(stack, frame))
+        let root = cut.map(|_| self.push_stand_in(StackId::default(), TRUNCATED));
+        let mut stack = root.unwrap_or_default();
+        for &site in from_leaf.iter().rev() {
+            for &frame in &self.sites[site as usize].frames {
+                stack = self.profile.push_frame(stack, frame);
+            }
+        }
+        stack
+    }
+
+    fn is_scheduler(&self, site: u32) -> bool {
+        self.window.sites.values()[site as usize].code == CodeId::KERNEL
+            && is_one_of(&self.profile, &self.sites[site as usize], &SCHEDULER_FUNCTIONS)
     }
 
     /// A frame that is no code.
@@ -103,10 +126,12 @@ impl Assembler<'_> {
         self.profile.push_frame(parent, frame)
     }
 
-    fn label_set(&mut self, owner: Option<&Owner>, more: &[(&str, &str)]) -> LabelSetId {
-        let own = owner.map(labels_of).unwrap_or_default();
+    fn label_set(&mut self, owner: Option<&'a Owner>, more: &[(&str, &str)]) -> LabelSetId {
+        if self.own_labels.0 != owner {
+            self.own_labels = (owner, owner.map(labels_of).unwrap_or_default());
+        }
         let common = self.common_labels.iter().map(|(key, value)| (&**key, &**value));
-        let own = own.iter().map(|(key, value)| (*key, &**value));
+        let own = self.own_labels.1.iter().map(|(key, value)| (*key, &**value));
         self.profile.intern_labels(common.chain(own).chain(more.iter().copied()))
     }
 }

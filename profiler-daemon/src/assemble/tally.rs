@@ -4,51 +4,50 @@ use foldhash::HashMap;
 use profiler_model::quality::{BinaryCounts, Cut};
 use profiler_model::{ModuleId, Profile, Quality};
 
-use crate::symbols::NamedSite;
+use super::Traits;
 
 #[derive(Default)]
 pub(super) struct Tally {
-    pub(super) quality: Quality,
+    quality: Quality,
     binaries: HashMap<ModuleId, BinaryCounts>,
     /// The binaries of the stack at hand.
     touched: Vec<(ModuleId, BinaryCounts)>,
 }
 
 impl Tally {
-    /// Takes each frame from the leaf, with whether its caller was found by bridging.
+    /// Takes the frames of a stack from the leaf.
     pub(super) fn add<'a>(
         &mut self,
-        frames: impl Iterator<Item = (&'a NamedSite, bool)>,
+        frames: impl ExactSizeIterator<Item = &'a Traits>,
         cut: Option<Cut>,
         samples: u64,
     ) {
-        let whole = if cut.is_none() { samples } else { 0 };
-        let mut outermost = None;
-        for (site, is_bridged) in frames {
-            let at =
-                self.touched.iter().position(|&(module, _)| module == site.module).unwrap_or_else(
-                    || {
-                        self.touched.push((
-                            site.module,
-                            BinaryCounts { samples, whole, ..BinaryCounts::default() },
-                        ));
-                        self.touched.len() - 1
-                    },
-                );
-            outermost = Some(at);
-            self.quality.frames += samples;
-            if is_bridged {
+        self.quality.samples += samples;
+        self.quality.frames += samples * frames.len() as u64;
+        let fresh = BinaryCounts {
+            samples,
+            whole: if cut.is_none() { samples } else { 0 },
+            ..BinaryCounts::default()
+        };
+        let (mut at, mut is_guessed) = (0, false);
+        for frame in frames {
+            if self.touched.get(at).is_none_or(|&(module, _)| module != frame.module) {
+                at = self.touched.iter().take_while(|it| it.0 != frame.module).count();
+                self.touched.extend((at == self.touched.len()).then_some((frame.module, fresh)));
+            }
+            is_guessed |= frame.is_guess;
+            if frame.is_bridge {
                 self.touched[at].1.bridged = samples;
             }
-            if let Some(reason) = site.unnamed {
+            if let Some(reason) = frame.unnamed {
                 self.touched[at].1.unnamed = samples;
                 *self.quality.unnamed.entry(reason).or_default() += samples;
             }
         }
-        self.quality.samples += samples;
-        if let (Some(reason), Some(at)) = (cut, outermost) {
+        self.quality.guessed += if is_guessed { samples } else { 0 };
+        if let (Some(reason), Some((_, outermost))) = (cut, self.touched.get_mut(at)) {
             *self.quality.cut.entry(reason).or_default() += samples;
-            self.touched[at].1.cut = samples;
+            outermost.cut = samples;
         }
         for (module, counts) in
             self.touched.drain(..).filter(|&(module, _)| module != ModuleId::default())

@@ -23,8 +23,8 @@ const LOCK_FUNCTIONS: [&str; 12] = [
     "take_gil",
 ];
 
-impl Assembler<'_> {
-    pub(super) fn add_schedule(&mut self, schedule: &Schedule, has_slots: bool) {
+impl<'a> Assembler<'a> {
+    pub(super) fn add_schedule(&mut self, schedule: &'a Schedule, has_slots: bool) {
         schedule.threads.iter().for_each(|thread| self.add_thread(thread, has_slots));
         let slots = &schedule.slots;
         let vacant = Phase::ALL.map(|phase| (account_of(phase), slots.vacant[phase as usize]));
@@ -38,7 +38,7 @@ impl Assembler<'_> {
         }
     }
 
-    fn add_thread(&mut self, thread: &ThreadTotals, has_slots: bool) {
+    fn add_thread(&mut self, thread: &'a ThreadTotals, has_slots: bool) {
         let (owner, tid) = (Some(&thread.owner), thread.tid.to_string());
         let total = |this: &mut Self, account: Account, wait: Option<Wait>, time| {
             let mut labels = vec![(label::ACCOUNT, account.name()), (label::TID, &tid)];
@@ -60,7 +60,7 @@ impl Assembler<'_> {
     }
 
     /// Returns the reason, now that the stack has its names.
-    fn add_charge(&mut self, charge: &Charge, thread: &Owner) -> Wait {
+    fn add_charge(&mut self, charge: &Charge, thread: &'a Owner) -> Wait {
         let Charge { mut reason, amounts, count, .. } = *charge;
         let Amounts { blocked, ready, mut slots_blocked, slots_ready, mut slots_spare } = amounts;
         let window = self.window;
@@ -119,7 +119,7 @@ impl Assembler<'_> {
 
     fn add_time(
         &mut self,
-        owner: Option<&Owner>,
+        owner: Option<&'a Owner>,
         stack: StackId,
         labels: &[(&str, &str)],
         time: f64,

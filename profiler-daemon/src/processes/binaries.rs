@@ -1,5 +1,6 @@
 //! Opens each mapped binary once, and keeps a bounded number of them open for a bounded time.
 
+use std::collections::VecDeque;
 use std::fs::{File, Metadata};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -19,6 +20,7 @@ use crate::root::{self, Root};
 
 const MOST_OPEN: usize = 256;
 const LONGEST_IDLE: u64 = 20 * SECOND;
+const MOST_FORKS: usize = 256;
 const VDSO: &str = "[vdso]";
 
 /// Device, inode, size and time of change: a file that is rebuilt in place is another binary.
@@ -29,6 +31,8 @@ pub(super) struct Binaries {
     open: Vec<Arc<Binary>>,
     vdso: Arc<Binary>,
     own_root: Option<Root>,
+    /// (child, parent), newest last.
+    forks: VecDeque<(u32, u32)>,
 }
 
 impl Binaries {
@@ -43,6 +47,23 @@ impl Binaries {
             open: Vec::new(),
             vdso: Arc::new(vdso),
             own_root: Root::own(),
+            forks: VecDeque::new(),
+        }
+    }
+
+    pub(super) fn note_fork(&mut self, child: u32, parent: u32) {
+        self.forks.drain(..usize::from(self.forks.len() == MOST_FORKS));
+        self.forks.push_back((child, parent));
+    }
+
+    /// A process that has ended already most likely had the root of its nearest living ancestor.
+    fn root_of(&self, mut tid: u32) -> Option<Root> {
+        let mut earlier = self.forks.iter().rev();
+        loop {
+            if let Some(root) = Root::of(tid) {
+                return Some(root);
+            }
+            (_, tid) = *earlier.find(|&&(child, _)| child == tid)?;
         }
     }
 
@@ -135,7 +156,7 @@ impl Binaries {
             self.open.sort_by_cached_key(|binary| binary.last_used());
             self.open.drain(..MOST_OPEN / 8).for_each(|binary| binary.close());
         }
-        binary.keep(Handle { file, root: Root::of(tid) });
+        binary.keep(Handle { file, root: self.root_of(tid) });
         self.open.push(binary.clone());
     }
 
@@ -158,7 +179,7 @@ impl Binaries {
 
         with_key(root::open_proc_link(&mapped.link()))
             .filter(|found| is_same(found) || is_still_mapped())
-            .or_else(|| with_key(Root::of(*tid)?.open(path)).filter(is_same))
+            .or_else(|| with_key(self.root_of(*tid)?.open(path)).filter(is_same))
             .or_else(|| with_key(root::open_proc_link(&format!("/proc/{tid}/exe"))).filter(is_same))
             .or_else(|| with_key(self.own_root.as_ref()?.open(path)).filter(is_same))
     }

@@ -9,7 +9,7 @@ use profiler_binary::maps;
 
 use crate::perf::{self, EventSet, Fields, Scope};
 
-/// About 2,000 records a CPU, and the reader wakes on each.
+/// About 2,000 records a CPU.
 const RING_BYTES: usize = 256 * 1024;
 
 pub(super) enum Record {

@@ -1,14 +1,16 @@
 //! Turns side-band records into changes of the targets, while their processes still exist.
 //!
-//! A thread wakes on each record, since a binary can be opened and a cgroup read only for as
-//! long as the process lives. The recorder comes by later and takes the changes.
+//! A thread takes each record within a millisecond, since a binary can be opened and a cgroup read
+//! only for as long as the process lives. The recorder comes by later and takes the changes.
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::Arc;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
 
 use super::binaries::Binaries;
@@ -22,6 +24,8 @@ use crate::sampler::TargetFilter;
 
 /// Some 8 MB. Past it, changes count as lost, and processes are read from `/proc` again.
 const MOST_CHANGES: usize = 100_000;
+/// A process starts with a burst of records, and the thread would wake for each of them.
+const BURST: Duration = Duration::from_millis(1);
 
 pub(super) enum Change {
     Fork {
@@ -62,6 +66,8 @@ pub(crate) struct Watcher {
     binaries: Binaries,
     changes: VecDeque<(u64, Change)>,
     next_chores: Every,
+    /// Whether the last record was anything but an exit.
+    is_in_burst: bool,
 }
 
 impl Watcher {
@@ -80,24 +86,27 @@ impl Watcher {
             binaries: Binaries::new(),
             changes: VecDeque::new(),
             next_chores: Every::new(2 * SECOND),
+            is_in_burst: false,
         };
         watcher.adopt(&watcher.targets.newly_selected());
         let shared = Arc::new(Mutex::new(watcher));
         let weak = Arc::downgrade(&shared);
-        crate::threads::spawn_urgent("watcher", move || {
-            let mut ready = Vec::with_capacity(64);
-            loop {
-                ready.clear();
-                let _ = epoll::wait(
-                    &readable,
-                    spare_capacity(&mut ready),
-                    Some(&Timespec { tv_sec: 10, tv_nsec: 0 }),
-                );
-                let Some(watcher) = weak.upgrade() else { return };
-                watcher.lock().catch_up();
-            }
-        })?;
+        crate::threads::spawn_urgent("watcher", move || Self::run(&weak, &readable))?;
         Ok(shared)
+    }
+
+    fn run(shared: &Weak<Mutex<Self>>, readable: &OwnedFd) {
+        let patience = Timespec { tv_sec: 10, tv_nsec: 0 };
+        loop {
+            let _ = epoll::wait(readable, &mut [MaybeUninit::uninit(); 64], Some(&patience));
+            let Some(shared) = shared.upgrade() else { return };
+            let mut watcher = shared.lock();
+            watcher.catch_up();
+            if std::mem::take(&mut watcher.is_in_burst) {
+                drop(watcher);
+                std::thread::sleep(BURST);
+            }
+        }
     }
 
     /// Makes targets of running processes, and of their descendants.
@@ -198,6 +207,7 @@ impl Watcher {
     }
 
     fn handle(&mut self, time: u64, record: Record) {
+        self.is_in_burst = !matches!(record, Record::Exit { .. });
         let change = match record {
             // Outside our PID namespace.
             Record::Fork { pid: 0, .. }
@@ -205,6 +215,7 @@ impl Watcher {
             | Record::Map { pid: 0, .. }
             | Record::Exit { pid: 0 } => return,
             Record::Fork { pid, parent } if self.targets.note_fork(pid, parent) => {
+                self.binaries.note_fork(pid, parent);
                 Change::Fork { pid, parent }
             }
             Record::Name { pid, name, is_exec } => {

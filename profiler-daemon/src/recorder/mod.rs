@@ -1,6 +1,7 @@
 //! Drains the sampler into windows, and closes them on time.
 
 mod open;
+mod pace;
 
 use std::io;
 use std::mem::MaybeUninit;
@@ -77,19 +78,19 @@ impl Recorder {
     }
 
     fn run(mut self, orders: &Receiver<Order>, alarms: &OwnedFd) {
-        // Often enough to adapt budgets and catch perf maps.
-        let interval = Duration::from_nanos((10 * self.period).clamp(SECOND / 20, SECOND / 2));
-        let mut next_census = Every::new(SECOND / 10);
+        let (mut next_census, mut next_count) = (Every::new(SECOND / 10), Every::new(3 * SECOND));
         let mut current: Option<Open> = None;
         loop {
             match orders.try_recv() {
                 Ok(Order::Begin(open)) => {
+                    self.placer.calm_since = open.window.opened_at;
                     self.take_census(current.insert(*open));
                     continue;
                 }
                 Ok(Order::End(_done)) => {
                     if let Some(mut open) = current.take() {
                         self.close(&mut open);
+                        self.count_losses(&mut open);
                         let _ = self.windows.send(Recorded::Window(open.window, open.run));
                     }
                     continue;
@@ -97,14 +98,14 @@ impl Recorder {
                 Err(TryRecvError::Empty) => {}
                 Err(TryRecvError::Disconnected) => return,
             }
-            let mut wait = interval;
+            let mut wait = None;
             if let Some(open) = &mut current {
                 let samples_before = self.progress.counts()[0];
                 let is_drained = self.fill(open, false);
-                // An idle host is left asleep for longer.
                 let is_idle =
                     self.progress.counts()[0] - samples_before < 2 && open.tracker.is_none();
-                let interval = if is_idle { 4 * interval } else { interval };
+                let calm_for = clock::now().saturating_sub(self.placer.calm_since);
+                let interval = pace::pause(self.period, calm_for, is_idle);
                 let is_due = open.window.meta.duration >= self.window_length
                     && clock::now() >= open.next_attempt;
                 if is_due || open.window.is_full() {
@@ -113,21 +114,20 @@ impl Recorder {
                     && next_census.is_due()
                 {
                     self.take_census(open);
+                } else if !is_idle && next_count.is_due() {
+                    self.count_losses(open);
                 }
                 let left = self.window_length.checked_sub(open.window.age()).unwrap_or(interval);
-                wait = if is_drained { interval.min(left) } else { Duration::ZERO };
+                let pause = if is_drained { interval.min(left) } else { Duration::ZERO };
+                wait = Timespec::try_from(pause).ok();
             }
-            let _ = epoll::wait(
-                alarms,
-                &mut [MaybeUninit::uninit(); 4],
-                Timespec::try_from(wait).ok().as_ref(),
-            );
+            let _ = epoll::wait(alarms, &mut [MaybeUninit::uninit(); 4], wait.as_ref());
         }
     }
 
     /// Takes in the events up to now. Returns false if it stopped short of emptying the buffer.
     fn fill(&mut self, open: &mut Open, is_last: bool) -> bool {
-        let (until, lost_before) = (clock::now(), open.window.quality.lost_samples());
+        let until = clock::now();
         let is_drained = self.sampler.drain(&mut |time, event| {
             open.take(time, event, &mut self.placer);
             // A reader that cannot keep up must still get to its other work.
@@ -138,31 +138,38 @@ impl Recorder {
             processes.advance_to(until);
             processes.sweep();
         }
-        self.sampler.tend(&mut window.quality);
+        self.sampler.tend();
         window.quality.lost_mappings += std::mem::take(&mut processes.lost_records);
         window.kernel_symbols.append(&mut processes.kernel_symbols);
         window.meta.duration = Duration::from_nanos(until - window.opened_at);
         let [samples, cut] = [&mut open.samples, &mut open.cut].map(std::mem::take);
-        self.progress.add(samples, cut, window.quality.lost_samples() - lost_before);
+        self.progress.add(samples, cut, 0);
         is_drained
     }
 
-    fn take_census(&mut self, open: &mut Open) {
-        let Some(tracker) = &mut open.tracker else { return };
+    fn count_losses(&mut self, open: &mut Open) {
+        let quality = &mut open.window.quality;
+        let before = quality.lost_samples();
+        self.sampler.count_losses(quality);
+        self.progress.add(0, 0, quality.lost_samples() - before);
+    }
+
+    /// Fills the window too, and returns what [`Self::fill`] does.
+    fn take_census(&mut self, open: &mut Open) -> bool {
+        let Some(tracker) = &mut open.tracker else { return self.fill(open, true) };
         tracker.begin_census();
         let is_complete =
             self.sampler.take_census(&mut |time, event| open.take(time, event, &mut self.placer));
-        self.fill(open, true);
+        let is_drained = self.fill(open, true);
         if let Some(tracker) = open.tracker.as_mut().filter(|_| is_complete) {
             tracker.end_census(&mut open.window.schedule);
         }
+        is_drained
     }
 
     /// Takes in the last events, and the waits that are still in progress.
     fn close(&mut self, open: &mut Open) {
-        self.take_census(open);
-        let is_drained = self.fill(open, true);
-        let end = if is_drained {
+        let end = if self.take_census(open) {
             open.window.opened_at + open.window.meta.duration.as_nanos() as u64
         } else {
             0
@@ -176,6 +183,7 @@ impl Recorder {
         if open.tracker.is_some() {
             self.close(open);
         }
+        self.count_losses(open);
         let is_full = open.window.is_full();
         let closed = open.replace_window(Box::new(open.window.successor()));
         open.window.discount_contents();

@@ -46,8 +46,11 @@ pub(crate) trait Sampler: Send {
     /// whether it got to all of them.
     fn take_census(&mut self, each: &mut dyn FnMut(u64, Event)) -> bool;
 
-    /// Does the timer's chores, and adds what was lost since the last call to `quality`.
-    fn tend(&mut self, quality: &mut Quality);
+    /// Does the timer's chores. Call it after each drain.
+    fn tend(&mut self);
+
+    /// Adds what was lost since the last call to `quality`.
+    fn count_losses(&mut self, quality: &mut Quality);
 }
 
 /// The sampler's list of the processes to sample. It adds their children by itself.

@@ -9,7 +9,7 @@ use profiler_model::quality::Loss;
 use crate::clock::{self, Every, SECOND};
 use crate::perf::{self, EventSet, Fields, Scope};
 
-/// A change drops the period in progress, so changes are rare.
+/// A change drops the period in progress and interrupts every CPU, so changes are rare.
 const PERIODS_BETWEEN_CHANGES: u64 = 200;
 /// In thousandths of the period. In 200 periods, each sweeps a workload at the nominal rate
 /// through its whole cycle once, twice or three times. They average to nothing.
@@ -33,7 +33,7 @@ impl Timer {
             nominal,
             changes: 0,
             changed_at: 0,
-            next_change: Every::new(PERIODS_BETWEEN_CHANGES * nominal),
+            next_change: Every::new(SECOND.next_multiple_of(PERIODS_BETWEEN_CHANGES * nominal)),
             next_check: Every::new(2 * SECOND),
             throttled_since: HashMap::new(),
             throttled_ticks: 0,
@@ -65,8 +65,8 @@ impl Timer {
         }
     }
 
-    /// Moves the period and revives CPUs, when due, and counts the ticks that throttling has cost.
-    pub(super) fn tend(&mut self, events: &mut EventSet, quality: &mut Quality) {
+    /// Moves the period and revives CPUs, when due.
+    pub(super) fn tend(&mut self, events: &mut EventSet) {
         // A task's timer runs only while the task does, and its children's copies cannot be changed.
         if events.scope() == Scope::Host && self.next_change.is_due() {
             self.changes += 1;
@@ -76,6 +76,9 @@ impl Timer {
         if self.next_check.is_due() {
             events.reopen_dead();
         }
+    }
+
+    pub(super) fn count_losses(&mut self, quality: &mut Quality) {
         quality.add_lost(Loss::Throttled, std::mem::take(&mut self.throttled_ticks));
     }
 }

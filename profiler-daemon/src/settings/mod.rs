@@ -22,6 +22,8 @@ use crate::user::User;
 /// A prime, so that it is in step with no round rate.
 const DEFAULT_FREQUENCY: u32 = 97;
 const DEFAULT_WINDOW: Duration = Duration::from_secs(10);
+/// With nothing to store, windows only take time to merge.
+const WINDOW_FOR_FILES: Duration = Duration::from_secs(60);
 const WINDOWS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(3600);
 /// The kernel's timer does not tick faster.
@@ -48,8 +50,6 @@ impl Settings {
         let config = flags.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         let frequency =
             checked_frequency(flags.frequency.or(config.frequency).unwrap_or(DEFAULT_FREQUENCY))?;
-        let window = flags.window.or(config.window).unwrap_or(DEFAULT_WINDOW);
-        ensure!(WINDOWS.contains(&window), "a window must be from 100ms to 1h long");
         flags.name.as_deref().map(profiler_store::check_name).transpose()?;
         let labels: Labels = config.labels.clone().into_iter().chain(flags.label.clone()).collect();
         // A container has no good host name of its own, so that one may be given.
@@ -72,6 +72,10 @@ impl Settings {
             Kind::Attached
         };
         let user = User::behind_sudo().filter(|_| kind != Kind::Service);
+        let store = store(flags, &config, kind, user.as_ref())?;
+        let usual_window = if store.is_some() { DEFAULT_WINDOW } else { WINDOW_FOR_FILES };
+        let window = flags.window.or(config.window).unwrap_or(usual_window);
+        ensure!(WINDOWS.contains(&window), "a window must be from 100ms to 1h long");
         let host = labels
             .get(label::HOST)
             .cloned()
@@ -85,7 +89,7 @@ impl Settings {
                 experiment: flags.experiment,
                 copy_stacks: flags.unwind.or(config.unwind) != Some(Unwind::Fp),
             },
-            store: store(flags, &config, kind, user.as_ref())?,
+            store,
             retention: config.retention(),
             outputs: flags
                 .output

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use profiler_model::Profile;
 use profiler_model::quality::Loss;
+use profiler_model::{Profile, Quality};
 use profiler_store::{Error, Kind, Recorder, Retention, Run, Store};
 
 use crate::health::Progress;
@@ -111,10 +111,10 @@ impl StoreSink {
             else {
                 return;
             };
-            *next.quality.lost.entry(Loss::NotStored).or_default() +=
-                dropped.quality.samples + dropped.quality.lost.get(&Loss::NotStored).unwrap_or(&0);
-            *self.progress.health.lock().quality.lost.entry(Loss::NotStored).or_default() +=
-                dropped.quality.samples;
+            let Quality { samples, lost, .. } = dropped.quality;
+            lost.into_iter().for_each(|(reason, count)| next.quality.add_lost(reason, count));
+            next.quality.add_lost(Loss::NotStored, samples);
+            self.progress.health.lock().quality.add_lost(Loss::NotStored, samples);
         }
     }
 

@@ -34,9 +34,24 @@ impl<'a> StackReader<'a> {
         Self { memory, cursor: 0, wanted: 0 }
     }
 
+    #[inline(never)]
     pub(crate) fn read(&mut self, address: u64) -> Option<u64> {
         let near = (self.cursor + 2).min(self.memory.chain.len());
         self.in_chain(address, near).or_else(|| self.in_copies(address))
+    }
+
+    /// The saved frame pointer and the return address at `address`, if it is the chain's next record.
+    #[inline]
+    pub(super) fn next_record(&mut self, address: u64) -> Option<(u64, u64)> {
+        let chain = self.memory.chain;
+        let at = self.cursor + usize::from(chain.get(self.cursor)?.address != address);
+        let record = chain.get(at).filter(|record| record.address == address)?;
+        self.cursor = at;
+        Some((self.saved_frame_pointer(), record.return_address))
+    }
+
+    fn saved_frame_pointer(&self) -> u64 {
+        self.memory.chain.get(self.cursor + 1).map_or(self.memory.chain_next, |next| next.address)
     }
 
     fn in_chain(&mut self, address: u64, end: usize) -> Option<u64> {
@@ -47,7 +62,7 @@ impl<'a> StackReader<'a> {
         self.cursor += chain.get(self.cursor..end)?.iter().position(holds)?;
         Some(match chain[self.cursor] {
             record if address != record.address => record.return_address,
-            _ => chain.get(self.cursor + 1).map_or(self.memory.chain_next, |next| next.address),
+            _ => self.saved_frame_pointer(),
         })
     }
 

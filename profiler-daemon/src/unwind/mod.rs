@@ -32,13 +32,13 @@ pub(crate) struct Registers {
 pub(crate) fn unwind(
     arch: Arch,
     registers: &Registers,
-    read: impl FnMut(u64) -> Option<u64>,
+    stack: &mut StackReader,
     mut visit: impl FnMut(FrameAddress) -> Option<Rule>,
 ) -> Result<(), Cut> {
-    let mut walker = Walker::new(arch, registers, read);
+    let mut walker = Walker::new(arch, registers, stack);
     let mut frame = FrameAddress::Interrupted(registers.pc);
     for _ in 0..MAX_USER_FRAMES {
-        match walker.caller(visit(frame).ok_or(Cut::BrokenChain)?)? {
+        match walker.caller(&visit(frame).ok_or(Cut::BrokenChain)?)? {
             Some(caller) => frame = caller,
             None => return Ok(()),
         }

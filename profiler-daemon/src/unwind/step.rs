@@ -5,7 +5,7 @@ use profiler_binary::unwind::{Cfa, FrameAddress, Register, Rule, Saved, TableRul
 use profiler_common::MAX_STACK_SWITCHES;
 use profiler_model::quality::Cut;
 
-use super::Registers;
+use super::{Registers, StackReader};
 
 /// A saved register is read only when a rule needs it: it may lie beyond the copy.
 #[derive(Clone, Copy)]
@@ -15,9 +15,9 @@ enum Value {
     Lost,
 }
 
-pub(super) struct Walker<'a, Read> {
+pub(super) struct Walker<'a, 'b> {
     arch: Arch,
-    read: Read,
+    stack: &'a mut StackReader<'b>,
     /// All registers are known in the leaf; only the four below in its callers.
     leaf: Option<&'a Registers>,
     sp: u64,
@@ -35,12 +35,12 @@ pub(super) fn return_to(arch: Arch, address: u64) -> FrameAddress {
     FrameAddress::Return(if arch == Arch::Aarch64 { address & ((1 << 48) - 1) } else { address })
 }
 
-impl<'a, Read: FnMut(u64) -> Option<u64>> Walker<'a, Read> {
-    pub(super) fn new(arch: Arch, leaf: &'a Registers, read: Read) -> Self {
+impl<'a, 'b> Walker<'a, 'b> {
+    pub(super) fn new(arch: Arch, leaf: &'a Registers, stack: &'a mut StackReader<'b>) -> Self {
         let of = |Register(number)| leaf.by_number[usize::from(number)];
         Self {
             arch,
-            read,
+            stack,
             leaf: Some(leaf),
             sp: of(arch.stack_pointer()),
             sp_is_exact: true,
@@ -57,7 +57,39 @@ impl<'a, Read: FnMut(u64) -> Option<u64>> Walker<'a, Read> {
     }
 
     /// None at the root.
-    pub(super) fn caller(&mut self, rule: Rule) -> Result<Option<FrameAddress>, Cut> {
+    #[inline]
+    pub(super) fn caller(&mut self, rule: &Rule) -> Result<Option<FrameAddress>, Cut> {
+        match self.along_chain(rule) {
+            Some(caller) => Ok(Some(caller)),
+            None => self.by_rule(*rule),
+        }
+    }
+
+    /// A short cut for most frames: the rule asks for just the record that the chain has next.
+    #[inline]
+    fn along_chain(&mut self, rule: &Rule) -> Option<FrameAddress> {
+        let &Rule::Table(TableRule {
+            cfa: Cfa::Offset(register, offset),
+            frame_pointer: Saved::AtCfa(record_at),
+            return_address: Saved::AtCfa(return_at),
+            base_pointer,
+        }) = rule
+        else {
+            return None;
+        };
+        let cfa = self.plus(register, offset).ok()?;
+        let record = cfa.wrapping_add_signed(record_at.into());
+        if return_at.wrapping_sub(record_at) != 8 || !(self.sp..cfa).contains(&record) {
+            return None;
+        }
+        let (fp, return_address) = self.stack.next_record(record).filter(|&(_, to)| to != 0)?;
+        (self.fp, self.base) = (Value::Known(fp), self.restore(base_pointer, self.base, cfa));
+        (self.sp, self.sp_is_exact, self.link, self.leaf) = (cfa, true, Value::Lost, None);
+        Some(return_to(self.arch, return_address))
+    }
+
+    #[inline(never)]
+    fn by_rule(&mut self, rule: Rule) -> Result<Option<FrameAddress>, Cut> {
         // Only a function whose return address is in a register can have no frame at all, as `vfork`.
         let (callee_sp, may_be_frameless) =
             (self.sp, self.leaf.is_some() || !matches!(self.link, Value::Lost));
@@ -109,6 +141,7 @@ impl<'a, Read: FnMut(u64) -> Option<u64>> Walker<'a, Read> {
         Ok(return_to(self.arch, return_address))
     }
 
+    #[inline]
     fn restore(&mut self, saved: Saved, current: Value, cfa: u64) -> Value {
         match saved {
             Saved::Unchanged => current,
@@ -171,6 +204,7 @@ impl<'a, Read: FnMut(u64) -> Option<u64>> Walker<'a, Read> {
         Ok(FrameAddress::Interrupted(self.load(pc)?))
     }
 
+    #[inline]
     fn register(&self, register: Register) -> Value {
         match register {
             _ if register == self.arch.frame_pointer() => self.fp,
@@ -183,14 +217,16 @@ impl<'a, Read: FnMut(u64) -> Option<u64>> Walker<'a, Read> {
         }
     }
 
+    #[inline]
     fn plus(&mut self, register: Register, offset: i32) -> Result<u64, Cut> {
         Ok(self.load(self.register(register))?.wrapping_add_signed(offset.into()))
     }
 
+    #[inline]
     fn load(&mut self, value: Value) -> Result<u64, Cut> {
         match value {
             Value::Known(known) => Ok(known),
-            Value::At(address) => (self.read)(address).ok_or(Cut::StackCopyShort),
+            Value::At(address) => self.stack.read(address).ok_or(Cut::StackCopyShort),
             Value::Lost => Err(Cut::UnsupportedRule),
         }
     }

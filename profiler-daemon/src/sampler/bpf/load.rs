@@ -3,13 +3,14 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow};
 use aya::maps::{Map, MapError};
 use aya::programs::{Iter, PerfEvent, Program, ProgramError, RawTracePoint};
 use aya::util::KernelVersion;
 use aya::{Btf, Ebpf, EbpfLoader, VerifierLogLevel};
 use profiler_common::Settings;
 use profiler_common::scheduler::MAX_THREADS;
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
 use super::offsets::KernelTypes;
 use crate::sampler::SamplerOptions;
@@ -23,13 +24,39 @@ const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
 /// Returns the program for the timer too.
 pub(super) fn load(options: SamplerOptions) -> Result<(Ebpf, OwnedFd)> {
+    let (mut programs, settings) = create_maps(options).map_err(too_old_to_sample)?;
+    let name = match options.experiment {
+        Some(Experiment::EmptyProgram) => "do_nothing",
+        Some(Experiment::RaceWalks) => "race_walks",
+        _ => "take_sample",
+    };
+    let on_tick: &mut PerfEvent = program(&mut programs, name)?;
+    on_tick.load().map_err(too_old_to_sample)?;
+    let on_tick = on_tick.fd()?.as_fd().try_clone_to_owned()?;
+    attach(&mut programs, "follow_fork", &["sched_process_fork"])?;
+    attach(&mut programs, "name_address", &[])?;
+    if options.off_cpu {
+        let census: &mut Iter = program(&mut programs, "take_census")?;
+        census
+            .load("task", &Btf::from_sys_fs()?)
+            .map_err(|error| too_old(error.into(), (5, 18), "--off-cpu with BPF"))?;
+        if settings.walks_on_resume != 0 {
+            attach(&mut programs, "note_resume", &["sched_exit_tp"])?;
+        }
+        attach(&mut programs, "note_switch", &["sched_switch"])?;
+        attach(&mut programs, "note_wake", &["sched_wakeup", "sched_wakeup_new"])?;
+    }
+    Ok((programs, on_tick))
+}
+
+fn create_maps(options: SamplerOptions) -> Result<(Ebpf, Settings)> {
     let settings = settings(options)?;
     // At level 0 the verifier removes the logging code.
     let verbose = tracing::enabled!(tracing::Level::DEBUG);
     let log_level = if verbose { aya_log::Level::Debug as u8 } else { 0 };
     let (scratches, threads) =
         if options.off_cpu { (2 * settings.cpus + 1, MAX_THREADS) } else { (settings.cpus, 1) };
-    let mut programs = EbpfLoader::new()
+    let programs = loader()?
         .btf(None)
         .verifier_log_level(if verbose {
             VerifierLogLevel::default()
@@ -42,34 +69,36 @@ pub(super) fn load(options: SamplerOptions) -> Result<(Ebpf, OwnedFd)> {
         .map_max_entries("SCRATCH", scratches)
         .map_max_entries("THREADS", threads)
         .load(OBJECT)?;
+    Ok((programs, settings))
+}
 
-    let is_empty = options.experiment == Some(Experiment::EmptyProgram);
-    let on_tick: &mut PerfEvent =
-        program(&mut programs, if is_empty { "do_nothing" } else { "take_sample" })?;
-    on_tick.load().map_err(|error| too_old(error, (5, 17), "BPF sampling"))?;
-    let on_tick = on_tick.fd()?.as_fd().try_clone_to_owned()?;
-    attach(&mut programs, "follow_fork", &["sched_process_fork"])?;
-    attach(&mut programs, "name_address", &[])?;
-    if options.off_cpu {
-        let census: &mut Iter = program(&mut programs, "take_census")?;
-        census
-            .load("task", &Btf::from_sys_fs()?)
-            .map_err(|error| too_old(error, (5, 18), "--off-cpu with BPF"))?;
-        if settings.walks_on_resume != 0 {
-            attach(&mut programs, "note_resume", &["sched_exit_tp"])?;
-        }
-        attach(&mut programs, "note_switch", &["sched_switch"])?;
-        attach(&mut programs, "note_wake", &["sched_wakeup", "sched_wakeup_new"])?;
-    }
-    Ok((programs, on_tick))
+/// aya's loader always begins by parsing the kernel's BTF, which our object does not need and which
+/// costs more than all the rest of starting. So it is made on a thread that can open no file.
+fn loader() -> Result<EbpfLoader<'static>> {
+    let no_opening: BpfProgram = SeccompFilter::new(
+        [(libc::SYS_openat, Vec::new())].into(),
+        SeccompAction::Allow,
+        SeccompAction::Errno(libc::ENOENT as u32),
+        std::env::consts::ARCH.try_into()?,
+    )?
+    .try_into()?;
+    Ok(crate::threads::join(crate::threads::spawn("loader", move || {
+        // Without seccomp it is only slower.
+        let _ = seccompiler::apply_filter(&no_opening);
+        EbpfLoader::new()
+    })?))
+}
+
+fn too_old_to_sample(error: impl Into<Error>) -> Error {
+    too_old(error.into(), (5, 17), "BPF sampling")
 }
 
 /// Asked only after a refusal, since enterprise kernels have features beyond their version.
-fn too_old(error: ProgramError, (major, minor): (u8, u8), what: &str) -> anyhow::Error {
+fn too_old(error: Error, (major, minor): (u8, u8), what: &str) -> Error {
     if KernelVersion::current().is_ok_and(|own| own < KernelVersion::new(major, minor, 0)) {
-        return anyhow::anyhow!("{what} needs Linux {major}.{minor} or later");
+        return anyhow!("{what} needs Linux {major}.{minor} or later");
     }
-    error.into()
+    error
 }
 
 fn settings(options: SamplerOptions) -> Result<Settings> {
@@ -84,14 +113,12 @@ fn settings(options: SamplerOptions) -> Result<Settings> {
         wanted.min(u64::from(cpus) << 21)
     };
     let types = KernelTypes::read()?;
-    ensure!(types.has("bpf_loop"), "BPF sampling needs Linux 5.17 or later");
     let walks_on_resume = options.off_cpu
         && options.experiment != Some(Experiment::WalkOnLeaving)
         && types.has("btf_trace_sched_exit_tp");
     Ok(Settings {
         sample_all: options.sample_all.into(),
         copy_stacks: options.copy_stacks.into(),
-        race_walks: (options.experiment == Some(Experiment::RaceWalks)).into(),
         pid_namespace: if namespace == INITIAL_PID_NAMESPACE { 0 } else { namespace as u32 },
         buffer_bytes: wanted.clamp(2 << 20, 64 << 20).next_power_of_two() as u32,
         register_words: LAYOUT.words,

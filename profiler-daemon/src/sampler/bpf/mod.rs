@@ -89,6 +89,7 @@ impl Sampler for BpfSampler {
         // Read first: if the ring then empties without a record that shows the loss, none will come.
         let dropped = self.dropped.as_ref().and_then(|map| map.get(&0, 0).ok());
         while let Some(record) = self.ring.next() {
+            prefetch_after(&record);
             if self.decoder.decode(&record, &self.timer, each) == Some(false) {
                 return false;
             }
@@ -117,17 +118,34 @@ impl Sampler for BpfSampler {
             .unwrap_or(false)
     }
 
-    fn tend(&mut self, quality: &mut Quality) {
+    fn tend(&mut self) {
         self.logger.flush();
+        self.ticks.drain(|cpu, kind, _, body| self.timer.note_throttle(cpu, kind, body));
+        self.timer.tend(&mut self.ticks);
+    }
+
+    fn count_losses(&mut self, quality: &mut Quality) {
         quality.lost_mappings += self.increase(counter::TARGETS_FULL);
         if self.dropped.is_some() {
             quality.lost_switches += self.increase(counter::SWITCHES_LOST);
         }
-        self.ticks.drain(|cpu, kind, _, body| self.timer.note_throttle(cpu, kind, body));
         quality.add_lost(Loss::BufferFull, self.increase(counter::BUFFER_FULL));
-        self.timer.tend(&mut self.ticks, quality);
+        self.timer.count_losses(quality);
     }
 }
+
+/// The next record is likely as long as this one, and lies in the cache of the CPU that wrote it.
+#[cfg(target_arch = "x86_64")]
+fn prefetch_after(record: &[u8]) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    for offset in (0..record.len().min(2048)).step_by(64) {
+        // SAFETY: every x86-64 processor has the instruction, and no address makes it fault.
+        unsafe { _mm_prefetch(record.as_ptr_range().end.wrapping_add(offset).cast(), _MM_HINT_T0) };
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn prefetch_after(_: &[u8]) {}
 
 impl TargetFilter for KernelFilter {
     fn scope(&self) -> Scope {

@@ -1,10 +1,9 @@
 //! Finds in the running kernel's BTF where it keeps the members that the BPF programs read.
 
 use std::fs::File;
-use std::io::{Read, Write};
 
 use anyhow::{Context, Result};
-use btf_rs::{Backend, Btf, Struct, Type};
+use btf_rs::{Backend, Btf, Member, Struct, Type};
 use profiler_binary::Arch;
 use profiler_common::KernelOffsets;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -14,40 +13,43 @@ use crate::sampler::HOST_ARCH;
 
 const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
 
-pub(super) struct KernelTypes {
-    btf: Btf,
-    /// The names of all types and members, each between two NULs.
-    names: Vec<u8>,
-}
+pub(super) struct KernelTypes(Btf);
 
 impl KernelTypes {
+    /// The mapped backend parses only what it is asked for.
     pub(super) fn read() -> Result<Self> {
+        if let Ok(btf) = Btf::from_file_with_backend(KERNEL_BTF, Backend::Mmap) {
+            return Ok(Self(btf));
+        }
+        // Before Linux 6.16, the file cannot be mapped.
         let mut published = File::open(KERNEL_BTF).with_context(|| {
-        format!("this kernel has no BTF; BPF needs one built with CONFIG_DEBUG_INFO_BTF=y, with /sys mounted ({KERNEL_BTF})")
-    })?;
-        // The mapped backend parses only what it is asked for, and few kernels let their own file be mapped.
+            format!("this kernel has no BTF; BPF needs one built with CONFIG_DEBUG_INFO_BTF=y, with /sys mounted ({KERNEL_BTF})")
+        })?;
         let mut copy = File::from(memfd_create("btf", MemfdFlags::CLOEXEC)?);
-        let mut names = Vec::new();
-        published.read_to_end(&mut names)?;
-        copy.write_all(&names)?;
-        let btf = Btf::from_file_with_backend(descriptor_path(&copy), Backend::Mmap)?;
-        Ok(Self { btf, names })
+        std::io::copy(&mut published, &mut copy)?;
+        Ok(Self(Btf::from_file_with_backend(descriptor_path(&copy), Backend::Mmap)?))
     }
 
-    /// Whether the kernel has a function or a type of this name.
     pub(super) fn has(&self, name: &str) -> bool {
-        memchr::memmem::find(&self.names, format!("\0{name}\0").as_bytes()).is_some()
+        self.0.resolve_ids_by_name(name).is_ok_and(|ids| !ids.is_empty())
     }
 
     pub(super) fn offsets(&self) -> Result<KernelOffsets> {
-        let btf = &self.btf;
-        let [task, memory, pid, upid, namespace, credentials] =
-            structures(btf, ["task_struct", "mm_struct", "pid", "upid", "pid_namespace", "cred"])?;
-        let bits = |structure: &Struct, path: &str| {
-            bit_offset(btf, structure, path)
-                .with_context(|| format!("this kernel's BTF lacks the member {path}"))
+        let lacks = |what: &str| format!("this kernel's BTF lacks {what}");
+        let member = |structure: &Struct, path: &str| {
+            self.member(structure, path).with_context(|| lacks(path))
         };
+        let bits = |structure, path| member(structure, path).map(|(bits, _)| bits);
         let bytes = |structure, path| bits(structure, path).map(|bits| bits / 8);
+        // A look-up by name reads every type, so the others are reached through their members.
+        let behind = |structure: &Struct, path: &str| {
+            self.structure_of(&member(structure, path)?.1).with_context(|| lacks(path))
+        };
+        let task = self.named("task_struct").with_context(|| lacks("task_struct"))?;
+        let (memory, credentials) = (behind(&task, "mm")?, behind(&task, "cred")?);
+        let pid = behind(&task, "thread_pid")?;
+        let upid = behind(&pid, "numbers")?;
+        let namespace = behind(&upid, "ns")?;
         let thread_pointer =
             if HOST_ARCH == Arch::X86_64 { "thread.fsbase" } else { "thread.uw.tp_value" };
         Ok(KernelOffsets {
@@ -73,45 +75,35 @@ impl KernelTypes {
             namespace_inode: bytes(&namespace, "ns.inum")?,
         })
     }
-}
 
-/// In one pass: a look-up by name reads every type.
-fn structures<const N: usize>(btf: &Btf, names: [&str; N]) -> Result<[Struct; N]> {
-    let mut found = [const { None }; N];
-    for kind in (1..).map_while(|id| btf.resolve_type_by_id(id).ok()) {
-        if let Type::Struct(structure) = kind
-            && let Some(at) = btf
-                .resolve_name(&structure)
-                .ok()
-                .and_then(|name| names.iter().position(|&it| it == name))
-        {
-            found[at].get_or_insert(structure);
-            if found.iter().all(Option::is_some) {
-                break;
-            }
-        }
+    fn named(&self, name: &str) -> Option<Struct> {
+        self.0.resolve_types_by_name(name).ok()?.into_iter().find_map(|kind| match kind {
+            Type::Struct(structure) => Some(structure),
+            _ => None,
+        })
     }
-    let found: Vec<Struct> = found.into_iter().flatten().collect();
-    found
-        .try_into()
-        .ok()
-        .with_context(|| format!("this kernel's BTF lacks one of {}", names.join(", ")))
-}
 
-/// Looks inside anonymous structures and unions too.
-fn bit_offset(btf: &Btf, structure: &Struct, path: &str) -> Option<u32> {
-    let (first, rest) = path.split_once('.').unwrap_or((path, ""));
-    structure.members.iter().find_map(|member| {
-        let inner_path = match btf.resolve_name(member).unwrap_or_default().as_str() {
-            "" => path,
-            name if name != first => return None,
-            _ if rest.is_empty() => return Some(member.bit_offset()),
-            _ => rest,
-        };
-        let (Type::Struct(inner) | Type::Union(inner)) = btf.resolve_chained_type(member).ok()?
-        else {
-            return None;
-        };
-        Some(member.bit_offset() + bit_offset(btf, &inner, inner_path)?)
-    })
+    /// What a member is, points to, or is an array of.
+    fn structure_of(&self, member: &Member) -> Option<Struct> {
+        self.0.chained_type_iter(member).find_map(|kind| match kind {
+            Type::Struct(structure) | Type::Union(structure) => Some(structure),
+            Type::Fwd(declared) => self.named(&self.0.resolve_name(&declared).ok()?),
+            _ => None,
+        })
+    }
+
+    /// With its offset in bits. It may lie inside anonymous structures and unions.
+    fn member(&self, structure: &Struct, path: &str) -> Option<(u32, Member)> {
+        let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+        structure.members.iter().find_map(|member| {
+            let inner_path = match self.0.resolve_name(member).unwrap_or_default().as_str() {
+                "" => path,
+                name if name != first => return None,
+                _ if rest.is_empty() => return Some((member.bit_offset(), member.clone())),
+                _ => rest,
+            };
+            let (bits, inner) = self.member(&self.structure_of(member)?, inner_path)?;
+            Some((member.bit_offset() + bits, inner))
+        })
+    }
 }

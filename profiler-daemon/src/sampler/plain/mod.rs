@@ -137,11 +137,15 @@ impl Sampler for PlainSampler {
         true
     }
 
-    fn tend(&mut self, quality: &mut Quality) {
+    fn tend(&mut self) {
+        self.tasks.forget_ended();
+        self.timer.tend(&mut self.shared.lock().events);
+    }
+
+    fn count_losses(&mut self, quality: &mut Quality) {
         quality.limits.extend(&self.limits);
         quality.add_lost(Loss::BufferFull, std::mem::take(&mut self.lost));
-        self.tasks.forget_ended();
-        self.timer.tend(&mut self.shared.lock().events, quality);
+        self.timer.count_losses(quality);
     }
 }
 

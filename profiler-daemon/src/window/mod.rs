@@ -1,5 +1,8 @@
 //! The samples of one window, counted by stack, before they have names.
 
+mod recent;
+mod stacks;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +13,8 @@ use profiler_model::quality::Cut;
 use profiler_model::schedule::Others;
 use profiler_model::{Cost, Meta, Quality, Table, TimeKind, Unit};
 
+use self::recent::RecentSites;
+use self::stacks::Stacks;
 use crate::clock;
 use crate::processes::{Binary, Cgroup, CodeId, Handle, KernelSymbol, PerfMapPrefix};
 use crate::waiting::Schedule;
@@ -63,8 +68,7 @@ pub(crate) struct Window {
     pub(crate) sites: Table<Site>,
     /// For each site.
     pub(crate) rules: Vec<Rule>,
-    /// Sites, from the leaf.
-    pub(crate) stacks: Table<Box<[u32]>>,
+    pub(crate) stacks: Stacks,
     pub(crate) owners: Table<Owner>,
     pub(crate) costs: HashMap<(Key, Option<Others>), Cost>,
     pub(crate) schedule: Schedule,
@@ -72,38 +76,10 @@ pub(crate) struct Window {
     pub(crate) wait_stacks: usize,
     pub(crate) kernel_symbols: Vec<KernelSymbol>,
     pub(crate) recent: RecentSites,
-    frames: usize,
     /// The binaries and perf maps that `code` keeps open.
     files: HashSet<CodeId>,
     /// Files and frames.
     inherited: (usize, usize),
-}
-
-/// The site of each address that was met lately, by the version of its process's mappings. Most
-/// frames are found here, without a search of the mappings and a hash table.
-pub(crate) struct RecentSites(Box<[Option<(u64, FrameAddress, u32)>]>);
-
-impl Default for RecentSites {
-    fn default() -> Self {
-        Self(vec![None; 1 << Self::BITS].into())
-    }
-}
-
-impl RecentSites {
-    const BITS: u32 = 10;
-
-    fn slot(frame: FrameAddress) -> usize {
-        (frame.resumes_at().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as usize
-    }
-
-    pub(crate) fn get(&self, version: u64, frame: FrameAddress) -> Option<u32> {
-        let (own_version, own_frame, site) = self.0[Self::slot(frame)]?;
-        ((own_version, own_frame) == (version, frame)).then_some(site)
-    }
-
-    pub(crate) fn set(&mut self, version: u64, frame: FrameAddress, site: u32) {
-        self.0[Self::slot(frame)] = Some((version, frame, site));
-    }
 }
 
 impl Window {
@@ -124,7 +100,7 @@ impl Window {
                 .collect(),
             sites: Table::default(),
             rules: Vec::new(),
-            stacks: Table::default(),
+            stacks: Stacks::default(),
             owners: Table::default(),
             costs: HashMap::default(),
             schedule: Schedule::default(),
@@ -132,7 +108,6 @@ impl Window {
             inherited: (0, 0),
             kernel_symbols: Vec::new(),
             recent: RecentSites::default(),
-            frames: 0,
             files: HashSet::default(),
         }
     }
@@ -167,11 +142,11 @@ impl Window {
     }
 
     pub(crate) fn key(&mut self, sites: &[u32], owner: &Owner, cut: Option<Cut>) -> Key {
-        let stack = self.stacks.intern(sites, |sites| {
-            self.frames += sites.len();
-            sites.into()
-        });
-        Key { stack, owner: self.owners.intern(owner, Clone::clone), cut }
+        Key {
+            stack: self.stacks.intern(sites),
+            owner: self.owners.intern(owner, Clone::clone),
+            cut,
+        }
     }
 
     /// The same stack in this window, for a wait that outlasts the other.
@@ -184,13 +159,13 @@ impl Window {
             };
             self.site(site, describe)
         };
-        let sites: Vec<u32> = other.stacks.values()[key.stack as usize].iter().map(copy).collect();
+        let sites: Vec<u32> = other.stacks.sites(key.stack).iter().map(copy).collect();
         self.key(&sites, &other.owners.values()[key.owner as usize], key.cut)
     }
 
     /// What it has inherited does not make it full.
     pub(crate) fn discount_contents(&mut self) {
-        self.inherited = (self.files.len(), self.frames);
+        self.inherited = (self.files.len(), self.stacks.frames());
     }
 
     pub(crate) fn age(&self) -> Duration {
@@ -203,6 +178,6 @@ impl Window {
             + self.wait_stacks
             + 8 * self.schedule.threads.len();
         self.files.len() > MOST_FILES + self.inherited.0
-            || self.frames + 16 * entries > MOST_FRAMES + self.inherited.1
+            || self.stacks.frames() + 16 * entries > MOST_FRAMES + self.inherited.1
     }
 }
