@@ -5,6 +5,7 @@
 
 mod lockstep;
 mod speedup;
+mod storm;
 mod waiting;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
