@@ -37,9 +37,11 @@ impl Survey {
             for function in
                 entries.functions().filter(|&function| elf.stub_table(function).is_none())
             {
-                let rules = entries
-                    .with_entry(source, arch, function, |entry| entry.rules())?
-                    .unwrap_or_default();
+                // Hand-written assembly has a few entries that break the standard.
+                let Ok(Some(rules)) = entries.with_entry(source, arch, function, |it| it.rules())
+                else {
+                    continue;
+                };
                 covered += usize::from(!rules.contains(&Rule::Outermost));
                 if rules.iter().any(|&rule| has_frame(arch, rule))
                     && !rules.contains(&Rule::Outermost)

@@ -20,7 +20,7 @@ pub enum Error {
     Damaged(&'static str),
     #[error("it is over the limit of 8 GiB a file or 256 MiB a table")]
     TooLarge,
-    #[error("its unwind or debug tables are damaged: {0}")]
+    #[error("its unwind or debug tables are damaged")]
     Dwarf(#[from] gimli::Error),
     #[error(transparent)]
     Io(#[from] io::Error),

@@ -41,8 +41,8 @@ impl Pipeline {
         let (profiles, unwritten) = mpsc::sync_channel(1);
 
         let Started { sampler, filter, kernel_namer } = sampler::start(settings.sampler)?;
-        let watcher =
-            Watcher::start(filter, settings.selectors.clone(), settings.sampler.sample_all)?;
+        let (selectors, all) = (settings.selectors.clone(), settings.sampler.sample_all);
+        let watcher = Watcher::start(filter, selectors, all, settings.labels_command_lines)?;
 
         let symbols = Symbols::new(Debuginfod::start(settings.user.clone())?, kernel_namer);
         let sinks = sinks::spawn(settings.clone(), progress.clone(), unwritten)?;
@@ -64,7 +64,6 @@ impl Pipeline {
 
     pub(crate) fn end_run(&self, run: Run) {
         self.recorder.end();
-        self.watcher.lock().drop_targets();
         let _ = self.windows.send(Recorded::RunEnded(run));
     }
 

@@ -88,7 +88,8 @@ fn owner(
     Identity { pid, uid, process_name, thread_name, .. }: Identity,
     process: &Process,
 ) -> Owner {
-    Owner { pid, uid, process_name, thread_name, cgroup: process.cgroup.clone() }
+    let (cgroup, command_line) = (process.cgroup.clone(), process.command_line.clone());
+    Owner { pid, uid, process_name, thread_name, cgroup, command_line }
 }
 
 impl Locator<'_> {

@@ -8,6 +8,8 @@ pub const UID: &str = "uid";
 pub const CGROUP: &str = "cgroup";
 pub const UNIT: &str = "unit";
 pub const CONTAINER: &str = "container";
+/// Only with `--cmdline`.
+pub const CMDLINE: &str = "cmdline";
 pub const RUN: &str = "run";
 /// On waits and on scheduler totals, as [`crate::schedule`] describes them.
 pub const WAIT: &str = "wait";
@@ -19,8 +21,9 @@ pub const OTHERS: &str = "others";
 pub const THREADS: &str = "threads";
 
 /// The labels that profilerd sets itself.
-pub const BUILT_IN: [&str; 13] =
-    [HOST, PID, COMM, THREAD, UID, CGROUP, UNIT, CONTAINER, RUN, WAIT, ACCOUNT, TID, OTHERS];
+pub const BUILT_IN: [&str; 14] = [
+    HOST, PID, COMM, THREAD, UID, CGROUP, UNIT, CONTAINER, CMDLINE, RUN, WAIT, ACCOUNT, TID, OTHERS,
+];
 /// Words that `--by` already gives a meaning, so that no label can have them as its key.
 pub const RESERVED: [&str; 4] = ["function", "line", "file", "module"];
 

@@ -76,7 +76,8 @@ pub(crate) fn json_unit<S: Serializer>(unit: &Unit, to: S) -> Result<S::Ok, S::E
     to.serialize_str(unit.name())
 }
 
-fn time(nanoseconds: f64) -> String {
+/// `418 ms`, `2.02 s`.
+pub fn time(nanoseconds: f64) -> String {
     let steps = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];
     let step = steps.into_iter().find(|(size, _)| nanoseconds.abs() >= size * 0.9995);
     let (size, name) = step.unwrap_or((1.0, "ns"));
@@ -110,7 +111,7 @@ fn grouped(value: f64) -> String {
 }
 
 /// `3 runs`, `1 run`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count as f64), if count == 1 { "" } else { "s" })
 }
 

@@ -113,10 +113,12 @@ fn add_debian_files(shell: &Shell, architecture: &str, root: &Path) -> Result<()
     for file in ["conffiles", "postinst", "prerm", "postrm"] {
         shell.copy_file(format!("packaging/debian/{file}"), &control)?;
     }
+    let size = cmd!(shell, "du --summarize --apparent-size -k {root}").quiet().read()?;
     let fields = shell
         .read_file("packaging/debian/control")?
         .replace("@VERSION@", VERSION)
         .replace("@ARCHITECTURE@", if architecture == "aarch64" { "arm64" } else { "amd64" })
+        .replace("@KILOBYTES@", size.split('\t').next().unwrap_or_default())
         .replace("@GLIBC@", &newest_glibc_needed(shell, root)?);
     shell.write_file(control.join("control"), fields)?;
     Ok(cmd!(shell, "chmod -R go=rX {root}").quiet().run()?)

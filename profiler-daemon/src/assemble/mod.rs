@@ -154,6 +154,7 @@ fn labels_of(owner: &Owner) -> Vec<(&'static str, String)> {
         (label::COMM, comm),
         (label::THREAD, thread),
     ];
+    labels.extend(owner.command_line.as_deref().map(|line| (label::CMDLINE, line.to_owned())));
     if let Some(cgroup) = &owner.cgroup {
         let parts = [
             (label::CGROUP, Some(cgroup.path())),

@@ -3,11 +3,13 @@
 mod binaries;
 mod binary;
 mod cgroup;
+mod change;
 mod generated;
 mod mappings;
 pub(crate) mod procfs;
 mod records;
 mod targets;
+mod vigil;
 mod watcher;
 
 use std::collections::VecDeque;
@@ -18,11 +20,11 @@ use parking_lot::Mutex;
 
 pub(crate) use self::binary::{Binary, CodeId, Handle};
 pub(crate) use self::cgroup::Cgroup;
+use self::change::Change;
 pub(crate) use self::generated::{Generated, PerfMap, PerfMapPrefix};
 pub(crate) use self::mappings::{Backing, Mapping, Mappings};
 pub(crate) use self::records::KernelSymbol;
 pub(crate) use self::targets::Selectors;
-use self::watcher::Change;
 pub(crate) use self::watcher::Watcher;
 use crate::clock::{Every, SECOND};
 use crate::unwind::Budget;
@@ -34,6 +36,8 @@ pub(crate) struct Process {
     /// Shared with the parent until either maps something.
     pub(crate) mappings: Arc<Mappings>,
     pub(crate) cgroup: Option<Cgroup>,
+    /// With `--cmdline`.
+    pub(crate) command_line: Option<Arc<str>>,
     pub(crate) budget: Budget,
     pub(crate) generated: Option<Generated>,
     /// Its user frames are still the daemon's, and say nothing about the command.
@@ -48,6 +52,7 @@ impl Process {
         Self {
             mappings,
             cgroup,
+            command_line: None,
             budget: Budget::default(),
             generated: None,
             cgroup_read_at: time,
@@ -107,7 +112,8 @@ impl Processes {
         let process = self.by_pid.entry(pid).or_insert_with(|| {
             // Its exit may have been recorded, and swept, before this sample.
             self.ending.insert(pid);
-            Process::new(time, Cgroup::of(pid), read_mappings())
+            let command_line = self.watcher.lock().command_line(pid);
+            Process { command_line, ..Process::new(time, Cgroup::of(pid), read_mappings()) }
         });
         if std::mem::take(&mut process.is_stale) && procfs::exists(pid) {
             process.mappings = read_mappings();
@@ -123,7 +129,8 @@ impl Processes {
         let (pid, process) = match change {
             Change::Fork { pid, parent } => {
                 let parent = self.get(parent, time);
-                (pid, Process::new(time, parent.cgroup.clone(), parent.mappings.clone()))
+                let child = Process::new(time, parent.cgroup.clone(), parent.mappings.clone());
+                (pid, Process { command_line: parent.command_line.clone(), ..child })
             }
             Change::Exec { pid, cgroup } => {
                 // The budget that suited the last program says nothing about this one.
@@ -149,6 +156,10 @@ impl Processes {
                 process.is_stale = process.mappings.is_overgrown();
                 return;
             }
+            Change::CommandLine { pid, line } => {
+                self.get(pid, time).command_line = Some(line);
+                return;
+            }
             Change::Exit { pid } => return self.ending.extend([pid]),
             Change::KernelSymbol(symbol) => return self.kernel_symbols.push(symbol),
             Change::Lost(count) => {
@@ -169,7 +180,7 @@ impl Processes {
         let mut watcher = self.watcher.lock();
         if std::mem::take(&mut self.has_missed_exits) {
             self.ending.extend(self.by_pid.keys());
-            watcher.forget_ended();
+            watcher.review_targets();
         }
         for pid in self.ended.drain().filter(|&pid| !procfs::exists(pid)) {
             self.by_pid.remove(&pid);

@@ -1,5 +1,8 @@
 //! What `/proc` says of a process. Names and paths there are bytes, not always text.
 
+use std::fs::File;
+use std::io::Read;
+
 use profiler_binary::maps::{self, Mapping};
 use rustix::process::Pid;
 
@@ -32,7 +35,7 @@ pub(crate) fn state(tid: u32) -> Option<char> {
 
 /// The kernel asks the same of those who open a process's map and of those who sample it.
 pub(crate) fn may_inspect(pid: u32) -> bool {
-    std::fs::File::open(format!("/proc/{pid}/maps")).is_ok()
+    File::open(format!("/proc/{pid}/maps")).is_ok()
 }
 
 pub(crate) fn parent(pid: u32) -> Option<u32> {
@@ -41,6 +44,23 @@ pub(crate) fn parent(pid: u32) -> Option<u32> {
 
 pub(crate) fn name(pid: u32) -> Option<String> {
     Some(read(pid, "comm")?.strip_suffix('\n')?.to_owned())
+}
+
+/// With the program's folder left out, and cut short.
+pub(super) fn command_line(pid: u32) -> Option<String> {
+    const MOST_CHARACTERS: usize = 120;
+    let (file, mut bytes) = (File::open(format!("/proc/{pid}/cmdline")).ok()?, Vec::new());
+    file.take(4096).read_to_end(&mut bytes).ok()?;
+    let words = String::from_utf8_lossy(&bytes);
+    // A program that has rewritten its line has spaces in it.
+    let program = words.split(['\0', ' ']).next()?;
+    let line =
+        words[program.rfind('/').map_or(0, |slash| slash + 1)..].replace(char::is_control, " ");
+    let line = line.trim();
+    match line.char_indices().nth(MOST_CHARACTERS) {
+        Some((end, _)) => Some(format!("{}…", &line[..end])),
+        None => (!line.is_empty()).then(|| line.to_owned()),
+    }
 }
 
 pub(super) fn program_name(pid: u32) -> Option<String> {

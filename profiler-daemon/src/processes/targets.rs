@@ -85,6 +85,11 @@ impl Targets {
         self.pids.as_ref().is_none_or(|pids| pids.contains(&pid))
     }
 
+    /// Whether the process is a target, or could be selected as one. 0 is outside our namespace.
+    pub(super) fn may_concern(&self, pid: u32) -> bool {
+        pid != 0 && (self.contains(pid) || !self.selectors.is_empty())
+    }
+
     /// False if the kernel's filter is full.
     pub(super) fn add(&mut self, pid: u32) -> bool {
         self.pids.as_mut().is_none_or(|pids| !pids.insert(pid) || self.filter.add(pid))

@@ -5,18 +5,16 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rustix::event::{Timespec, epoll};
 
 use super::binaries::Binaries;
+use super::change::Change;
 use super::mappings::{Mapping, Mappings};
-use super::records::{self, KernelSymbol, Record};
+use super::records::{self, Record};
 use super::targets::{self, Selectors, Targets};
+use super::vigil::{self, News};
 use super::{Binary, Cgroup, procfs};
 use crate::clock::{self, Every, SECOND};
 use crate::perf::EventSet;
@@ -24,38 +22,6 @@ use crate::sampler::TargetFilter;
 
 /// Some 8 MB. Past it, changes count as lost, and processes are read from `/proc` again.
 const MOST_CHANGES: usize = 100_000;
-/// A process starts with a burst of records, and the thread would wake for each of them.
-const BURST: Duration = Duration::from_millis(1);
-
-pub(super) enum Change {
-    Fork {
-        pid: u32,
-        parent: u32,
-    },
-    Exec {
-        pid: u32,
-        cgroup: Option<Cgroup>,
-    },
-    Map {
-        pid: u32,
-        mapping: Mapping,
-    },
-    /// A process that was running when it became a target.
-    Adopt {
-        pid: u32,
-        cgroup: Option<Cgroup>,
-        mappings: Mappings,
-    },
-    /// A copy of the daemon that is about to run the command.
-    Launch {
-        pid: u32,
-    },
-    Exit {
-        pid: u32,
-    },
-    KernelSymbol(KernelSymbol),
-    Lost(u64),
-}
 
 pub(crate) struct Watcher {
     events: EventSet,
@@ -66,8 +32,10 @@ pub(crate) struct Watcher {
     binaries: Binaries,
     changes: VecDeque<(u64, Change)>,
     next_chores: Every,
-    /// Whether the last record was anything but an exit.
-    is_in_burst: bool,
+    news: News,
+    reads_command_lines: bool,
+    /// The kernel tells of an `exec` before it has put the arguments in place.
+    awaited_command_lines: Vec<u32>,
 }
 
 impl Watcher {
@@ -76,6 +44,7 @@ impl Watcher {
         filter: Box<dyn TargetFilter>,
         selectors: Selectors,
         all: bool,
+        reads_command_lines: bool,
     ) -> io::Result<Arc<Mutex<Self>>> {
         let events = records::subscribe(filter.scope())?;
         let readable = events.readable().try_clone_to_owned()?;
@@ -86,27 +55,15 @@ impl Watcher {
             binaries: Binaries::new(),
             changes: VecDeque::new(),
             next_chores: Every::new(2 * SECOND),
-            is_in_burst: false,
+            news: News::Over,
+            reads_command_lines,
+            awaited_command_lines: Vec::new(),
         };
         watcher.adopt(&watcher.targets.newly_selected());
         let shared = Arc::new(Mutex::new(watcher));
         let weak = Arc::downgrade(&shared);
-        crate::threads::spawn_urgent("watcher", move || Self::run(&weak, &readable))?;
+        crate::threads::spawn_urgent("watcher", move || vigil::keep(&weak, &readable))?;
         Ok(shared)
-    }
-
-    fn run(shared: &Weak<Mutex<Self>>, readable: &OwnedFd) {
-        let patience = Timespec { tv_sec: 10, tv_nsec: 0 };
-        loop {
-            let _ = epoll::wait(readable, &mut [MaybeUninit::uninit(); 64], Some(&patience));
-            let Some(shared) = shared.upgrade() else { return };
-            let mut watcher = shared.lock();
-            watcher.catch_up();
-            if std::mem::take(&mut watcher.is_in_burst) {
-                drop(watcher);
-                std::thread::sleep(BURST);
-            }
-        }
     }
 
     /// Makes targets of running processes, and of their descendants.
@@ -144,6 +101,9 @@ impl Watcher {
     fn note_state(&mut self, time: u64, pid: u32) {
         let mappings = self.read_mappings(pid);
         self.push(time, Change::Adopt { pid, cgroup: Cgroup::of(pid), mappings });
+        if let Some(line) = self.command_line(pid) {
+            self.push(time, Change::CommandLine { pid, line });
+        }
     }
 
     pub(crate) fn has_targets(&self) -> bool {
@@ -163,6 +123,10 @@ impl Watcher {
         mappings
     }
 
+    pub(super) fn command_line(&self, pid: u32) -> Option<Arc<str>> {
+        self.reads_command_lines.then(|| procfs::command_line(pid))?.map(Arc::from)
+    }
+
     pub(crate) fn reopen(&mut self, tid: u32, mapping: &Mapping, binary: &Arc<Binary>) {
         self.binaries.reopen(tid, mapping, binary);
     }
@@ -175,10 +139,15 @@ impl Watcher {
         self.targets.remove(pid);
     }
 
-    /// For when the records of some exits may be among those that were lost.
-    pub(super) fn forget_ended(&mut self) {
+    /// For when forks and exits may be among the records that were lost.
+    pub(super) fn review_targets(&mut self) {
         let ended = self.targets.filter.pids().into_iter().filter(|&pid| !procfs::exists(pid));
         ended.for_each(|pid| self.targets.remove(pid));
+        // The ended ones may have filled the kernel's filter, and kept new children out.
+        let living: Vec<u32> = self.targets.pids.iter().flatten().copied().collect();
+        if !living.is_empty() {
+            targets::descendants(&living).into_iter().for_each(|pid| self.adopt_one(pid));
+        }
     }
 
     /// Moves the changes to `queue`, and returns the time up to which they are complete.
@@ -196,6 +165,11 @@ impl Watcher {
         horizon
     }
 
+    pub(super) fn take_news(&mut self) -> News {
+        self.catch_up();
+        std::mem::take(&mut self.news)
+    }
+
     fn catch_up(&mut self) -> u64 {
         let horizon = clock::now();
         let mut records = std::mem::take(&mut self.early);
@@ -203,11 +177,31 @@ impl Watcher {
         records.sort_by_key(|&(time, _)| time);
         self.early = records.split_off(records.partition_point(|&(time, _)| time <= horizon));
         records.into_iter().for_each(|(time, record)| self.handle(time, record));
+        for pid in std::mem::take(&mut self.awaited_command_lines) {
+            match self.command_line(pid) {
+                Some(line) => self.push(horizon, Change::CommandLine { pid, line }),
+                None if procfs::state(pid).is_some_and(|state| state != 'Z') => {
+                    self.awaited_command_lines.push(pid);
+                }
+                None => {}
+            }
+        }
         horizon
     }
 
     fn handle(&mut self, time: u64, record: Record) {
-        self.is_in_burst = !matches!(record, Record::Exit { .. });
+        self.news = match record {
+            Record::Fork { parent: pid, .. }
+            | Record::Name { pid, .. }
+            | Record::Map { pid, .. }
+                if self.targets.may_concern(pid) =>
+            {
+                News::Start
+            }
+            Record::Exit { pid } if self.targets.may_concern(pid) => News::Over,
+            _ if self.news == News::Start => News::Start,
+            _ => News::Strangers,
+        };
         let change = match record {
             // Outside our PID namespace.
             Record::Fork { pid: 0, .. }
@@ -226,6 +220,7 @@ impl Watcher {
                 }
                 match (is_exec, is_new) {
                     (true, _) if self.targets.contains(pid) => {
+                        self.awaited_command_lines.extend(self.reads_command_lines.then_some(pid));
                         Change::Exec { pid, cgroup: Cgroup::of(pid) }
                     }
                     (false, true) => return self.note_state(time, pid),

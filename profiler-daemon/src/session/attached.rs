@@ -52,14 +52,8 @@ pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Sign
 
 async fn begin(settings: &Settings) -> Result<Session> {
     let session = Session::start(settings, true).await?;
-    session.pipeline.watcher.lock().adopt(&settings.pids);
+    session.adopt(settings);
     session.pipeline.recorder.begin(None, thread_count(&settings.recording.labels));
-    if !session.pipeline.watcher.lock().has_targets() {
-        tracing::warn!(
-            "no process is in {} yet; those that come will be recorded",
-            settings.recording.target
-        );
-    }
     report::opening_words(settings);
     session.status.show("Recording; Ctrl-C stops");
     notify(NotifyState::Ready);

@@ -72,6 +72,15 @@ impl Session {
         })
     }
 
+    fn adopt(&self, settings: &Settings) {
+        let mut watcher = self.pipeline.watcher.lock();
+        watcher.adopt(&settings.pids);
+        if settings.names_targets() && !watcher.has_targets() {
+            let wanted = settings.selectors.describe().collect::<Vec<_>>().join(", ");
+            tracing::warn!("no process is in {wanted} yet; those that come will be recorded");
+        }
+    }
+
     async fn stop_serving(self) -> (Pipeline, Pushers, StatusLine) {
         if let Some(server) = self.server {
             // A reload needs the port back.

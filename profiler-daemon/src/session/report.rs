@@ -7,10 +7,13 @@ use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
 use profiler_model::label;
+use profiler_model::quality::BinaryCounts;
+use profiler_report::{counted, time};
 use profiler_store::Kind;
 use tracing::{debug, info};
 
 use crate::health::{Progress, reason_name};
+use crate::processes::procfs;
 use crate::settings::{Flags, Settings, default_store};
 use crate::sinks::Written;
 
@@ -19,7 +22,9 @@ pub(super) struct StatusLine(ProgressBar);
 
 impl StatusLine {
     pub(super) fn new(progress: Arc<Progress>, is_wanted: bool) -> Self {
-        if !is_wanted || !std::io::stderr().is_terminal() {
+        // In the background it would write over another command's output.
+        let [own_group, foreground] = [5, 8].map(|field| procfs::stat(std::process::id(), field));
+        if !is_wanted || !std::io::stderr().is_terminal() || own_group != foreground {
             return Self(ProgressBar::hidden());
         }
         let counts = move |_: &ProgressState, line: &mut dyn std::fmt::Write| {
@@ -52,15 +57,14 @@ pub(super) fn opening_words(settings: &Settings) {
 
 pub(super) fn closing_words(flags: &Flags, settings: &Settings, written: &Written) {
     let Written { quality, duration, cpu_time, waiting, .. } = written;
-    let waits = if settings.sampler.off_cpu {
-        format!(", {waiting:.1?} of waiting")
+    let [duration, cpu_time, waiting] =
+        [duration, cpu_time, waiting].map(|it| time(it.as_nanos() as f64));
+    if settings.sampler.off_cpu {
+        let stacks = counted(quality.samples, "stack");
+        info!("{stacks} in {duration}: {cpu_time} of CPU time, {waiting} of waiting.");
     } else {
-        String::new()
-    };
-    info!(
-        "{} samples in {duration:.1?}: {cpu_time:.1?} of CPU time{waits}.",
-        HumanCount(quality.samples)
-    );
+        info!("{} in {duration}: {cpu_time} of CPU time.", counted(quality.samples, "sample"));
+    }
     match quality.summary() {
         Some(summary) => info!("{summary}"),
         None if settings.recording.kind == Kind::Service => {}
@@ -78,7 +82,11 @@ pub(super) fn closing_words(flags: &Flags, settings: &Settings, written: &Writte
     ] {
         reasons.inspect(|reasons| debug!("{what}: {reasons}"));
     }
-    quality.binaries.iter().for_each(|(name, counts)| debug!("{name:?}: {counts:?}"));
+    for (name, BinaryCounts { samples, whole, bridged, cut, unnamed }) in &quality.binaries {
+        debug!(
+            "{name:?} is in {samples} stacks: {whole} whole, {bridged} bridged, {cut} cut there, {unnamed} with unnamed frames"
+        );
+    }
     quality.hints().iter().chain(&quality.sampler_note()).for_each(|hint| info!("{hint}"));
     match &written.files[..] {
         [] => {}

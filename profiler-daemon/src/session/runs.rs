@@ -29,6 +29,7 @@ pub(super) async fn record(
     // The line would garble what the command itself writes to the terminal.
     let session =
         Session::start(settings, runs.len() > 1 || !std::io::stdout().is_terminal()).await?;
+    session.adopt(settings);
     report::opening_words(settings);
 
     let mut waiter = Waiter { signals, is_told_to_stop: false, first_failure: 0 };
@@ -47,7 +48,9 @@ pub(super) async fn record(
             let threads = thread_count(&run.labels).or(thread_count(&settings.recording.labels));
             let (pipeline, mut started) = (&session.pipeline, Instant::now());
             let mut child = launcher.spawn(&planned.words, |pid| {
-                pipeline.watcher.lock().adopt_before_exec(pid);
+                if !settings.names_targets() {
+                    pipeline.watcher.lock().adopt_before_exec(pid);
+                }
                 pipeline.recorder.begin(Some(run.clone()), threads);
                 started = Instant::now();
             })?;
@@ -66,6 +69,9 @@ pub(super) async fn record(
                 });
             }
             pipeline.end_run(run);
+            if !settings.names_targets() {
+                pipeline.watcher.lock().drop_targets();
+            }
         }
         anyhow::Ok(())
     };

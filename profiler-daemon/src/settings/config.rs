@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use profiler_store::Retention;
 use serde::Deserialize;
@@ -15,6 +15,23 @@ use serde::Deserialize;
 use super::{SamplerKind, Unwind};
 
 const MAX_BYTES: u64 = 1 << 20;
+const EXAMPLES: [&str; 15] = [
+    "frequency = 19",
+    r#"window = "10s""#,
+    r#"unwind = "auto""#,
+    "off_cpu = false",
+    r#"sampler = "bpf""#,
+    r#"store = "/var/lib/profilerd""#,
+    r#"metrics = "127.0.0.1:9464""#,
+    r#"push = ["clickhouse://db:8123/profiles"]"#,
+    r#"cgroup = ["/kubepods.slice"]"#,
+    r#"unit = ["nginx.service"]"#,
+    r#"comm = ["^postgres$"]"#,
+    r#"max_age = "30d""#,
+    r#"max_size = "1.5 GB""#,
+    r#"windows_for = "2h""#,
+    r#"minutes_for = "2d""#,
+];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -79,18 +96,23 @@ impl Config {
         );
         let config: Self = toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!(
-                "{}, line {}: {}",
-                path.display(),
-                before.matches('\n').count() + 1,
-                error.message()
-            )
+            let line = before.matches('\n').count() + 1;
+            let key = before.rsplit('\n').next().and_then(|start| start.split_once('='));
+            let fix = key.and_then(|(key, _)| example_of(key.trim()));
+            let fix = fix.map(|example| format!("; write it like `{example}`")).unwrap_or_default();
+            anyhow!("{}, line {line}: {}{fix}", path.display(), error.message())
         })?;
+        if let Some(key) = config.labels.keys().find(|key| example_of(key).is_some()) {
+            bail!(
+                "{}: `{key}` is a setting, but stands under [labels]; move it to its own section, or rename the label",
+                path.display()
+            );
+        }
         let Retention { max_age, max_bytes, .. } = config.retention();
         // A slip of the unit would erase the history.
         ensure!(
-            max_bytes >= 1_000_000 && !max_age.is_zero(),
-            "{}: this retention would keep nothing; give max_size a unit (\"1 GB\") and max_age a length (\"30d\")",
+            max_bytes >= 1_000_000 && max_age >= Duration::from_secs(3600),
+            "{}: this retention would keep next to nothing; give max_size a unit (\"1 GB\"), and max_age an hour or more (\"30d\"; `m` means minutes)",
             path.display()
         );
         Ok(config)
@@ -105,4 +127,8 @@ impl Config {
             minutes_for: given.minutes_for.unwrap_or(default.minutes_for),
         }
     }
+}
+
+fn example_of(key: &str) -> Option<&'static str> {
+    EXAMPLES.into_iter().find(|example| example.split(' ').next() == Some(key))
 }

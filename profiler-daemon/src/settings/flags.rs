@@ -34,8 +34,9 @@ pub(crate) struct Flags {
     /// The processes whose name matches, now and later
     #[arg(long, value_name = "REGEX", help_heading = "Targets")]
     pub(crate) comm: Vec<Regex>,
-    /// A command to run, sampled from its first instruction
-    #[arg(last = true, help_heading = "Targets", conflicts_with_all = ["pid", "cgroup", "unit", "comm"])]
+    /// A command to run, sampled from its first instruction. With another target, that is sampled
+    /// in its place, while the command runs
+    #[arg(last = true, help_heading = "Targets")]
     pub(crate) command: Vec<OsString>,
 
     /// Samples a second on each CPU [default: 97]
@@ -69,11 +70,14 @@ pub(crate) struct Flags {
     /// A label for every sample
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = "Results")]
     pub(crate) label: Vec<(String, String)>,
+    /// Label each process with the start of its command line, which may hold secrets
+    #[arg(long, help_heading = "Results")]
+    pub(crate) cmdline: bool,
     /// Where recordings go [default: $PROFILERD_STORE, or ~/.local/share/profilerd]
     #[arg(long, value_name = "DIR", help_heading = "Results")]
     pub(crate) store: Option<PathBuf>,
-    /// A file to write: .folded, .svg, .pb.gz or .csv. %p is the process ID (one file each), %h the
-    /// host, %q{VAR} a variable. With only this, nothing is stored
+    /// A file to write: .folded, .svg, .pb.gz, .csv, .speedscope.json or .cachegrind. %p is the
+    /// process ID (one file each), %h the host, %q{VAR} a variable. With only this, nothing is stored
     #[arg(short, long, value_name = "FILE", help_heading = "Results")]
     pub(crate) output: Vec<PathBuf>,
     /// Which time those files show: cpu, off-cpu or wall [default: wall, and all in .pb.gz]
@@ -131,7 +135,10 @@ pub(crate) enum Experiment {
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = humantime::parse_duration(text.trim()).ok().filter(|duration| !duration.is_zero());
+    // In capitals, `M` would be months.
+    let parsed = humantime::parse_duration(&text.trim().to_lowercase())
+        .ok()
+        .filter(|duration| !duration.is_zero());
     parsed.ok_or_else(|| "give a length with its unit, such as 500ms, 30s or 5m".to_owned())
 }
 

@@ -36,6 +36,7 @@ pub(crate) struct Settings {
     pub(crate) pids: Vec<u32>,
     pub(crate) selectors: Selectors,
     pub(crate) window: Duration,
+    pub(crate) labels_command_lines: bool,
     pub(crate) store: Option<PathBuf>,
     pub(crate) retention: Retention,
     pub(crate) outputs: Vec<Output>,
@@ -110,8 +111,14 @@ impl Settings {
             pids,
             selectors,
             window,
+            labels_command_lines: flags.cmdline,
             user,
         })
+    }
+
+    /// If so, a command is only their load, and is not sampled itself.
+    pub(crate) fn names_targets(&self) -> bool {
+        !self.pids.is_empty() || !self.selectors.is_empty()
     }
 }
 
@@ -227,17 +234,15 @@ pub(crate) fn default_store(user: Option<&User>) -> Option<PathBuf> {
 }
 
 fn describe(flags: &Flags, pids: &[u32], selectors: &Selectors) -> String {
-    if !flags.command.is_empty() {
-        return flags
-            .command
-            .iter()
-            .map(|word| word.to_string_lossy())
-            .collect::<Vec<_>>()
-            .join(" ");
-    }
+    let command = flags.command.join(" ".as_ref()).to_string_lossy().into_owned();
     let processes = pids.iter().map(|&pid| {
         format!("pid {pid} ({})", procfs::name(pid).unwrap_or_default().escape_debug())
     });
     let parts: Vec<String> = processes.chain(selectors.describe()).collect();
-    if parts.is_empty() { "every process".to_owned() } else { parts.join(", ") }
+    match (parts.join(", "), flags.command.is_empty()) {
+        (targets, true) if targets.is_empty() => "every process".to_owned(),
+        (targets, true) => targets,
+        (targets, false) if targets.is_empty() => command,
+        (targets, false) => format!("{targets} during {command}"),
+    }
 }

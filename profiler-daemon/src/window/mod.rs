@@ -47,6 +47,7 @@ pub(crate) struct Owner {
     pub(crate) process_name: [u8; 16],
     pub(crate) thread_name: [u8; 16],
     pub(crate) cgroup: Option<Cgroup>,
+    pub(crate) command_line: Option<Arc<str>>,
 }
 
 /// `stack` and `owner` index the window's tables.

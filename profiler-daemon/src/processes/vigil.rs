@@ -1,0 +1,49 @@
+//! The watcher's thread. It takes records in bursts, since waking costs more than any of them.
+
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::sync::Weak;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::event::{Timespec, epoll};
+
+use super::Watcher;
+use crate::clock::{self, SECOND};
+
+/// A process starts with some eight records in about this time.
+const BURST: Duration = Duration::from_millis(1);
+/// For a host whose new processes are all strangers. The rings hold far more.
+const AMONG_STRANGERS: Duration = Duration::from_millis(20);
+
+/// What the last records were about.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum News {
+    /// There were none, or nothing more is to be expected.
+    #[default]
+    Over,
+    /// A target, or a process that may become one, is starting.
+    Start,
+    Strangers,
+}
+
+/// Returns when the watcher has been dropped.
+pub(super) fn keep(watcher: &Weak<Mutex<Watcher>>, readable: &OwnedFd) {
+    let (patience, mut last_start) = (Timespec { tv_sec: 10, tv_nsec: 0 }, clock::now());
+    loop {
+        let _ = epoll::wait(readable, &mut [MaybeUninit::uninit(); 64], Some(&patience));
+        let Some(news) = watcher.upgrade().map(|watcher| watcher.lock().take_news()) else {
+            return;
+        };
+        if news == News::Start {
+            last_start = clock::now();
+        }
+        match news {
+            News::Over => {}
+            News::Strangers if clock::now() - last_start > 10 * SECOND => {
+                std::thread::sleep(AMONG_STRANGERS);
+            }
+            _ => std::thread::sleep(BURST),
+        }
+    }
+}
