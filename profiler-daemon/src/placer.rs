@@ -99,7 +99,7 @@ impl Locator<'_> {
             // The address is real even so, unlike a return address that points nowhere.
             let site = Site { code: CodeId::UNMAPPED, address: FrameAddress::Interrupted(0) };
             self.stack.push(self.window.site(site, |_| Rule::Missing));
-            Err(Cut::NoUnwindRule)
+            Err(Cut::Unmapped)
         } else if user.is_32_bit {
             self.visit(leaf);
             Err(Cut::Compat32)

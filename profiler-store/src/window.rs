@@ -16,7 +16,7 @@ pub(crate) const CPU_TOTALS: &str = "cpu-totals";
 pub(crate) const MAX_SEAM: i64 = SECOND;
 /// From this tier on, samples lack the labels `FINE_LABELS`.
 pub(crate) const HOUR_TIER: u8 = 2;
-pub(crate) const FINE_LABELS: [&str; 3] = [label::PID, label::THREAD, label::TID];
+pub(crate) const FINE_LABELS: [&str; 4] = [label::PID, label::THREAD, label::TID, label::CMDLINE];
 
 const MAX_QUALITY_BYTES: u64 = 64 << 20;
 

@@ -34,6 +34,8 @@ pub enum Cut {
     BrokenChain,
     /// A 32-bit process, whose frames are not walked.
     Compat32,
+    /// Nothing is known to be mapped where the thread was running.
+    Unmapped,
     #[serde(other)]
     Other,
 }
@@ -121,6 +123,9 @@ impl Cut {
             }
             Self::NoUnwindRule | Self::UnsupportedRule | Self::BrokenChain => {
                 "code has neither frame pointers nor usable unwind tables; `profctl doctor --pid PID` gives the fix"
+            }
+            Self::Unmapped => {
+                "their process had ended, and the records of what it mapped were lost"
             }
             Self::Compat32 => "32-bit processes are not walked",
             Self::Other => NEWER_VERSION,

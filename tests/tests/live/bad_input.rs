@@ -18,6 +18,9 @@ fn assert_refused(lab: &Lab, line: &str, status: i32, words: &[&str]) {
 fn bad_calls_name_their_cause_and_fix() {
     let lab = Lab::default();
     lab.run("touch plain; echo 'frequency = 19\nfrequncy = 1' > typo.toml");
+    lab.write("months.toml", "[retention]\nmax_age = '3m'");
+    lab.write("comma.toml", "[retention]\nmax_size = '1,5 GB'");
+    lab.write("appended.toml", "[labels]\nmetrics = '127.0.0.1:9464'");
     for (arguments, status, words) in [
         ("--pid 4194300", 125, &["no process 4194300", "pgrep"][..]),
         ("-F 0 -- touch ran", 125, &["from 1 to"]),
@@ -34,6 +37,9 @@ fn bad_calls_name_their_cause_and_fix() {
         ("--name 15m -- touch ran", 125, &["time range", "another name"]),
         ("--label function=x -- touch ran", 125, &["function", "another key"]),
         ("--config typo.toml -- touch ran", 125, &["typo.toml, line 2", "frequncy"]),
+        ("--config months.toml -- touch ran", 125, &["max_age", "`m` means minutes"]),
+        ("--config comma.toml -- touch ran", 125, &["line 2", "max_size = \"1.5 GB\""]),
+        ("--config appended.toml -- touch ran", 125, &["`metrics` is a setting", "[labels]"]),
         ("-- no-such-program", 127, &["not found", "sudo -E"]),
         ("-- ./plain", 126, &["chmod +x"]),
     ] {

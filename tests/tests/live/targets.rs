@@ -1,6 +1,6 @@
 //! The right processes are recorded, with what they had mapped at the time.
 
-use profiler_tests::{FRAME_POINTERS, Lab};
+use profiler_tests::{FRAME_POINTERS, Folded, Lab};
 
 #[test]
 fn a_pid_brings_its_threads_and_children_and_no_stranger() {
@@ -21,7 +21,7 @@ fn a_pid_brings_its_threads_and_children_and_no_stranger() {
         for path in ["early_thread;burn", "late_thread;burn", "early_thread;in_child;burn"] {
             stacks.assert_at_least(28.0, |stack| stack.ends_with(path) && !stack.is_cut());
         }
-        let late = profiler_tests::Folded::parse(&lab.run("profctl folded family@thread=late"));
+        let late = Folded::parse(&lab.run("profctl folded family@thread=late"));
         late.assert_at_least(95.0, |stack| stack.has("late_thread"));
     }
 }
@@ -152,4 +152,32 @@ fn comm_takes_a_long_name_and_the_children_that_were_forked_before_it_matched() 
     parent.wait();
     daemon.stop();
     lab.folded("out.folded").assert_at_least(90.0, |stack| stack.has("work"));
+}
+
+#[test]
+fn beside_another_target_a_command_is_the_load_and_is_not_sampled() {
+    let lab = Lab::default();
+    lab.build_as("server", "brief.c", FRAME_POINTERS);
+    lab.build_as("load", "brief.c", FRAME_POINTERS);
+    let server = lab.start("./server 60000");
+    lab.run(&format!("profilerd -p {} -F 999 --name ab --repeat 2 -- ./load 100", server.pid()));
+    for run in [1, 2] {
+        let stacks = Folded::parse(&lab.run(&format!("profctl folded ab@run={run}")));
+        stacks.assert_at_least(100.0, |stack| stack.process == "server");
+        stacks.assert_at_least(90.0, |stack| stack.has("work"));
+    }
+}
+
+#[test]
+fn command_lines_tell_processes_of_one_name_apart_and_are_kept_only_on_request() {
+    let lab = Lab::default();
+    lab.build("brief.c", FRAME_POINTERS);
+    lab.write("both.sh", "./brief 100; ./brief 200");
+    lab.run("profilerd -F 999 --cmdline --name asked -- sh both.sh");
+    for (line, least) in [("brief 100", 80), ("brief 200", 160)] {
+        let own = Folded::parse(&lab.run(&format!("profctl folded 'asked@cmdline={line}'")));
+        assert!((least..least * 3 / 2 + lab.stolen()).contains(&own.total()), "{}", own.total());
+    }
+    lab.run("profilerd -F 999 --name unasked -- sh both.sh");
+    assert_eq!(lab.attempt("profctl top unasked --by cmdline").status, 2);
 }

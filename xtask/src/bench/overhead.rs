@@ -12,13 +12,22 @@ use super::{Bench, table};
 const ROUNDS: usize = 3;
 const FREQUENCY: u32 = 4999;
 const SECONDS: u32 = 4;
+/// Both are 35 frames deep.
+const WORKLOADS: [(&str, &str); 2] =
+    [("one stack", "./deep 600000 32"), ("65,536 stacks at random", "./paths 600000")];
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let lab = profilers::lab(bench)?;
     lab.build("paths.c", FRAME_POINTERS);
     lab.build("deep.c", FRAME_POINTERS);
-    let target = lab.start("./paths 600000");
-    to_folded(bench, target.pid())?;
+    for (stacks, command) in WORKLOADS {
+        let title = format!("{stacks}, without debug packages");
+        profilers::without_debug_packages(|| to_folded(bench, &title, lab.start(command).pid()))?;
+    }
+    let (stacks, command) = WORKLOADS[1];
+    let target = lab.start(command);
+    to_folded(bench, &format!("{stacks}, with the C library's debug package"), target.pid())?;
+    table::header(&["Figure", "Measured", "Target"]);
     memory_and_start(&lab, target.pid());
     drop(target);
     steady_state(&lab);
@@ -27,7 +36,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 }
 
 /// All at once on one process, so that they meet the same machine.
-fn to_folded(bench: &Bench, pid: u32) -> Result<()> {
+fn to_folded(bench: &Bench, title: &str, pid: u32) -> Result<()> {
     let all = [Profiler::Perf, Profiler::ProfileBee, Profiler::Ours, Profiler::OursFramePointers];
     let labs = all.iter().map(|_| profilers::lab(bench)).collect::<Result<Vec<_>>>()?;
     let results = std::thread::scope(|scope| {
@@ -37,7 +46,7 @@ fn to_folded(bench: &Bench, pid: u32) -> Result<()> {
         let running: Vec<_> = all.into_iter().zip(&labs).map(start).collect();
         running.into_iter().flat_map(|thread| thread.join()).collect::<Result<Vec<_>>>()
     })?;
-    println!("From start to folded file, 60 s at 997 Hz of 35-frame stacks.\n");
+    println!("From start to folded file, 60 s at 997 Hz: {title}.\n");
     table::header(&["Profiler", "Samples", "Distinct stacks", "Own CPU", "Of perf's", "Target"]);
     let [perf, bee] = [0, 1].map(|at| results[at].1.cpu_seconds);
     for (profiler, (stacks, usage)) in all.into_iter().zip(&results) {
@@ -55,17 +64,16 @@ fn to_folded(bench: &Bench, pid: u32) -> Result<()> {
             if profiler == Profiler::Ours { verdicts.join("; ") } else { String::new() },
         ]);
     }
+    println!();
     Ok(())
 }
 
-/// Two whole windows after the first, into the store.
+/// Two whole windows into the store, after a minute in which it has met nearly every stack.
 fn steady_state(lab: &Lab) {
-    for (stacks, command) in
-        [("one stack", "./deep 600000 32"), ("65,536 stacks at random", "./paths 600000")]
-    {
+    for (stacks, command) in WORKLOADS {
         let target = lab.start(command);
         let daemon = lab.start_profilerd(&format!("-p {} -F {FREQUENCY}", target.pid()));
-        let [before, after] = [12, 20].map(|seconds| {
+        let [before, after] = [62, 20].map(|seconds| {
             std::thread::sleep(Duration::from_secs(seconds));
             [daemon.footprint().cpu_seconds, target.footprint().cpu_seconds]
         });

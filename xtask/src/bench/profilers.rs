@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use profiler_tests::{Folded, Lab};
+use xshell::cmd;
 
 use super::Bench;
 use super::measure::{Usage, measure};
@@ -29,6 +30,19 @@ pub(super) fn lab(bench: &Bench) -> Result<Lab> {
     )?;
     std::os::unix::fs::symlink(bee, lab.path("probee"))?;
     Ok(lab)
+}
+
+/// As on most servers, for the processes that `work` starts. With one, we read DWARF for inlined
+/// frames and lines, which the peers are not asked for.
+pub(super) fn without_debug_packages<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let shell = xshell::Shell::new()?;
+    // SAFETY: the call takes no pointer, and xtask's paths mean the same in the copy.
+    ensure!(unsafe { libc::unshare(libc::CLONE_NEWNS) } == 0, "cannot unshare the mounts");
+    cmd!(shell, "mount --make-rprivate /").quiet().run()?;
+    cmd!(shell, "mount --types tmpfs none /usr/lib/debug").quiet().run()?;
+    let done = work();
+    cmd!(shell, "umount /usr/lib/debug").quiet().run()?;
+    done
 }
 
 /// It needs tracefs.

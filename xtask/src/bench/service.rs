@@ -22,7 +22,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let cores = std::thread::available_parallelism()?.get() as f64;
     table::header(&["Figure, daemon and child together", "Measured", "Target"]);
 
-    let idle = watch(&lab, "frequency = 19", "while sleep 5; do :; done", 90);
+    let idle = watch(&lab, "frequency = 19", "while sleep 5; do :; done", 210);
     let share = percent_of_a_core(&idle);
     table::row(&[
         "CPU on an idle host",
@@ -35,7 +35,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         &table::verdict("25 MB", peak(&idle) <= 25.0),
     ]);
 
-    let steady = watch(&lab, "frequency = 19", "bash host.sh 1", 90);
+    let steady = watch(&lab, "frequency = 19", "bash host.sh 1", 150);
     let share = percent_of_a_core(&steady) / cores;
     table::row(&[
         "CPU for each busy core, at 19 Hz".to_owned(),
@@ -66,10 +66,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// Over the last minute, which holds whole windows and one roll-up.
+/// After the first half minute, over whole minutes, each with its windows and one roll-up.
 fn percent_of_a_core(seconds: &[Footprint]) -> f64 {
-    let [before, after] = [61, 1].map(|back| seconds[seconds.len() - back].cpu_seconds);
-    100.0 * (after - before) / 60.0
+    let (first, last) = (29, seconds.len() - 1);
+    100.0 * (seconds[last].cpu_seconds - seconds[first].cpu_seconds) / (last - first) as f64
 }
 
 fn peak(seconds: &[Footprint]) -> f64 {

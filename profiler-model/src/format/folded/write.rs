@@ -18,32 +18,57 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut lines: Vec<_> = profile.samples().map(line).collect();
     lines.sort_unstable_by_key(|&(key, _)| key);
 
-    let (mut text, mut from_leaf) = (Vec::with_capacity(2 * CHUNK), Vec::new());
-    for same in lines.chunk_by(|a, b| a.0 == b.0) {
-        let ((process, _, path), cost) = (same[0].0, same.iter().map(|line| line.1).sum());
-        from_leaf.clear();
-        from_leaf.extend(paths.words_from_leaf(path).chain(process));
-        for (depth, &rank) in from_leaf.iter().rev().enumerate() {
-            let word = &words.sorted[rank as usize];
+    let mut text = Vec::with_capacity(2 * CHUNK);
+    for of_process in lines.chunk_by(|a, b| a.0.0 == b.0.0) {
+        let mut line = Line::new(of_process[0].0.0.map(|rank| &*words.sorted[rank as usize]));
+        for same in of_process.chunk_by(|a, b| a.0 == b.0) {
+            let stack = line.move_to(same[0].0.2, &paths, &words);
             // The line would read as a comment.
-            if depth == 0 && word.starts_with('#') {
+            if stack.starts_with('#') {
                 text.push(b'\\');
             }
-            text.extend_from_slice(word.as_bytes());
-            text.push(b';');
-        }
-        if from_leaf.is_empty() {
-            text.extend_from_slice(UNKNOWN.as_bytes());
-        } else {
-            text.pop();
-        }
-        write_count(&profile.meta, cost, &mut text)?;
-        if text.len() >= CHUNK {
-            out.write_all(&text)?;
-            text.clear();
+            text.extend_from_slice(stack.as_bytes());
+            write_count(&profile.meta, same.iter().map(|line| line.1).sum(), &mut text)?;
+            if text.len() >= CHUNK {
+                out.write_all(&text)?;
+                text.clear();
+            }
         }
     }
     out.write_all(&text)
+}
+
+/// The text of one stack after another. Sorted lines share most of their start, which stays.
+struct Line {
+    text: String,
+    /// The nodes that it goes through from the root, each with the end of its `word;`.
+    ends: Vec<(u32, usize)>,
+    missing: Vec<(u32, u32)>,
+}
+
+impl Line {
+    fn new(process: Option<&str>) -> Self {
+        let text = process.map(|name| format!("{name};")).unwrap_or_default();
+        Self { ends: vec![(0, text.len())], text, missing: Vec::new() }
+    }
+
+    fn move_to(&mut self, mut node: u32, paths: &Paths, words: &Words) -> &str {
+        // Callers have lower numbers, so the higher of the two cannot be common to both.
+        while let Some(&(last, _)) = self.ends.last().filter(|&&(last, _)| last != node) {
+            if last > node {
+                self.ends.pop();
+            } else {
+                let (parent, word) = paths.nodes.values()[node as usize];
+                self.missing.push((std::mem::replace(&mut node, parent), word));
+            }
+        }
+        self.text.truncate(self.ends.last().map_or(0, |&(_, end)| end));
+        while let Some((node, word)) = self.missing.pop() {
+            self.text.extend([&words.sorted[word as usize], ";"]);
+            self.ends.push((node, self.text.len()));
+        }
+        self.text.strip_suffix(';').unwrap_or(UNKNOWN)
+    }
 }
 
 /// The tree of stacks by their words alone. Sorting its nodes is far quicker than sorting lines.
@@ -63,25 +88,21 @@ impl Paths {
             let parent = of_stack[parent.index()];
             of_stack.push(nodes.intern_child(parent, (parent, words.frames[frame.index()])));
         }
-        let mut edges: Vec<_> = nodes.values().iter().copied().zip(0..).skip(1).collect();
+        let edges = || nodes.values().iter().copied().enumerate().skip(1);
         let mut sizes = vec![1; nodes.values().len()];
-        edges.iter().rev().for_each(|&((parent, _), node)| sizes[parent as usize] += sizes[node]);
-        edges.sort_unstable();
+        edges().rev().for_each(|(node, (parent, _))| sizes[parent as usize] += sizes[node]);
+        let has_siblings =
+            |&(node, (parent, _)): &(usize, (u32, u32))| sizes[parent as usize] > sizes[node] + 1;
+        let mut siblings: Vec<_> = edges().filter(has_siblings).collect();
+        siblings
+            .sort_unstable_by_key(|&(_, (parent, word))| u64::from(parent) << 32 | u64::from(word));
         // A node's children follow it in order, each with all that lies below it.
         let mut places = vec![0; sizes.len()];
-        for children in edges.chunk_by(|a, b| a.0.0 == b.0.0) {
-            let mut next = places[children[0].0.0 as usize] + 1;
-            for &(_, node) in children {
-                places[node] = next;
-                next += sizes[node];
-            }
+        for pair in siblings.windows(2).filter(|pair| pair[0].1.0 == pair[1].1.0) {
+            places[pair[1].0] = places[pair[0].0] + sizes[pair[0].0];
         }
+        edges().for_each(|(node, (parent, _))| places[node] += places[parent as usize] + 1);
         Self { nodes, of_stack, places }
-    }
-
-    fn words_from_leaf(&self, path: u32) -> impl Iterator<Item = u32> {
-        let node = |path: u32| (path != 0).then(|| self.nodes.values()[path as usize]);
-        std::iter::successors(node(path), move |&(parent, _)| node(parent)).map(|(_, word)| word)
     }
 }
 
