@@ -27,7 +27,6 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let (stacks, command) = WORKLOADS[1];
     let target = lab.start(command);
     to_folded(bench, &format!("{stacks}, with the C library's debug package"), target.pid())?;
-    table::header(&["Figure", "Measured", "Target"]);
     memory_and_start(&lab, target.pid());
     drop(target);
     steady_state(&lab);
@@ -98,7 +97,6 @@ fn memory_and_start(lab: &Lab, pid: u32) {
         [start, memory as f64 / 1e6, resident as f64 / 1e6]
     });
     let [start, peak, resident] = [0, 1, 2].map(|figure| median(rounds.map(|round| round[figure])));
-    println!();
     table::header(&["Figure", "profilerd", "Target"]);
     table::row(&[
         "Peak memory (PSS), daemon and child together".to_owned(),
