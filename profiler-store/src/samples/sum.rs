@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::decode::Decoder;
+use super::decode::{Decoder, Relabel};
 use super::{Encoder, Entry};
 use crate::error::Result;
 
@@ -18,14 +18,8 @@ const BYTES_A_BLOB: usize = 256 << 10;
 
 const BAND: usize = 1024;
 
-struct Cursor<'a> {
-    sections: &'a [u8],
-    entries: Vec<Entry>,
-    at: usize,
-}
-
-impl<R: FnMut(u64) -> Result<Option<u64>>> Sum<R> {
-    /// `relabel` may change or reject a label set, and must leave its own results as they are.
+impl<R: Relabel> Sum<R> {
+    /// `relabel` must leave its own results as they are.
     /// Each of `max_blobs` costs up to half a megabyte.
     pub(crate) fn new(max_blobs: usize, relabel: R) -> Self {
         Self { blobs: Vec::new(), max_blobs, relabel }
@@ -49,49 +43,17 @@ impl<R: FnMut(u64) -> Result<Option<u64>>> Sum<R> {
     /// Visits the sums in order. All blobs advance together through a narrow band of stacks, so
     /// the table of sums stays in the CPU's cache.
     pub(crate) fn for_each(&mut self, mut visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
-        let mut decoder = Decoder::default();
-        let mut refill = |cursor: &mut Cursor| -> Result<()> {
-            while cursor.at == cursor.entries.len() && !cursor.sections.is_empty() {
-                decoder.read_section(
-                    &mut cursor.sections,
-                    &mut self.relabel,
-                    &mut cursor.entries,
-                )?;
-                cursor.at = 0;
-            }
-            Ok(())
-        };
-        let mut cursors = Vec::new();
-        for blob in &self.blobs {
-            let mut cursor = Cursor { sections: Decoder::sections(blob)?, entries: vec![], at: 0 };
-            refill(&mut cursor)?;
-            cursors.push(cursor);
-        }
+        let decoders = self.blobs.iter().map(|blob| Decoder::new(blob, &mut self.relabel));
+        let mut decoders = decoders.collect::<Result<Vec<_>>>()?;
         let mut band = Band::default();
-        while let Some(first_stack) = cursors.iter().filter_map(Cursor::next_stack).min() {
-            for cursor in &mut cursors {
-                while let entries @ [_, ..] = cursor.take_band(first_stack) {
-                    entries.iter().for_each(|&entry| band.add(entry));
-                    refill(cursor)?;
-                }
+        while let Some(first_stack) = decoders.iter().filter_map(Decoder::next_stack).min() {
+            let last_stack = first_stack.saturating_add(BAND as u64 - 1);
+            for decoder in &mut decoders {
+                decoder.read_through(last_stack, &mut self.relabel, |entry| band.add(entry))?;
             }
             band.drain(&mut visit)?;
         }
         Ok(())
-    }
-}
-
-impl Cursor<'_> {
-    fn next_stack(&self) -> Option<u64> {
-        self.entries.get(self.at).map(|entry| entry.stack)
-    }
-
-    fn take_band(&mut self, first_stack: u64) -> &[Entry] {
-        let rest = &self.entries[self.at..];
-        let in_band = |entry: &&Entry| entry.stack.wrapping_sub(first_stack) < BAND as u64;
-        let len = rest.iter().take_while(in_band).count();
-        self.at += len;
-        &rest[..len]
     }
 }
 

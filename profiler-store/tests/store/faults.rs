@@ -189,6 +189,16 @@ fn recording_goes_on_when_the_store_is_deleted_under_it() {
 }
 
 #[test]
+fn a_recorder_stops_writing_to_a_store_that_a_newer_version_upgrades() {
+    let dir = tempdir().unwrap();
+    let mut recorder = service(dir.path());
+    let newer = rusqlite::Connection::open(dir.path().join("profiles.db")).unwrap();
+    newer.execute_batch("PRAGMA user_version = 2").unwrap();
+    assert_eq!(problem(recorder.write_window(&window(0, 10, &[]))), Some(Problem::Newer(2)));
+    assert_eq!(query::<u8>(dir.path(), "SELECT count(*) FROM window"), 0);
+}
+
+#[test]
 fn a_newer_store_and_a_foreign_database_are_refused_untouched() {
     for (change, why) in
         [("user_version = 2", Problem::Newer(2)), ("application_id = 7", Problem::Foreign)]
