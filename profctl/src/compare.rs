@@ -1,13 +1,16 @@
 //! Reads the two sides of a diff and compares them, for every command that shows one.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fmt;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
+use profiler_model::{Profile, label};
 use profiler_report::By;
 use profiler_report::diff::{self, Basis, Comparison, Options, Side, Substitution};
 
 use crate::Shared;
-use crate::source::{self, Loaded, Needs};
+use crate::source::{self, Loaded, Needs, Unnamed};
 
 /// The flags that say how two sides compare.
 #[derive(Clone, clap::Args)]
@@ -31,6 +34,17 @@ pub(crate) struct Compared {
     pub(crate) comparison: Comparison,
     pub(crate) names: [String; 2],
     pub(crate) notes: Vec<String>,
+    pub(crate) unnamed: Unnamed,
+}
+
+/// A single source that does not hold both sides.
+#[derive(Debug)]
+pub(crate) struct OneSide(String);
+
+impl fmt::Display for OneSide {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is one side; give two sources, before and after", self.0)
+    }
 }
 
 impl Terms {
@@ -57,6 +71,7 @@ impl Terms {
         let ([mut before, mut after], mut notes) = read_sides(sources, &needs, shared)?;
         notes.extend(source::filter(&mut [&mut before, &mut after], &needs, shared)?);
         notes.extend(source::quality_notes(before.profiles.iter().chain(&after.profiles)));
+        let unnamed = Unnamed::among(before.profiles.iter().chain(&after.profiles), &by);
         let options = Options {
             by,
             basis: self.per.or(self.share.then_some(Basis::Share)),
@@ -65,7 +80,12 @@ impl Terms {
             verbatim: shared.verbatim,
         };
         let names = [before.name.clone(), after.name.clone()];
-        Ok(Compared { comparison: diff::compare([before, after], &options)?, names, notes })
+        Ok(Compared {
+            comparison: diff::compare([before, after], &options)?,
+            names,
+            notes,
+            unnamed,
+        })
     }
 }
 
@@ -74,6 +94,7 @@ fn read_sides(
     needs: &Needs,
     shared: &Shared,
 ) -> Result<([Side; 2], Vec<String>)> {
+    ensure!(sources.len() <= 2, "a diff takes two sources, before and after");
     if let [before, after] = sources {
         return read_both([before, after], needs, shared);
     }
@@ -84,15 +105,36 @@ fn read_sides(
         return Ok((sides, notes));
     }
     let Loaded { side, after, notes, .. } = source::read(word, needs, shared)?;
-    let after = after.with_context(|| {
-        format!("{} is one side; give two sources, before and after", side.name)
-    })?;
+    let Some(after) = after else {
+        if let [one, other] = &variants_in(&side.profiles)[..] {
+            let name = &side.name;
+            bail!(
+                "{name} does not say which variant came first; give both in your order: {name}{one} {name}{other}"
+            );
+        }
+        bail!(OneSide(side.name));
+    };
     let named = |column, profiles| Side {
         name: format!("{} ({column} count)", side.name),
         profiles,
         are_blocks: false,
     };
     Ok(([named("first", side.profiles), named("second", vec![after])], notes))
+}
+
+/// `@bin=./old` and so on, from those of the user's labels that differ between samples.
+fn variants_in(profiles: &[Profile]) -> Vec<String> {
+    let own_labels = profiles.iter().flat_map(|one| {
+        let is_own = |(key, _): &(&str, &str)| !label::BUILT_IN.contains(key);
+        one.label_set_ids().map(move |set| one.labels(set).filter(is_own).collect::<Vec<_>>())
+    });
+    let variants: BTreeSet<_> = own_labels.filter(|labels| !labels.is_empty()).collect();
+    let spell = |labels: &Vec<_>| {
+        let telling =
+            labels.iter().filter(|pair| variants.iter().any(|other| !other.contains(pair)));
+        telling.map(|(key, value)| format!("@{key}={value}")).collect()
+    };
+    if variants.len() == 2 { variants.iter().map(spell).collect() } else { Vec::new() }
 }
 
 fn read_both(

@@ -48,7 +48,8 @@ impl Args {
         let diff = compared
             .comparison
             .report(Listing { all: shared.all, threshold: self.threshold.unwrap_or(usual) });
-        output::print(&diff, &compared.notes, shared)?;
+        let note = compared.unnamed.note(diff.shown_names());
+        output::print(&diff, &Vec::from_iter(note.into_iter().chain(compared.notes)), shared)?;
         if shared.format == Format::Csv {
             output::tell(&diff.caveats);
         }

@@ -56,7 +56,7 @@ impl ExportArgs {
             Err(unknown) => Err(anyhow!("{unknown}, .html")),
         };
         let others = others.into_iter().map(with_format).collect::<Result<Vec<_>>>()?;
-        let is_diff = self.diff || self.sources.len() == 2;
+        let is_diff = self.diff || self.sources.len() > 1;
         ensure!(is_diff || !self.terms.are_given(), "to compare two sources, give both or --diff");
         ensure!(
             !is_diff || others.is_empty(),

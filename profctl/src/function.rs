@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use profiler_report::By;
 
@@ -13,19 +13,24 @@ use crate::{Outcome, Shared, output};
 
 const LARGEST_SOURCE: u64 = 32 << 20;
 
+// clap's own way to leave out a first word allows no flag between the two.
 #[derive(clap::Args)]
-#[command(allow_missing_positional = true)]
 struct Target {
     /// A file, folder, recording or time range [default: the newest recording]
     source: Option<OsString>,
     /// Its name, or a part of it
-    function: String,
+    function: Option<String>,
 }
 
 impl Target {
     fn load(&self, shared: &Shared) -> Result<(Summed, String)> {
-        let mut source = source::sum(self.source.as_deref(), &Needs::rows(&By::Function), shared)?;
-        let (function, others) = profiler_report::find_function(&source.profile, &self.function)?;
+        let (word, wanted) = match (self.source.as_deref(), &self.function) {
+            (word, Some(function)) => (word, function.into()),
+            (Some(only), None) => (None, only.to_string_lossy()),
+            (None, None) => bail!("name a function; `profctl top` lists them"),
+        };
+        let mut source = source::sum(word, &Needs::rows(&By::Function), shared)?;
+        let (function, others) = profiler_report::find_function(&source.profile, &wanted)?;
         if !others.is_empty() {
             let next = others[..others.len().min(3)].join(", ");
             source.notes.insert(
@@ -39,6 +44,7 @@ impl Target {
 
 /// Show who calls a function, and whom it calls
 #[derive(clap::Args)]
+#[command(override_usage = "profctl callers [OPTIONS] [SOURCE] <FUNCTION>")]
 pub(crate) struct CallersArgs {
     #[command(flatten)]
     target: Target,
@@ -55,6 +61,7 @@ impl CallersArgs {
 
 /// Show a function's source lines with their cost
 #[derive(clap::Args)]
+#[command(override_usage = "profctl annotate [OPTIONS] [SOURCE] <FUNCTION>")]
 pub(crate) struct AnnotateArgs {
     #[command(flatten)]
     target: Target,

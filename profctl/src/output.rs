@@ -64,7 +64,7 @@ pub(crate) fn to_file(
         };
         anyhow!("cannot write {}: {cause}; name another file with -o", path.display())
     })?;
-    tell([format!("Wrote {}", path.display())]);
+    tell([format!("Wrote {}.", path.display())]);
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use profiler_model::label;
 use profiler_report::render::{Block, Cell, Field, Report, Style, Table, write_csv};
+use profiler_report::{number, time};
 use profiler_store::{History, Kind, Labels, Note, Recording, Store};
 use serde::Serialize;
 
@@ -186,7 +187,7 @@ impl From<History> for StoreRow {
 impl Row {
     fn cells(&self) -> Vec<Cell> {
         let length = match self.seconds as u64 {
-            ..100 => format!("{:.1} s", self.seconds),
+            ..100 => time(self.seconds * 1e9),
             seconds @ ..6000 => format!("{} min", seconds / 60),
             _ => format!("{:.1} h", self.seconds / 3600.0),
         };
@@ -197,7 +198,7 @@ impl Row {
             Cell::Name(self.name.clone().unwrap_or_default()),
             Cell::Word(self.local_start.clone()),
             Cell::Number(length),
-            Cell::Number(self.samples.to_string()),
+            Cell::Number(number(self.samples as f64)),
             Cell::Number(if self.runs > 1 { self.runs.to_string() } else { String::new() }),
             Cell::Bad(self.state.replace("finished", "")),
             Cell::Code(self.target.clone()),

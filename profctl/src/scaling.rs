@@ -84,7 +84,9 @@ impl Common {
 }
 
 pub(crate) fn speedup(word: Option<&OsStr>, shared: &Shared) -> Result<Answer<Speedup>> {
-    answer(word, shared, profiler_report::speedup)
+    let mut answer = answer(word, shared, profiler_report::speedup)?;
+    answer.notes.splice(..0, answer.report.caveats());
+    Ok(answer)
 }
 
 pub(crate) fn threads(

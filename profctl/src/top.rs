@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use profiler_report::{By, Order};
 
-use crate::source::{self, Needs};
+use crate::source::{self, Needs, Unnamed};
 use crate::{Outcome, Shared, output};
 
 /// List what costs most
@@ -50,11 +50,10 @@ impl Args {
                 shared,
             )?;
         } else {
-            output::print(
-                &profiler_report::top(&source.profile, &self.by, order, limit)?,
-                &source.notes,
-                shared,
-            )?;
+            let top = profiler_report::top(&source.profile, &self.by, order, limit)?;
+            let unnamed = Unnamed::among([&source.profile], &self.by);
+            let note = unnamed.note(top.rows.iter().map(|row| &row.name));
+            output::print(&top, &Vec::from_iter(note.into_iter().chain(source.notes)), shared)?;
         }
         Ok(Outcome::Fine)
     }

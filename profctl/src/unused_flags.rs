@@ -11,7 +11,7 @@ const FRAMES: &[&str] = &["hide", "no-inline"];
 fn is_unused(flag: &Arg, command: &str) -> bool {
     let unused: &[&[&str]] = match command {
         "flamegraph" => &[&["format", "all"]],
-        "folded" | "serve" => &[&["format"]],
+        "folded" | "export" | "serve" => &[&["format"]],
         "speedup" => &[SAMPLES],
         "threads" | "list" => &[SAMPLES, FRAMES],
         "status" | "doctor" => &[SAMPLES, FRAMES, &["where"]],

@@ -10,10 +10,15 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
 export const isOffline = packed !== "";
 
 export class Failure extends Error {
-  /** @param {string} message @param {number} status Of HTTP; 0 when there was no answer. */
-  constructor(message, status) {
+  /**
+   * @param {string} message
+   * @param {number} status Of HTTP; 0 when there was no answer.
+   * @param {string | null} [code] The server's name for it, if it has one.
+   */
+  constructor(message, status, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -46,8 +51,8 @@ async function request(route, params, signal) {
     throw new Failure("the server does not answer; start `profctl serve` again, and open its new URL", 0);
   });
   if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({ error: response.statusText }));
-  throw new Failure(error, response.status);
+  const { error, code } = await response.json().catch(() => ({ error: response.statusText }));
+  throw new Failure(error, response.status, code);
 }
 
 /**
@@ -60,7 +65,8 @@ export async function get(route, params = {}, signal) {
   if (!held) return (await request(route, params, signal)).json();
   const answer = (await held).get(keyOf(route, encode(params)));
   if (answer?.status === 200) return answer.body;
-  throw new Failure(answer?.body.error ?? "this report does not hold that; `profctl serve` shows it", 404);
+  const { error, code } = answer?.body ?? { error: "this report does not hold that; `profctl serve` shows it" };
+  throw new Failure(error, 404, code);
 }
 
 /**

@@ -1,6 +1,6 @@
 // The compare tab: two sides, their verdicts and the differential graph.
 
-import { isOffline } from "./api.js";
+import { Failure, isOffline } from "./api.js";
 import { button, el, icon, menu } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { groupingMenu } from "./functions.js";
@@ -71,7 +71,7 @@ export function compareTab() {
     lay(false);
     if (!sides().source) return;
     showSides(["", ""]);
-    if (String(error).includes("is one side")) verdicts.panel.cover(invitation());
+    if (error instanceof Failure && error.code === "one-side") verdicts.panel.cover(invitation());
   }
 
   return {

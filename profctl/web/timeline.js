@@ -1,6 +1,6 @@
 // The timeline with its legend and tools. It follows a live source.
 
-import { isOffline } from "./api.js";
+import { Failure, isOffline } from "./api.js";
 import { button, el, fill, menu } from "./dom.js";
 import { filterBy, labelKeys } from "./filters.js";
 import { Panel, isLoading } from "./panel.js";
@@ -152,7 +152,7 @@ export function timelineCard() {
   function take(answer, error) {
     if (answer) assignColours(answer, timeline?.recording === answer.recording ? timeline : null);
     timeline = answer;
-    element.classList.toggle("absent", error instanceof Error && error.message.startsWith("a file has no"));
+    element.classList.toggle("absent", error instanceof Failure && error.code === "no-timeline");
     draw();
     if (element.matches(".absent")) clearTimeout(timer);
     else schedule();

@@ -89,7 +89,7 @@ pub fn time(nanoseconds: f64) -> String {
 }
 
 /// Whole numbers in full, others to three digits.
-pub(crate) fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     if value.fract() == 0.0 { grouped(value) } else { three_digits(value) }
 }
 

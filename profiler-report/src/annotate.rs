@@ -73,7 +73,14 @@ pub fn annotate(
         whole += value;
     }
     if files.values().flat_map(BTreeMap::keys).all(|&line| line == 0) {
-        return Err(Error::NoLines(function.to_owned()));
+        let mut places = profile.frame_ids().map(|id| profile.frame(id));
+        let has_places =
+            places.any(|frame| frame.line > 0 || !profile.module_name(frame.module).is_empty());
+        return Err(if has_places {
+            Error::NoLines(function.to_owned())
+        } else {
+            Error::OnlyNames
+        });
     }
     let rows = files.iter().flat_map(|(file, costs)| {
         let text = if file.is_empty() { None } else { source(file) };

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use profiler_model::{Profile, Unit};
 use serde::Serialize;
 
-use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
+use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
 use crate::top::cost_cells;
 use crate::tree::{Name, Tree};
 use crate::{By, Error, amount};
@@ -116,17 +116,20 @@ pub(crate) fn function_headline(name: &str, [own, total, whole]: [f64; 3], unit:
 impl Report for Callers {
     fn blocks(&self, style: &Style) -> Vec<Block> {
         let costs = [self.own, self.total, self.whole];
-        let mut blocks = vec![function_headline(&style.name(&self.function), costs, &self.unit)];
+        let neighbours = self.callers.iter().chain(&self.callees).map(|one| &one.name);
+        let names = RowNames::new([&self.function].into_iter().chain(neighbours), style);
+        let mut blocks = vec![function_headline(&names.of(&self.function), costs, &self.unit)];
         for (title, list) in [("caller", &self.callers), ("callee", &self.callees)] {
             let rows = list.iter().map(|neighbour| {
                 let cost = cost_cells(neighbour.cost, self.total, &self.unit);
-                cost.into_iter().chain([Cell::Name(style.name(&neighbour.name))]).collect()
+                cost.into_iter().chain([Cell::Name(names.of(&neighbour.name))]).collect()
             });
             blocks.push(match list.len() {
                 0 => Block::Sentence(format!("No {title} was sampled.")),
                 _ => Block::Table(Table::new(&["cost", "%", title], rows)),
             });
         }
+        blocks.extend(names.note());
         blocks.extend(Block::left_out(self.left_out));
         blocks
     }

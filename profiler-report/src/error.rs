@@ -10,13 +10,17 @@ pub enum Error {
     )]
     NoDetail(&'static str),
     #[error(
-        "no sample has the label {key:?}; --by takes function, line, file, module, file:function{known}"
+        "no sample has the label {key:?}{why}; --by takes function, line, file, module, file:function{known}"
     )]
-    NoSuchLabel { key: String, known: String },
+    NoSuchLabel { key: String, why: &'static str, known: String },
     #[error(
-        "{0:?} has no line numbers; record a build with debug information (folded stacks have none)"
+        "{0:?} has no line numbers; build it with debug information or install its debug package, and record again"
     )]
     NoLines(String),
+    #[error(
+        "the profile has no line numbers, only names, as folded stacks do; give a recording or a .pb.gz file"
+    )]
+    OnlyNames,
     #[error("{0} has no samples, so there is nothing to compare")]
     EmptySide(String),
     #[error(

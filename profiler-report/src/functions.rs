@@ -7,7 +7,7 @@ use profiler_model::{FrameId, Profile, Unit};
 use regex::Regex;
 use serde::Serialize;
 
-use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
+use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
 use crate::shorten::without_generics;
 use crate::top::cost_cells;
 use crate::{By, Error, Order, amount};
@@ -131,6 +131,7 @@ impl Report for Closures {
     fn blocks(&self, style: &Style) -> Vec<Block> {
         let count = amount::counted((self.rows.len() + self.left_out) as u64, "closure");
         let total = amount::with_unit(self.total, &self.unit);
+        let names = RowNames::new(self.rows.iter().map(|row| &row.name), style);
         let rows = self.rows.iter().map(|row| {
             let place =
                 if row.line == 0 { row.file.clone() } else { format!("{}:{}", row.file, row.line) };
@@ -138,12 +139,13 @@ impl Report for Closures {
             costs
                 .into_iter()
                 .flatten()
-                .chain([Cell::Name(style.name(&row.name)), Cell::Name(place)])
+                .chain([Cell::Name(names.of(&row.name)), Cell::Name(place)])
                 .collect()
         });
         let table = Table::new(&["self", "%", "total", "%", "closure", "declared"], rows);
         let mut blocks = vec![Block::Heading(format!("{count} sampled. Total {total}."))];
         blocks.extend((!self.rows.is_empty()).then_some(Block::Table(table)));
+        blocks.extend(names.note());
         blocks.extend(Block::left_out(self.left_out));
         blocks
     }

@@ -19,7 +19,7 @@ mod shorten;
 mod top;
 mod tree;
 
-pub use amount::{counted, time};
+pub use amount::{counted, number, time};
 pub use annotate::{Annotated, SourceLine, annotate};
 pub use callers::{Callers, Neighbour, callers, callers_of_each};
 pub use error::Error;

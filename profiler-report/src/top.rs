@@ -1,11 +1,13 @@
 //! The dearest functions, lines, files, modules or label values.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use profiler_model::{Extent, Profile, TimeKind, UNKNOWN, Unit};
+use foldhash::HashMap;
+use profiler_model::{Extent, Profile, TimeKind, UNKNOWN, Unit, label};
 use serde::Serialize;
 
-use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
+use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
 use crate::tree::ROOT;
 use crate::{By, Error, amount};
 
@@ -31,6 +33,9 @@ pub struct Top {
     by: By,
     #[serde(skip)]
     headline: String,
+    /// By ID, where rows are processes.
+    #[serde(skip)]
+    process_names: HashMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -68,7 +73,26 @@ pub fn top(profile: &Profile, by: &By, order: Order, limit: usize) -> Result<Top
         left_out: names.len().saturating_sub(limit),
         by: by.clone(),
         headline: headline(profile),
+        process_names: if by.name() == label::PID {
+            process_names(profile)
+        } else {
+            HashMap::default()
+        },
     })
+}
+
+/// A process that ran several programs goes by the dearest.
+fn process_names(profile: &Profile) -> HashMap<String, String> {
+    let mut costs = BTreeMap::<_, f64>::new();
+    for sample in profile.samples() {
+        let [pid, name] = [label::PID, label::COMM].map(|key| profile.label(sample.labels, key));
+        if let Some(process) = pid.zip(name) {
+            *costs.entry(process).or_default() += sample.cost.value as f64;
+        }
+    }
+    let mut costs = Vec::from_iter(costs);
+    costs.sort_by(|a, b| a.1.total_cmp(&b.1));
+    costs.into_iter().map(|((pid, name), _)| (pid.to_owned(), name.to_owned())).collect()
 }
 
 fn headline(profile: &Profile) -> String {
@@ -98,19 +122,26 @@ impl Report for Top {
     fn blocks(&self, style: &Style) -> Vec<Block> {
         let has_totals = !matches!(self.by, By::Label(_));
         let header = ["self", "%", "total", "%", self.by.name()];
+        let names = RowNames::new(self.rows.iter().map(|row| &row.name), style);
         let rows = self.rows.iter().map(|row| {
             let costs = has_totals.then_some(row.own).into_iter().chain([row.total]);
             let cells = costs.flat_map(|cost| cost_cells(cost, self.total, &self.unit));
-            cells.chain([Cell::Name(style.name(&row.name))]).collect()
+            let name = match self.process_names.get(&row.name) {
+                Some(process) => format!("{} {process}", row.name),
+                None => names.of(&row.name),
+            };
+            cells.chain([Cell::Name(name)]).collect()
         });
         let table = Table::new(&header[if has_totals { 0 } else { 2 }..], rows);
         let mut blocks = vec![Block::Heading(self.headline.clone()), Block::Table(table)];
+        blocks.extend(names.note());
         if self.left_out > 0 {
             let rest = (self.total - self.rows.iter().map(|row| row.own).sum::<f64>()).max(0.0);
             let more = amount::counted(self.left_out as u64, &format!("more {}", self.by.noun()));
             let share = amount::share(rest, self.total);
+            let cost = if has_totals { "self cost" } else { "cost" };
             blocks.push(Block::Sentence(format!(
-                "Left out: {more}, with {share} of the cost (--all)."
+                "Left out: {more}, with {share} of the {cost} (--all)."
             )));
         }
         blocks

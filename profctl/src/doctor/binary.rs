@@ -7,8 +7,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use profiler_binary::frame_pointers::Survey;
 use profiler_binary::{Elf, Source};
+use profiler_report::counted;
 
-use super::{Finding, Subject};
+use super::{Finding, General, Subject};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Toolchain {
@@ -22,10 +23,10 @@ pub(super) fn examine_path(path: &Path) -> Result<Subject> {
         format!("cannot read {}; give the path of a program or a library", path.display())
     })?;
     let real_path = path.canonicalize()?;
-    let findings = examine(&file, &real_path, Path::new("/")).with_context(|| {
+    let findings = examine(&file, &real_path, None).with_context(|| {
         format!("cannot check {} (for a script, check its process with --pid)", path.display())
     })?;
-    Ok(Subject { name: path.display().to_string(), findings })
+    Ok(Subject::new(path.display().to_string(), findings))
 }
 
 /// Opening a FIFO would block.
@@ -34,8 +35,13 @@ pub(super) fn open_regular(path: &Path) -> Result<File> {
     Ok(File::open(path)?)
 }
 
-/// The file lies at `path` under `root`.
-pub(super) fn examine(file: &File, path: &Path, root: &Path) -> Result<Vec<Finding>> {
+/// The file lies at `path`, under the root of the process that it was found in, if any.
+pub(super) fn examine(
+    file: &File,
+    path: &Path,
+    process_root: Option<&Path>,
+) -> Result<Vec<Finding>> {
+    let root = process_root.unwrap_or(Path::new("/"));
     let elf = Elf::parse(file)?;
     if elf.arch.is_none() {
         return Ok(vec![Finding::fail(
@@ -52,8 +58,10 @@ pub(super) fn examine(file: &File, path: &Path, root: &Path) -> Result<Vec<Findi
         roots.into_iter().flat_map(|path| open_regular(&path))
     };
     let has_debug_file = elf.find_debug_file(file, path, open).is_some();
+    // A build gates on the files that it made. Nobody rebuilds a distribution's.
+    let is_gate = process_root.is_none() && package.is_none();
     Ok(vec![
-        frame_pointers(&survey, toolchain, package.as_deref()),
+        frame_pointers(&survey, toolchain, is_gate),
         unwind_tables(&survey, toolchain),
         symbols(&elf, has_debug_file, toolchain, package.as_deref()),
     ])
@@ -73,7 +81,7 @@ impl Toolchain {
     }
 }
 
-fn frame_pointers(survey: &Survey, toolchain: Toolchain, package: Option<&str>) -> Finding {
+fn frame_pointers(survey: &Survey, toolchain: Toolchain, is_gate: bool) -> Finding {
     const CHECK: &str = "frame pointers";
     let functions = survey.kept + survey.omitted;
     if toolchain == Toolchain::Go {
@@ -85,19 +93,16 @@ fn frame_pointers(survey: &Survey, toolchain: Toolchain, package: Option<&str>) 
             "build it with unwind tables or symbols",
         );
     }
-    let share = format!("{}% of {functions} functions keep one", 100 * survey.kept / functions);
+    let percent = 100 * survey.kept / functions;
+    let share = format!("{percent}% of {} keep one", counted(functions as u64, "function"));
+    let general = |found| Some(General { found, percent });
     if !survey.omits_frame_pointers() {
-        return Finding::ok(CHECK, share);
+        return Finding { general: general("kept"), ..Finding::ok(CHECK, share) };
     }
     let own_code = if survey.main_omits && survey.kept > survey.omitted {
         ", but not the program's own"
     } else {
         ""
-    };
-    let consequence = if survey.has_unwind_tables {
-        "profilerd bridges them by copying the stack, which costs more"
-    } else {
-        "its stacks are cut"
     };
     let flag = match toolchain {
         Toolchain::Rust => {
@@ -105,10 +110,20 @@ fn frame_pointers(survey: &Survey, toolchain: Toolchain, package: Option<&str>) 
         }
         _ => "add -fno-omit-frame-pointer to CFLAGS and CXXFLAGS",
     };
-    let fix = package.map_or(flag.to_owned(), |package| {
-        format!("none short of rebuilding the package {package}: {flag}")
-    });
-    Finding::fail(CHECK, format!("{share}{own_code}; {consequence}"), fix)
+    if !survey.has_unwind_tables {
+        let found = format!("{share}{own_code}; its stacks are cut");
+        let general = general("too few functions keep one, so stacks are cut");
+        return Finding { general, ..Finding::fail(CHECK, found, flag) };
+    }
+    let found = format!("{share}{own_code}; stacks are still whole, and cost more to record");
+    let finding = if is_gate {
+        Finding::fail(CHECK, format!("{found}. This fails so that a build can gate on it"), flag)
+    } else {
+        Finding::warn(CHECK, found, format!("none is needed; if you build it, {flag}"))
+    };
+    let general =
+        general("too few functions keep one; stacks are still whole, and cost more to record");
+    Finding { general, ..finding }
 }
 
 fn unwind_tables(survey: &Survey, toolchain: Toolchain) -> Finding {
@@ -134,12 +149,15 @@ fn symbols(
     package: Option<&str>,
 ) -> Finding {
     const CHECK: &str = "symbols";
-    let fix = match (package, toolchain) {
-        (Some("libc6"), _) => "sudo apt install libc6-dbg".to_owned(),
-        (Some(package), _) => format!("install {package}-dbgsym from the debug archive, or set DEBUGINFOD_URLS"),
+    let debug_package =
+        package.filter(|&name| name != "libc6").map(|name| format!("{name}-dbgsym"));
+    let fix = match (&debug_package, toolchain) {
+        (Some(name), _) => install(name),
+        _ if package.is_some() => "sudo apt install libc6-dbg".to_owned(),
         (None, Toolchain::Rust) => "set `debug = true` and `strip = false` under `[profile.release]` in Cargo.toml".to_owned(),
         (None, _) => "build it with -g and do not strip it, or install its debug package (`dnf debuginfo-install`)".to_owned(),
     };
+    let warn = |found| Finding { debug_package, ..Finding::warn(CHECK, found, fix) };
     if elf.has_dwarf() || has_debug_file {
         Finding::ok(
             CHECK,
@@ -152,10 +170,14 @@ fn symbols(
     } else if toolchain == Toolchain::Go {
         Finding::ok(CHECK, "in Go's own table, without inlined calls")
     } else if elf.section(".symtab").or(elf.section(".gnu_debugdata")).is_some() {
-        Finding::warn(CHECK, "function names only, without lines or inlined calls", fix)
+        warn("function names only, without lines or inlined calls")
     } else {
-        Finding::warn(CHECK, "stripped, so only exported functions have names", fix)
+        warn("stripped, so only exported functions have names")
     }
+}
+
+pub(super) fn install(debug_packages: &str) -> String {
+    format!("install {debug_packages} from the debug archive, or set DEBUGINFOD_URLS")
 }
 
 /// On Debian and its kin, which may know the file from before `/lib` moved under `/usr`.

@@ -13,10 +13,7 @@ const CAP_PERFMON_AND_BPF: u64 = 0b11 << 38;
 pub(super) fn examine() -> Result<Subject> {
     let release =
         setting("osrelease").context("only Linux can record; give a binary to check instead")?;
-    Ok(Subject {
-        name: "This machine".to_owned(),
-        findings: vec![kernel(&release), btf(), privileges(), kernel_names()],
-    })
+    Ok(Subject::new("This machine", vec![kernel(&release), btf(), privileges(), kernel_names()]))
 }
 
 fn setting(name: &str) -> Option<String> {

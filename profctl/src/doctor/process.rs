@@ -1,5 +1,6 @@
 //! Whether a running process profiles well: each of its binaries, and its runtime.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -14,8 +15,9 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
         std::fs::read(folder.join(name)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
     let listed = std::fs::read(folder.join("maps"))
-        .with_context(|| format!("cannot look into process {pid}; use `sudo profctl doctor`"))?;
+        .with_context(|| format!("cannot look into process {pid}; {}", access_fix()))?;
     let root = folder.join("root");
+    let program = folder.join("exe").read_link().unwrap_or_default();
 
     let mut subjects: Vec<Subject> = Vec::new();
     for Mapping { addresses, path, .. } in maps::executable(&listed) {
@@ -26,15 +28,19 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
             let link = format!("map_files/{:x}-{:x}", addresses.start, addresses.end);
             let file = binary::open_regular(&folder.join(link))
                 .or_else(|_| binary::open_regular(&root.join(below_root)));
-            let findings = file.and_then(|file| binary::examine(&file, path, &root));
-            let unreadable = |error| {
-                vec![Finding::warn(
-                    "file",
-                    format!("it cannot be checked: {error:#}"),
-                    "if it is a sound file, check with sudo",
-                )]
+            let unchecked = |error, fix| {
+                vec![Finding::warn("file", format!("it cannot be checked: {error:#}"), fix)]
             };
-            subjects.push(Subject { name, findings: findings.unwrap_or_else(unreadable) });
+            let findings = match file.map(|file| binary::examine(&file, path, Some(&root))) {
+                Ok(Ok(findings)) => findings,
+                Ok(Err(error)) => {
+                    unchecked(error, "reinstall it, if its stacks are cut or lack names")
+                }
+                Err(error) => unchecked(error, access_fix()),
+            };
+            // The link's text ends in ` (deleted)` after an upgrade.
+            let is_library = !program.to_string_lossy().starts_with(&name);
+            subjects.push(Subject { name, findings, is_library });
         }
     }
     ensure!(
@@ -56,10 +62,18 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
     Ok(subjects)
 }
 
+fn access_fix() -> &'static str {
+    if std::fs::metadata("/proc/self").is_ok_and(|own| own.uid() == 0) {
+        "in a container, start it with --privileged"
+    } else {
+        "use `sudo profctl doctor`"
+    }
+}
+
 fn runtime(binaries: &[Subject], options: &str, has_perf_map: bool) -> Option<Subject> {
     // `python3.12` and `libnode.so.108` count, and `node_exporter` does not.
     let maps = |wanted: &[&str]| {
-        let names = binaries.iter().filter_map(|binary| binary.name.rsplit('/').next());
+        let names = binaries.iter().map(Subject::file_name);
         names.filter_map(|name| name.split('.').next()).any(|stem| wanted.contains(&stem))
     };
     let mut findings = Vec::new();
@@ -91,5 +105,5 @@ fn runtime(binaries: &[Subject], options: &str, has_perf_map: bool) -> Option<Su
             Finding::warn("perf map", "none, so the program's own functions have no names", fix)
         }
     });
-    Some(Subject { name: name.to_owned(), findings })
+    Some(Subject::new(name, findings))
 }

@@ -3,6 +3,8 @@
 use axum::http::StatusCode;
 use profiler_store::Error;
 
+use crate::compare::OneSide;
+
 pub(super) type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug)]
@@ -10,11 +12,13 @@ pub(super) struct Failure {
     pub(super) status: StatusCode,
     /// The cause and the fix, in one line.
     pub(super) message: String,
+    /// Names a failure that the page treats in its own way.
+    pub(super) code: Option<&'static str>,
 }
 
 impl Failure {
     pub(super) fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, message: message.into(), code: None }
     }
 
     pub(super) fn bad(message: impl Into<String>) -> Self {
@@ -22,7 +26,7 @@ impl Failure {
     }
 
     pub(super) fn to_json(&self) -> String {
-        serde_json::json!({ "error": self.message }).to_string()
+        serde_json::json!({ "error": self.message, "code": self.code }).to_string()
     }
 }
 
@@ -36,6 +40,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
             Some(Error::Server(_)) => StatusCode::BAD_GATEWAY,
             _ => StatusCode::BAD_REQUEST,
         };
-        Self::new(status, format!("{error:#}"))
+        let code = error.is::<OneSide>().then_some("one-side");
+        Self { code, ..Self::new(status, format!("{error:#}")) }
     }
 }

@@ -19,7 +19,8 @@ pub(super) fn keys(viewer: &Viewer, params: &Params) -> Result<Reply> {
         keys.extend(label::BUILT_IN.map(str::to_owned));
         keys.retain(|key| key != label::WAIT || selection.kind != TimeKind::Cpu);
     } else {
-        for profile in source::read(Some(word), &Needs::default(), &flags)?.side.profiles {
+        for profile in source::read_even_idle(Some(word), &Needs::default(), &flags)?.side.profiles
+        {
             let pairs = profile.label_set_ids().flat_map(|set| profile.labels(set));
             keys.extend(pairs.map(|(key, _)| key.to_owned()));
         }
@@ -41,7 +42,8 @@ pub(super) fn values(viewer: &Viewer, params: &Params) -> Result<Reply> {
             *costs.entry(value).or_default() += cost.value as f64;
         }
     } else {
-        for profile in source::read(Some(word), &Needs::default(), &flags)?.side.profiles {
+        for profile in source::read_even_idle(Some(word), &Needs::default(), &flags)?.side.profiles
+        {
             for sample in profile.samples() {
                 let value = profile.label(sample.labels, key).unwrap_or_default().to_owned();
                 *costs.entry(value).or_default() +=

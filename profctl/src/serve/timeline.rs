@@ -37,7 +37,8 @@ pub(super) fn answer(viewer: &Viewer, params: &Params) -> Result<Reply> {
     let Some((store, selection)) =
         source::selection(viewer.source(params)?, &viewer.flags(params)?)?
     else {
-        return Err(Failure::bad("a file has no timeline; give a recording or a time range"));
+        let failure = Failure::bad("a file has no timeline; give a recording or a time range");
+        return Err(Failure { code: Some("no-timeline"), ..failure });
     };
     let windows = store.timeline(&selection, key, most)?;
     let spans: Vec<_> = windows.iter().map(|window| window.span).collect();

@@ -60,6 +60,9 @@ pub(super) fn read(path: &Path, spec: &Spec, needs: &Needs, shared: &Shared) -> 
     loaded.side.name =
         if spec.name == "-" { "standard input".to_owned() } else { spec.name.clone() };
     let profiles = &mut loaded.side.profiles;
+    loaded.has_waits = profiles
+        .iter()
+        .any(|one| one.meta.kind != TimeKind::Cpu && one.total_of(TimeKind::OffCpu).value > 0);
     // In a sum of files, the scheduler's totals of several runs would read as those of one.
     let is_sum = needs.time == Time::AsRecorded && profiles.len() > 1;
     let time = if is_sum { Time::OneKind } else { needs.time };

@@ -4,9 +4,11 @@ mod files;
 mod held;
 mod spec;
 mod stored;
+mod unnamed;
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 pub(crate) use held::HeldFiles;
@@ -15,6 +17,7 @@ use profiler_report::diff::Side;
 use profiler_report::{By, FileFormat, without_inlined_library};
 use spec::{Origin, Spec};
 pub(crate) use stored::{selection, variant_labels, variants};
+pub(crate) use unnamed::Unnamed;
 
 use crate::shared::Shared;
 
@@ -25,6 +28,8 @@ pub(crate) struct Needs {
     pub(crate) replicates: bool,
     /// The only labels that it reads; none for all. Long ranges load faster with few.
     pub(crate) labels: Option<Vec<String>>,
+    /// The label whose values are its rows.
+    pub(crate) row_label: Option<String>,
     /// The standard library's inlined frames too, which reports leave out unless `--verbatim`.
     pub(crate) every_frame: bool,
     /// Only the frames that are wide enough to draw.
@@ -47,8 +52,10 @@ pub(crate) enum Time {
 impl Needs {
     /// For a report whose rows are `by`.
     pub(crate) fn rows(by: &By) -> Self {
-        let key = if let By::Label(key) = by { key } else { profiler_model::label::COMM };
-        Self { labels: Some(vec![key.to_owned()]), ..Self::default() }
+        let row_label = if let By::Label(key) = by { Some(key.clone()) } else { None };
+        let needs_name = row_label.as_ref().is_none_or(|key| key == label::PID);
+        let labels = row_label.iter().cloned().chain(needs_name.then(|| label::COMM.to_owned()));
+        Self { labels: Some(labels.collect()), row_label, ..Self::default() }
     }
 
     /// For saving the source as a file.
@@ -69,6 +76,8 @@ pub(crate) struct Loaded {
     pub(crate) command: Option<String>,
     /// How many runs or files it holds.
     parts: (usize, &'static str),
+    /// Whether it has waits; known at least where it gives no samples.
+    has_waits: bool,
     pub(crate) notes: Vec<String>,
 }
 
@@ -102,11 +111,29 @@ pub(crate) struct Summed {
 
 /// Reads a source, narrowed by label and not yet filtered. Without a word, the newest recording.
 pub(crate) fn read(word: Option<&OsStr>, needs: &Needs, shared: &Shared) -> Result<Loaded> {
+    let loaded = read_even_idle(word, needs, shared)?;
+    ensure!(
+        !loaded.has_waits || has_samples(&loaded.side.profiles),
+        "{} has no CPU samples, only waits; add --kind off-cpu",
+        loaded.side.name
+    );
+    Ok(loaded)
+}
+
+pub(crate) fn read_even_idle(
+    word: Option<&OsStr>,
+    needs: &Needs,
+    shared: &Shared,
+) -> Result<Loaded> {
     let spec = narrowed_spec(word, shared);
     match &spec.origin {
         Origin::Path(path) => files::read(path, &spec, needs, shared),
         Origin::Store(word) => stored::read(word, &spec, needs, shared),
     }
+}
+
+fn has_samples(profiles: &[Profile]) -> bool {
+    profiles.iter().flat_map(Profile::samples).any(|sample| sample.cost.value > 0)
 }
 
 fn narrowed_spec(word: Option<&OsStr>, shared: &Shared) -> Spec {
@@ -125,14 +152,34 @@ pub(crate) fn sum(word: Option<&OsStr>, needs: &Needs, shared: &Shared) -> Resul
     }
     let decimals = side.profiles.iter().map(|profile| profile.meta.decimals).max().unwrap_or(0);
     side.profiles.iter_mut().for_each(|profile| profile.widen_decimals(decimals));
-    let merged = side.profiles.drain(..).reduce(|mut sum, more| {
+    let covered = time_covered(&side.profiles);
+    let mut merged = side.profiles.drain(..).reduce(|mut sum, more| {
         sum.merge(&more);
         sum
     });
+    if let Some((sum, covered)) = merged.as_mut().zip(covered) {
+        sum.meta.duration = covered;
+    }
     side.profiles.extend(merged);
     notes.extend(filter(&mut [&mut side], needs, shared)?);
     notes.extend(quality_notes(&side.profiles));
     Ok(Summed { name: side.name, profile: side.profiles.pop().unwrap_or_default(), notes })
+}
+
+/// Time that several share, as the ranks of a parallel job do, counts once. None if a start is unknown.
+fn time_covered(profiles: &[Profile]) -> Option<Duration> {
+    let spans = profiles.iter().map(|one| Some((one.meta.start?, one.meta.duration)));
+    let mut spans = spans.collect::<Option<Vec<_>>>()?;
+    spans.sort();
+    let first = spans.first()?.0;
+    let (mut covered, mut reached) = (Duration::ZERO, Duration::ZERO);
+    for (start, length) in spans {
+        let start = start.duration_since(first).unsigned_abs();
+        let end = start.saturating_add(length).max(reached);
+        covered += end.saturating_sub(start.max(reached));
+        reached = end;
+    }
+    Some(covered)
 }
 
 /// Applies `--focus` and its kin. Gives notes on what they did, and fails if nothing is left.

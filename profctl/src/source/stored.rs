@@ -9,7 +9,7 @@ use profiler_report::diff::Side;
 use profiler_store::{Error, Kind, Outline, Recording, Run, Selection, Source, Store, TimeRange};
 
 use super::spec::{Origin, Spec};
-use super::{Kinds, Loaded, Needs};
+use super::{Kinds, Loaded, Needs, has_samples};
 use crate::shared::Shared;
 
 /// Into how many blocks of windows a recording is cut, to see how much its costs vary.
@@ -36,6 +36,21 @@ pub(super) fn read(word: &str, spec: &Spec, needs: &Needs, shared: &Shared) -> R
         let found = store.load(&selection)?;
         (vec![found.profile], found.runs.len() < 2, found.runs, found.notes)
     };
+    let has_label = |key| {
+        profiles.iter().any(|one| one.label_set_ids().any(|set| one.label(set, key).is_some()))
+    };
+    let is_idle = !has_samples(&profiles);
+    if !is_idle && needs.row_label.as_deref().is_some_and(|key| !has_label(key)) {
+        // The report's refusal lists the labels that there are.
+        let all_labels = Needs { labels: None, row_label: None, ..needs.clone() };
+        let mut shared = shared.clone();
+        shared.kind = Some(selection.kind);
+        return read(word, spec, &all_labels, &shared);
+    }
+    let has_waits = is_idle && selection.kind == TimeKind::Cpu && {
+        let waits = store.load(&Selection { kind: TimeKind::OffCpu, ..selection.clone() });
+        waits.is_ok_and(|found| has_samples(&[found.profile]))
+    };
     let recording = match &selection.source {
         Source::Recording(recording) => Some(&**recording),
         Source::Range(_) => None,
@@ -58,6 +73,7 @@ pub(super) fn read(word: &str, spec: &Spec, needs: &Needs, shared: &Shared) -> R
         after: None,
         command: command.map(|recording| recording.target.clone()),
         parts: (runs.len(), "runs"),
+        has_waits,
     })
 }
 

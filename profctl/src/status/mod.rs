@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use profiler_model::Quality;
+use profiler_report::number;
 use profiler_report::render::{Block, Field, Report, Style, write_csv};
 use profiler_store::{Heartbeat, Kind, PushHealth};
 use serde::Serialize;
@@ -149,9 +150,14 @@ impl Recorder {
             format!("Process {pid}, version {version}, recording {id}, last heard {age} ago."),
             self.cost(),
         ];
-        lines.push(format!("Samples: {} taken, {} lost.", quality.samples, quality.lost_samples()));
+        let [taken, lost] =
+            [quality.samples, quality.lost_samples()].map(|count| number(count as f64));
+        lines.push(format!("Samples: {taken} taken, {lost} lost."));
         lines.extend(
-            quality.lost.iter().map(|(why, count)| format!("{count} lost: {}.", why.advice())),
+            quality
+                .lost
+                .iter()
+                .map(|(why, count)| format!("{} lost: {}.", number(*count as f64), why.advice())),
         );
         lines.extend(quality.summary().into_iter().chain(quality.hints()));
         let troubles = [

@@ -105,6 +105,7 @@ fn a_flag_that_would_change_nothing_is_refused_and_not_offered() {
         ("delete a --where bin=old", "`profctl delete` has no use for --where"),
         ("--kind wall speedup p", "no use for --kind"),
         ("folded p --format json", "no use for --format"),
+        ("export p -o p.csv --format json", "no use for --format"),
         ("schema create --all", "no use for --all"),
         ("diff p p --threshold 1%", "--all"),
     ] {

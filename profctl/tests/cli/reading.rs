@@ -111,7 +111,7 @@ fn a_long_table_says_what_it_left_out() {
     assert!(
         scratch
             .text("top p")
-            .contains("Left out: 75 more functions, with 75.0% of the cost (--all).")
+            .contains("Left out: 75 more functions, with 75.0% of the self cost (--all).")
     );
     assert_eq!(rows(&scratch.json("top p")).len(), 100);
     assert_eq!(rows(&scratch.json("top p -n 3")).len(), 3);
@@ -140,5 +140,27 @@ fn names_become_neither_formulas_nor_markdown_nor_escape_codes() {
         scratch.text("top p --format json"),
     ] {
         assert!(!text.contains(['\x1b', '\u{9b}']));
+    }
+}
+
+#[test]
+fn a_flag_may_stand_between_the_source_and_the_function() {
+    let scratch = Scratch::with(&[("p", STACKS)]);
+    assert_eq!(scratch.json("callers p --no-inline fib")["total"], 50);
+    scratch.refuses("annotate p --no-inline fib", "as folded stacks do");
+    scratch.refuses("callers", "name a function");
+}
+
+#[test]
+fn functions_whose_short_names_are_the_same_are_numbered() {
+    let stacks = |count| {
+        let call = |kind| format!("main;query::execution::try_execute::<query::caches::{kind}>");
+        format!("{} {count}\n{} 1000", call("First<u8>"), call("Second<u8>"))
+    };
+    let scratch = Scratch::with(&[("p", &stacks(2000)), ("q", &stacks(4000))]);
+    for line in ["top p", "callers p main", "diff p q --all"] {
+        let text = scratch.text(line);
+        assert!(text.contains("try_execute #1") && text.contains("try_execute #2"), "{text}");
+        assert!(!scratch.text(&format!("{line} --verbatim")).contains('#'));
     }
 }

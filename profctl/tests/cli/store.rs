@@ -130,6 +130,9 @@ fn the_runs_of_a_command_are_replicates_and_two_variants_are_two_sides() {
     }
     assert_eq!(row(&scratch.json("top ab --by bin --where run=1"), "new")["total"], 1_500_000_000);
     scratch.refuses("top ab@bin=newer", "bin");
+    scratch.refuses("diff ab.pb.gz", "ab.pb.gz@bin=new ab.pb.gz@bin=old");
+    let markdown = scratch.text("diff ab --format markdown");
+    assert!(markdown.contains("Before is `ab@bin=old`, and after is `ab@bin=new`."), "{markdown}");
     assert!(scratch.text("top ab.pb.gz").contains("over 80.0 s"));
     assert!(!scratch.text("top ab.pb.gz@bin=old").contains("over 80.0 s"));
     assert!(scratch.text("list --where bin=new").contains("@bin=old @bin=new"));
@@ -171,4 +174,51 @@ fn recordings_are_listed_found_by_id_and_deleted() {
     assert_eq!(scratch.text("folded a"), "app;older 200\n");
     scratch.refuses("delete b", "no recording has the name");
     scratch.refuses("list --store nowhere", "does not exist");
+}
+
+#[test]
+fn processes_are_named_and_a_wrong_label_gets_the_labels_that_there_are() {
+    let scratch = Scratch::new();
+    let mut recorder = begin(&scratch, "build", Kind::Attached);
+    for (age, comm, load) in [(30, "sh", 10), (20, "rustc", 900), (10, "sh", 10)] {
+        let labels = [("pid", "473"), ("comm", comm), ("uid", "5")];
+        recorder.write_window(&window(age, 1000, &labels, &[("app", "f", load)])).unwrap();
+    }
+    recorder.finish().unwrap();
+    assert!(scratch.text("top build --by pid").contains("  473 rustc\n"));
+    assert_eq!(scratch.json("top build --by pid")["rows"][0]["name"], "473");
+    for line in ["top build --by crate", "diff build build --by crate", "top build --by unit"] {
+        scratch.refuses(line, "pid, uid");
+    }
+    scratch.refuses("top build --by unit", "only processes in a systemd unit");
+    assert!(scratch.text("list").contains(" 9,200"));
+    assert_eq!(scratch.json("callers f")["function"], "f");
+    scratch.refuses("annotate f", "install its debug package");
+}
+
+#[test]
+fn a_row_of_code_without_symbols_is_explained() {
+    let scratch = Scratch::new();
+    attach(&scratch, "a", 4, 1000, &[("/x/db", "[db]", 100), ("/x/db", "f", 500)]);
+    attach(&scratch, "b", 4, 1000, &[("/x/db", "[db]", 300), ("/x/db", "f", 500)]);
+    let explains = |line| scratch.text(line).contains("[db] is all the code without symbols");
+    assert_eq!(
+        ["top a", "diff a b", "top a -n 1", "diff a a"].map(explains),
+        [true, true, false, false]
+    );
+}
+
+#[test]
+fn files_that_were_recorded_at_once_share_their_time() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("ranks")).unwrap();
+    for (name, age) in [("a", 100), ("b", 100), ("c", 50)] {
+        let mut recorder = begin(&scratch, name, Kind::Attached);
+        let mut profile = window(age, 100, &[], &[("app", "f", 1000)]);
+        profile.meta.start = Timestamp::from_second(1_700_000_000 - age).ok();
+        recorder.write_window(&profile).unwrap();
+        recorder.finish().unwrap();
+        scratch.text(&format!("export {name} -o ranks/{name}.pb.gz"));
+    }
+    assert!(scratch.text("top ranks").contains("over 20.0 s: 1.50 cores"));
 }

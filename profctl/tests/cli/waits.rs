@@ -10,15 +10,21 @@ use crate::store::{begin, window};
 
 /// The recording `sweep`: 8 s of CPU time and 1 s of sleep, in 9 s with one thread and 5 s with two.
 fn sweep(exit_status: Option<i32>) -> Scratch {
+    crowded_sweep(exit_status, [0, 0])
+}
+
+/// Each run also waits for a CPU, for so many hundredths of a second.
+fn crowded_sweep(exit_status: Option<i32>, queued: [u64; 2]) -> Scratch {
     let scratch = Scratch::new();
     let mut recorder = begin(&scratch, "sweep", Kind::Command);
-    for (threads, wall) in [("1", 900), ("2", 500)] {
+    for (threads, wall, queued) in [("1", 900, queued[0]), ("2", 500, queued[1])] {
         let of_run = [("run", "1"), ("threads", threads)];
         let mut profile = window(0, 100, &of_run, &[("app", "work", 800)]);
         profile.meta.kind = TimeKind::Everything;
         for (labels, load) in [
             (&[("wait", "sleep")][..], 100),
             (&[("sched", "wall")], wall),
+            (&[("sched", "slots:waiting"), ("wait", "run_queue")], queued),
             (&[("sched", "running"), ("pid", "7"), ("tid", "7")], 800),
         ] {
             let more = window(0, 100, &[&of_run, labels].concat(), &[("app", "nap", load)]);
@@ -74,4 +80,32 @@ fn cpu_time_and_waits_are_not_mixed_in_silence() {
     scratch.refuses("top both", "files of cpu and of off-cpu time");
     let diff = scratch.text("diff both/a.pb.gz both/b.pb.gz");
     assert!(diff.contains("cpu time before, and off-cpu time after"), "{diff}");
+}
+
+#[test]
+fn a_speedup_says_when_the_machine_had_too_few_free_cpus() {
+    let notes = |queued| {
+        let notes = crowded_sweep(Some(0), queued).json("speedup sweep")["notes"].to_string();
+        ["waited for a CPU 50% of its time", "At 2 threads, the run queue"]
+            .map(|it| notes.contains(it))
+    };
+    assert_eq!(
+        [[0, 0], [450, 450], [0, 200]].map(notes),
+        [[false, false], [true, false], [false, true]]
+    );
+}
+
+#[test]
+fn a_program_that_only_waited_gets_the_flag_that_shows_it() {
+    let scratch = Scratch::new();
+    let mut recorder = begin(&scratch, "stuck", Kind::Attached);
+    let mut profile = window(10, 100, &[("wait", "lock")], &[("app", "lock", 1000)]);
+    profile.meta.kind = TimeKind::Everything;
+    recorder.write_window(&profile).unwrap();
+    recorder.finish().unwrap();
+    scratch.text("export stuck -o stuck.pb.gz");
+    for source in ["stuck", "stuck.pb.gz"] {
+        scratch.refuses(&format!("top {source}"), "only waits; add --kind off-cpu");
+        assert_eq!(scratch.json(&format!("callers {source} --kind off-cpu lock"))["self"], 1e10);
+    }
 }

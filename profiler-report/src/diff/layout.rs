@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{Basis, Diff, Row, Scope, Verdict};
 use crate::amount::{self, bare, counted};
-use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
+use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
 
 /// Without `--all`, so many rows of each verdict are shown, so that a comment or a screen holds them.
 const MOST_ROWS: usize = 15;
@@ -74,15 +74,28 @@ impl Diff {
         if self.context.listing.all { usize::MAX } else { MOST_ROWS }
     }
 
+    /// Those in the tables of the text.
+    pub fn shown_names(&self) -> impl Iterator<Item = &String> {
+        let verdicts = [Verdict::Slower, Verdict::Faster, Verdict::Moved, Verdict::Noise];
+        let rows = verdicts.into_iter().flat_map(|one| self.with_verdict(one).take(self.limit()));
+        let moves = self.moves.iter().take(self.limit()).flat_map(|one| [&one.from, &one.to]);
+        rows.map(|row| &row.name).chain(moves)
+    }
+
     fn costs(&self, before: f64, after: f64) -> [Cell; 2] {
         [Cell::Number(bare(before, &self.unit)), Cell::Number(bare(after, &self.unit))]
     }
 
-    fn verdict_table(&self, verdicts: &[Verdict], style: &Style) -> Option<Block> {
+    fn verdict_table(
+        &self,
+        verdicts: &[Verdict],
+        names: &RowNames,
+        style: &Style,
+    ) -> Option<Block> {
         let rows =
             verdicts.iter().flat_map(|&verdict| self.with_verdict(verdict).take(self.limit()));
         let rows = rows.map(|row| {
-            let mut cells = vec![row.verdict.cell(), Cell::Name(title(row, style))];
+            let mut cells = vec![row.verdict.cell(), Cell::Name(title(row, names))];
             cells.extend(self.costs(row.before, row.after));
             cells.extend([Cell::Word(row.change()), Cell::Name(path(row, style))]);
             cells
@@ -92,16 +105,16 @@ impl Diff {
         (!table.rows.is_empty()).then_some(Block::Table(table))
     }
 
-    fn moves_table(&self, style: &Style) -> Block {
+    fn moves_table(&self, names: &RowNames) -> Block {
         let rows = self.moves.iter().take(self.limit()).map(|moved| {
-            let names = [&moved.from, &moved.to].map(|name| Cell::Name(style.name(name)));
+            let names = [&moved.from, &moved.to].map(|name| Cell::Name(names.of(name)));
             let how = Cell::Word(moved.how.describe().to_owned());
             names.into_iter().chain(self.costs(moved.before, moved.after)).chain([how]).collect()
         });
         Block::Table(Table::new(&["from", "to", "before", "after", "how"], rows))
     }
 
-    fn ledger(&self, style: &Style) -> Block {
+    fn ledger(&self, names: &RowNames) -> Block {
         let line = |before: f64, after: f64, verdict, name| {
             let delta = Cell::Number(amount::signed(after - before, &self.unit));
             [delta].into_iter().chain(self.costs(before, after)).chain([verdict, name]).collect()
@@ -113,7 +126,7 @@ impl Diff {
             Cell::Name("PROGRAM TOTALS".to_owned()),
         );
         let rows = self.rows.iter().map(|row| {
-            line(row.before, row.after, row.verdict.cell(), Cell::Name(style.name(&row.name)))
+            line(row.before, row.after, row.verdict.cell(), Cell::Name(names.of(&row.name)))
         });
         let header = ["change", "before", "after", "verdict", "file:function"];
         Block::Table(Table::new(&header, [totals].into_iter().chain(rows)))
@@ -148,14 +161,14 @@ impl Diff {
     }
 }
 
-fn title(row: &Row, style: &Style) -> String {
-    let mut title = style.name(&row.name);
+fn title(row: &Row, names: &RowNames) -> String {
+    let mut title = names.of(&row.name);
     if row.scope == Scope::Total && !row.name.starts_with('[') {
         title += " and callees";
     }
     match row.includes.as_slice() {
         [] => title,
-        [other] => format!("{title} (with {})", style.name(other)),
+        [other] => format!("{title} (with {})", names.of(other)),
         several => format!("{title} (with {} that moved)", several.len()),
     }
 }
@@ -198,20 +211,22 @@ fn path(row: &Row, style: &Style) -> String {
 impl Report for Diff {
     fn blocks(&self, style: &Style) -> Vec<Block> {
         let mut blocks = vec![Block::Heading(self.headline())];
+        let names = RowNames::new(self.shown_names(), style);
         if self.context.is_ledger() {
-            blocks.push(self.ledger(style));
+            blocks.push(self.ledger(&names));
         } else {
-            blocks.extend(self.verdict_table(&[Verdict::Slower, Verdict::Faster], style));
+            blocks.extend(self.verdict_table(&[Verdict::Slower, Verdict::Faster], &names, style));
             if !self.moves.is_empty() {
                 blocks.extend([
                     Block::Heading("Moved, not slower:".to_owned()),
-                    self.moves_table(style),
+                    self.moves_table(&names),
                 ]);
             }
-            if let Some(table) = self.verdict_table(&[Verdict::Noise], style) {
+            if let Some(table) = self.verdict_table(&[Verdict::Noise], &names, style) {
                 blocks.extend([Block::Heading("Within noise:".to_owned()), table]);
             }
         }
+        blocks.extend(names.note());
         let [slower, faster] = self.context.counts;
         let unshown: usize = [slower, faster, self.moves.len()]
             .iter()

@@ -12,9 +12,9 @@ pub(super) fn write(blocks: &[Block], out: &mut dyn Write) -> io::Result<()> {
             writeln!(out)?;
         }
         match block {
-            Block::Heading(text) => writeln!(out, "**{}**", escape(text))?,
+            Block::Heading(text) => writeln!(out, "**{}**", prose(text))?,
             // Indented, it would be code.
-            Block::Sentence(text) => writeln!(out, "{}", escape(text.trim_start()))?,
+            Block::Sentence(text) => writeln!(out, "{}", prose(text.trim_start()))?,
             Block::Table(table) => write_table(table, out)?,
         }
     }
@@ -43,6 +43,19 @@ fn code_span(text: &str) -> String {
         Some(longest @ 1..) => format!("{0} {text} {0}", "`".repeat(longest + 1)),
         _ => format!("`{text}`"),
     }
+}
+
+/// A source such as `ab@bin=./old` is code, which mentions nobody and can be copied.
+fn prose(text: &str) -> String {
+    let show = |word: &str| {
+        let bare = word.strip_suffix(['.', ',', ':', ';']).unwrap_or(word);
+        if word.contains('@') && !word.contains(['|', '`']) {
+            code_span(bare) + &word[bare.len()..]
+        } else {
+            escape(word)
+        }
+    };
+    text.split(' ').map(show).collect::<Vec<_>>().join(" ")
 }
 
 fn escape(text: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod csv;
 mod markdown;
+mod names;
 mod text;
 
 use std::io::{self, Write};
@@ -10,6 +11,8 @@ use profiler_model::format::printable;
 use serde::Serialize;
 
 pub use self::csv::{Field, write_csv};
+pub(crate) use self::names::RowNames;
+use crate::amount::number;
 use crate::shorten::without_generics;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,7 +58,8 @@ pub enum Block {
 impl Block {
     /// What follows a table that lacks this many rows.
     pub fn left_out(rows: usize) -> Option<Self> {
-        (rows > 0).then(|| Self::Sentence(format!("Left out: {rows} more (--all).")))
+        (rows > 0)
+            .then(|| Self::Sentence(format!("Left out: {} more (--all).", number(rows as f64))))
     }
 }
 

@@ -26,6 +26,9 @@ pub struct Speedup {
     pub has_baseline: bool,
     /// By thread count, ascending.
     pub runs: Vec<SpeedupRun>,
+    /// The part of its wall time for which the baseline waited for a CPU.
+    #[serde(skip)]
+    pub(super) baseline_queued: f64,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -124,7 +127,8 @@ pub fn speedup(profiles: &[Profile]) -> Result<Speedup, Error> {
         .get(&1)
         .filter(|_| profiles.iter().all(|profile| profile.meta.extent == Extent::Runs));
     let runs = means.iter().map(|(&threads, mean)| mean.against(threads, baseline)).collect();
-    Ok(Speedup { has_baseline: baseline.is_some(), runs })
+    let baseline_queued = baseline.map_or(0.0, |one| one.time(Loss::RunQueue) / one.wall());
+    Ok(Speedup { has_baseline: baseline.is_some(), runs, baseline_queued })
 }
 
 impl Mean {

@@ -9,6 +9,9 @@ use super::{Loss, Part, Speedup, SpeedupRun};
 use crate::amount;
 use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
 
+/// From this part of the threads' time on, waiting for a CPU shapes the result.
+const CROWDED: f64 = 0.1;
+
 impl Loss {
     pub fn title(self) -> &'static str {
         match self {
@@ -77,6 +80,25 @@ impl SpeedupRun {
 }
 
 impl Speedup {
+    /// Where the figures tell of the machine, and not of the program.
+    pub fn caveats(&self) -> Vec<String> {
+        let busy = (self.baseline_queued >= CROWDED).then(|| {
+            format!(
+                "One thread already waited for a CPU {:.0}% of its time, so the machine was busy and every row is in doubt; record again when it is idle.",
+                100.0 * self.baseline_queued
+            )
+        });
+        let is_crowded =
+            |run: &&SpeedupRun| run.losses[&Loss::RunQueue] >= CROWDED * f64::from(run.threads);
+        let crowded = self.runs.iter().find(is_crowded).map(|run| {
+            format!(
+                "At {}, the run queue loss says only that there were more threads than free CPUs, and blames no code; use fewer threads or more CPUs.",
+                amount::counted(run.threads.into(), "thread")
+            )
+        });
+        busy.into_iter().chain(crowded).collect()
+    }
+
     pub(super) fn achieved_title(&self) -> &'static str {
         if self.has_baseline { "speedup" } else { "utilization" }
     }

@@ -26,6 +26,7 @@ fn a_binary_that_omits_frame_pointers_fails_with_the_flag_of_its_toolchain() {
             &["-fasynchronous-unwind-tables"],
         ),
         ("calls.c", "", 1, &["-fno-omit-frame-pointer"]),
+        ("calls.c", "-fno-asynchronous-unwind-tables", 1, &["stacks are cut"]),
         ("calls.c", "-s", 1, &["-fno-omit-frame-pointer"]),
         ("closures.rs", "", 1, &["force-frame-pointers=yes", ".cargo/config.toml"]),
         ("closures.rs", "-Cstrip=symbols", 1, &["force-frame-pointers=yes"]),
@@ -42,7 +43,7 @@ fn a_process_is_judged_by_each_binary_and_by_its_runtime() {
     let lab = Lab::default();
     let node = lab.start("node -e 'console.log(\"up\"); setTimeout(() => {}, 60000)'");
     node.wait_for("up");
-    assert_verdict(&lab, &format!("--pid {}", node.pid()), 1, &["libc.so.6", "--perf-basic-prof"]);
+    assert_verdict(&lab, &format!("--pid {}", node.pid()), 0, &["--perf-basic-prof"]);
 
     lab.write("Idle.java", "class Idle { public static void main(String[] a) throws Exception { System.out.println(\"up\"); System.in.read(); } }");
     let java = lab.start("java Idle.java");
@@ -53,6 +54,27 @@ fn a_process_is_judged_by_each_binary_and_by_its_runtime() {
         1,
         &["-XX:+PreserveFramePointer", "Compiler.perfmap"],
     );
+}
+
+#[test]
+fn a_stock_program_passes_and_its_libraries_share_their_lines() {
+    let lab = Lab::default();
+    assert_verdict(&lab, "/bin/sh", 0, &["No check failed"]);
+    lab.write("no-elf", "text");
+    lab.write(
+        "idle.py",
+        "import mmap, ssl, time\nfile = open('no-elf')\ncode = mmap.mmap(file.fileno(), 0, prot=5)\nprint('up', flush=True)\ntime.sleep(60)",
+    );
+    let server = lab.start("/usr/bin/python3 idle.py");
+    server.wait_for("up");
+    let [brief, each] = ["", "--all"].map(|flag| {
+        let outcome = lab.attempt(&format!("profctl doctor --pid {} {flag}", server.pid()));
+        assert_eq!(outcome.status, 0, "{outcome:?}");
+        outcome.stdout
+    });
+    let lines = |text: &str| text.matches("unwind tables: present").count();
+    assert!(lines(&brief) == 2 && lines(&each) > 4, "{brief}{each}");
+    assert!(brief.contains("In no-elf") && !brief.contains("sudo profctl"), "{brief}");
 }
 
 #[test]

@@ -114,6 +114,10 @@ fn a_request_names_no_file_but_those_that_were_given() {
     only_files.refuses("top?source=kept", 400, "not one of the files");
     only_files.refuses("timeline?source=1h", 400, "not one of the files");
     only_files.refuses("recordings", 400, "only files are served");
+    for (route, code) in [("timeline?source=-", "no-timeline"), ("diff?source=-", "one-side")] {
+        let (_, body) = only_files.ask(route);
+        assert_eq!(serde_json::from_str::<Value>(&body).unwrap()["code"], code, "{body}");
+    }
 }
 
 #[test]

@@ -114,7 +114,11 @@ impl Rig<'_> {
         let mut totals = Vec::new();
         for run in 1..=RUNS {
             let file = self.bench.path(&format!("{run}.pb.gz")).display().to_string();
-            self.rows(&store, &["export", &format!("@run={run}"), "-o", &file])?;
+            let (profctl, source) = (&self.profctl, format!("@run={run}"));
+            cmd!(self.bench.shell, "{profctl} --store {store} export {source} -o {file}")
+                .quiet()
+                .ignore_stderr()
+                .run()?;
             totals.push(column(&self.rows(&store, &["top", &file])?, 1).sum::<f64>());
             files.push(file);
         }
