@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::ops::Range;
 
-use object::elf::{self, FileHeader32, FileHeader64};
+use object::elf::{self, FileHeader32, FileHeader64, Rela64};
 use object::read::elf::{Dyn, FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Pod};
 
@@ -90,6 +90,16 @@ impl Elf {
         source.bytes(offsets.start, len.min(offsets.end - offsets.start))
     }
 
+    /// The pointer that the linker meant to lie at `address`. lld leaves it to a relocation.
+    pub(crate) fn pointer_at(&self, source: &impl Source, address: u64) -> Option<u64> {
+        let in_place = u64_at(&self.bytes_at(source, address, 8).ok()?, 0);
+        in_place.filter(|&pointer| pointer != 0).or_else(|| {
+            let relocations = self.section(".rela.dyn")?.relocations(source).ok()?;
+            let own = relocations.iter().find(|it| it.r_offset.get(LittleEndian) == address)?;
+            Some(own.r_addend.get(LittleEndian) as u64)
+        })
+    }
+
     /// A section that has contents.
     pub fn section(&self, name: &str) -> Option<&Section> {
         self.sections.iter().find(|section| *section.name == *name.as_bytes() && section.size > 0)
@@ -103,6 +113,10 @@ impl Elf {
 impl Section {
     pub fn contains(&self, address: u64) -> bool {
         address.checked_sub(self.address).is_some_and(|at| at < self.size)
+    }
+
+    pub(crate) fn relocations(&self, source: &impl Source) -> Result<Vec<Rela64<LittleEndian>>> {
+        read_array(source, self.offset, self.size / size_of::<Rela64<LittleEndian>>() as u64)
     }
 
     /// The contents, decompressed.

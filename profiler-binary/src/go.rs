@@ -8,6 +8,9 @@ use crate::{Elf, Error, Result, Source};
 const MAGIC_1_18: u32 = 0xffff_fff0;
 const MAGIC_1_20: u32 = 0xffff_fff1;
 const HEADER_BYTES: u64 = 72;
+/// Where the address of the first Go function is kept.
+const TEXT_IN_HEADER: u64 = 24;
+const TEXT_IN_MODULE: u64 = 176;
 /// Far above the longest table of one function's sizes or lines.
 const MAX_VALUE_TABLE: u64 = 1 << 18;
 
@@ -53,12 +56,15 @@ impl Table {
         let index = source.bytes(part(8), word(1).saturating_add(1).saturating_mul(8))?;
         let index =
             index.chunks_exact(8).filter_map(|entry| Some((u32_at(entry, 0)?, u32_at(entry, 4)?)));
+        // With cgo, it is not where `.text` starts. Go 1.26 moved it from the header to the module.
+        let text = match elf.section(".go.module") {
+            Some(module) => module.address.checked_add(TEXT_IN_MODULE),
+            None => elf.address_of(start.saturating_add(TEXT_IN_HEADER)),
+        };
+        let Some(text) = text.and_then(|at| elf.pointer_at(source, at)) else { return Ok(None) };
         Ok(Some(Self {
             index: index.collect(),
-            text: match word(3) {
-                0 => elf.section(".text").map_or(0, |text| text.address),
-                text => text,
-            },
+            text,
             instruction_bytes: header[6].into(),
             flags_at: if u32_at(&header, 0) == Some(MAGIC_1_18) { 37 } else { 41 },
             names: part(4),

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use object::LittleEndian;
 use object::elf::Rela64;
 
-use crate::elf::read_array;
 use crate::source::u32_at;
 use crate::{Arch, Elf, Result, Section, Source, SymbolTable};
 
@@ -31,10 +30,8 @@ impl Stubs {
         let (mut slots, got) = (HashMap::new(), elf.section(".got"));
         for name in [".rela.plt", ".rela.dyn"] {
             let Some(table) = elf.section(name) else { continue };
-            let relocations =
-                read_array::<Rela64<LittleEndian>>(source, table.offset, table.size / 24)?;
             // `.rela.dyn` is mostly about pointers in data.
-            let named = relocations.into_iter().filter(|it| {
+            let named = table.relocations(source)?.into_iter().filter(|it| {
                 name == ".rela.plt"
                     || got.is_some_and(|got| got.contains(it.r_offset.get(LittleEndian)))
             });

@@ -61,20 +61,26 @@ fn the_build_id_is_the_one_that_the_linker_was_given() {
 
 #[test]
 fn go_tables_survive_stripping() {
-    let (file, address) = build(
-        "a.go",
-        GO,
-        "go build -o out a.go; nm out | grep ' main.main$' | cut -d' ' -f1; strip out",
-    );
-    let address = u64::from_str_radix(address.trim(), 16).unwrap();
-    let table = go::Table::find(&Elf::parse(&file).unwrap(), &file).unwrap().unwrap();
-    let function = table.function(&file, address).unwrap();
-    let (path, line) = table.file_and_line(&file, &function, address).unwrap();
-    assert_eq!(
-        (table.name(&file, &function).as_deref(), path.ends_with("a.go"), line),
-        (Some("main.main"), true, 3)
-    );
-    assert_eq!(table.stack_size(&file, &function, address), Some(0));
+    // The C library's start-up code then comes first, and pointers wait for their relocations.
+    let by_lld = "-buildmode=pie -ldflags='-linkmode=external -extldflags=-fuse-ld=lld'";
+    for flags in ["", by_lld] {
+        let (file, address) = build(
+            "a.go",
+            GO,
+            &format!(
+                "go build {flags} -o out a.go; nm out | grep ' main.main$' | cut -d' ' -f1; strip out"
+            ),
+        );
+        let address = u64::from_str_radix(address.trim(), 16).unwrap();
+        let table = go::Table::find(&Elf::parse(&file).unwrap(), &file).unwrap().unwrap();
+        let function = table.function(&file, address).unwrap();
+        let (path, line) = table.file_and_line(&file, &function, address).unwrap();
+        assert_eq!(
+            (table.name(&file, &function).as_deref(), path.ends_with("a.go"), line),
+            (Some("main.main"), true, 3)
+        );
+        assert_eq!(table.stack_size(&file, &function, address), Some(0));
+    }
 }
 
 fn read_everything(file: &Vec<u8>, addresses: &[u64]) {

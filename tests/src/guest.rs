@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Folded, Lab};
+use crate::{Folded, Lab, rig};
 
 const SECTION: &str = "section() { echo; echo \"=== $1\"; }";
 const BUSYBOX_SET_UP: &str = "#!/bin/busybox sh
@@ -36,7 +36,7 @@ pub fn boot(lab: &Lab, kernel: &str, files: &str, script: &str) -> Sections {
         install script root/init; cp {files} root/work/; cp {}/{kernel}/bin/busybox root/bin/
         {programs}
         (cd root; find . | cpio --quiet -o -H newc) > initrd",
-        rig()
+        rig().display()
     ));
     run(lab, kernel, "-initrd initrd", "")
 }
@@ -49,7 +49,7 @@ pub fn boot_debian(lab: &Lab, files: &str, script: &str) -> Sections {
         "mkdir -p root/work; tar --extract --file {}/debian.tar --directory root
         cp script root/; cp script.service root/etc/systemd/system/; cp {files} root/work/
         mke2fs -q -t ext4 -d root disk 1G",
-        rig()
+        rig().display()
     ));
     let disk =
         "-drive file=disk,format=raw,if=none,id=disk,cache=unsafe -device nvme,drive=disk,serial=1";
@@ -65,17 +65,12 @@ pub fn is_arm(kernel: &str) -> bool {
     kernel.contains("arm64")
 }
 
-/// Where `cargo xtask test` keeps QEMU, the kernels and the other programs that it fetches.
-pub fn rig() -> String {
-    std::env::var("PROFILERD_RIG").expect("this test needs the rig; run it with `cargo xtask test`")
-}
-
 fn write_script(lab: &Lab, set_up: &str, script: &str) {
     lab.write("script", format!("{set_up}\n{SECTION}\ncd /work\n{script}\nsection dmesg; dmesg | cat; section end; sleep 1; poweroff -f\n"));
 }
 
 fn run(lab: &Lab, kernel: &str, devices: &str, parameters: &str) -> Sections {
-    let rig = rig();
+    let rig = rig().display().to_string();
     // This processor authenticates pointers, by a method that is quick to emulate.
     let (machine, console) = match is_arm(kernel) {
         true => ("aarch64 -M virt -cpu max,pauth-impdef=on,sve=off,sme=off", "ttyAMA0"),

@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use tempfile::TempDir;
 
@@ -100,6 +101,17 @@ impl Lab {
         let daemon = self.start(&format!("profilerd {arguments}"));
         daemon.wait_for("Recording ");
         daemon
+    }
+
+    /// A busy process, and a configuration that selects it.
+    pub fn start_busy(&self) -> (Running, String) {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        let name = format!("b{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
+        self.build_as(&name, "brief.c", FRAME_POINTERS);
+        (
+            self.start(&format!("nice ./{name} 120000")),
+            format!("comm = ['^{name}$']\nwindow = '200ms'\n"),
+        )
     }
 
     /// Compiles a workload into a program named after it.

@@ -25,3 +25,8 @@ pub fn binary(name: &str) -> PathBuf {
         .find(|path| path.is_file());
     built.unwrap_or_else(|| panic!("{name} is not built; run the tests with `cargo xtask test`"))
 }
+
+/// Where `cargo xtask test` keeps QEMU, the kernels and the other programs that it fetches.
+pub fn rig() -> PathBuf {
+    std::env::var_os("PROFILERD_RIG").expect("run the tests with `cargo xtask test`").into()
+}

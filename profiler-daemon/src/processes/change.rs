@@ -23,7 +23,7 @@ pub(super) enum Change {
         cgroup: Option<Cgroup>,
         mappings: Mappings,
     },
-    /// With `--cmdline`, a moment after `Exec` or `Adopt`.
+    /// With `--cmdline`, after `Exec` or `Adopt`.
     CommandLine {
         pid: u32,
         line: Arc<str>,

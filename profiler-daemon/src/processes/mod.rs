@@ -117,6 +117,7 @@ impl Processes {
         });
         if std::mem::take(&mut process.is_stale) && procfs::exists(pid) {
             process.mappings = read_mappings();
+            process.command_line = self.watcher.lock().command_line(pid);
         }
         if time > process.cgroup_read_at + CGROUP_SHELF_LIFE {
             (process.cgroup, process.cgroup_read_at) =

@@ -3,18 +3,18 @@
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::sync::Weak;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::event::{Timespec, epoll};
 
 use super::Watcher;
-use crate::clock::{self, SECOND};
 
 /// A process starts with some eight records in about this time.
 const BURST: Duration = Duration::from_millis(1);
-/// For a host whose new processes are all strangers. The rings hold far more.
-const AMONG_STRANGERS: Duration = Duration::from_millis(20);
+/// While new processes are all strangers, the pause is 1% of how long that has been so, up to this.
+/// The rings hold far more.
+const LONGEST_PAUSE: Duration = Duration::from_millis(40);
 
 /// What the last records were about.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -29,21 +29,17 @@ pub(super) enum News {
 
 /// Returns when the watcher has been dropped.
 pub(super) fn keep(watcher: &Weak<Mutex<Watcher>>, readable: &OwnedFd) {
-    let (patience, mut last_start) = (Timespec { tv_sec: 10, tv_nsec: 0 }, clock::now());
+    let (patience, mut last_start) = (Timespec { tv_sec: 10, tv_nsec: 0 }, Instant::now());
     loop {
         let _ = epoll::wait(readable, &mut [MaybeUninit::uninit(); 64], Some(&patience));
         let Some(news) = watcher.upgrade().map(|watcher| watcher.lock().take_news()) else {
             return;
         };
         if news == News::Start {
-            last_start = clock::now();
+            last_start = Instant::now();
         }
-        match news {
-            News::Over => {}
-            News::Strangers if clock::now() - last_start > 10 * SECOND => {
-                std::thread::sleep(AMONG_STRANGERS);
-            }
-            _ => std::thread::sleep(BURST),
+        if news != News::Over {
+            std::thread::sleep((last_start.elapsed() / 100).clamp(BURST, LONGEST_PAUSE));
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Turns side-band records into changes of the targets, while their processes still exist.
 //!
-//! A thread takes each record within a millisecond, since a binary can be opened and a cgroup read
+//! A thread of its own keeps up with the records, since a binary can be opened and a cgroup read
 //! only for as long as the process lives. The recorder comes by later and takes the changes.
 
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::binaries::Binaries;
@@ -17,7 +18,7 @@ use super::targets::{self, Selectors, Targets};
 use super::vigil::{self, News};
 use super::{Binary, Cgroup, procfs};
 use crate::clock::{self, Every, SECOND};
-use crate::perf::EventSet;
+use crate::perf::{EventSet, Scope};
 use crate::sampler::TargetFilter;
 
 /// Some 8 MB. Past it, changes count as lost, and processes are read from `/proc` again.
@@ -34,8 +35,8 @@ pub(crate) struct Watcher {
     next_chores: Every,
     news: News,
     reads_command_lines: bool,
-    /// The kernel tells of an `exec` before it has put the arguments in place.
-    awaited_command_lines: Vec<u32>,
+    /// The time of each one's `exec`, of which the kernel tells before the arguments are in place.
+    awaited_command_lines: HashMap<u32, u64>,
 }
 
 impl Watcher {
@@ -57,7 +58,7 @@ impl Watcher {
             next_chores: Every::new(2 * SECOND),
             news: News::Over,
             reads_command_lines,
-            awaited_command_lines: Vec::new(),
+            awaited_command_lines: HashMap::default(),
         };
         watcher.adopt(&watcher.targets.newly_selected());
         let shared = Arc::new(Mutex::new(watcher));
@@ -144,8 +145,10 @@ impl Watcher {
         let ended = self.targets.filter.pids().into_iter().filter(|&pid| !procfs::exists(pid));
         ended.for_each(|pid| self.targets.remove(pid));
         // The ended ones may have filled the kernel's filter, and kept new children out.
-        let living: Vec<u32> = self.targets.pids.iter().flatten().copied().collect();
-        if !living.is_empty() {
+        // Events that follow tasks are inherited without fail, and a second one would count twice.
+        if self.targets.pids.is_some() && self.events.scope() == Scope::Host {
+            self.targets.copy_from_kernel();
+            let living = self.targets.filter.pids();
             targets::descendants(&living).into_iter().for_each(|pid| self.adopt_one(pid));
         }
     }
@@ -177,16 +180,20 @@ impl Watcher {
         records.sort_by_key(|&(time, _)| time);
         self.early = records.split_off(records.partition_point(|&(time, _)| time <= horizon));
         records.into_iter().for_each(|(time, record)| self.handle(time, record));
-        for pid in std::mem::take(&mut self.awaited_command_lines) {
-            match self.command_line(pid) {
-                Some(line) => self.push(horizon, Change::CommandLine { pid, line }),
-                None if procfs::state(pid).is_some_and(|state| state != 'Z') => {
-                    self.awaited_command_lines.push(pid);
-                }
-                None => {}
+        self.read_awaited_command_lines(horizon);
+        horizon
+    }
+
+    fn read_awaited_command_lines(&mut self, now: u64) {
+        for (pid, time) in std::mem::take(&mut self.awaited_command_lines) {
+            if let Some(line) = self.command_line(pid).filter(|_| self.changes.len() < MOST_CHANGES)
+            {
+                let at = self.changes.partition_point(|&(earlier, _)| earlier <= time);
+                self.changes.insert(at, (time, Change::CommandLine { pid, line }));
+            } else if now < time + SECOND && procfs::exists(pid) {
+                self.awaited_command_lines.insert(pid, time);
             }
         }
-        horizon
     }
 
     fn handle(&mut self, time: u64, record: Record) {
@@ -220,7 +227,8 @@ impl Watcher {
                 }
                 match (is_exec, is_new) {
                     (true, _) if self.targets.contains(pid) => {
-                        self.awaited_command_lines.extend(self.reads_command_lines.then_some(pid));
+                        self.awaited_command_lines
+                            .extend(self.reads_command_lines.then_some((pid, time)));
                         Change::Exec { pid, cgroup: Cgroup::of(pid) }
                     }
                     (false, true) => return self.note_state(time, pid),

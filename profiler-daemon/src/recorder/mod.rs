@@ -11,7 +11,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError, TrySendError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use profiler_model::TimeKind;
+use profiler_model::{Quality, TimeKind};
 use profiler_store::Run;
 use rustix::event::{EventfdFlags, Timespec, epoll, eventfd};
 
@@ -85,6 +85,8 @@ impl Recorder {
                 Ok(Order::Begin(open)) => {
                     self.placer.calm_since = open.window.opened_at;
                     self.take_census(current.insert(*open));
+                    // What was lost between two runs is missing from neither.
+                    self.sampler.count_losses(&mut Quality::default());
                     continue;
                 }
                 Ok(Order::End(_done)) => {

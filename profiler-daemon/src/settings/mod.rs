@@ -74,7 +74,10 @@ impl Settings {
         };
         let user = User::behind_sudo().filter(|_| kind != Kind::Service);
         let store = store(flags, &config, kind, user.as_ref())?;
-        let usual_window = if store.is_some() { DEFAULT_WINDOW } else { WINDOW_FOR_FILES };
+        // Downloads begin when a window closes.
+        let downloads = std::env::var_os("DEBUGINFOD_URLS").is_some_and(|urls| !urls.is_empty());
+        let usual_window =
+            if store.is_some() || downloads { DEFAULT_WINDOW } else { WINDOW_FOR_FILES };
         let window = flags.window.or(config.window).unwrap_or(usual_window);
         ensure!(WINDOWS.contains(&window), "a window must be from 100ms to 1h long");
         let host = labels

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use profiler_model::{Profile, TimeKind, label};
+use profiler_model::{Extent, Profile, TimeKind, label};
 use profiler_store::Run;
 
 use super::output::{Output, unwritable};
@@ -17,6 +17,8 @@ pub(super) struct Files {
     current: Option<Profile>,
     succeeded: Option<Profile>,
     failed: Option<Profile>,
+    /// By `--duration`.
+    has_cut_run: bool,
 }
 
 impl Files {
@@ -29,6 +31,7 @@ impl Files {
             current: None,
             succeeded: None,
             failed: None,
+            has_cut_run: false,
         })
     }
 
@@ -39,13 +42,18 @@ impl Files {
     }
 
     pub(super) fn end_run(&mut self, run: &Run) {
+        self.has_cut_run |= run.exit_status.is_none();
         merge(if run.failed { &mut self.failed } else { &mut self.succeeded }, self.current.take());
     }
 
     /// Failed runs are left out, unless there are no others.
     pub(super) fn write(mut self) -> Result<Vec<PathBuf>> {
         merge(&mut self.succeeded, self.current);
-        let all = self.succeeded.or(self.failed).unwrap_or_default();
+        let mut all = self.succeeded.or(self.failed).unwrap_or_default();
+        if self.has_cut_run && all.meta.kind == TimeKind::Everything {
+            // The runs did not do the same work, so they give no speedup.
+            all.meta.extent = Extent::Interval;
+        }
         let save = |output: &Output, pid, profile: &Profile| -> Result<PathBuf> {
             let path = output.prepare(pid)?;
             let is_mixed =

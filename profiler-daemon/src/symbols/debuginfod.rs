@@ -12,6 +12,7 @@ use profiler_binary::{Elf, MAX_FILE_BYTES};
 use crate::user::User;
 
 const MOST_QUEUED: usize = 64;
+const MOST_CACHED_BYTES: u64 = 8 << 30;
 /// After a server could not be reached, it is left alone for this long.
 const PAUSE: Duration = Duration::from_secs(600);
 
@@ -52,6 +53,7 @@ impl Debuginfod {
                 let path = cache.join(&build_id).join("debuginfo");
                 let cached = || File::open(&path).ok().filter(|file| has_build_id(file, &build_id));
                 if let Some(file) = cached().or_else(|| {
+                    trim(&cache);
                     servers.iter_mut().find_map(|server| server.fetch(&agent, &build_id, &path))
                 }) {
                     let _ = reply.send(file);
@@ -110,6 +112,41 @@ fn save(body: impl Read, build_id: &str, path: &Path) -> Result<File> {
     Ok(File::open(path)?)
 }
 
+/// Removes the debug files that were used longest ago, as the cache's other users do.
+fn trim(cache: &Path) {
+    let describe = |folder: std::fs::DirEntry| {
+        let path = folder.path().join("debuginfo");
+        let stat = path.metadata().ok()?;
+        Some((stat.accessed().ok()?, stat.len(), path))
+    };
+    let mut files: Vec<_> =
+        cache.read_dir().into_iter().flatten().flatten().filter_map(describe).collect();
+    files.sort_unstable();
+    let mut kept = 0;
+    for (_, bytes, path) in files.into_iter().rev() {
+        kept += bytes;
+        if kept > MOST_CACHED_BYTES {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
 fn has_build_id(file: &File, build_id: &str) -> bool {
     Elf::parse(file).is_ok_and(|elf| elf.build_id.as_deref() == Some(build_id))
+}
+
+#[test]
+fn the_cache_keeps_the_newest_files_that_fit() {
+    let cache = tempfile::tempdir().unwrap();
+    let paths = [("old", 100), ("new", 300), ("middle", 200)].map(|(name, used)| {
+        std::fs::create_dir(cache.path().join(name)).unwrap();
+        let path = cache.path().join(name).join("debuginfo");
+        let (file, used) = (File::create(&path).unwrap(), Duration::from_secs(used));
+        file.set_len(3 << 30).unwrap();
+        file.set_times(std::fs::FileTimes::new().set_accessed(std::time::UNIX_EPOCH + used))
+            .unwrap();
+        path
+    });
+    trim(cache.path());
+    assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
 }

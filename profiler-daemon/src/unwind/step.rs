@@ -82,10 +82,12 @@ impl<'a, 'b> Walker<'a, 'b> {
         if return_at.wrapping_sub(record_at) != 8 || !(self.sp..cfa).contains(&record) {
             return None;
         }
-        let (fp, return_address) = self.stack.next_record(record).filter(|&(_, to)| to != 0)?;
+        let (fp, return_address) = self.stack.next_record(record)?;
+        let caller =
+            Some(return_to(self.arch, return_address)).filter(|it| it.resumes_at() != 0)?;
         (self.fp, self.base) = (Value::Known(fp), self.restore(base_pointer, self.base, cfa));
         (self.sp, self.sp_is_exact, self.link, self.leaf) = (cfa, true, Value::Lost, None);
-        Some(return_to(self.arch, return_address))
+        Some(caller)
     }
 
     #[inline(never)]

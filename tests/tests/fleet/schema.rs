@@ -42,7 +42,7 @@ fn retention_drops_old_days_on_every_shard_and_leaves_the_rest_whole() {
 #[test]
 fn a_missing_foreign_or_newer_schema_is_named() {
     let lab = Lab::default();
-    let [server] = ClickHouse::start(rig());
+    let [server] = ClickHouse::start(profiler_tests::rig());
     let url = server.url();
     let (create, top) =
         (format!("profctl schema create --store {url}"), format!("profctl top 1h --store {url}"));

@@ -30,7 +30,7 @@ fn clickhouse_is_reached_over_tls_with_a_password_from_a_file_or_the_environment
     let [certificate, key] =
         ["server.pem", "server.key"].map(|name| lab.path(name).display().to_string());
     let mut url = String::new();
-    let [server] = ClickHouse::start_with(rig(), |tls| {
+    let [server] = ClickHouse::start_with(profiler_tests::rig(), |tls| {
         certify(&lab, tls);
         url = format!("clickhouse+https://{tls}/profiles");
         format!(

@@ -2,22 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use profiler_model::{Cost, Frame, FrameKind, Meta, Module, Profile};
 use profiler_store::{Kind, NewRecording, Outbox, Recorder, Uplink};
 use profiler_tests::clickhouse::{CLUSTER, ClickHouse, free_addresses};
-use profiler_tests::{FRAME_POINTERS, Lab, Running};
+use profiler_tests::{Lab, Running, rig};
 
 pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fleet");
 /// Of every made-up sample, in nanoseconds.
 pub const PERIOD: u64 = 10_000_000;
-
-pub fn rig() -> PathBuf {
-    std::env::var_os("PROFILERD_RIG").expect("run the tests with `cargo xtask test`").into()
-}
 
 pub fn server(lab: &Lab) -> ClickHouse {
     let [server] = ClickHouse::start(rig());
@@ -49,13 +44,9 @@ pub fn chdb(lab: &Lab) -> (Running, String) {
     (engine, url)
 }
 
-/// A busy process, and a configuration that selects it.
 pub fn busy(lab: &Lab) -> (Running, String) {
-    static NEXT: AtomicU32 = AtomicU32::new(0);
-    let name = format!("f{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
-    lab.build_as(&name, "brief.c", FRAME_POINTERS);
-    let config = format!("comm = ['^{name}$']\nwindow = '200ms'\nfrequency = 499\n");
-    (lab.start(&format!("nice ./{name} 120000")), config)
+    let (target, config) = lab.start_busy();
+    (target, config + "frequency = 499\n")
 }
 
 /// The figure `field` of the first destination in `profctl status`; 0 before there is one.

@@ -7,7 +7,7 @@ mod stacks;
 mod waiting;
 
 use profiler_tests::guest::{self, Sections};
-use profiler_tests::{FRAME_POINTERS, Lab};
+use profiler_tests::{FRAME_POINTERS, Lab, rig};
 
 /// So that a program that the verifier rejects fails the test, and no other sampler takes over.
 const ONLY_BPF: &str = "SAMPLER='--sampler bpf'\n";
@@ -27,7 +27,7 @@ fn boot(kernel: &str, has_bpf: bool, more: &[&str]) -> Sections {
         gcc -m32 -nostdlib -static -o spin32 $W/spin32.S
         cp $(find {}/{kernel} -name 'brd.ko*') .; [ -e brd.ko ] || unxz brd.ko.xz",
         if is_arm { "arm64" } else { "amd64" },
-        guest::rig()
+        rig().display()
     ));
     let script =
         [&[if has_bpf { ONLY_BPF } else { "" }, stacks::SCRIPT, waiting::SCRIPT], more].concat();

@@ -1,6 +1,6 @@
 //! Under a real MPI, and under ReFrame.
 
-use profiler_tests::{Folded, Lab, guest};
+use profiler_tests::{Folded, Lab, rig};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/reframe");
 /// Four ranks on two cores, as root, and over shared memory alone.
@@ -31,7 +31,7 @@ fn ranks_without_a_home_write_a_file_each() {
 #[test]
 fn the_reframe_example_keeps_the_profiles_of_its_ranks() {
     let lab = Lab::default();
-    let library = format!("{}/reframe", guest::rig());
+    let library = format!("{}/reframe", rig().display());
     lab.run(&format!(
         "{MPI}; cp -r {EXAMPLE}/. .
         HOME=$PWD PYTHONPATH={library} python3 {library}/bin/reframe -C settings.py -c check.py -S profiler=profilerd --run"

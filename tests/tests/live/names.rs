@@ -176,7 +176,9 @@ fn the_symbolizer_has_no_privileges_and_still_names_a_private_binary() {
         assert!(status.contains(&format!("{field}:\t{value}\n")), "{field} in {status}");
     }
     let child = daemon.children()[0];
-    assert!(!lab.run(&format!("ls -l /proc/{child}/fd || true")).contains("inherited"));
+    // A descriptor may close while they are listed.
+    let descriptors = lab.attempt(&format!("ls -l /proc/{child}/fd")).stdout;
+    assert!(descriptors.contains("socket:") && !descriptors.contains("inherited"), "{descriptors}");
     assert!(lab.run(&format!("grep 'data size' /proc/{child}/limits")).contains("4294967296"));
     // As a file that shrinks under its mapping would.
     lab.run(&format!("kill -BUS {child}; sleep 0.1; kill -BUS {child} || true; sleep 0.5"));

@@ -1,22 +1,7 @@
 //! The always-on daemon, without systemd: its configuration, its health, and a store that fails.
 
-use std::net::TcpListener;
-
-use profiler_tests::{FRAME_POINTERS, Folded, Lab, wait_until};
-
-/// A lab with a busy process, and a configuration that selects it.
-fn busy_lab() -> (Lab, profiler_tests::Running, String) {
-    static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
-    let lab = Lab::default();
-    let name = format!(
-        "s{}-{}",
-        std::process::id(),
-        NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
-    );
-    lab.build_as(&name, "brief.c", FRAME_POINTERS);
-    let target = lab.start(&format!("./{name} 120000"));
-    (lab, target, format!("comm = ['^{name}$']\nwindow = '200ms'\n"))
-}
+use profiler_tests::clickhouse::free_addresses;
+use profiler_tests::{Folded, Lab, wait_until};
 
 fn samples(lab: &Lab, source: &str) -> u64 {
     Folded::parse(&lab.attempt(&format!("profctl folded {source}")).stdout).total()
@@ -24,7 +9,8 @@ fn samples(lab: &Lab, source: &str) -> u64 {
 
 #[test]
 fn sighup_applies_a_good_configuration_and_keeps_the_old_one_after_a_bad_one() {
-    let (lab, _target, config) = busy_lab();
+    let lab = Lab::default();
+    let (_target, config) = lab.start_busy();
     lab.write(
         "config.toml",
         format!("\u{feff}{config}[labels]\nphase = 'one'\n").replace('\n', "\r\n"),
@@ -48,18 +34,17 @@ fn sighup_applies_a_good_configuration_and_keeps_the_old_one_after_a_bad_one() {
 
 #[test]
 fn a_full_disk_is_logged_once_and_counted_and_writing_resumes() {
-    let (lab, _target, config) = busy_lab();
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    lab.write("config.toml", format!("{config}metrics = '127.0.0.1:{port}'\n"));
+    let lab = Lab::default();
+    let (_target, config) = lab.start_busy();
+    let [address] = free_addresses();
+    lab.write("config.toml", format!("{config}metrics = '{address}'\n"));
     let daemon = lab.start("unshare --mount sh -ec 'mkdir store; mount -t tmpfs -o size=2m none store; exec profilerd --config config.toml'");
     daemon.wait_for("Recording ");
     let inside = |line: &str| {
         lab.attempt(&format!("nsenter --target {} --mount --wd {line}", daemon.pid())).stdout
     };
     let get = |path| {
-        lab.run(&format!(
-            "curl -s --noproxy '*' -w ' %{{http_code}}' http://127.0.0.1:{port}/{path}"
-        ))
+        lab.run(&format!("curl -s --noproxy '*' -w ' %{{http_code}}' http://{address}/{path}"))
     };
     let metric = |name: &str| {
         get("metrics")

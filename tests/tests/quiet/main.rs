@@ -13,7 +13,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use profiler_tests::{FRAME_POINTERS, Lab};
 use serde_json::Value;
 
-const ATTEMPTS: usize = 12;
+/// An attempt that a hypervisor has disturbed uses up one; any other, three.
+const CHANCES: u64 = 36;
 
 fn alone() -> (MutexGuard<'static, ()>, Lab) {
     static TURN: Mutex<()> = Mutex::new(());
@@ -24,17 +25,22 @@ fn alone() -> (MutexGuard<'static, ()>, Lab) {
 }
 
 /// `measure` returns what it found, and its error as a multiple of the tolerance. The known answers
-/// are those of a machine that nobody takes time from, so what a hypervisor takes widens that.
+/// are those of a machine that nobody takes time from, so what a hypervisor takes widens that,
+/// up to double.
 #[track_caller]
 fn comes_out_right(lab: &Lab, measure: impl Fn() -> (String, f64)) {
-    let is_right = |_| {
+    let mut used = 0;
+    while used < CHANCES {
         let before = lab.stolen();
         let (found, error) = measure();
         let stolen = lab.stolen() - before;
         eprintln!("{found}\n{error:.2} of the tolerance, with {stolen} ms stolen");
-        error <= 1.0 + stolen as f64 / 15.0
-    };
-    assert!((0..ATTEMPTS).any(is_right), "wrong in all {ATTEMPTS} attempts");
+        if error <= 1.0 + (stolen as f64 / 15.0).min(1.0) {
+            return;
+        }
+        used += if stolen > 15 { 1 } else { 3 };
+    }
+    panic!("wrong in every attempt");
 }
 
 fn json(lab: &Lab, arguments: &str) -> Value {

@@ -31,6 +31,7 @@ fn running_time_is_what_getrusage_says_and_a_sleeper_sleeps_six_tenths() {
                     .only(|stack| stack.has("worker"))
                     .percent(|stack| stack.has("nap") && stack.has("[sleeping]")),
             };
+            assert!(running.is_finite() && asleep.is_finite(), "{flags}: {wall:?}");
             (
                 format!("{flags}: running is {running:.4} of getrusage, {asleep:.1}% asleep"),
                 f64::max((running - 1.0).abs() / 0.02, (asleep - 60.0).abs() / 3.0),

@@ -4,8 +4,8 @@ use std::fs;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use profiler_tests::Folded;
 use profiler_tests::clickhouse::{CLUSTER, ClickHouse};
+use profiler_tests::{Folded, Footprint};
 use xshell::cmd;
 
 use super::measure::{measure, median};
@@ -41,11 +41,11 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     ] {
         let mut runs = Vec::new();
         for _ in 0..if target.is_some() { REPEATS } else { 1 } {
-            let (mut command, before) = (Command::from(profctl(&words)), cpu_seconds(&servers)?);
+            let (mut command, before) = (Command::from(profctl(&words)), cpu_seconds(&servers));
             let usage = measure(command.stdout(Stdio::null()).stderr(Stdio::null()))?;
             runs.push([
                 usage.wall_seconds,
-                cpu_seconds(&servers)? - before,
+                cpu_seconds(&servers) - before,
                 usage.cpu_seconds,
                 usage.peak_megabytes,
             ]);
@@ -82,7 +82,7 @@ fn ingest(bench: &Bench, servers: &[ClickHouse]) -> Result<u64> {
         [("bulk", 0, first_live), ("live", first_live, 60)].into_iter().filter(|it| it.1 < it.2)
     {
         // Each host keeps a connection.
-        let (mut hosts, before) = (Command::new("prlimit"), cpu_seconds(servers)?);
+        let (mut hosts, before) = (Command::new("prlimit"), cpu_seconds(servers));
         hosts.arg("--nofile=4096").arg(target_dir()?.join("release/examples/fleet")).arg(mode);
         hosts
             .args([HOSTS, from, to].map(|number| number.to_string()))
@@ -96,7 +96,7 @@ fn ingest(bench: &Bench, servers: &[ClickHouse]) -> Result<u64> {
             mode.to_owned(),
             (to - from).to_string(),
             format!("{:.0} s", usage.wall_seconds),
-            format!("{:.1} ms", 1000.0 * (cpu_seconds(servers)? - before) / windows),
+            format!("{:.1} ms", 1000.0 * (cpu_seconds(servers) - before) / windows),
             format!("{:.1} ms", 1000.0 * usage.cpu_seconds / windows),
             table::verdict(&format!("faster than real time ({speed:.1} times)"), speed > 1.0),
         ]);
@@ -108,12 +108,6 @@ fn ingest(bench: &Bench, servers: &[ClickHouse]) -> Result<u64> {
 }
 
 /// Since the servers started.
-fn cpu_seconds(servers: &[ClickHouse]) -> Result<f64> {
-    let mut ticks = 0.0;
-    for server in servers {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", server.pid()))?;
-        let fields = stat.rsplit_once(") ").context("/proc has changed")?.1.split(' ');
-        ticks += fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
-    }
-    Ok(ticks / 100.0)
+fn cpu_seconds(servers: &[ClickHouse]) -> f64 {
+    servers.iter().map(|server| Footprint::of(server.pid()).cpu_seconds).sum()
 }

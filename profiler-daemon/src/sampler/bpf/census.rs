@@ -2,7 +2,7 @@
 //! that is stuck with its address space locked blocks for as long as that lasts.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub(super) struct Census {
     /// The last one's reader. Only one may run, since they share their scratch space.
-    reader: Option<JoinHandle<()>>,
+    reader: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Census {
@@ -43,7 +43,7 @@ impl Census {
                     "a process is stuck with its memory locked"
                 ),
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Ok(self.reader.take().map(crate::threads::join).is_some());
+                    return Ok(self.reader.take().map(crate::threads::join).transpose()?.is_some());
                 }
             }
             drain();
@@ -57,10 +57,13 @@ fn open(programs: &mut Ebpf) -> Result<File> {
     Ok(census.take_link(link)?.into_file()?)
 }
 
-fn read_all(mut visits: File, progress: &SyncSender<()>) {
-    // The kernel pauses after a million tasks that gave nothing.
-    let goes_on = |read: std::io::Result<usize>| {
-        read.map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |len| len > 0)
-    };
-    while goes_on(visits.read(&mut [0; THREADS_A_READ])) && progress.send(()).is_ok() {}
+fn read_all(mut visits: File, progress: &SyncSender<()>) -> io::Result<()> {
+    loop {
+        match visits.read(&mut [0; THREADS_A_READ]) {
+            Ok(0) => return Ok(()),
+            // The kernel pauses after a million tasks that gave nothing.
+            Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+            _ => progress.send(()).map_err(io::Error::other)?,
+        }
+    }
 }

@@ -96,6 +96,7 @@ fn too_old_to_sample(error: impl Into<Error>) -> Error {
 /// Asked only after a refusal, since enterprise kernels have features beyond their version.
 fn too_old(error: Error, (major, minor): (u8, u8), what: &str) -> Error {
     if KernelVersion::current().is_ok_and(|own| own < KernelVersion::new(major, minor, 0)) {
+        tracing::debug!("{error:?}");
         return anyhow!("{what} needs Linux {major}.{minor} or later");
     }
     error

@@ -24,6 +24,7 @@ struct Task {
     who: Identity,
     /// Inside `execve`, where the saved registers are the old program's.
     is_loading: bool,
+    uid_known_at: u64,
     has_ended: bool,
     is_announced: bool,
     /// Gone at the last sweep. Its last records have been read by the next.
@@ -49,6 +50,11 @@ impl Tasks {
         let (tid, step) = match record.kind {
             sys::PERF_RECORD_SAMPLE => {
                 let stacks = record.stacks()?;
+                // No record tells that it has become another user.
+                if time > task.uid_known_at + SECOND {
+                    task.who.uid = user_of(tid).unwrap_or(task.who.uid);
+                    task.uid_known_at = time;
+                }
                 task.is_loading &= !stacks.kernel.is_empty() && stacks.copy.is_empty();
                 let user = stacks.user_state(&mut self.chain).filter(|_| !task.is_loading);
                 let sample =
@@ -58,7 +64,9 @@ impl Tasks {
             }
             sys::PERF_RECORD_COMM => {
                 let ([_, named], name) = (fields.next::<[u32; 2]>()?, padded(fields.text()));
-                task.is_loading |= misc & sys::PERF_RECORD_MISC_COMM_EXEC != 0;
+                if misc & sys::PERF_RECORD_MISC_COMM_EXEC != 0 {
+                    (task.is_loading, task.uid_known_at) = (true, 0);
+                }
                 self.rename(pid, named, name);
                 return None;
             }
@@ -120,10 +128,7 @@ impl Task {
     fn read(pid: u32, tid: u32) -> Self {
         let [process_name, thread_name] =
             [pid, tid].map(|id| padded(procfs::name(id).unwrap_or_default().as_bytes()));
-        let uid = procfs::status(tid, "Uid")
-            .first()
-            .copied()
-            .unwrap_or(rustix::process::getuid().as_raw());
+        let uid = user_of(tid).unwrap_or(rustix::process::getuid().as_raw());
         Self { who: Identity { pid, tid, uid, process_name, thread_name }, ..Self::default() }
     }
 
@@ -134,6 +139,10 @@ impl Task {
         self.has_ended |= step == Step::Ends;
         each(time, Event::Step { tid: self.who.tid, step });
     }
+}
+
+fn user_of(tid: u32) -> Option<u32> {
+    procfs::status(tid, "Uid").first().copied()
 }
 
 fn state_after(switch: u32) -> State {
