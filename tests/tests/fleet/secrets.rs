@@ -5,8 +5,6 @@ use std::net::SocketAddr;
 use profiler_tests::clickhouse::{ClickHouse, PASSWORD, free_addresses};
 use profiler_tests::{Lab, Outcome};
 
-use crate::support::*;
-
 /// Writes `ca.pem`, and `server.pem` and `server.key` for the address.
 pub fn certify(lab: &Lab, address: SocketAddr) {
     let new = "openssl req -x509 -nodes -days 2 -newkey rsa:2048";

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use profiler_tests::clickhouse::{CLUSTER, ClickHouse};
 use profiler_tests::{Folded, Footprint};
 use xshell::cmd;
