@@ -24,6 +24,9 @@ use crate::symbols::{Debuginfod, Symbols};
 use crate::threads;
 use crate::window::Window;
 
+/// Longer than the usual window, after each of which the namer does them too.
+const BETWEEN_CHORES: Duration = Duration::from_secs(15);
+
 pub(crate) struct Pipeline {
     pub(crate) watcher: Arc<Mutex<Watcher>>,
     pub(crate) recorder: RecorderControl,
@@ -87,7 +90,7 @@ fn name_windows(
     let mut labels = settings.recording.labels.clone();
     labels.insert(label::HOST.to_owned(), settings.recording.host.clone());
     loop {
-        let named = match windows.recv_timeout(Duration::from_secs(10)) {
+        let named = match windows.recv_timeout(BETWEEN_CHORES) {
             Ok(Recorded::Window(mut window, run)) => {
                 window.meta.extent = if run.is_some() { Extent::Runs } else { Extent::Interval };
                 labels.extend(run.iter().flat_map(|run| run.labels.clone()));

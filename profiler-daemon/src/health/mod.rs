@@ -72,22 +72,15 @@ impl Progress {
 
     /// With the present cost of the daemon and its symbolizer.
     pub(crate) fn measure(&self) -> Health {
-        let own = std::process::id();
-        let symbolizers = (*self.symbolizer.lock()).into_iter();
-        let ticks = |pid, fields: [usize; 2]| {
-            fields.into_iter().filter_map(|field| procfs::stat(pid, field)).sum::<u64>()
-        };
-        // Those that have ended are in the daemon's own record of its children.
-        let childrens_ticks =
-            ticks(own, [16, 17]) + symbolizers.clone().map(|pid| ticks(pid, [14, 15])).sum::<u64>();
-        let childrens_time =
-            Duration::from_millis(childrens_ticks * 1000 / rustix::param::clock_ticks_per_second());
+        let [own, child] = [Some(std::process::id()), *self.symbolizer.lock()]
+            .map(|pid| pid.and_then(procfs::stat).unwrap_or_default());
         Health {
             uptime: Duration::from_nanos(clock::now() - self.started_at),
             cpu_time: Duration::try_from(clock_gettime(ClockId::ProcessCPUTime))
                 .unwrap_or_default()
-                + childrens_time,
-            memory_bytes: symbolizers.chain([own]).map(procfs::resident_bytes).sum(),
+                + own.childrens_cpu_time
+                + child.cpu_time,
+            memory_bytes: own.resident_bytes + child.resident_bytes,
             ..self.health.lock().clone()
         }
     }

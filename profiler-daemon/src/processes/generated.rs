@@ -122,7 +122,6 @@ impl PerfMap {
 }
 
 fn age(pid: u32) -> Option<Duration> {
-    let started =
-        Duration::from_secs(procfs::stat(pid, 22)? / rustix::param::clock_ticks_per_second());
+    let started = procfs::stat(pid)?.started_at;
     Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?.checked_sub(started)
 }

@@ -193,7 +193,7 @@ impl Processes {
                 return false;
             }
             // One whose memory is gone is on its way out, or waits for its parent.
-            procfs::stat(pid, 23).is_none_or(|virtual_size| virtual_size == 0)
+            procfs::stat(pid).is_none_or(|stat| !stat.has_memory)
         });
     }
 }

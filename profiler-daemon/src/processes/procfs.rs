@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::time::Duration;
 
 use profiler_binary::maps::{self, Mapping};
+use rustix::param::{clock_ticks_per_second, page_size};
 use rustix::process::Pid;
 
 use super::records::MappedFile;
@@ -19,18 +21,38 @@ pub(crate) fn status(pid: u32, field: &str) -> Vec<u32> {
     line.unwrap_or_default().split_whitespace().flat_map(str::parse).collect()
 }
 
-/// A field of `stat`, as proc(5) numbers them, from the third on.
-fn stat_field<T: std::str::FromStr>(pid: u32, field: usize) -> Option<T> {
-    read(pid, "stat")?.rsplit_once(") ")?.1.split(' ').nth(field - 3)?.parse().ok()
+/// What `stat` says of a process.
+#[derive(Default)]
+pub(crate) struct Stat {
+    /// As `ps` shows it: `R`, `S` and so on.
+    pub(crate) state: char,
+    pub(crate) parent: u32,
+    pub(crate) is_in_foreground: bool,
+    pub(crate) cpu_time: Duration,
+    /// Of those that it has waited for.
+    pub(crate) childrens_cpu_time: Duration,
+    /// Since the boot.
+    pub(crate) started_at: Duration,
+    pub(crate) has_memory: bool,
+    pub(crate) resident_bytes: u64,
 }
 
-pub(crate) fn stat(pid: u32, field: usize) -> Option<u64> {
-    stat_field(pid, field)
-}
-
-/// As `ps` shows it: `R`, `S` and so on.
-pub(crate) fn state(tid: u32) -> Option<char> {
-    stat_field(tid, 3)
+pub(crate) fn stat(pid: u32) -> Option<Stat> {
+    let text = read(pid, "stat")?;
+    let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
+    // As proc(5) numbers them.
+    let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+    let time = |ticks: u64| Duration::from_millis(ticks * 1000 / clock_ticks_per_second());
+    Some(Stat {
+        state: fields.first()?.parse().ok()?,
+        parent: number(4)? as u32,
+        is_in_foreground: number(5) == number(8),
+        cpu_time: time(number(14)? + number(15)?),
+        childrens_cpu_time: time(number(16)? + number(17)?),
+        started_at: time(number(22)?),
+        has_memory: number(23)? > 0,
+        resident_bytes: number(24)? * page_size() as u64,
+    })
 }
 
 /// The kernel asks the same of those who open a process's map and of those who sample it.
@@ -39,7 +61,7 @@ pub(crate) fn may_inspect(pid: u32) -> bool {
 }
 
 pub(crate) fn parent(pid: u32) -> Option<u32> {
-    stat(pid, 4).map(|parent| parent as u32)
+    Some(stat(pid)?.parent)
 }
 
 pub(crate) fn name(pid: u32) -> Option<String> {
@@ -107,10 +129,6 @@ pub(super) fn executable_mappings(pid: u32) -> Vec<MappedFile> {
         Some(maps::executable(&maps).map(mapped).collect())
     };
     of_thread(pid).or_else(|| threads(pid).into_iter().find_map(of_thread)).unwrap_or_default()
-}
-
-pub(crate) fn resident_bytes(pid: u32) -> u64 {
-    stat(pid, 24).unwrap_or(0) * rustix::param::page_size() as u64
 }
 
 /// `kernel.NAME`, as `sysctl` shows it.

@@ -23,8 +23,9 @@ pub(super) struct StatusLine(ProgressBar);
 impl StatusLine {
     pub(super) fn new(progress: Arc<Progress>, is_wanted: bool) -> Self {
         // In the background it would write over another command's output.
-        let [own_group, foreground] = [5, 8].map(|field| procfs::stat(std::process::id(), field));
-        if !is_wanted || !std::io::stderr().is_terminal() || own_group != foreground {
+        let is_in_foreground =
+            procfs::stat(std::process::id()).is_some_and(|it| it.is_in_foreground);
+        if !is_wanted || !std::io::stderr().is_terminal() || !is_in_foreground {
             return Self(ProgressBar::hidden());
         }
         let counts = move |_: &ProgressState, line: &mut dyn std::fmt::Write| {

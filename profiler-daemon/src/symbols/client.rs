@@ -44,6 +44,8 @@ struct Symbolizer {
     socket: UnixStream,
     /// With the time at which each is unloaded unless it is used again.
     loaded: HashMap<CodeId, u64>,
+    /// Since its size was last looked at.
+    has_worked: bool,
 }
 
 impl Client {
@@ -105,9 +107,10 @@ impl Client {
             .map(|(&binary, _)| binary)
             .collect();
         idle.into_iter().for_each(|binary| child.unload(binary));
-        if child.loaded.is_empty()
-            || procfs::resident_bytes(child.process.id()) > MOST_RESTING_BYTES
-        {
+        let is_large = std::mem::take(&mut child.has_worked)
+            && procfs::stat(child.process.id())
+                .is_some_and(|it| it.resident_bytes > MOST_RESTING_BYTES);
+        if child.loaded.is_empty() || is_large {
             self.child = None;
         }
     }
@@ -128,7 +131,7 @@ impl Symbolizer {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        Ok(Self { process, socket, loaded: HashMap::default() })
+        Ok(Self { process, socket, loaded: HashMap::default(), has_worked: false })
     }
 
     fn is_alive(&mut self) -> bool {
@@ -159,6 +162,7 @@ impl Symbolizer {
             clock::now() + if is_on_root { LONGEST_IDLE_ON_ROOT } else { LONGEST_IDLE },
         );
 
+        self.has_worked = true;
         let mut named = Vec::with_capacity(addresses.len());
         for batch in addresses.chunks(ADDRESSES_A_BATCH) {
             protocol::send(

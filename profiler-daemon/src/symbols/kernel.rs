@@ -40,10 +40,13 @@ impl KernelSymbols {
         Self { namer, ..Self::default() }
     }
 
-    /// Call it before each window's look-ups.
-    pub(super) fn update(&mut self, announced: Vec<KernelSymbol>) {
+    pub(super) fn announce(&mut self, announced: Vec<KernelSymbol>) {
         self.announced.extend(announced);
         self.announced.drain(..self.announced.len().saturating_sub(MOST_ANNOUNCED));
+    }
+
+    /// Call it before each window's look-ups.
+    pub(super) fn check_modules(&mut self) {
         // Of each module, its name and address: the count of its users changes all the time.
         let modules = std::fs::read_to_string("/proc/modules").unwrap_or_default();
         let modules = modules.lines().map(|line| line.split(' ').step_by(5).collect()).collect();

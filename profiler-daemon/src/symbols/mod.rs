@@ -56,7 +56,7 @@ impl Symbols {
 
     /// In the order of the window's sites.
     pub(crate) fn name(&mut self, window: &mut Window, profile: &mut Profile) -> Vec<NamedSite> {
-        self.kernel.update(std::mem::take(&mut window.kernel_symbols));
+        self.kernel.announce(std::mem::take(&mut window.kernel_symbols));
         let mut by_code: HashMap<CodeId, Vec<Lookup>> = HashMap::default();
         for (number, (site, &rule)) in window.sites.values().iter().zip(&window.rules).enumerate() {
             // The kernel, not a call, makes a signal handler return to its trampoline.
@@ -143,6 +143,7 @@ impl Naming<'_> {
     }
 
     fn kernel(&mut self, symbols: &mut KernelSymbols, lookups: &[Lookup]) {
+        symbols.check_modules();
         let module = self.module("[kernel]", "", false);
         for &(site, address) in lookups {
             self.set(

@@ -102,7 +102,7 @@ impl Tasks {
         for (pid, tid) in
             pids.iter().flat_map(|&pid| procfs::threads(pid).into_iter().map(move |tid| (pid, tid)))
         {
-            let state = match procfs::state(tid) {
+            let state = match procfs::stat(tid).map(|stat| stat.state) {
                 Some('R') => State::Running,
                 Some('Z' | 'X') | None => continue,
                 Some(_) => State::Blocked(Wait::Other),
