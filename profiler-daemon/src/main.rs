@@ -1,5 +1,6 @@
 //! profilerd: samples stacks, names them, and keeps their history.
 
+mod alarm;
 mod assemble;
 mod clock;
 mod command;

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use profiler_model::{Extent, Profile, TimeKind, label};
 use profiler_store::Run;
 
+use crate::alarm::Alarm;
 use crate::assemble::assemble;
-use crate::clock::SECOND;
 use crate::health::Progress;
 use crate::placer::Placer;
 use crate::processes::Watcher;
@@ -44,8 +44,8 @@ impl Pipeline {
         let (profiles, unwritten) = mpsc::sync_channel(1);
 
         let Started { sampler, filter, kernel_namer } = sampler::start(settings.sampler)?;
-        let (selectors, all) = (settings.selectors.clone(), settings.sampler.sample_all);
-        let watcher = Watcher::start(filter, selectors, all, settings.labels_command_lines)?;
+        let alarm = Alarm::new()?;
+        let watcher = Watcher::start(filter, settings, alarm.clone())?;
 
         let symbols = Symbols::new(Debuginfod::start(settings.user.clone())?, kernel_namer);
         let sinks = sinks::spawn(settings.clone(), progress.clone(), unwritten)?;
@@ -57,8 +57,9 @@ impl Pipeline {
             sampler,
             kind: if settings.sampler.off_cpu { TimeKind::Everything } else { TimeKind::Cpu },
             placer: Placer::new(watcher.clone(), settings.sampler.copy_stacks),
+            alarm,
             window_length: settings.window,
-            period: SECOND / u64::from(settings.sampler.frequency),
+            period: settings.sampler.period(),
             progress: progress.clone(),
             windows: windows.clone(),
         };

@@ -75,6 +75,8 @@ pub(crate) struct Processes {
     ended: HashSet<u32>,
     next_sweep: Every,
     has_missed_exits: bool,
+    /// When a process last mapped room for generated code.
+    pub(crate) generated_at: u64,
     pub(crate) lost_records: u64,
     pub(crate) kernel_symbols: Vec<KernelSymbol>,
 }
@@ -90,6 +92,7 @@ impl Processes {
             ended: HashSet::default(),
             next_sweep: Every::new(SECOND / 2),
             has_missed_exits: false,
+            generated_at: 0,
             lost_records: 0,
             kernel_symbols: Vec::new(),
         }
@@ -152,6 +155,9 @@ impl Processes {
                 },
             ),
             Change::Map { pid, mapping } => {
+                if matches!(mapping.backing, Backing::Generated) {
+                    self.generated_at = time;
+                }
                 let process = self.get(pid, time);
                 Arc::make_mut(&mut process.mappings).insert(mapping);
                 process.is_stale = process.mappings.is_overgrown();

@@ -1,6 +1,7 @@
 //! The watcher's thread. It takes records in bursts, since waking costs more than any of them.
 
 use std::mem::MaybeUninit;
+use std::ops::RangeInclusive;
 use std::os::fd::OwnedFd;
 use std::sync::Weak;
 use std::time::{Duration, Instant};
@@ -10,8 +11,9 @@ use rustix::event::{Timespec, epoll};
 
 use super::Watcher;
 
-/// A process starts with some eight records in about this time.
-const BURST: Duration = Duration::from_millis(1);
+/// A process starts with some eight records in a millisecond or two. One that ends within the
+/// pause is known only through its parent, so the pause is a small part of the sampling period.
+const BURST: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(4);
 /// While new processes are all strangers, the pause is 1% of how long that has been so, up to this.
 /// The rings hold far more.
 const LONGEST_PAUSE: Duration = Duration::from_millis(40);
@@ -28,7 +30,8 @@ pub(super) enum News {
 }
 
 /// Returns when the watcher has been dropped.
-pub(super) fn keep(watcher: &Weak<Mutex<Watcher>>, readable: &OwnedFd) {
+pub(super) fn keep(watcher: &Weak<Mutex<Watcher>>, readable: &OwnedFd, period: u64) {
+    let burst = Duration::from_nanos(period / 12).clamp(*BURST.start(), *BURST.end());
     let (patience, mut last_start) = (Timespec { tv_sec: 10, tv_nsec: 0 }, Instant::now());
     loop {
         let _ = epoll::wait(readable, &mut [MaybeUninit::uninit(); 64], Some(&patience));
@@ -39,7 +42,7 @@ pub(super) fn keep(watcher: &Weak<Mutex<Watcher>>, readable: &OwnedFd) {
             last_start = Instant::now();
         }
         if news != News::Over {
-            std::thread::sleep((last_start.elapsed() / 100).clamp(BURST, LONGEST_PAUSE));
+            std::thread::sleep((last_start.elapsed() / 100).clamp(burst, LONGEST_PAUSE));
         }
     }
 }

@@ -12,14 +12,16 @@ use parking_lot::Mutex;
 
 use super::binaries::Binaries;
 use super::change::Change;
-use super::mappings::{Mapping, Mappings};
+use super::mappings::{Backing, Mapping, Mappings};
 use super::records::{self, Record};
-use super::targets::{self, Selectors, Targets};
+use super::targets::{self, Targets};
 use super::vigil::{self, News};
 use super::{Binary, Cgroup, procfs};
+use crate::alarm::Alarm;
 use crate::clock::{self, Every, SECOND};
 use crate::perf::{EventSet, Scope};
 use crate::sampler::TargetFilter;
+use crate::settings::Settings;
 
 /// Some 8 MB. Past it, changes count as lost, and processes are read from `/proc` again.
 const MOST_CHANGES: usize = 100_000;
@@ -34,6 +36,8 @@ pub(crate) struct Watcher {
     changes: VecDeque<(u64, Change)>,
     next_chores: Every,
     news: News,
+    recorder: Alarm,
+    last_alarm: u64,
     reads_command_lines: bool,
     /// The time of each one's `exec`, of which the kernel tells before the arguments are in place.
     awaited_command_lines: HashMap<u32, u64>,
@@ -43,27 +47,28 @@ impl Watcher {
     /// The thread ends when the watcher is dropped.
     pub(crate) fn start(
         filter: Box<dyn TargetFilter>,
-        selectors: Selectors,
-        all: bool,
-        reads_command_lines: bool,
+        settings: &Settings,
+        recorder: Alarm,
     ) -> io::Result<Arc<Mutex<Self>>> {
         let events = records::subscribe(filter.scope())?;
         let readable = events.readable().try_clone_to_owned()?;
         let mut watcher = Self {
             events,
             early: Vec::new(),
-            targets: Targets::new(filter, selectors, all),
+            targets: Targets::new(filter, settings.selectors.clone(), settings.sampler.sample_all),
             binaries: Binaries::new(),
             changes: VecDeque::new(),
             next_chores: Every::new(2 * SECOND),
             news: News::Over,
-            reads_command_lines,
+            recorder,
+            last_alarm: 0,
+            reads_command_lines: settings.labels_command_lines,
             awaited_command_lines: HashMap::default(),
         };
         watcher.adopt(&watcher.targets.newly_selected());
         let shared = Arc::new(Mutex::new(watcher));
-        let weak = Arc::downgrade(&shared);
-        crate::threads::spawn_urgent("watcher", move || vigil::keep(&weak, &readable))?;
+        let (weak, period) = (Arc::downgrade(&shared), settings.sampler.period());
+        crate::threads::spawn_urgent("watcher", move || vigil::keep(&weak, &readable, period))?;
         Ok(shared)
     }
 
@@ -236,7 +241,14 @@ impl Watcher {
                 }
             }
             Record::Map { pid, file } if self.targets.contains(pid) => {
-                Change::Map { pid, mapping: self.binaries.mapping(file) }
+                let mapping = self.binaries.mapping(file);
+                // A runtime's perf map can be found only while it lives.
+                if matches!(mapping.backing, Backing::Generated) && time > self.last_alarm + SECOND
+                {
+                    self.last_alarm = time;
+                    self.recorder.ring();
+                }
+                Change::Map { pid, mapping }
             }
             Record::Exit { pid } if self.targets.contains(pid) => Change::Exit { pid },
             Record::KernelSymbol(symbol) => Change::KernelSymbol(symbol),

@@ -13,9 +13,10 @@ use std::time::Duration;
 
 use profiler_model::{Quality, TimeKind};
 use profiler_store::Run;
-use rustix::event::{EventfdFlags, Timespec, epoll, eventfd};
+use rustix::event::{Timespec, epoll};
 
 use self::open::Open;
+use crate::alarm::Alarm;
 use crate::clock::{self, Every, SECOND};
 use crate::health::Progress;
 use crate::placer::Placer;
@@ -38,7 +39,7 @@ enum Order {
 /// The other threads' hold on the recorder.
 pub(crate) struct RecorderControl {
     orders: SyncSender<Order>,
-    bell: OwnedFd,
+    alarm: Alarm,
     period: u64,
     kind: TimeKind,
     thread: JoinHandle<()>,
@@ -47,6 +48,7 @@ pub(crate) struct RecorderControl {
 pub(crate) struct Recorder {
     pub(crate) sampler: Box<dyn Sampler>,
     pub(crate) placer: Placer,
+    pub(crate) alarm: Alarm,
     pub(crate) kind: TimeKind,
     pub(crate) window_length: Duration,
     pub(crate) period: u64,
@@ -57,12 +59,12 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn spawn(self) -> io::Result<RecorderControl> {
         let (orders, inbox) = mpsc::sync_channel(4);
-        let (bell, period, kind) = (eventfd(0, EventfdFlags::CLOEXEC)?, self.period, self.kind);
-        let alarms = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        let (alarm, period, kind) = (self.alarm.clone(), self.period, self.kind);
+        let wakers = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         // Edge-triggered, or the recorder would wake for each sample that came while it drained.
-        for source in [bell.as_fd(), self.sampler.backlog()] {
+        for source in [alarm.as_fd(), self.sampler.backlog()] {
             epoll::add(
-                &alarms,
+                &wakers,
                 source,
                 epoll::EventData::new_u64(0),
                 epoll::EventFlags::IN | epoll::EventFlags::ET,
@@ -70,14 +72,14 @@ impl Recorder {
         }
         Ok(RecorderControl {
             orders,
-            bell,
+            alarm,
             period,
             kind,
-            thread: crate::threads::spawn_urgent("recorder", move || self.run(&inbox, &alarms))?,
+            thread: crate::threads::spawn_urgent("recorder", move || self.run(&inbox, &wakers))?,
         })
     }
 
-    fn run(mut self, orders: &Receiver<Order>, alarms: &OwnedFd) {
+    fn run(mut self, orders: &Receiver<Order>, wakers: &OwnedFd) {
         let (mut next_census, mut next_count) = (Every::new(SECOND / 10), Every::new(3 * SECOND));
         let mut current: Option<Open> = None;
         loop {
@@ -106,7 +108,8 @@ impl Recorder {
                 let is_drained = self.fill(open, false);
                 let is_idle =
                     self.progress.counts()[0] - samples_before < 2 && open.tracker.is_none();
-                let calm_for = clock::now().saturating_sub(self.placer.calm_since);
+                let calm_for = clock::now()
+                    .saturating_sub(self.placer.calm_since.max(self.placer.processes.generated_at));
                 let interval = pace::pause(self.period, calm_for, is_idle);
                 let is_due = open.window.meta.duration >= self.window_length
                     && clock::now() >= open.next_attempt;
@@ -123,7 +126,7 @@ impl Recorder {
                 let pause = if is_drained { interval.min(left) } else { Duration::ZERO };
                 wait = Timespec::try_from(pause).ok();
             }
-            let _ = epoll::wait(alarms, &mut [MaybeUninit::uninit(); 4], wait.as_ref());
+            let _ = epoll::wait(wakers, &mut [MaybeUninit::uninit(); 4], wait.as_ref());
         }
     }
 
@@ -218,18 +221,14 @@ impl RecorderControl {
 
     pub(crate) fn stop(self) {
         self.end();
-        let Self { orders, bell, thread, .. } = self;
+        let Self { orders, alarm, thread, .. } = self;
         drop(orders);
-        ring(&bell);
+        alarm.ring();
         crate::threads::join(thread);
     }
 
     fn order(&self, order: Order) {
         let _ = self.orders.send(order);
-        ring(&self.bell);
+        self.alarm.ring();
     }
-}
-
-fn ring(bell: &OwnedFd) {
-    let _ = rustix::io::write(bell, &1_u64.to_ne_bytes());
 }

@@ -32,6 +32,13 @@ pub(crate) struct SamplerOptions {
     pub(crate) experiment: Option<Experiment>,
 }
 
+impl SamplerOptions {
+    /// In nanoseconds.
+    pub(crate) fn period(&self) -> u64 {
+        crate::clock::SECOND / u64::from(self.frequency)
+    }
+}
+
 /// Takes an event with its time, and says whether to go on.
 pub(crate) type Each<'a> = &'a mut dyn FnMut(u64, Event) -> bool;
 

@@ -27,8 +27,7 @@ pub(super) struct Timer {
 }
 
 impl Timer {
-    pub(super) fn new(frequency: u32) -> Self {
-        let nominal = SECOND / u64::from(frequency);
+    pub(super) fn new(nominal: u64) -> Self {
         Self {
             nominal,
             changes: 0,

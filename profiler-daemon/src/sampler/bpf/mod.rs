@@ -50,7 +50,7 @@ struct KernelFilter {
 impl BpfSampler {
     pub(super) fn start(options: SamplerOptions) -> Result<Started> {
         let (mut programs, on_tick) = load::load(options)?;
-        let timer = Timer::new(options.frequency);
+        let timer = Timer::new(options.period());
         let filter = KernelFilter {
             budgets: take_map(&mut programs, "TARGETS")?,
             threads: take_map(&mut programs, "THREADS")?,

@@ -47,7 +47,7 @@ struct Shared {
 
 impl PlainSampler {
     pub(super) fn start(options: SamplerOptions) -> Result<Started> {
-        let timer = Timer::new(options.frequency);
+        let timer = Timer::new(options.period());
         let (events, sees_kernel) = open_widest(&timer, options).map_err(refusal::of_perf)?;
         ensure!(
             events.scope() == Scope::Host || !options.sample_all,
