@@ -40,12 +40,14 @@
 //! An [`Uplink`] sends its batches to ClickHouse, in tables that a [`Schema`] has made, and
 //! [`Store::connect`] reads all hosts' windows there as one store.
 
+mod backend;
 mod catalog;
 mod codec;
 mod database;
 mod dictionary;
 mod error;
 mod fleet;
+mod folders;
 mod health;
 mod location;
 mod maintain;

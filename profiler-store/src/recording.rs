@@ -95,6 +95,14 @@ pub struct Recording {
     pub running: bool,
 }
 
+impl Recording {
+    /// Its own, and those of its runs.
+    pub(crate) fn label_keys(&self) -> impl Iterator<Item = String> {
+        let labels = self.runs.iter().map(|run| &run.labels).chain([&self.labels]);
+        labels.flat_map(|labels| labels.keys().cloned())
+    }
+}
+
 /// What one store holds. Displays as one sentence.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]

@@ -45,15 +45,15 @@ impl Entry {
     }
 }
 
-pub(crate) struct Catalog<'a>(pub(crate) &'a Client);
+pub(super) struct Catalog<'a>(pub(crate) &'a Client);
 
 impl Catalog<'_> {
-    pub(crate) fn recordings(&self) -> Result<Vec<Recording>> {
+    pub(super) fn recordings(&self) -> Result<Vec<Recording>> {
         Ok(self.entries("1", "")?.into_iter().rev().map(|entry| entry.recording).collect())
     }
 
     /// The keys of the labels that were given to the recordings and runs on the days of a range.
-    pub(crate) fn label_keys(&self, range: TimeRange) -> Result<Vec<String>> {
+    pub(super) fn label_keys(&self, range: TimeRange) -> Result<Vec<String>> {
         let [first, last] = [range.start, range.end].map(|time| date(day_of(nanoseconds(time))));
         self.0.select(&format!(
             "SELECT DISTINCT arrayJoin(label_keys) FROM samples
@@ -61,23 +61,23 @@ impl Catalog<'_> {
         ))
     }
 
-    pub(crate) fn heartbeats(&self) -> Result<Vec<Heartbeat>> {
+    pub(super) fn heartbeats(&self) -> Result<Vec<Heartbeat>> {
         let heartbeat = |Entry { recording, heartbeat, .. }| {
             heartbeat.map(|(time, health)| Heartbeat { recording, time, health })
         };
         Ok(self.entries("1", "")?.into_iter().rev().filter_map(heartbeat).collect())
     }
 
-    pub(crate) fn newest(&self) -> Result<Recording> {
+    pub(super) fn newest(&self) -> Result<Recording> {
         self.last("1")?.ok_or_else(|| self.nothing_pushed())
     }
 
-    pub(crate) fn named(&self, word: &str) -> Result<Option<Recording>> {
+    pub(super) fn named(&self, word: &str) -> Result<Option<Recording>> {
         let (name, id) = (text(word.trim()), text(&word.trim().to_lowercase()));
         self.last(&format!("name != '' AND name = {name} OR id = {id}"))
     }
 
-    pub(crate) fn history(&self) -> Result<History> {
+    pub(super) fn history(&self) -> Result<History> {
         let sql = format!("SELECT sum(bytes_on_disk) {}", self.0.own_parts());
         let bytes = self.0.select::<u64>(&sql)?.pop().unwrap_or(0);
         let dir = self.0.address().to_string().into();

@@ -3,6 +3,7 @@
 //! Everything that a host sends has a key made from its content, and rows with one key count once.
 //! So hosts need no coordination, and whatever is in doubt is simply sent again.
 
+mod backend;
 mod catalog;
 mod client;
 mod dictionary;
@@ -12,9 +13,7 @@ mod rows;
 mod schema;
 mod uplink;
 
-pub(crate) use catalog::Catalog;
 pub(crate) use client::Client;
-pub(crate) use read::Question;
 pub use schema::{Cluster, Schema};
 pub use uplink::Uplink;
 

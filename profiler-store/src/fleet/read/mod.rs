@@ -23,7 +23,7 @@ const MAX_HOST_REPLICATES: usize = 32;
 const MAX_STRETCHES: i64 = 20_000;
 
 /// A selection, with the streams that answer it.
-pub(crate) struct Question<'a> {
+pub(super) struct Question<'a> {
     client: &'a Client,
     selection: &'a Selection,
     scope: Scope,
@@ -35,7 +35,7 @@ pub(crate) struct Question<'a> {
 }
 
 impl<'a> Question<'a> {
-    pub(crate) fn new(client: &'a Client, selection: &'a Selection) -> Result<Self> {
+    pub(super) fn new(client: &'a Client, selection: &'a Selection) -> Result<Self> {
         let (scope, streams) = streams::survey(client, selection)?;
         let mut question =
             Self { client, selection, scope, streams, runs: Vec::new(), notes: Vec::new() };
@@ -44,7 +44,7 @@ impl<'a> Question<'a> {
     }
 
     /// The sum over all hosts. Its duration is the time during which any of them recorded.
-    pub(crate) fn load(mut self) -> Result<Loaded> {
+    pub(super) fn load(mut self) -> Result<Loaded> {
         let covered = self.check_coverage()?;
         let mut profile = self.profiles(None)?.pop().map(|(_, it)| it).unwrap_or_default();
         if !self.selection.source.is_command() {
@@ -56,7 +56,7 @@ impl<'a> Question<'a> {
     }
 
     /// One profile for each run; else for each host; and of a single host, for each block of time.
-    pub(crate) fn replicates(mut self, blocks: usize) -> Result<Replicates> {
+    pub(super) fn replicates(mut self, blocks: usize) -> Result<Replicates> {
         self.check_coverage()?;
         let (hosts, (start, end)) = (self.hosts(), self.extent());
         if hosts > MAX_HOST_REPLICATES {

@@ -7,8 +7,9 @@ use profiler_model::TimeKind;
 
 use super::scope::{self, Scope};
 use super::{Question, nothing};
+use crate::fleet::catalog::Catalog;
 use crate::fleet::rows::text;
-use crate::fleet::{Catalog, Client, Result, recorder_key, stream_key};
+use crate::fleet::{Client, Result, recorder_key, stream_key};
 use crate::read::filter::{MAX_EXAMPLES, NO_WAITS, NONE_PASSES_ALL, no_match};
 use crate::read::plan::leave_out_failed;
 use crate::window::MAX_SEAM;

@@ -14,7 +14,7 @@ const MAX_TOTALS: usize = 1_000_000;
 impl Question<'_> {
     /// Each point spans a whole number of the usual windows, so that no host has more of them in
     /// one point than in the next.
-    pub(crate) fn timeline(&self, key: &str, points: usize) -> Result<Vec<Point>> {
+    pub(in crate::fleet) fn timeline(&self, key: &str, points: usize) -> Result<Vec<Point>> {
         let ((mut start, mut end), window) = (self.extent(), self.usual_window());
         // Beyond the range lie only the ends of some hosts' windows.
         if let Some(range) = scope::range_of(self.selection) {

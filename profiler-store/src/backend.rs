@@ -1,0 +1,27 @@
+//! What folders and a fleet's server both answer. [`crate::Store`] describes each question.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Error, Heartbeat, History, Loaded, Point, Recording, Replicates, Selection, TimeRange,
+};
+
+pub(crate) trait Backend: Send {
+    fn is_shared(&self) -> bool;
+    fn unavailable(&self) -> Vec<Error>;
+    fn recordings(&self) -> Result<Vec<Recording>, Error>;
+    fn label_keys(&self, range: TimeRange) -> Result<BTreeSet<String>, Error>;
+    fn history(&self) -> Result<Vec<History>, Error>;
+    fn heartbeats(&self) -> Result<Vec<Heartbeat>, Error>;
+    fn newest(&self) -> Result<Recording, Error>;
+    fn named(&self, word: &str) -> Result<Option<Recording>, Error>;
+    fn delete(&self, word: &str) -> Result<Recording, Error>;
+    fn load(&self, selection: &Selection) -> Result<Loaded, Error>;
+    fn replicates(&self, selection: &Selection, blocks: usize) -> Result<Replicates, Error>;
+    fn timeline(
+        &self,
+        selection: &Selection,
+        key: &str,
+        points: usize,
+    ) -> Result<Vec<Point>, Error>;
+}

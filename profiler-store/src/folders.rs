@@ -1,0 +1,202 @@
+//! Reads several folders as one store.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+
+use crate::backend::Backend;
+use crate::error::{Problem, Result};
+use crate::read::{Plan, Reader};
+use crate::{Error, Heartbeat, History, Loaded, Note, Point, Recording, Replicates, TimeRange};
+use crate::{Selection, Source, catalog, database, location, maintain};
+
+#[derive(Default)]
+pub(crate) struct Folders {
+    folders: Vec<Folder>,
+    unavailable: Vec<(PathBuf, Problem)>,
+}
+
+struct Folder {
+    dir: PathBuf,
+    db: Connection,
+}
+
+impl Backend for Folders {
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    fn unavailable(&self) -> Vec<Error> {
+        self.unavailable.iter().map(|(dir, problem)| problem.clone().at(dir)).collect()
+    }
+
+    fn recordings(&self) -> Result<Vec<Recording>, Error> {
+        let mut recordings = Vec::new();
+        for folder in &self.folders {
+            recordings.extend(folder.recordings("true", [])?);
+        }
+        recordings.sort_by_key(|recording| recording.start);
+        Ok(recordings)
+    }
+
+    fn label_keys(&self, _: TimeRange) -> Result<BTreeSet<String>, Error> {
+        Ok(self.recordings()?.iter().flat_map(Recording::label_keys).collect())
+    }
+
+    fn history(&self) -> Result<Vec<History>, Error> {
+        let history = |folder: &Folder| {
+            let span = folder.read(|db| catalog::span(db, true))?;
+            Ok(History {
+                dir: folder.dir.clone(),
+                bytes: location::bytes_on_disk(&folder.dir),
+                span,
+            })
+        };
+        self.folders.iter().map(history).collect()
+    }
+
+    fn heartbeats(&self) -> Result<Vec<Heartbeat>, Error> {
+        let each = self.folders.iter().map(|folder| folder.read(catalog::heartbeats));
+        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    fn newest(&self) -> Result<Recording, Error> {
+        let found = self.find("id = (SELECT max(id) FROM recording)", [])?;
+        found.map(|(_, recording)| recording).ok_or_else(|| self.explain(Error::NoRecordings))
+    }
+
+    fn named(&self, word: &str) -> Result<Option<Recording>, Error> {
+        Ok(self.find_named(word)?.map(|(_, recording)| recording))
+    }
+
+    fn delete(&self, word: &str) -> Result<Recording, Error> {
+        let (folder, recording) =
+            self.find_named(word)?.ok_or_else(|| Error::NoSuchRecording(word.to_owned()))?;
+        if recording.running {
+            return Err(Error::StillRecording(recording.id));
+        }
+        database::open_to_write(&folder.dir)
+            .and_then(|db| maintain::delete_recording(&db, &recording.id))
+            .map_err(|problem| problem.at(&folder.dir))?;
+        Ok(recording)
+    }
+
+    fn load(&self, selection: &Selection) -> Result<Loaded, Error> {
+        self.answer(selection, |reader, plan| reader.load(plan))
+    }
+
+    fn replicates(&self, selection: &Selection, blocks: usize) -> Result<Replicates, Error> {
+        self.answer(selection, |reader, plan| reader.replicates(plan, blocks))
+    }
+
+    fn timeline(
+        &self,
+        selection: &Selection,
+        key: &str,
+        points: usize,
+    ) -> Result<Vec<Point>, Error> {
+        let selection = Selection { labels: Some(vec![key.to_owned()]), ..selection.clone() };
+        self.answer(&selection, |reader, plan| reader.timeline(plan, key, points).map(Ok))
+    }
+}
+
+impl Folders {
+    pub(crate) fn open(dir: &Path) -> Result<Self, Error> {
+        let db = database::open_to_read(dir).map_err(|problem| problem.at(dir))?;
+        Ok(Self { folders: vec![Folder { dir: dir.to_owned(), db }], ..Self::default() })
+    }
+
+    pub(crate) fn open_all(dirs: impl IntoIterator<Item = PathBuf>) -> Self {
+        let mut all = Self::default();
+        for dir in dirs {
+            match database::open_to_read(&dir) {
+                Ok(db) => all.folders.push(Folder { dir, db }),
+                Err(Problem::Missing) => {}
+                Err(problem) => all.unavailable.push((dir, problem)),
+            }
+        }
+        all
+    }
+
+    /// `work` gives its answer, or the reason why the selection is empty.
+    fn answer<T>(
+        &self,
+        selection: &Selection,
+        work: impl FnOnce(&mut Reader, Plan) -> Result<Result<T, String>>,
+    ) -> Result<T, Error> {
+        let folder = self.folder_of(&selection.source)?;
+        let answer = folder.read(|db| match Plan::new(db, selection)? {
+            Ok(mut plan) => {
+                if let Source::Range(_) = selection.source {
+                    let unread = self.unavailable().into_iter();
+                    plan.notes.extend(unread.map(|why| Note::Unavailable(why.to_string())));
+                }
+                work(&mut Reader::new(db, selection), plan)
+            }
+            Err(why) => Ok(Err(why)),
+        })?;
+        answer.map_err(Error::NothingSelected)
+    }
+
+    fn folder_of(&self, source: &Source) -> Result<&Folder, Error> {
+        let range = match source {
+            Source::Range(range) => range,
+            Source::Recording(recording) => {
+                let found = self.find_named(&recording.id)?.map(|(folder, _)| folder);
+                return found.ok_or_else(|| Error::NoSuchRecording(recording.id.clone()));
+            }
+        };
+        let mut spans = Vec::new();
+        for services_only in [true, false] {
+            for folder in &self.folders {
+                if folder.read(|db| Plan::has_windows(db, range, services_only))? {
+                    return Ok(folder);
+                }
+                spans.extend(folder.read(|db| catalog::span(db, services_only))?);
+            }
+        }
+        let nothing = spans.first().map(|&span| Error::nothing_in(*range, span));
+        Err(self.explain(nothing.unwrap_or(Error::NoRecordings)))
+    }
+
+    /// A store that could not be opened is the likelier reason for finding nothing.
+    fn explain(&self, nothing: Error) -> Error {
+        self.unavailable().into_iter().next().unwrap_or(nothing)
+    }
+
+    fn find_named(&self, word: &str) -> Result<Option<(&Folder, Recording)>, Error> {
+        let last = "id = (SELECT max(id) FROM recording WHERE name = ?1 OR public_id = lower(?1))";
+        self.find(last, [word.trim()])
+    }
+
+    fn find(
+        &self,
+        condition: &str,
+        with: impl rusqlite::Params + Copy,
+    ) -> Result<Option<(&Folder, Recording)>, Error> {
+        let mut found = Vec::new();
+        for folder in &self.folders {
+            found.extend(folder.recordings(condition, with)?.into_iter().map(|one| (folder, one)));
+        }
+        Ok(found.into_iter().max_by_key(|(_, recording)| recording.start))
+    }
+}
+
+impl Folder {
+    fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T, Error> {
+        let snapshot = self.db.unchecked_transaction().map_err(Problem::from);
+        snapshot.and_then(|db| work(&db)).map_err(|problem| problem.at(&self.dir))
+    }
+
+    fn recordings(
+        &self,
+        condition: &str,
+        with: impl rusqlite::Params,
+    ) -> Result<Vec<Recording>, Error> {
+        self.read(|db| {
+            let listed = catalog::list(db, condition, with)?;
+            listed.into_iter().map(|listed| listed.complete(db)).collect()
+        })
+    }
+}
