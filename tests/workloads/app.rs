@@ -1,57 +1,84 @@
-//! The demonstration's program. In version 2, `checksum` has become slower and `tokenize` has
-//! another name.
+//! A small text indexer. With `--cfg new`, `checksum` does a fifth more work, `tokenize` has
+//! another name, and `score` is inlined.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hint::black_box;
 
-const CHECKSUM_PASSES: u32 = if cfg!(version_2) { 9 } else { 6 };
+const CHECKSUM_PASSES: usize = if cfg!(new) { 36 } else { 30 };
 
-macro_rules! define_tokenizer {
+#[inline(never)]
+fn generate(seed: &mut u64) -> String {
+    let mut word = |_| {
+        *seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        format!("w{:x} ", (*seed >> 40) % 3000)
+    };
+    (0..4000).map(&mut word).collect()
+}
+
+macro_rules! tokenizer {
     ($name:ident) => {
         #[inline(never)]
-        fn $name(text: &str) -> Vec<&str> {
-            text.split(|letter: char| !letter.is_alphanumeric()).collect()
+        fn $name(text: &str) -> Vec<String> {
+            let mut ends = 0u64;
+            for _ in 0..16 {
+                for byte in black_box(text).bytes() {
+                    ends = ends.rotate_left(5).wrapping_mul(3) ^ u64::from(byte == b' ');
+                }
+            }
+            black_box(ends);
+            text.split_whitespace().map(str::to_uppercase).collect()
         }
-        use $name as tokenizer;
     };
 }
-#[cfg(not(version_2))]
-define_tokenizer!(tokenize);
-#[cfg(version_2)]
-define_tokenizer!(split_tokens);
+#[cfg(not(new))]
+tokenizer!(tokenize);
+#[cfg(new)]
+tokenizer!(split_tokens);
 
 #[inline(never)]
 fn checksum(text: &str) -> u64 {
-    let mut sum = 0_u64;
+    let mut sum = 0u64;
     for _ in 0..CHECKSUM_PASSES {
-        for &byte in black_box(text.as_bytes()) {
-            sum = (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        for byte in black_box(text).bytes() {
+            sum = (sum ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
         }
     }
     sum
 }
 
+#[cfg_attr(new, inline(always))]
+#[cfg_attr(not(new), inline(never))]
+fn score(text: &str) -> f64 {
+    let mut score = 0.0;
+    for _ in 0..8 {
+        for byte in black_box(text).bytes() {
+            score = score * 0.999 + f64::from(byte);
+        }
+    }
+    score
+}
+
 #[inline(never)]
-fn count<'a>(tokens: &[&'a str]) -> HashMap<&'a str, u32> {
+fn index(words: &[String]) -> usize {
     let mut counts = HashMap::new();
-    tokens.iter().for_each(|token| *counts.entry(*token).or_default() += 1);
-    counts
+    words.iter().for_each(|word| *counts.entry(word).or_insert(0) += 1);
+    let ordered: BTreeMap<_, _> = counts.into_iter().collect();
+    ordered.len()
 }
 
 #[inline(never)]
-fn rank(counts: HashMap<&str, u32>) -> Vec<(u32, &str)> {
-    let mut ranking: Vec<_> = counts.into_iter().map(|(token, count)| (count, token)).collect();
-    ranking.sort();
-    ranking
-}
-
-#[inline(never)]
-fn handle(text: &str) {
-    black_box(checksum(text));
-    black_box(rank(count(&tokenizer(text))));
+fn worker(seed: &mut u64) {
+    let text = generate(seed);
+    #[cfg(not(new))]
+    let mut words = tokenize(&text);
+    #[cfg(new)]
+    let mut words = split_tokens(&text);
+    black_box((checksum(&text), score(&text), index(&words)));
+    words.sort();
+    black_box(words);
 }
 
 fn main() {
-    let text: String = (0..20_000_u64).map(|at| format!("word{} ", at * at % 4001)).collect();
-    (0..150).for_each(|_| handle(&text));
+    let mut seed = 1;
+    (0..150).for_each(|_| worker(&mut seed));
 }

@@ -10,7 +10,7 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     let (programs, out) = (target_dir()?.join("release"), target_dir()?.join("demo"));
     shell.remove_path(&out)?;
     shell.create_dir(&out)?;
-    for (version, flags) in [("v1", &[][..]), ("v2", &["--cfg", "version_2"])] {
+    for (version, flags) in [("old", &[][..]), ("new", &["--cfg", "new"])] {
         cmd!(
             shell,
             "rustc -O -g --edition 2024 {flags...} -o {out}/{version} tests/workloads/app.rs"
@@ -19,16 +19,15 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     }
 
     let _inside = shell.push_dir(&out);
-    let record = "--store store --name demo -F 997 --repeat 10 --vary bin=./v1,./v2 -- {bin}";
+    let record = "--store store --name demo -F 997 --repeat 10 --vary bin=./old,./new -- {bin}";
     setup::as_root(shell, &programs.join("profilerd").to_string_lossy())
         .args(record.split(' '))
         .run()?;
-    let sides = ["demo@bin=./v1", "demo@bin=./v2"];
-    cmd!(shell, "{programs}/profctl diff --store store {sides...}").run()?;
-    cmd!(shell, "{programs}/profctl flamegraph --store store demo@bin=./v2 -o flame.svg")
+    cmd!(shell, "{programs}/profctl diff --store store demo").run()?;
+    cmd!(shell, "{programs}/profctl flamegraph --store store demo@bin=./new -o flame.svg")
         .quiet()
         .run()?;
-    cmd!(shell, "{programs}/profctl flamegraph --store store --diff {sides...} -o diff.svg")
+    cmd!(shell, "{programs}/profctl flamegraph --store store --diff demo -o diff.svg")
         .quiet()
         .run()?;
     eprintln!("Open the graphs in a browser: they are in {}", out.display());

@@ -17,14 +17,12 @@ const A_SIDE: usize = 10;
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let rig = Rig { bench, daemon: bench.binary("profilerd")?, profctl: bench.binary("profctl")? };
-    let source = bench.path("app.rs");
-    fs::write(&source, include_str!("diff_workload.rs"))?;
     for (name, flags) in [("old", &[][..]), ("new", &["--cfg", "new"])] {
         let binary = bench.path(name);
-        let mut rustc =
-            cmd!(bench.shell, "rustc --edition 2024 -O {flags...} {source} -o {binary}");
-        rustc = rustc.args(["-Cforce-frame-pointers=yes"]);
-        rustc.quiet().run()?;
+        cmd!(bench.shell, "rustc --edition 2024 -O {flags...} tests/workloads/app.rs -o {binary}")
+            .arg("-Cforce-frame-pointers=yes")
+            .quiet()
+            .run()?;
     }
 
     table::header(&["Real runs, ten a side, at 997 Hz", "Measured", "Target"]);
