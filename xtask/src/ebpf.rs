@@ -34,7 +34,7 @@ pub(crate) fn build(shell: &Shell, check: bool) -> Result<()> {
 pub(crate) fn cargo(shell: &Shell, command: &str, trailing: &[&str]) -> Result<()> {
     setup::install_packages(shell, &["llvm-22", "llvm-22-dev"])?;
     let _path = shell.push_env("PATH", format!("{LLVM_BIN}:{}", shell.var("PATH")?));
-    let linker = "bpf-linker --version 0.13.0 --no-default-features --features llvm-22";
+    let linker = "bpf-linker --version 0.13.0 --debug --no-default-features --features llvm-22";
     let linker = setup::install_crate(shell, "bpf-linker", &linker.split(' ').collect::<Vec<_>>())?;
     let sysroot = cmd!(shell, "rustc --print sysroot").quiet().read()?;
     let library = format!("{sysroot}/lib/rustlib/src/rust/library");

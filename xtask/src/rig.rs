@@ -12,11 +12,12 @@ use crate::setup;
 
 /// A folder of the rig, Debian's releases and architecture, and the package that depends on the
 /// newest kernel of the series.
-const KERNELS: [[&str; 4]; 4] = [
+const KERNELS: [[&str; 4]; 5] = [
     ["5.10-amd64", "bullseye", "amd64", "linux-image-cloud-amd64"],
     ["6.1-amd64", "bookworm", "amd64", "linux-image-cloud-amd64"],
     ["6.12-amd64", "bookworm bookworm-security", "amd64", "linux-image-6.12-cloud-amd64"],
     ["6.1-arm64", "bookworm", "arm64", "linux-image-cloud-arm64"],
+    ["6.12-arm64-16k", "bookworm bookworm-security", "arm64", "linux-image-6.12-arm64-16k"],
 ];
 
 /// Runs the unpacked QEMU: `qemu ARCHITECTURE ARGUMENTS...`.

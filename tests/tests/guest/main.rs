@@ -37,12 +37,24 @@ fn boot(kernel: &str, has_bpf: bool, more: &[&str]) -> Sections {
     guest
 }
 
+/// Also runs the perf sampler, whose rings are counted in pages.
+fn boot_arm(kernel: &str, page_size: &str) {
+    let script = "section page; grep -m1 KernelPageSize /proc/self/smaps
+        SAMPLER='--sampler perf'; record plain -F 499 -- ./libc 1500";
+    let guest = boot(kernel, true, &[script]);
+    assert!(guest.text("page").ends_with(page_size), "{}", guest.text("page"));
+    let sorting = guest.stacks("plain").only(|stack| stack.mentions("qsort"));
+    sorting.assert_at_least(99.0, |stack| stack.calls().contains("main;sort;"));
+}
+
 #[test]
 fn aarch64_linux_6_1() {
-    boot("6.1-arm64", true, &["SAMPLER='--sampler perf'; record plain -F 499 -- ./libc 1500"])
-        .stacks("plain")
-        .only(|stack| stack.mentions("qsort"))
-        .assert_at_least(99.0, |stack| stack.calls().contains("main;sort;"));
+    boot_arm("6.1-arm64", " 4 kB");
+}
+
+#[test]
+fn aarch64_linux_6_12_with_16_kib_pages() {
+    boot_arm("6.12-arm64-16k", " 16 kB");
 }
 
 #[test]
