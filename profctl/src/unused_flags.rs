@@ -11,8 +11,10 @@ const FRAMES: &[&str] = &["hide", "no-inline"];
 fn is_unused(flag: &Arg, command: &str) -> bool {
     let unused: &[&[&str]] = match command {
         "flamegraph" => &[&["format", "all"]],
-        "folded" | "export" | "serve" => &[&["format"]],
-        "speedup" => &[SAMPLES],
+        "folded" => &[&["format", "all", "verbatim"]],
+        "export" | "serve" => &[&["format"]],
+        "annotate" => &[&["all"]],
+        "speedup" => &[SAMPLES, &["all"]],
         "threads" | "list" => &[SAMPLES, FRAMES],
         "status" | "doctor" => &[SAMPLES, FRAMES, &["where"]],
         "delete" | "schema" => &[SAMPLES, FRAMES, &["where", "verbatim", "format", "all"]],

@@ -7,8 +7,9 @@ use object::elf::{self, FileHeader32, FileHeader64, Rela64};
 use object::read::elf::{Dyn, FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Pod};
 
+use crate::source::MAX_TABLE_BYTES;
 use crate::source::{text_at, u32_at, u64_at};
-use crate::{Error, MAX_FILE_BYTES, MAX_TABLE_BYTES, Result, Source};
+use crate::{Error, MAX_FILE_BYTES, Result, Source};
 
 /// Notes, section names and the dynamic table are a few kilobytes in real files.
 const MAX_SMALL_TABLE: u64 = 1 << 20;
@@ -84,7 +85,7 @@ impl Elf {
     }
 
     /// Up to `len` bytes at `address`; fewer at the end of a segment.
-    pub fn bytes_at(&self, source: &impl Source, address: u64, len: u64) -> Result<Vec<u8>> {
+    pub(crate) fn bytes_at(&self, source: &impl Source, address: u64, len: u64) -> Result<Vec<u8>> {
         let offsets =
             self.offsets_from(address).ok_or(Error::Damaged("an address lies outside it"))?;
         source.bytes(offsets.start, len.min(offsets.end - offsets.start))

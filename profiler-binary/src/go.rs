@@ -76,7 +76,7 @@ impl Table {
         }))
     }
 
-    pub fn function_count(&self) -> usize {
+    pub(crate) fn function_count(&self) -> usize {
         self.index.len().saturating_sub(1)
     }
 

@@ -15,5 +15,5 @@ pub mod unwind;
 
 pub use elf::{Arch, Elf, Section};
 pub use plt::Stubs;
-pub use source::{Error, MAX_FILE_BYTES, MAX_TABLE_BYTES, Result, Source};
+pub use source::{Error, MAX_FILE_BYTES, Result, Source};
 pub use symbols::{Symbol, SymbolTable};

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 /// The largest binary or debug file that is read.
 pub const MAX_FILE_BYTES: u64 = 8 << 30;
 /// The largest single table that is read into memory, after decompression.
-pub const MAX_TABLE_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_TABLE_BYTES: u64 = 256 << 20;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -26,7 +26,7 @@ impl<'a> Importer<'a> {
         }
     }
 
-    pub fn frame(&mut self, target: &mut Profile, id: FrameId) -> FrameId {
+    fn frame(&mut self, target: &mut Profile, id: FrameId) -> FrameId {
         let source = self.source;
         *self.frames[id.index()].get_or_insert_with(|| {
             let frame = source.frame(id);
@@ -57,7 +57,7 @@ impl<'a> Importer<'a> {
         stack
     }
 
-    pub fn labels(&mut self, target: &mut Profile, id: LabelSetId) -> LabelSetId {
+    fn labels(&mut self, target: &mut Profile, id: LabelSetId) -> LabelSetId {
         *self.label_sets[id.index()]
             .get_or_insert_with(|| target.intern_labels(self.source.labels(id)))
     }
@@ -80,6 +80,7 @@ impl Profile {
             self.meta.start = self.meta.start.into_iter().chain(other.meta.start).min();
             self.meta.duration = self.meta.duration.saturating_add(other.meta.duration);
             self.meta.exact &= other.meta.exact;
+            self.meta.cut_short |= other.meta.cut_short;
             if self.meta.kind != other.meta.kind {
                 self.meta.kind = TimeKind::Everything;
             }

@@ -28,6 +28,8 @@ pub struct Meta {
     /// The nominal value of one sample; none when unknown or mixed.
     pub period: Option<u64>,
     pub extent: Extent,
+    /// Whether a run was ended before it had done its work.
+    pub cut_short: bool,
     /// Whether every event was counted, as by cachegrind, so that there is no sampling error.
     pub exact: bool,
     /// How many of a value's digits are decimals. Above 0 only for files with fractional counts.

@@ -1,5 +1,9 @@
 //! Why a report cannot be made, with the fix.
 
+use std::collections::BTreeSet;
+
+use profiler_model::label;
+
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -47,4 +51,23 @@ pub enum Error {
     SeveralVariants(String),
     #[error("{0}; write it as s/PATTERN/REPLACEMENT/, with g or i after it if you like")]
     BadSubstitution(String),
+}
+
+impl Error {
+    /// For rows by the label `key`, where the samples have only the labels `known`.
+    pub fn no_such_label(key: &str, known: BTreeSet<&str>) -> Self {
+        let why = match key {
+            _ if known.is_empty() => "",
+            label::UNIT => ", which only processes in a systemd unit have",
+            label::CONTAINER => ", which only processes in a container have",
+            label::CMDLINE => ", which `profilerd --cmdline` records",
+            _ => "",
+        };
+        let others = known.into_iter().filter(|&other| other != key).take(20);
+        Self::NoSuchLabel {
+            key: key.to_owned(),
+            why,
+            known: others.flat_map(|other| [", ", other]).collect(),
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::str::FromStr;
 
-use profiler_model::{FrameId, FrameKind, LabelSetId, Profile, UNKNOWN, label, named_after_binary};
+use profiler_model::{FrameId, FrameKind, LabelSetId, Profile, UNKNOWN, named_after_binary};
 
 use crate::Error;
 use crate::tree::{Leaf, Tree};
@@ -138,15 +138,7 @@ impl By {
                 if keys.contains(key.as_str()) {
                     return Ok(());
                 }
-                let known = keys.iter().take(20).flat_map(|key| [", ", key]).collect();
-                let why = match key.as_str() {
-                    _ if keys.is_empty() => "",
-                    label::UNIT => ", which only processes in a systemd unit have",
-                    label::CONTAINER => ", which only processes in a container have",
-                    label::CMDLINE => ", which `profilerd --cmdline` records",
-                    _ => "",
-                };
-                Err(Error::NoSuchLabel { key: key.clone(), why, known })
+                Err(Error::no_such_label(key, keys))
             }
             _ => Ok(()),
         }

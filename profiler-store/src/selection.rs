@@ -142,7 +142,10 @@ impl fmt::Display for Note {
             Self::Gaps(gaps) => write_gaps(f, gaps),
             Self::LabelsDropped { span, left_out } => {
                 let fate = if *left_out { ", and is left out" } else { "" };
-                write!(f, "History from {span} no longer has the labels pid and thread{fate}.")
+                write!(
+                    f,
+                    "History from {span} no longer has the labels pid, thread and cmdline{fate}."
+                )
             }
             Self::Overlap { samples } => write!(
                 f,

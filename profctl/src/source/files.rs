@@ -178,10 +178,13 @@ fn narrow(profiles: &mut Vec<Profile>, key: &str, wanted: &str) -> Result<()> {
     Ok(())
 }
 
-/// A file that `profilerd --repeat` wrote holds several runs.
+/// A file that `profilerd --repeat` wrote holds several.
+pub(super) fn runs_in(profile: &Profile) -> BTreeSet<&str> {
+    profile.label_set_ids().filter_map(|set| profile.label(set, label::RUN)).collect()
+}
+
 fn split_runs(profile: Profile) -> Vec<Profile> {
-    let runs: BTreeSet<_> =
-        profile.label_set_ids().filter_map(|set| profile.label(set, label::RUN)).collect();
+    let runs = runs_in(&profile);
     if runs.len() < 2 || runs.len() > MOST_FILES || profile.meta.extent == Extent::Interval {
         return vec![profile];
     }

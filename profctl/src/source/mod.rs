@@ -179,7 +179,11 @@ fn time_covered(profiles: &[Profile]) -> Option<Duration> {
         covered += end.saturating_sub(start.max(reached));
         reached = end;
     }
-    Some(covered)
+    // Runs have gaps between them, so files of several may have run together or in turns.
+    let overlap = covered
+        < profiles.iter().fold(Duration::ZERO, |sum, one| sum.saturating_add(one.meta.duration));
+    let is_unknown = overlap && profiles.iter().any(|one| files::runs_in(one).len() > 1);
+    Some(if is_unknown { Duration::ZERO } else { covered })
 }
 
 /// Applies `--focus` and its kin. Gives notes on what they did, and fails if nothing is left.

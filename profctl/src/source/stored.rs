@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use jiff::ZonedDateTime;
 use profiler_model::{Extent, Profile, TimeKind, label};
 use profiler_report::diff::Side;
@@ -14,6 +14,9 @@ use crate::shared::Shared;
 
 /// Into how many blocks of windows a recording is cut, to see how much its costs vary.
 const BLOCKS: usize = 10;
+
+const USUAL_LABELS: [&str; 6] =
+    [label::HOST, label::PID, label::COMM, label::THREAD, label::UID, label::CGROUP];
 
 /// A little finer than the narrowest frame that a flame graph draws.
 const OUTLINE: Outline =
@@ -40,12 +43,11 @@ pub(super) fn read(word: &str, spec: &Spec, needs: &Needs, shared: &Shared) -> R
         profiles.iter().any(|one| one.label_set_ids().any(|set| one.label(set, key).is_some()))
     };
     let is_idle = !has_samples(&profiles);
-    if !is_idle && needs.row_label.as_deref().is_some_and(|key| !has_label(key)) {
-        // The report's refusal lists the labels that there are.
-        let all_labels = Needs { labels: None, row_label: None, ..needs.clone() };
-        let mut shared = shared.clone();
-        shared.kind = Some(selection.kind);
-        return read(word, spec, &all_labels, &shared);
+    if let Some(key) = needs.row_label.as_deref().filter(|key| !is_idle && !has_label(key)) {
+        // Only that label was loaded, so the report could not list the others.
+        let own = store.label_keys(&selection.source)?;
+        let known = USUAL_LABELS.into_iter().chain(own.iter().map(String::as_str));
+        bail!(profiler_report::Error::no_such_label(key, known.collect()));
     }
     let has_waits = is_idle && selection.kind == TimeKind::Cpu && {
         let waits = store.load(&Selection { kind: TimeKind::OffCpu, ..selection.clone() });
@@ -83,18 +85,9 @@ fn describe(profile: &mut Profile, command: Option<&Recording>) {
     if profile.meta.kind == TimeKind::Everything && profile.label_set_ids().all(is_cpu) {
         profile.meta.kind = TimeKind::Cpu;
     }
-    // Runs that `--duration` or a crash cut short did not do the same work, so they give no speedup.
     let is_cut_short = |run: &Run| run.exit_status.is_none() && !run.failed;
-    profile.meta.extent = match command {
-        None => Extent::Interval,
-        Some(command)
-            if profile.meta.kind == TimeKind::Everything
-                && command.runs.iter().any(is_cut_short) =>
-        {
-            Extent::Interval
-        }
-        Some(_) => Extent::Runs,
-    };
+    profile.meta.cut_short = command.is_some_and(|command| command.runs.iter().any(is_cut_short));
+    profile.meta.extent = if command.is_some() { Extent::Runs } else { Extent::Interval };
 }
 
 /// The source as it was typed, with the name of the newest recording where `word` left that out.

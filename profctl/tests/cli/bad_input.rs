@@ -123,6 +123,12 @@ fn input_past_the_limits_is_refused() {
     scratch.refuses("top bomb", "decompression bomb");
     scratch.write("line", gzip(&b"a".repeat(1 << 20)).repeat(20));
     scratch.refuses("top line", "line:1: the line is over the limit");
+    // pprof: locations that hold nothing but empty lines, of two bytes each.
+    let location = |length: &[u8], lines| [b"\x22", length, &b"\x22\0".repeat(lines)].concat();
+    scratch.write("long.pb", [&b"\x32\0"[..], &location(b"\x80\x80\x80\x01", 1 << 20)].concat());
+    scratch.refuses("top long.pb", "over the limit of 1 MiB");
+    scratch.write("many.pb", location(b"\x80\x01", 64).repeat(200_000));
+    scratch.refuses("top many.pb", "over the limit of 10000000 entries");
     std::fs::File::create(scratch.path("huge")).unwrap().set_len(5 << 30).unwrap();
     scratch.refuses("top huge", "over the limit of 4 GiB");
 }

@@ -188,7 +188,7 @@ fn processes_are_named_and_a_wrong_label_gets_the_labels_that_there_are() {
     assert!(scratch.text("top build --by pid").contains("  473 rustc\n"));
     assert_eq!(scratch.json("top build --by pid")["rows"][0]["name"], "473");
     for line in ["top build --by crate", "diff build build --by crate", "top build --by unit"] {
-        scratch.refuses(line, "pid, uid");
+        scratch.refuses(line, "pid, thread, uid");
     }
     scratch.refuses("top build --by unit", "only processes in a systemd unit");
     assert!(scratch.text("list").contains(" 9,200"));
@@ -221,4 +221,25 @@ fn files_that_were_recorded_at_once_share_their_time() {
         scratch.text(&format!("export {name} -o ranks/{name}.pb.gz"));
     }
     assert!(scratch.text("top ranks").contains("over 20.0 s: 1.50 cores"));
+}
+
+#[test]
+fn files_of_runs_that_may_have_taken_turns_claim_no_cores() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("turns")).unwrap();
+    let mut recorder = begin(&scratch, "ab", Kind::Command);
+    for (age, run, bin) in [(40, "1", "a"), (30, "1", "b"), (20, "2", "a"), (10, "2", "b")] {
+        let of_run = [("run", run), ("bin", bin)];
+        let labels = of_run.map(|(key, value)| (key.into(), value.into())).into();
+        let run = Run { labels, wall: None, exit_status: Some(0), failed: false };
+        recorder.write_run_window(&run, &window(age, 100, &of_run, &[("app", "f", 1000)])).unwrap();
+        recorder.save_run(&run).unwrap();
+    }
+    recorder.finish().unwrap();
+    for bin in ["a", "b"] {
+        scratch.text(&format!("export ab@bin={bin} -o turns/{bin}.pb.gz"));
+    }
+    let top = scratch.text("top turns");
+    assert!(top.starts_with("Total 40.0 s") && !top.contains("cores"), "{top}");
+    scratch.refuses("top ab --by bn", "file:function, bin, cgroup, comm");
 }

@@ -67,6 +67,7 @@ fn an_export_that_is_filtered_or_cut_short_claims_no_speedup() {
     let scratch = sweep(None);
     scratch.text("export sweep -o all.pb.gz");
     assert_eq!(scratch.json("speedup all.pb.gz")["has_baseline"], false);
+    assert_eq!(scratch.json("diff all.pb.gz@threads=1 all.pb.gz@threads=2")["per"], "run");
     scratch.text("export sweep --ignore nap -o part.pb.gz");
     scratch.refuses("speedup part.pb.gz", "waiting was not recorded");
 }
@@ -78,6 +79,8 @@ fn cpu_time_and_waits_are_not_mixed_in_silence() {
     scratch.text("export sweep --kind cpu -o both/a.pb.gz");
     scratch.text("export sweep --kind off-cpu -o both/b.pb.gz");
     scratch.refuses("top both", "files of cpu and of off-cpu time");
+    scratch.text("export sweep -o all.pb.gz");
+    scratch.refuses("top all.pb.gz --event off_cpu", "choose with --kind");
     let diff = scratch.text("diff both/a.pb.gz both/b.pb.gz");
     assert!(diff.contains("cpu time before, and off-cpu time after"), "{diff}");
 }

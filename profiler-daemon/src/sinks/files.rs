@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use profiler_model::{Extent, Profile, TimeKind, label};
+use profiler_model::{Profile, TimeKind, label};
 use profiler_store::Run;
 
 use super::output::{Output, unwritable};
@@ -50,10 +50,7 @@ impl Files {
     pub(super) fn write(mut self) -> Result<Vec<PathBuf>> {
         merge(&mut self.succeeded, self.current);
         let mut all = self.succeeded.or(self.failed).unwrap_or_default();
-        if self.has_cut_run && all.meta.kind == TimeKind::Everything {
-            // The runs did not do the same work, so they give no speedup.
-            all.meta.extent = Extent::Interval;
-        }
+        all.meta.cut_short = self.has_cut_run;
         let save = |output: &Output, pid, profile: &Profile| -> Result<PathBuf> {
             let path = output.prepare(pid)?;
             let is_mixed =

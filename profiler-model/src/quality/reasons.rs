@@ -115,7 +115,7 @@ impl Loss {
 }
 
 impl Cut {
-    pub fn advice(self) -> &'static str {
+    pub(super) fn advice(self) -> &'static str {
         match self {
             Self::TooDeep => "they are deeper than 1,024 frames",
             Self::StackCopyShort => {
@@ -134,7 +134,7 @@ impl Cut {
 }
 
 impl Unnamed {
-    pub fn advice(self) -> &'static str {
+    pub(super) fn advice(self) -> &'static str {
         match self {
             Self::NoSymbol => {
                 "it is stripped; install its debug package or set DEBUGINFOD_URLS, and record again"

@@ -122,10 +122,8 @@ pub fn speedup(profiles: &[Profile]) -> Result<Speedup, Error> {
     }
     let means: BTreeMap<_, _> =
         walls.into_iter().map(|(count, walls)| (count, Mean::of(&all, count, walls))).collect();
-    // Stretches of time did not do the same work.
-    let baseline = means
-        .get(&1)
-        .filter(|_| profiles.iter().all(|profile| profile.meta.extent == Extent::Runs));
+    let did_all_work = |one: &Profile| one.meta.extent == Extent::Runs && !one.meta.cut_short;
+    let baseline = means.get(&1).filter(|_| profiles.iter().all(did_all_work));
     let runs = means.iter().map(|(&threads, mean)| mean.against(threads, baseline)).collect();
     let baseline_queued = baseline.map_or(0.0, |one| one.time(Loss::RunQueue) / one.wall());
     Ok(Speedup { has_baseline: baseline.is_some(), runs, baseline_queued })

@@ -146,7 +146,7 @@ impl Plan {
         self.windows.retain(|window| !(filtered && is_coarse(window)));
         if self.windows.is_empty() {
             return Err(format!(
-                "history from {span} no longer has the labels pid and thread; filter by comm, unit or cgroup"
+                "history from {span} no longer has the labels pid, thread and cmdline; filter by comm, unit or cgroup"
             ));
         }
         Ok(())

@@ -3,8 +3,10 @@
 use prost::encoding::{WireType, decode_key, decode_varint};
 
 pub(super) const SAMPLE: u32 = 2;
+pub(super) const LOCATION: u32 = 4;
+pub(super) const STRING: u32 = 6;
 /// The fields that hold messages and strings; the others hold numbers.
-const TABLES: [u32; 7] = [1, SAMPLE, 3, 4, 5, 6, 11];
+const TABLES: [u32; 7] = [1, SAMPLE, 3, LOCATION, 5, STRING, 11];
 const COMMENTS: u32 = 13;
 
 pub(super) struct Field<'a> {

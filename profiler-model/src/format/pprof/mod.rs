@@ -24,6 +24,7 @@ const EXTRAS_MARK: &str = "#profilerd ";
 struct Extras {
     kind: TimeKind,
     extent: Extent,
+    cut_short: bool,
     exact: bool,
     main: BTreeSet<String>,
     kernel: BTreeSet<String>,

@@ -7,7 +7,7 @@ use profiler_proto::pprof as wire;
 use prost::Message;
 
 use super::damaged;
-use super::fields::{Fields, SAMPLE};
+use super::fields::{Fields, LOCATION, SAMPLE, STRING};
 use super::tables::Tables;
 use crate::format::limits::{MOST_PPROF_BYTES, check_size};
 use crate::format::{Imported, ReadError};
@@ -15,6 +15,8 @@ use crate::{FrameId, Profile, StackId, TimeKind};
 
 /// An entry takes two bytes in a file and up to a hundred in memory.
 const MOST_ENTRIES: usize = 10_000_000;
+/// Of one sample or location, which also grows as it is decoded. The deepest stack fits.
+const LONGEST_ENTRY: usize = 1 << 20;
 
 pub(in crate::format) fn read(
     input: &mut dyn Read,
@@ -28,9 +30,13 @@ pub(in crate::format) fn read(
     let mut entries = 0;
     for field in Fields(&bytes) {
         let field = field.map_err(|_| damaged("it is cut short"))?;
+        if field.number != STRING && field.payload.len() > LONGEST_ENTRY {
+            return Err(ReadError::new("one of its entries is over the limit of 1 MiB"));
+        }
         if field.number != SAMPLE {
             message.merge(field.whole).map_err(damaged)?;
-            entries += 1;
+            let location = message.location.last().filter(|_| field.number == LOCATION);
+            entries += location.map_or(1, |location| location.line.len().max(1));
         }
         if entries > MOST_ENTRIES {
             return Err(ReadError::new(format!(
@@ -43,8 +49,11 @@ pub(in crate::format) fn read(
 
     let extras = tables.extras();
     let mut profile = Profile::default();
-    let (mut columns, mut note) = tables.columns(event, &mut profile)?;
     let kind = extras.as_ref().map(|extras| extras.kind).unwrap_or_default();
+    if kind == TimeKind::Everything && event.is_some() {
+        return Err(ReadError::new("it holds CPU time and waits; choose with --kind, not --event"));
+    }
+    let (mut columns, mut note) = tables.columns(event, &mut profile)?;
     if kind == TimeKind::Everything {
         // The labels tell the kinds apart again.
         (columns.values, note) = (1..sample_types, None);
@@ -63,6 +72,7 @@ pub(in crate::format) fn read(
     }
     if let Some(extras) = extras {
         (profile.meta.extent, profile.meta.exact) = (extras.extent, extras.exact);
+        profile.meta.cut_short = extras.cut_short;
         (profile.meta.kind, profile.quality) = (kind, extras.quality);
     }
     Ok(Imported { profile, after: None, notes: note.into_iter().collect() })

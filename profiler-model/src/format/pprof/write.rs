@@ -59,6 +59,7 @@ impl<'a> Encoder<'a> {
             extras: Extras {
                 kind: profile.meta.kind,
                 extent: profile.meta.extent,
+                cut_short: profile.meta.cut_short,
                 exact: profile.meta.exact,
                 quality: profile.quality.clone(),
                 ..Extras::default()
