@@ -2,19 +2,23 @@
 
 use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
 use aya_ebpf::macros::map;
-use aya_ebpf::maps::{PerCpuArray, RingBuf};
+use aya_ebpf::maps::{Array, PerCpuArray, RingBuf};
 use profiler_common::counter;
 
 use crate::setting;
 
 /// Times this, the clock is random enough in its high bits, and costs no call.
 pub const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+const A_FEW_SAMPLES: u64 = 4096;
 
 /// The loader sizes it for the machine.
 #[map]
 static SAMPLES: RingBuf = RingBuf::with_byte_size(4096, 0);
 #[map]
 static COUNTERS: PerCpuArray<u64> = PerCpuArray::with_max_entries(counter::COUNT, 0);
+/// Not 0 while the reader takes a long pause because there are no samples.
+#[map]
+static READER_IS_IDLE: Array<u32> = Array::with_max_entries(1, 0);
 
 /// The bytes that the daemon has yet to read.
 #[inline(always)]
@@ -22,13 +26,16 @@ pub fn backlog() -> u64 {
     SAMPLES.query(BPF_RB_AVAIL_DATA.into())
 }
 
-/// The reader drains on a timer, and is woken only as the backlog passes each eighth of the buffer.
+/// The reader drains on a timer, and is woken only as the backlog passes each eighth of the buffer,
+/// or by a few samples if it is idle.
 #[inline(always)]
 pub fn send<T: ?Sized>(record: &T, backlog: u64) -> bool {
     // The size is a power of two.
     let eighth = u64::from(setting!(buffer_bytes)) / 8;
-    let passes_mark = backlog ^ (backlog + size_of_val(record) as u64 + 8) >= eighth;
-    let flags = if passes_mark { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };
+    let after = backlog + size_of_val(record) as u64 + 8;
+    let wakes = backlog ^ after >= eighth
+        || after >= A_FEW_SAMPLES && READER_IS_IDLE.get(0).is_some_and(|&is_idle| is_idle != 0);
+    let flags = if wakes { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };
     SAMPLES.output::<T>(record, flags.into()).is_ok()
 }
 

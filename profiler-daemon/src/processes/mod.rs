@@ -120,7 +120,8 @@ impl Processes {
         });
         if std::mem::take(&mut process.is_stale) && procfs::exists(pid) {
             process.mappings = read_mappings();
-            process.command_line = self.watcher.lock().command_line(pid);
+            process.command_line =
+                self.watcher.lock().command_line(pid).or(process.command_line.take());
         }
         if time > process.cgroup_read_at + CGROUP_SHELF_LIFE {
             (process.cgroup, process.cgroup_read_at) =

@@ -19,14 +19,12 @@ const BURST: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::fro
 const LONGEST_PAUSE: Duration = Duration::from_millis(40);
 
 /// What the last records were about.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum News {
-    /// There were none, or nothing more is to be expected.
-    #[default]
-    Over,
-    /// A target, or a process that may become one, is starting.
-    Start,
-    Strangers,
+#[derive(Default)]
+pub(super) struct News {
+    /// Of a target, or of a process that may become one.
+    pub(super) has_start: bool,
+    /// Not after such a process's exit.
+    pub(super) expects_more: bool,
 }
 
 /// Returns when the watcher has been dropped.
@@ -38,10 +36,10 @@ pub(super) fn keep(watcher: &Weak<Mutex<Watcher>>, readable: &OwnedFd, period: u
         let Some(news) = watcher.upgrade().map(|watcher| watcher.lock().take_news()) else {
             return;
         };
-        if news == News::Start {
+        if news.has_start {
             last_start = Instant::now();
         }
-        if news != News::Over {
+        if news.expects_more {
             std::thread::sleep((last_start.elapsed() / 100).clamp(burst, LONGEST_PAUSE));
         }
     }

@@ -51,6 +51,11 @@ impl Watcher {
         recorder: Alarm,
     ) -> io::Result<Arc<Mutex<Self>>> {
         let events = records::subscribe(filter.scope())?;
+        if events.scope() == Scope::Tasks && !settings.selectors.is_empty() {
+            tracing::warn!(
+                "without root, new processes that match are found only every few seconds, and shorter ones are missed"
+            );
+        }
         let readable = events.readable().try_clone_to_owned()?;
         let mut watcher = Self {
             events,
@@ -59,7 +64,7 @@ impl Watcher {
             binaries: Binaries::new(),
             changes: VecDeque::new(),
             next_chores: Every::new(2 * SECOND),
-            news: News::Over,
+            news: News::default(),
             recorder,
             last_alarm: 0,
             reads_command_lines: settings.labels_command_lines,
@@ -202,18 +207,13 @@ impl Watcher {
     }
 
     fn handle(&mut self, time: u64, record: Record) {
-        self.news = match record {
-            Record::Fork { parent: pid, .. }
-            | Record::Name { pid, .. }
-            | Record::Map { pid, .. }
-                if self.targets.may_concern(pid) =>
-            {
-                News::Start
-            }
-            Record::Exit { pid } if self.targets.may_concern(pid) => News::Over,
-            _ if self.news == News::Start => News::Start,
-            _ => News::Strangers,
-        };
+        self.news.has_start |= matches!(
+            record,
+            Record::Fork { parent: pid, .. } | Record::Name { pid, .. } | Record::Map { pid, .. }
+                if self.targets.may_concern(pid)
+        );
+        self.news.expects_more =
+            !matches!(record, Record::Exit { pid } if self.targets.may_concern(pid));
         let change = match record {
             // Outside our PID namespace.
             Record::Fork { pid: 0, .. }

@@ -16,6 +16,7 @@ use profiler_store::Run;
 use rustix::event::{Timespec, epoll};
 
 use self::open::Open;
+use self::pace::{Pace, Pause};
 use crate::alarm::Alarm;
 use crate::clock::{self, Every, SECOND};
 use crate::health::Progress;
@@ -81,14 +82,15 @@ impl Recorder {
 
     fn run(mut self, orders: &Receiver<Order>, wakers: &OwnedFd) {
         let (mut next_census, mut next_count) = (Every::new(SECOND / 10), Every::new(3 * SECOND));
+        let (mut pace, mut was_idle) = (Pace::new(self.period), false);
         let mut current: Option<Open> = None;
         loop {
             match orders.try_recv() {
                 Ok(Order::Begin(open)) => {
                     self.placer.calm_since = open.window.opened_at;
-                    self.take_census(current.insert(*open));
                     // What was lost between two runs is missing from neither.
                     self.sampler.count_losses(&mut Quality::default());
+                    self.take_census(current.insert(*open));
                     continue;
                 }
                 Ok(Order::End(_done)) => {
@@ -106,11 +108,14 @@ impl Recorder {
             if let Some(open) = &mut current {
                 let samples_before = self.progress.counts()[0];
                 let is_drained = self.fill(open, false);
-                let is_idle =
+                let was_quiet =
                     self.progress.counts()[0] - samples_before < 2 && open.tracker.is_none();
-                let calm_for = clock::now()
-                    .saturating_sub(self.placer.calm_since.max(self.placer.processes.generated_at));
-                let interval = pace::pause(self.period, calm_for, is_idle);
+                let calm_since = self.placer.calm_since.max(self.placer.processes.generated_at);
+                let Pause { length: interval, is_idle } =
+                    pace.after_drain(clock::now(), calm_since, was_quiet);
+                if std::mem::replace(&mut was_idle, is_idle) != is_idle {
+                    self.sampler.set_reader_idle(is_idle);
+                }
                 let is_due = open.window.meta.duration >= self.window_length
                     && clock::now() >= open.next_attempt;
                 if is_due || open.window.is_full() {

@@ -46,6 +46,9 @@ pub(crate) trait Sampler: Send {
     /// Readable when the buffer should not wait for the next timed drain.
     fn backlog(&self) -> BorrowedFd<'_>;
 
+    /// While the reader is idle, a few samples are such a backlog.
+    fn set_reader_idle(&mut self, _is_idle: bool) {}
+
     /// Goes on for as long as `each` says. Returns whether the buffer was emptied.
     fn drain(&mut self, each: Each) -> bool;
 

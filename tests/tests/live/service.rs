@@ -21,14 +21,32 @@ fn sighup_applies_a_good_configuration_and_keeps_the_old_one_after_a_bad_one() {
     lab.write("config.toml", "frequency = 'fast'");
     daemon.signal(libc::SIGHUP);
     daemon.wait_for("The old settings stay");
+    let [unused] = free_addresses();
+    lab.write("config.toml", format!("{config}push = 'pyroscope://{unused}?credentials=absent'"));
+    daemon.signal(libc::SIGHUP);
+    daemon.wait_for("absent");
     let so_far = samples(&lab, "5m@phase=one");
     wait_until(|| daemon.said(), || samples(&lab, "5m@phase=one") > so_far);
+    assert_eq!(daemon.said().matches("Recording ").count(), 1, "{}", daemon.said());
 
     lab.write("config.toml", format!("{config}frequency = 199\n[labels]\nphase = 'two'\n"));
     daemon.signal(libc::SIGHUP);
     daemon.wait_for("at 199 Hz");
     wait_until(|| daemon.said(), || samples(&lab, "5m@phase=two") > 0);
     assert!(lab.run("profctl status").contains("199"));
+    daemon.stop();
+}
+
+#[test]
+fn it_ends_although_it_may_not_kill_its_symbolizer() {
+    let lab = Lab::default();
+    let (_target, config) = lab.start_busy();
+    lab.write("config.toml", config);
+    let daemon = lab.start("setpriv --bounding-set -kill profilerd --config config.toml");
+    wait_until(|| daemon.said(), || samples(&lab, "5m") > 0);
+    let [symbolizer] = daemon.children()[..] else { panic!("{}", daemon.said()) };
+    let status = lab.run(&format!("cat /proc/{symbolizer}/status"));
+    assert!(!status.contains("Uid:\t0"), "{status}");
     daemon.stop();
 }
 

@@ -43,11 +43,13 @@ fn prologues_epilogues_stubs_and_frameless_leaves_keep_their_callers() {
         stacks
             .only(|stack| stack.has("leaf"))
             .assert_at_least(99.5, |stack| stack.ends_with("inner;leaf"));
-        assert!(
-            stacks.percent(|stack| stack.mentions("strlen@plt") || stack.mentions("strlen$plt"))
-                > 0.0,
-            "{linker}: {stacks:?}"
-        );
+        // The stub is one jump, where some processors take an interrupt in one sample of a thousand.
+        let is_in_stub =
+            |stack: &Stack| stack.mentions("strlen@plt") || stack.mentions("strlen$plt");
+        let more = (0..12).map(|_| lab.record("./calls 700").stacks);
+        let mut in_stub = [stacks].into_iter().chain(more).map(|stacks| stacks.only(is_in_stub));
+        let found = in_stub.find(|stacks| stacks.total() > 0).expect(linker);
+        assert!(found.0.iter().all(|stack| stack.calls().contains("inner;strlen")), "{found:?}");
     }
 }
 

@@ -31,6 +31,7 @@ pub(super) struct BpfSampler {
     timer: Timer,
     ticks: EventSet,
     ring: RingBuf<MapData>,
+    reader_is_idle: Array<MapData, u32>,
     decoder: Decoder,
     census: Census,
     /// With `--off-cpu`.
@@ -57,10 +58,13 @@ impl BpfSampler {
             samples_all: options.sample_all,
         };
         let answer = take_map(&mut programs, "KERNEL_NAME")?;
+        // It holds the notices of throttling, up to two for each tick of the kernel's clock.
+        let ring_bytes = if options.frequency < 250 { 4 << 10 } else { 64 << 10 };
         let sampler = Self {
-            ticks: EventSet::open(timer.attributes(), Scope::Host, 4096, Some(on_tick))?,
+            ticks: EventSet::open(timer.attributes(), Scope::Host, ring_bytes, Some(on_tick))?,
             timer,
             ring: take_map(&mut programs, "SAMPLES")?,
+            reader_is_idle: take_map(&mut programs, "READER_IS_IDLE")?,
             decoder: Decoder::default(),
             census: Census::default(),
             dropped: options.off_cpu.then(|| take_map(&mut programs, "DROPPED")).transpose()?,
@@ -83,6 +87,10 @@ impl BpfSampler {
 impl Sampler for BpfSampler {
     fn backlog(&self) -> BorrowedFd<'_> {
         self.ring.as_fd()
+    }
+
+    fn set_reader_idle(&mut self, is_idle: bool) {
+        let _ = self.reader_is_idle.set(0, u32::from(is_idle), 0);
     }
 
     fn drain(&mut self, each: Each) -> bool {
