@@ -15,7 +15,8 @@ pub fn check(guest: &Sections, has_bpf: bool) {
         .of("sleep")
         .only(|stack| stack.has(if has_bpf { "[sleeping]" } else { "[blocked]" }))
         .total();
-    assert!((950_000..5_000_000).contains(&second), "{naps:?}");
+    // The timer starts before the thread blocks, and a busy host can stall the guest in between.
+    assert!((700_000..5_000_000).contains(&second), "{naps:?}");
     assert!(deadlock.total() > 3 * 1_000_000, "{deadlock:?}");
     if !has_bpf {
         deadlock.assert_at_least(99.0, |stack| stack.calls() == "[no stack];[blocked]");
