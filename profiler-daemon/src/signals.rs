@@ -35,10 +35,11 @@ impl Received {
 
 impl Signals {
     /// Call it before any thread starts, so that all of them inherit the mask.
-    pub(crate) fn intercept() -> io::Result<Self> {
+    pub(crate) fn intercept(reloads_on_hangup: bool) -> io::Result<Self> {
         let mut handled = SigSet::from_iter(HANDLED);
-        // Under `nohup`, a closed terminal is no reason to stop.
-        if is_ignored(Signal::SIGHUP) {
+        // Under `nohup`, a closed terminal is no reason to stop. A blocked signal arrives even if
+        // it is ignored, so a service can still be reloaded.
+        if !reloads_on_hangup && is_ignored(Signal::SIGHUP) {
             handled.remove(Signal::SIGHUP);
         }
         let original_mask = handled.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;

@@ -10,6 +10,7 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use profiler_store::Kind;
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
 use tokio::io::unix::AsyncFd;
 use tokio::task::JoinHandle;
@@ -32,7 +33,7 @@ pub(crate) fn run(flags: &Flags) -> Result<u8> {
     let open_files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: open_files.maximum, ..open_files });
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let signals = Signals::intercept()?;
+        let signals = Signals::intercept(settings.recording.kind == Kind::Service)?;
         if flags.command.is_empty() {
             return attached::record(flags, settings, &signals).await.map(|()| 0);
         }

@@ -15,7 +15,8 @@ fn sighup_applies_a_good_configuration_and_keeps_the_old_one_after_a_bad_one() {
         "config.toml",
         format!("\u{feff}{config}[labels]\nphase = 'one'\n").replace('\n', "\r\n"),
     );
-    let daemon = lab.start_profilerd("--config config.toml");
+    // Without systemd it is often started so, with SIGHUP ignored.
+    let daemon = lab.start("nohup profilerd --config config.toml");
     wait_until(|| daemon.said(), || samples(&lab, "5m@phase=one") > 0);
 
     lab.write("config.toml", "frequency = 'fast'");
