@@ -30,3 +30,12 @@ pub fn binary(name: &str) -> PathBuf {
 pub fn rig() -> PathBuf {
     std::env::var_os("PROFILERD_RIG").expect("run the tests with `cargo xtask test`").into()
 }
+
+/// The samples that profilerd's closing words count as taken, and as lost to a full buffer.
+pub fn taken_and_lost(said: &str) -> (u64, u64) {
+    let number_before = |words| {
+        let (before, _) = said.split_once(words)?;
+        before.split_whitespace().last()?.replace(',', "").parse().ok()
+    };
+    (number_before(" samples in").unwrap_or(0), number_before(" buffer-full").unwrap_or(0))
+}

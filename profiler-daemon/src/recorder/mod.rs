@@ -32,17 +32,17 @@ pub(crate) enum Recorded<T> {
 }
 
 enum Order {
-    Begin(Box<Open>),
-    /// The sender is dropped when the last sample is in.
-    End(SyncSender<()>),
+    Begin { run: Option<Run>, threads: Option<u32> },
+    End,
 }
+
+/// Dropped when the order has been carried out.
+type Receipt = SyncSender<()>;
 
 /// The other threads' hold on the recorder.
 pub(crate) struct RecorderControl {
-    orders: SyncSender<Order>,
+    orders: SyncSender<(Order, Receipt)>,
     alarm: Alarm,
-    period: u64,
-    kind: TimeKind,
     thread: JoinHandle<()>,
 }
 
@@ -59,8 +59,8 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub(crate) fn spawn(self) -> io::Result<RecorderControl> {
-        let (orders, inbox) = mpsc::sync_channel(4);
-        let (alarm, period, kind) = (self.alarm.clone(), self.period, self.kind);
+        let (orders, inbox) = mpsc::sync_channel(1);
+        let alarm = self.alarm.clone();
         let wakers = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         // Edge-triggered, or the recorder would wake for each sample that came while it drained.
         for source in [alarm.as_fd(), self.sampler.backlog()] {
@@ -74,26 +74,27 @@ impl Recorder {
         Ok(RecorderControl {
             orders,
             alarm,
-            period,
-            kind,
             thread: crate::threads::spawn_urgent("recorder", move || self.run(&inbox, &wakers))?,
         })
     }
 
-    fn run(mut self, orders: &Receiver<Order>, wakers: &OwnedFd) {
+    fn run(mut self, orders: &Receiver<(Order, Receipt)>, wakers: &OwnedFd) {
         let (mut next_census, mut next_count) = (Every::new(SECOND / 10), Every::new(3 * SECOND));
         let (mut pace, mut was_idle) = (Pace::new(self.period), false);
         let mut current: Option<Open> = None;
         loop {
             match orders.try_recv() {
-                Ok(Order::Begin(open)) => {
-                    self.placer.calm_since = open.window.opened_at;
+                Ok((Order::Begin { run, threads }, receipt)) => {
                     // What was lost between two runs is missing from neither.
                     self.sampler.count_losses(&mut Quality::default());
-                    self.take_census(current.insert(*open));
+                    let window = Window::open(self.period, self.kind);
+                    self.placer.calm_since = window.opened_at;
+                    // A census would hold up the command, inside the time of its run.
+                    drop(receipt);
+                    self.take_census(current.insert(Open::new(window, run, threads)));
                     continue;
                 }
-                Ok(Order::End(_done)) => {
+                Ok((Order::End, _receipt)) => {
                     if let Some(mut open) = current.take() {
                         self.close(&mut open);
                         self.count_losses(&mut open);
@@ -208,32 +209,29 @@ impl Recorder {
 }
 
 impl RecorderControl {
-    /// `threads` is how many the program was given, if that is known.
+    /// Once this returns, every loss is counted. `threads` is how many the program was given, if
+    /// that is known.
     pub(crate) fn begin(&self, run: Option<Run>, threads: Option<u32>) {
-        self.order(Order::Begin(Box::new(Open::new(
-            Window::open(self.period, self.kind),
-            run,
-            threads,
-        ))));
+        self.order(Order::Begin { run, threads });
     }
 
     /// Closes the last, partial window.
     pub(crate) fn end(&self) {
-        let (done, waiting) = mpsc::sync_channel(0);
-        self.order(Order::End(done));
-        let _ = waiting.recv();
+        self.order(Order::End);
     }
 
     pub(crate) fn stop(self) {
         self.end();
-        let Self { orders, alarm, thread, .. } = self;
+        let Self { orders, alarm, thread } = self;
         drop(orders);
         alarm.ring();
         crate::threads::join(thread);
     }
 
     fn order(&self, order: Order) {
-        let _ = self.orders.send(order);
+        let (receipt, carried_out) = mpsc::sync_channel(0);
+        let _ = self.orders.send((order, receipt));
         self.alarm.ring();
+        let _ = carried_out.recv();
     }
 }

@@ -1,6 +1,6 @@
 //! The right processes are recorded, with what they had mapped at the time.
 
-use profiler_tests::{FRAME_POINTERS, Folded, Lab};
+use profiler_tests::{FRAME_POINTERS, Folded, Lab, taken_and_lost};
 
 #[test]
 fn a_pid_brings_its_threads_and_children_and_no_stranger() {
@@ -120,20 +120,26 @@ fn a_stalled_reader_loses_samples_countably() {
         "-F 2999 -o out.pb.gz -- sh -c 'kill -STOP $PPID; ./deep 1000 500; kill -CONT $PPID'",
     );
     let said = daemon.wait().expect_success("profilerd").stderr;
-    let number_before = |word| {
-        said.split(word)
-            .next()
-            .unwrap()
-            .split_whitespace()
-            .last()
-            .unwrap()
-            .replace(',', "")
-            .parse::<u64>()
-            .unwrap()
-    };
-    let (taken, lost) = (number_before(" samples in"), number_before(" buffer-full"));
+    let (taken, lost) = taken_and_lost(&said);
     assert!(lost > 1000 && (2850..3200 + 3 * lab.stolen()).contains(&(taken + lost)), "{said}");
     assert!(lab.run("profctl top out.pb.gz").contains("samples lost"));
+}
+
+#[test]
+fn a_stall_at_the_very_start_of_a_run_is_counted_too() {
+    let lab = Lab::default();
+    lab.build("deep.c", FRAME_POINTERS);
+    // On their one CPU, the recorder comes last from the second run on.
+    lab.write(
+        "stall",
+        r#"kill -STOP $PPID; ./deep 150 500
+        recorder=$(grep -l recorder /proc/$PPID/task/*/comm | cut -d/ -f5)
+        renice -n 19 -p $recorder; kill -CONT $PPID"#,
+    );
+    let line = "taskset -c 0 profilerd -F 2999 --repeat 6 -o out.pb.gz -- sh stall";
+    let said = lab.attempt(line).expect_success(line).stderr;
+    let (taken, lost) = taken_and_lost(&said);
+    assert!(lost > 1000 && taken + lost > 2550, "{said}");
 }
 
 #[test]
