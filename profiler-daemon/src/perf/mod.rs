@@ -5,7 +5,7 @@ mod ring;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
@@ -38,11 +38,27 @@ pub(crate) struct EventSet {
     cpus: BTreeMap<u32, CpuEvent>,
     readable: OwnedFd,
     hotplug: Hotplug,
+    dropped_by_closed: u64,
 }
 
 struct CpuEvent {
     event: File,
     ring: Ring,
+}
+
+/// What reading an event gives. Whatever the kernel does not tell is 0.
+struct Counts {
+    time_enabled: u64,
+    dropped: u64,
+}
+
+impl Counts {
+    fn of(event: &File) -> Self {
+        let mut words = [0_u64; 3];
+        let _ = rustix::io::read(event, bytemuck::bytes_of_mut(&mut words));
+        let [_value, time_enabled, dropped] = words;
+        Self { time_enabled, dropped }
+    }
 }
 
 /// A software event whose records carry our clock.
@@ -80,6 +96,7 @@ impl EventSet {
             cpus,
             readable,
             hotplug: Hotplug::new(),
+            dropped_by_closed: 0,
         };
         let is_over_limit = |opened: io::Result<()>| {
             opened.is_err_and(|it| it.kind() == io::ErrorKind::QuotaExceeded)
@@ -172,21 +189,18 @@ impl EventSet {
     /// Returns whether any CPU had been without an event.
     pub(crate) fn reopen_dead(&mut self) -> bool {
         if self.scope == Scope::Tasks {
-            self.of_tasks.retain(|event| !has_hung_up(event));
+            let ended = self.of_tasks.extract_if(.., |event| has_hung_up(event));
+            self.dropped_by_closed += ended.map(|event| Counts::of(&event).dropped).sum::<u64>();
             return false;
         }
         if !self.hotplug.may_have_happened() {
             return false;
         }
         self.cpus.retain(|_, cpu| {
-            let mut time_enabled = || {
-                let mut value_and_time = [0_u64; 2];
-                cpu.event
-                    .read_exact(bytemuck::bytes_of_mut(&mut value_and_time))
-                    .ok()
-                    .map(|()| value_and_time[1])
-            };
-            time_enabled() < time_enabled()
+            let (first, second) = (Counts::of(&cpu.event), Counts::of(&cpu.event));
+            let is_alive = first.time_enabled < second.time_enabled;
+            self.dropped_by_closed += if is_alive { 0 } else { second.dropped };
+            is_alive
         });
         let mut missing = online_cpus().unwrap_or_default();
         missing.retain(|cpu| !self.cpus.contains_key(cpu));
@@ -209,6 +223,12 @@ impl EventSet {
         for (&number, cpu) in &mut self.cpus {
             cpu.ring.drain(|kind, misc, body| each(number, kind, misc, body));
         }
+    }
+
+    /// The records that found their ring full, if the events were opened with `PERF_FORMAT_LOST`.
+    pub(crate) fn dropped(&self) -> u64 {
+        let events = self.cpus.values().map(|cpu| &cpu.event).chain(&self.of_tasks);
+        self.dropped_by_closed + events.map(|event| Counts::of(event).dropped).sum::<u64>()
     }
 
     /// An epoll descriptor that reports each wake-up of any of the rings.

@@ -1,6 +1,7 @@
 //! Each level of `kernel.perf_event_paranoid`, with and without privileges.
 
 use profiler_tests::guest::Sections;
+use profiler_tests::taken_and_lost;
 
 /// The mask is that of CAP_PERFMON and CAP_BPF.
 pub const SCRIPT: &str = r#"
@@ -19,6 +20,9 @@ AS="./become 0" record foreign -d 1s -p 1
 AS="./become 0" record everyone -d 1s
 kill $own
 (ulimit -l 0; AS="./become 0" record little-memory -F 499 -- ./split 600)
+# Nothing more is written to the full ring, so the ring itself never tells of the loss.
+AS="taskset 2 ./become 0" record stalled -F 499 -- sh -c '
+    kill -STOP $PPID; taskset 1 ./split 600000 & sleep 3; taskset -p 2 $!; kill $!; wait; kill -CONT $PPID'
 SAMPLER=$chosen
 "#;
 
@@ -30,6 +34,8 @@ pub fn check(guest: &Sections) {
         let times_told = log(name).matches("Sampling by perf events instead").count();
         assert_eq!(times_told, usize::from(!["capable2", "root"].contains(&name)), "{}", log(name));
     }
+    let (taken, lost) = taken_and_lost(log("stalled"));
+    assert!(lost > 3 * taken, "{}", log("stalled"));
     for level in -1..=2 {
         let name = format!("user{level}");
         let sees_kernel = guest.stacks(&name).0.iter().any(|stack| stack.mentions("_[k]"));

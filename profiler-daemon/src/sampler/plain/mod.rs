@@ -36,7 +36,9 @@ pub(super) struct PlainSampler {
     unread: VecDeque<Record>,
     tasks: Tasks,
     limits: Vec<Limit>,
-    lost: u64,
+    /// Since the start: what the rings have told of, and what has been passed on.
+    lost_told: u64,
+    lost_counted: u64,
 }
 
 struct Shared {
@@ -72,7 +74,8 @@ impl PlainSampler {
                 .into_iter()
                 .filter_map(|(limit, holds)| holds.then_some(limit))
                 .collect(),
-            lost: 0,
+            lost_told: 0,
+            lost_counted: 0,
         };
         Ok(Started { sampler: Box::new(sampler), filter: Box::new(shared), kernel_namer: None })
     }
@@ -86,7 +89,12 @@ fn open_widest(timer: &Timer, options: SamplerOptions) -> io::Result<(EventSet, 
         attributes.set_exclude_kernel((!sees_kernel).into());
         attributes.set_exclude_callchain_kernel((!sees_kernel).into());
         attributes.set_context_switch(options.off_cpu.into());
-        Ok((EventSet::open(attributes, scope, LARGEST_RING, None)?, sees_kernel))
+        let open = |attributes| EventSet::open(attributes, scope, LARGEST_RING, None);
+        // Linux 6.0 has it.
+        let read_format = attributes.read_format | u64::from(sys::PERF_FORMAT_LOST);
+        let events =
+            open(sys::perf_event_attr { read_format, ..attributes }).or_else(|_| open(attributes));
+        Ok((events?, sees_kernel))
     };
     open(Scope::Host, true)
         .or_else(|_: io::Error| open(Scope::Tasks, true))
@@ -116,7 +124,8 @@ impl Sampler for PlainSampler {
         self.unread.make_contiguous().sort_by_key(|record| record.time);
         while let Some(record) = self.unread.pop_front_if(|record| record.time <= horizon) {
             if record.kind == sys::PERF_RECORD_LOST {
-                self.lost += Fields(record.body()).next::<[u64; 2]>().map_or(0, |[_, count]| count);
+                self.lost_told +=
+                    Fields(record.body()).next::<[u64; 2]>().map_or(0, |[_, count]| count);
                 each(record.time, Event::StepsLost);
             } else if self.shared.lock().follows(&record) {
                 self.tasks.take(&record, self.timer.period_at(record.time), each);
@@ -144,7 +153,9 @@ impl Sampler for PlainSampler {
 
     fn count_losses(&mut self, quality: &mut Quality) {
         quality.limits.extend(&self.limits);
-        quality.add_lost(Loss::BufferFull, std::mem::take(&mut self.lost));
+        // A ring tells of a loss with its next record, and there is none if the target left that CPU.
+        let lost = self.shared.lock().events.dropped().max(self.lost_told).max(self.lost_counted);
+        quality.add_lost(Loss::BufferFull, lost - std::mem::replace(&mut self.lost_counted, lost));
         self.timer.count_losses(quality);
     }
 }
