@@ -1,6 +1,6 @@
 //! Stacks are true, or say that they are not.
 
-use profiler_tests::{FRAME_POINTERS, Lab, Stack};
+use profiler_tests::{FRAME_POINTERS, Folded, Lab, Stack};
 
 fn reaches_main(stack: &Stack) -> bool {
     stack.has("main") && !stack.is_cut()
@@ -28,7 +28,17 @@ fn prologues_epilogues_stubs_and_frameless_leaves_keep_their_callers() {
     for linker in ["bfd", "lld", "mold"] {
         let lab = Lab::default();
         lab.build("calls.c", &format!("{FRAME_POINTERS} -fuse-ld={linker}"));
-        let stacks = lab.record("./calls 700").stacks;
+        let is_in_leaf = |stack: &Stack| stack.has("leaf");
+        let is_in_stub =
+            |stack: &Stack| stack.mentions("strlen@plt") || stack.mentions("strlen$plt");
+        // Some processors take one interrupt in fifty in the leaf, and one in a thousand in the stub.
+        let mut stacks = Folded::default();
+        for _ in 0..13 {
+            stacks.0.extend(lab.record("./calls 700").stacks.0);
+            if stacks.only(is_in_leaf).total() >= 100 && stacks.only(is_in_stub).total() > 0 {
+                break;
+            }
+        }
         let in_work = stacks.only(|stack| {
             ["outer", "middle", "inner", "leaf", "strlen"].iter().any(|it| stack.mentions(it))
         });
@@ -40,15 +50,9 @@ fn prologues_epilogues_stubs_and_frameless_leaves_keep_their_callers() {
                 || (callers == "outer;middle;inner"
                     && (leaf == "leaf" || leaf.contains("strlen") || leaf == "[libc.so.6]"))
         });
-        stacks
-            .only(|stack| stack.has("leaf"))
-            .assert_at_least(99.5, |stack| stack.ends_with("inner;leaf"));
-        // The stub is one jump, where some processors take an interrupt in one sample of a thousand.
-        let is_in_stub =
-            |stack: &Stack| stack.mentions("strlen@plt") || stack.mentions("strlen$plt");
-        let more = (0..12).map(|_| lab.record("./calls 700").stacks);
-        let mut in_stub = [stacks].into_iter().chain(more).map(|stacks| stacks.only(is_in_stub));
-        let found = in_stub.find(|stacks| stacks.total() > 0).expect(linker);
+        stacks.only(is_in_leaf).assert_at_least(99.5, |stack| stack.ends_with("inner;leaf"));
+        let found = stacks.only(is_in_stub);
+        assert!(found.total() > 0, "{linker}");
         assert!(found.0.iter().all(|stack| stack.calls().contains("inner;strlen")), "{found:?}");
     }
 }
