@@ -10,7 +10,7 @@ inside() { cp brief $2; mkdir -p $1; sh -c "echo \$\$ > $1/cgroup.procs; exec ./
 select() {
     name=$1 root=$2; shift 2
     profilerd -F 199 --name $name "$@" 2> log & daemon=$!
-    until grep -q Recording log; do kill -0 $daemon || break; sleep 0.2; done
+    until grep -qs Recording log; do kill -0 $daemon || break; sleep 0.2; done
     inside $root/system.slice/web.service first; inside $root/system.slice/web.service second
     inside $root/system.slice/docker-$id.scope boxed; inside $root/other.service other
     kill $daemon; wait $daemon; rm log

@@ -5,7 +5,7 @@ use profiler_tests::guest::Sections;
 pub const SCRIPT: &str = r#"
 record naps --off-cpu --kind off-cpu -- sh -c 'sleep 1; ./waits naps 300'
 ./waits deadlock > stuck & stuck=$!
-until grep -q stuck stuck; do sleep 0.1; done; sleep 1
+until grep -qs stuck stuck; do sleep 0.1; done; sleep 1
 record deadlock --off-cpu --kind off-cpu --window 700ms -d 2s -p $stuck; kill $stuck
 "#;
 

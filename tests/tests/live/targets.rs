@@ -84,7 +84,7 @@ fn without_a_target_it_records_its_pid_namespace_and_those_inside() {
         "inside.sh",
         "./earlier 5000 & earlier=$!
         profilerd -F 999 -o out.folded --name all 2> log & daemon=$!
-        until grep -q Recording log; do kill -0 $daemon; sleep 0.05; done
+        until grep -qs Recording log; do kill -0 $daemon; sleep 0.05; done
         unshare --pid --fork ./nested 300
         kill -INT $daemon; wait $daemon; echo $earlier",
     );
