@@ -29,13 +29,11 @@ fn prologues_epilogues_stubs_and_frameless_leaves_keep_their_callers() {
         let lab = Lab::default();
         lab.build("calls.c", &format!("{FRAME_POINTERS} -fuse-ld={linker}"));
         let is_in_leaf = |stack: &Stack| stack.has("leaf");
-        let is_in_stub =
-            |stack: &Stack| stack.mentions("strlen@plt") || stack.mentions("strlen$plt");
-        // Some processors take one interrupt in fifty in the leaf, and one in a thousand in the stub.
+        // Some processors take only one interrupt in fifty there.
         let mut stacks = Folded::default();
-        for _ in 0..13 {
+        for _ in 0..8 {
             stacks.0.extend(lab.record("./calls 700").stacks.0);
-            if stacks.only(is_in_leaf).total() >= 100 && stacks.only(is_in_stub).total() > 0 {
+            if stacks.only(is_in_leaf).total() >= 100 {
                 break;
             }
         }
@@ -51,9 +49,13 @@ fn prologues_epilogues_stubs_and_frameless_leaves_keep_their_callers() {
                     && (leaf == "leaf" || leaf.contains("strlen") || leaf == "[libc.so.6]"))
         });
         stacks.only(is_in_leaf).assert_at_least(99.5, |stack| stack.ends_with("inner;leaf"));
-        let found = stacks.only(is_in_stub);
-        assert!(found.total() > 0, "{linker}");
-        assert!(found.0.iter().all(|stack| stack.calls().contains("inner;strlen")), "{found:?}");
+
+        lab.build("stub.c", &format!("{FRAME_POINTERS} -fuse-ld={linker} -Wl,-z,norelro"));
+        let stacks = lab.record("./stub 200").stacks;
+        stacks.assert_at_least(80.0, |stack| stack.mentions("getppid@plt"));
+        stacks
+            .only(|stack| stack.mentions("getppid@plt"))
+            .assert_at_least(100.0, |stack| stack.calls().contains(";main;caller;getppid@plt"));
     }
 }
 
