@@ -52,10 +52,11 @@ fn prologues_epilogues_stubs_and_frameless_leaves_keep_their_callers() {
 
         lab.build("stub.c", &format!("{FRAME_POINTERS} -fuse-ld={linker} -Wl,-z,norelro"));
         let stacks = lab.record("./stub 200").stacks;
-        stacks.assert_at_least(80.0, |stack| stack.mentions("getppid@plt"));
+        let is_in_stub = |stack: &Stack| stack.ends_with("getppid@plt");
+        stacks.assert_at_least(80.0, is_in_stub);
         stacks
-            .only(|stack| stack.mentions("getppid@plt"))
-            .assert_at_least(100.0, |stack| stack.calls().contains(";main;caller;getppid@plt"));
+            .only(is_in_stub)
+            .assert_at_least(100.0, |it| it.ends_with("main;caller;getppid@plt"));
     }
 }
 
