@@ -1,5 +1,6 @@
 //! The profile that every part of profilerd speaks, and its file formats.
 
+mod coverage;
 pub mod filter;
 pub mod format;
 mod frame;
@@ -12,6 +13,7 @@ pub mod quality;
 pub mod schedule;
 mod table;
 
+pub use coverage::Coverage;
 pub use frame::{Frame, FrameKind, Module, TRUNCATED, UNKNOWN, named_after_binary};
 pub use kind::TimeKind;
 pub use merge::Importer;

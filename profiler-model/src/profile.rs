@@ -4,7 +4,7 @@ use std::iter::Sum;
 use std::ops::AddAssign;
 
 use crate::{
-    Frame, FrameId, LabelSetId, Meta, Module, ModuleId, Quality, StackId, StringId, Table,
+    Coverage, Frame, FrameId, LabelSetId, Meta, Module, ModuleId, Quality, StackId, StringId, Table,
 };
 
 /// (key, value) pairs, sorted by key handle, each key once.
@@ -47,6 +47,8 @@ pub struct Sample {
 pub struct Profile {
     pub meta: Meta,
     pub quality: Quality,
+    /// Only of a window as it was recorded.
+    pub coverage: Option<Coverage>,
     strings: Table<Box<str>>,
     modules: Table<Module>,
     frames: Table<Frame>,
@@ -67,6 +69,7 @@ impl Profile {
         let mut profile = Self {
             meta,
             quality: Quality::default(),
+            coverage: None,
             strings: Table::default(),
             modules: Table::default(),
             frames: Table::default(),

@@ -62,6 +62,7 @@ pub(crate) fn assemble(
     let traits =
         window.sites.values().iter().zip(&window.rules).zip(sites).map(traits_of).collect();
     profile.quality = window.quality.clone();
+    profile.coverage = window.coverage.clone();
     let mut assembler = Assembler {
         window,
         profile,

@@ -12,11 +12,12 @@ mod targets;
 mod vigil;
 mod watcher;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
+use profiler_model::Coverage;
 
 pub(crate) use self::binary::{Binary, CodeId, Handle};
 pub(crate) use self::cgroup::Cgroup;
@@ -73,6 +74,8 @@ pub(crate) struct Processes {
     ending: HashSet<u32>,
     /// Those that were gone at the last sweep. Their last samples have been read by the next.
     ended: HashSet<u32>,
+    /// The targets since the window opened. None when every process is one.
+    covered: Option<BTreeSet<u32>>,
     next_sweep: Every,
     has_missed_exits: bool,
     /// When a process last mapped room for generated code.
@@ -83,8 +86,10 @@ pub(crate) struct Processes {
 
 impl Processes {
     pub(crate) fn new(watcher: Arc<Mutex<Watcher>>) -> Self {
+        let covered = watcher.lock().target_pids();
         Self {
             watcher,
+            covered,
             by_pid: HashMap::default(),
             queue: VecDeque::new(),
             horizon: 0,
@@ -176,8 +181,31 @@ impl Processes {
                 return self.by_pid.values_mut().for_each(|process| process.is_stale = true);
             }
         };
+        if let Some(covered) = &mut self.covered {
+            covered.insert(pid);
+        }
         self.ended.remove(&pid);
         self.by_pid.insert(pid, process);
+    }
+
+    /// Starts the coverage of a recording or a run, which has none of the last run's targets.
+    pub(crate) fn reset_coverage(&mut self) {
+        self.advance_to(crate::clock::now());
+        self.covered = self.watcher.lock().target_pids();
+    }
+
+    /// Moves the targets so far into a window's coverage. Those that live on start the next one's.
+    pub(crate) fn take_coverage(&mut self, coverage: &mut Option<Coverage>) {
+        let mut pids = self.covered.clone();
+        if let Some(covered) = &mut self.covered {
+            covered.retain(|pid| self.by_pid.contains_key(pid) && !self.ended.contains(pid));
+        }
+        // A window that the namer had no room for is closed again later.
+        if let (Some(pids), Some(earlier)) = (&mut pids, coverage.take().and_then(|it| it.pids)) {
+            pids.extend(earlier);
+        }
+        *coverage =
+            Some(Coverage { pid_namespace: procfs::own_namespace("pid").unwrap_or(0), pids });
     }
 
     /// Forgets the processes that have ended. Call it when the samples have been drained.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use profiler_binary::maps::{self, Mapping};
@@ -129,6 +130,11 @@ pub(super) fn executable_mappings(pid: u32) -> Vec<MappedFile> {
         Some(maps::executable(&maps).map(mapped).collect())
     };
     of_thread(pid).or_else(|| threads(pid).into_iter().find_map(of_thread)).unwrap_or_default()
+}
+
+/// The inode of the daemon's namespace of that kind, such as `pid`.
+pub(crate) fn own_namespace(kind: &str) -> std::io::Result<u64> {
+    Ok(std::fs::metadata(format!("/proc/self/ns/{kind}"))?.ino())
 }
 
 /// `kernel.NAME`, as `sysctl` shows it.

@@ -3,7 +3,7 @@
 //! A thread of its own keeps up with the records, since a binary can be opened and a cgroup read
 //! only for as long as the process lives. The recorder comes by later and takes the changes.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::sync::Arc;
 
@@ -119,6 +119,11 @@ impl Watcher {
 
     pub(crate) fn has_targets(&self) -> bool {
         self.targets.pids.as_ref().is_none_or(|pids| !pids.is_empty())
+    }
+
+    /// None when every process is a target.
+    pub(super) fn target_pids(&self) -> Option<BTreeSet<u32>> {
+        self.targets.pids.as_ref().map(|pids| pids.iter().copied().collect())
     }
 
     pub(crate) fn drop_targets(&mut self) {

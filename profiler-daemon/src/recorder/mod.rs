@@ -87,6 +87,7 @@ impl Recorder {
                 Ok((Order::Begin { run, threads }, receipt)) => {
                     // What was lost between two runs is missing from neither.
                     self.sampler.count_losses(&mut Quality::default());
+                    self.placer.processes.reset_coverage();
                     let window = Window::open(self.period, self.kind);
                     self.placer.calm_since = window.opened_at;
                     // A census would hold up the command, inside the time of its run.
@@ -98,6 +99,7 @@ impl Recorder {
                     if let Some(mut open) = current.take() {
                         self.close(&mut open);
                         self.count_losses(&mut open);
+                        self.placer.processes.take_coverage(&mut open.window.coverage);
                         let _ = self.windows.send(Recorded::Window(open.window, open.run));
                     }
                     continue;
@@ -195,6 +197,7 @@ impl Recorder {
             self.close(open);
         }
         self.count_losses(open);
+        self.placer.processes.take_coverage(&mut open.window.coverage);
         let is_full = open.window.is_full();
         let closed = open.replace_window(Box::new(open.window.successor()));
         open.window.discount_contents();

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use profiler_binary::unwind::{FrameAddress, Rule};
 use profiler_model::quality::Cut;
 use profiler_model::schedule::Others;
-use profiler_model::{Cost, Meta, Quality, Table, TimeKind, Unit};
+use profiler_model::{Cost, Coverage, Meta, Quality, Table, TimeKind, Unit};
 
 use self::recent::RecentSites;
 use self::stacks::Stacks;
@@ -65,6 +65,7 @@ pub(crate) struct Window {
     pub(crate) follows_another: bool,
     /// What was lost, and where chains ended. The rest is known only with the names.
     pub(crate) quality: Quality,
+    pub(crate) coverage: Option<Coverage>,
     pub(crate) code: HashMap<CodeId, Code>,
     pub(crate) sites: Table<Site>,
     /// For each site.
@@ -96,6 +97,7 @@ impl Window {
             opened_at: clock::now(),
             follows_another: false,
             quality: Quality::default(),
+            coverage: None,
             code: [(CodeId::KERNEL, Code::Kernel), (CodeId::UNMAPPED, Code::Unmapped)]
                 .into_iter()
                 .collect(),

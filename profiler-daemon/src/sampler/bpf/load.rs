@@ -1,7 +1,6 @@
 //! Sizes the BPF programs for this machine, loads them, and attaches all but the timer's.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Context, Error, Result, anyhow};
 use aya::maps::{Map, MapError};
@@ -13,6 +12,7 @@ use profiler_common::scheduler::MAX_THREADS;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
 use super::offsets::KernelTypes;
+use crate::processes::procfs;
 use crate::sampler::SamplerOptions;
 use crate::sampler::registers::LAYOUT;
 use crate::settings::Experiment;
@@ -104,8 +104,7 @@ fn too_old(error: Error, (major, minor): (u8, u8), what: &str) -> Error {
 
 fn settings(options: SamplerOptions) -> Result<Settings> {
     let cpus = aya::util::nr_cpus().map_err(|(_, error)| error)? as u32;
-    let namespace =
-        std::fs::metadata("/proc/self/ns/pid").context("mount /proc for this PID namespace")?.ino();
+    let namespace = procfs::own_namespace("pid").context("mount /proc for this PID namespace")?;
     // A second of typical samples, within limits. The reader is woken long before it is full.
     let wanted = u64::from(cpus) * u64::from(options.frequency) * 4096;
     let wanted = if options.off_cpu {

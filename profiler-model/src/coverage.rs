@@ -1,0 +1,14 @@
+//! Which processes a recorder was watching, whether or not it sampled them.
+
+use std::collections::BTreeSet;
+
+/// What one window covers. Two recorders that cover a process at one time both estimate its cost,
+/// so only one of them may count.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    /// The inode of the recorder's PID namespace, in which its `pid` labels are numbered.
+    pub pid_namespace: u64,
+    /// The processes that were targets at any time in the window. None stands for every process of
+    /// that namespace and of those nested in it.
+    pub pids: Option<BTreeSet<u32>>,
+}
