@@ -1,7 +1,9 @@
 //! Receives signals through a descriptor. No handler is installed, so a command inherits the
 //! same ignored signals as it would without profilerd.
 
+use std::cell::Cell;
 use std::io;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -16,7 +18,11 @@ const HANDLED: [Signal; 6] = [
     Signal::SIGUSR2,
 ];
 
+/// One stop often arrives twice within this time: from the terminal and from a parent, say.
+pub(crate) const ECHO: Duration = Duration::from_secs(2);
+
 pub(crate) struct Signals {
+    last_stop: Cell<Option<Instant>>,
     descriptor: AsyncFd<SignalFd>,
     pub(crate) original_mask: SigSet,
 }
@@ -25,6 +31,8 @@ pub(crate) struct Received {
     pub(crate) signal: Signal,
     /// A terminal's signals reach the command by themselves; those from `kill` reach only us.
     pub(crate) is_from_process: bool,
+    /// Whether a stop came just before it.
+    pub(crate) is_echo: bool,
 }
 
 impl Received {
@@ -46,7 +54,8 @@ impl Signals {
         let descriptor =
             SignalFd::with_flags(&handled, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
         // SAFETY: a `SignalFd` owns its descriptor, and keeps the same one open.
-        Ok(Self { descriptor: unsafe { AsyncFd::register(descriptor)? }, original_mask })
+        let descriptor = unsafe { AsyncFd::register(descriptor)? };
+        Ok(Self { last_stop: Cell::new(None), descriptor, original_mask })
     }
 
     pub(crate) async fn next(&self) -> io::Result<Received> {
@@ -54,10 +63,15 @@ impl Signals {
             descriptor.read_signal()?.ok_or(io::Error::from(io::ErrorKind::WouldBlock))
         };
         let info = self.descriptor.async_io(tokio::io::Interest::READABLE, read).await?;
-        Ok(Received {
+        let received = Received {
             signal: Signal::try_from(info.ssi_signo as i32)?,
             is_from_process: info.ssi_code <= 0,
-        })
+            is_echo: self.last_stop.get().is_some_and(|at| at.elapsed() <= ECHO),
+        };
+        if received.asks_to_stop() && !received.is_echo {
+            self.last_stop.set(Some(Instant::now()));
+        }
+        Ok(received)
     }
 }
 
