@@ -73,6 +73,6 @@ pub use outbox::{Backlog, Batch, Outbox, Queued};
 pub use range::TimeRange;
 pub use recorder::Recorder;
 pub use recording::{History, Kind, Labels, NewRecording, Recording, Run, check_name};
-pub use remote::{Address, Failure, Protocol, SECRET_VARIABLES, Server};
+pub use remote::{Address, Failure, LastAnswer, Protocol, SECRET_VARIABLES, Server};
 pub use selection::{Loaded, Note, Outline, Point, Replicates, Selection, Source};
 pub use store::Store;

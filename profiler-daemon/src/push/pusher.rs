@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use profiler_store::{Address, Batch, Error, Outbox, Protocol, PushHealth, Uplink};
+use profiler_store::{Address, Batch, Error, LastAnswer, Outbox, Protocol, PushHealth, Uplink};
 
 use super::backoff;
 use super::pyroscope::Pyroscope;
@@ -18,7 +18,7 @@ const WINDOWS_AN_INSERT: usize = 60;
 pub(super) enum Order {
     #[default]
     GoOn,
-    /// Try once more to send everything, and end.
+    /// Try once more to send everything, and end. Only a limit on the rate is waited out.
     Finish,
     Stop,
 }
@@ -63,6 +63,13 @@ impl Destination {
             Protocol::Pyroscope => Self::Pyroscope(Pyroscope::new(address)?),
         })
     }
+
+    pub(super) fn last_answer(&self) -> LastAnswer {
+        match self {
+            Self::ClickHouse(uplink) => uplink.last_answer(),
+            Self::Pyroscope(pyroscope) => pyroscope.last_answer(),
+        }
+    }
 }
 
 pub(super) struct Pusher {
@@ -95,19 +102,22 @@ impl Pusher {
 
     pub(super) fn run(mut self) {
         let mut retry_at = None;
+        let mut is_throttled = false;
         loop {
             let state @ (_, order) = self.progress.stored.state();
             if order == Order::Stop {
                 return;
             }
-            if order == Order::Finish || retry_at.is_none_or(|at| at <= Instant::now()) {
+            let is_last_try = order == Order::Finish && !is_throttled;
+            if is_last_try || retry_at.is_none_or(|at| at <= Instant::now()) {
                 let sent = self.send_all();
+                is_throttled = matches!(&sent, Err(Error::Server(it)) if it.status == Some(429));
                 retry_at = sent.err().map(|error| Instant::now() + self.fail(&error));
             } else {
                 // Only the figures are kept up; the next attempt reports a store that fails.
                 let _ = self.open().and_then(|outbox| self.count(&outbox));
             }
-            if order == Order::Finish {
+            if order == Order::Finish && !is_throttled {
                 return;
             }
             self.progress.stored.wait_for_change(state, retry_at);

@@ -21,10 +21,8 @@ use crate::health::metrics;
 use crate::pipeline::Pipeline;
 use crate::push::{self, Pushers};
 use crate::settings::{Flags, Settings};
-use crate::signals::Signals;
+use crate::signals::{ECHO, Signals};
 use crate::sinks::Written;
-
-const ECHO: Duration = Duration::from_secs(2);
 
 /// Returns the exit status.
 pub(crate) fn run(flags: &Flags) -> Result<u8> {
@@ -91,26 +89,36 @@ impl Session {
         (self.pipeline, self.pushers, self.status)
     }
 
-    /// A further signal gives up, should naming or a file take too long.
+    /// A further signal gives up, should naming or a file take too long. Once all is written, it
+    /// only ends the wait for push servers.
     async fn finish(self, signals: &Signals) -> Result<Written> {
-        let (pipeline, pushers, status) = self.stop_serving().await;
+        let (pipeline, mut pushers, status) = self.stop_serving().await;
         status.show("Naming stacks");
         let (done, mut written) = tokio::sync::oneshot::channel();
         crate::threads::spawn("finish", move || {
-            let written = pipeline.finish();
-            pushers.finish();
-            let _ = done.send(written);
+            let _ = done.send(pipeline.finish());
         })?;
-        // One stop often arrives twice: from the terminal and from a parent, say.
         let started = Instant::now();
-        loop {
+        let written = loop {
             tokio::select! {
-                written = &mut written => return written?,
+                biased;
+                written = &mut written => break written?,
                 received = signals.next() => if received?.asks_to_stop() && started.elapsed() > ECHO {
                     bail!("stopped before the last window and the files were written");
                 },
             }
+        };
+        drop(status);
+        let new_stop = async {
+            while signals.next().await.is_ok_and(|it| it.is_echo || !it.asks_to_stop()) {}
+        };
+        tokio::select! {
+            biased;
+            () = pushers.drain() => {}
+            () = new_stop => {}
         }
+        pushers.report();
+        written
     }
 }
 

@@ -13,7 +13,7 @@ const LONGEST_PLAIN_QUERY: usize = 200_000;
 const MISSING: [&str; 2] = ["Code: 60", "Code: 81"];
 
 pub(crate) struct Client {
-    server: Server,
+    pub(super) server: Server,
     /// Of the schema; empty on a single server.
     pub(super) cluster: String,
     /// Whether the server has asynchronous inserts, which came in 2021.

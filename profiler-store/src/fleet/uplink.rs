@@ -11,7 +11,7 @@ use super::rows::Put;
 use super::{Client, DURATION, Result, WINDOW};
 use super::{day_of, hash_texts, kind_of, quality, recorder_key, stream_key};
 use crate::time::{length, nanoseconds};
-use crate::{Address, Heartbeat, Kind, Queued, Recording};
+use crate::{Address, Heartbeat, Kind, LastAnswer, Queued, Recording};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How often a service says how it is. With each window, that would double the fleet's inserts.
@@ -34,6 +34,10 @@ impl Uplink {
     /// Reads the files that the address names, and makes no request.
     pub fn new(address: Address) -> Result<Self> {
         Ok(Self { client: Client::new(address, PATIENCE)?, known: None, described: None })
+    }
+
+    pub fn last_answer(&self) -> LastAnswer {
+        self.client.server.last_answer()
     }
 
     /// Sends windows of a recording, and its present state.

@@ -6,7 +6,7 @@ mod server;
 
 pub use address::{Address, Protocol};
 pub use credentials::SECRET_VARIABLES;
-pub use server::{Failure, Server};
+pub use server::{Failure, LastAnswer, Server};
 
 use std::fs::File;
 use std::io::Read;

@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::fmt;
 use std::io::{Read, Write};
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use profiler_model::format::printable;
-use ureq::http::Response;
+use ureq::http::{Response, StatusCode};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsConfigBuilder};
 
 use super::credentials::Credentials;
@@ -25,6 +25,21 @@ pub struct Server {
     address: Address,
     agent: ureq::Agent,
     credentials: RefCell<Credentials>,
+    last_answer: LastAnswer,
+}
+
+/// When a server last dealt with a request. Another thread can ask while the next one hangs.
+#[derive(Clone, Default)]
+pub struct LastAnswer(Arc<Mutex<Option<Instant>>>);
+
+impl LastAnswer {
+    pub fn get(&self) -> Option<Instant> {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn set_to_now(&self) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    }
 }
 
 /// Why a server did not do what was asked. Displays as one line, without credentials.
@@ -67,7 +82,12 @@ impl Server {
             .max_idle_age(Duration::from_secs(2))
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_global(Some(patience));
-        Ok(Self { agent: config.build().into(), credentials: credentials.into(), address })
+        Ok(Self {
+            agent: config.build().into(),
+            credentials: credentials.into(),
+            last_answer: LastAnswer::default(),
+            address,
+        })
     }
 
     /// The TLS settings of every client in profilerd.
@@ -92,6 +112,10 @@ impl Server {
         &self.address
     }
 
+    pub fn last_answer(&self) -> LastAnswer {
+        self.last_answer.clone()
+    }
+
     /// `route` starts with `/`. Returns the body of a successful answer.
     pub fn post(
         &self,
@@ -109,6 +133,9 @@ impl Server {
         }
         let sent = request.query_pairs(query.iter().copied()).send(body);
         let mut response = sent.map_err(|error| self.unreachable(&error))?;
+        if response.status() != StatusCode::TOO_MANY_REQUESTS {
+            self.last_answer.set_to_now();
+        }
         if !response.status().is_success() {
             return Err(self.refusal(response));
         }

@@ -2,7 +2,7 @@
 
 Usage: pyroscope.py HOST PORT [AUTHORIZATION]; the last also turns on TLS and tenants.
 It saves each accepted profile as accepted/N.pb.gz and N.json, and prints each request's status.
-The file `script` holds a line for each coming request: `ok`, or a status and a message.
+The file `script` holds a line for each coming request: `ok`, `slow`, or a status and a message.
 """
 
 import gzip
@@ -85,7 +85,9 @@ def follow_script():
             script.truncate(0)
             script.seek(0)
             script.writelines(rest)
-        if first.strip() != "ok":
+        if first.strip() == "slow":
+            time.sleep(1)
+        elif first.strip() != "ok":
             status, message = first.strip().split(" ", 1)
             raise Refusal(int(status), message)
 

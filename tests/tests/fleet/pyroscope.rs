@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::secrets::certify;
 use crate::support::*;
 
-fn start(lab: &Lab, address: SocketAddr, authorization: &str) -> Running {
+pub fn start(lab: &Lab, address: SocketAddr, authorization: &str) -> Running {
     let (host, port) = (address.ip(), address.port());
     let mock = lab.start(&format!("python3 {SCRIPTS}/pyroscope.py {host} {port} {authorization}"));
     mock.wait_for("ready");
@@ -205,4 +205,14 @@ fn a_new_token_is_picked_up_and_the_old_one_is_never_shown() {
     assert_eq!(request["path"], "/behind/a/proxy/push.v1.PusherService/Push");
     assert_eq!(lab.attempt(&format!("grep -rq s3cret h /proc/{}/cmdline", daemon.pid())).status, 1);
     assert!(!daemon.stop().stderr.contains("s3cret"));
+}
+
+#[test]
+fn a_limit_on_the_rate_is_waited_out_at_the_end() {
+    let lab = Lab::default();
+    let (_mock, url) = mock(&lab);
+    Host::service(&lab, &url, "h", "").record(recently(), &[("comm=a", "main", 3)]);
+    lab.write("script", "429 push rate limit exceeded\n".repeat(3));
+    flush(&lab, &url);
+    assert_eq!(pprof(&lab, "samples"), [("main".to_owned(), 3)].into());
 }

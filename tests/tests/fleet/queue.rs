@@ -1,5 +1,7 @@
 //! The local store as the queue: what is sent, what is not, and what counts as dropped.
 
+use std::net::TcpListener;
+
 use profiler_store::{Outbox, Retention, Upkeep};
 use profiler_tests::{Folded, Lab, wait_until};
 
@@ -68,4 +70,48 @@ fn only_recordings_that_were_made_with_push_leave_the_host() {
             .stderr
             .contains("schema expire")
     );
+}
+
+/// `wait` fails after a minute, which is before a request to ClickHouse times out.
+#[test]
+fn a_silent_server_is_given_up_on_and_the_command_keeps_its_status() {
+    let lab = Lab::default();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    let urls = format!("--push clickhouse://{address}/profiles --push pyroscope://{address}");
+    lab.build("brief.c", "");
+    let command = "sh -c './brief 100; exit 7'";
+    let outcome = lab.start(&format!("profilerd -F 999 {urls} -- {command}")).wait();
+    assert_eq!(outcome.status, 7, "{outcome:?}");
+    assert_eq!(outcome.stderr.matches(": 1. They are queued").count(), 2, "{outcome:?}");
+    assert!(!outcome.stderr.contains("cannot push"), "a request timed out: {outcome:?}");
+}
+
+#[test]
+fn ctrl_c_ends_the_wait_for_a_server_and_nothing_else() {
+    let lab = Lab::default();
+    let [address] = profiler_tests::clickhouse::free_addresses();
+    let _server = crate::pyroscope::start(&lab, address, "");
+    // Steady progress, for longer than a test waits.
+    lab.write("script", "slow\n".repeat(1000));
+    let url = format!("pyroscope://{address}");
+    let mut host = Host::service(&lab, &url, "h", "");
+    (0..100).for_each(|_| host.record(jiff::Timestamp::now(), &[("comm=a", "main", 1)]));
+    drop(host);
+    lab.build("brief.c", "");
+    let command = "sh -c './brief 100; exit 7'";
+    let daemon =
+        lab.start(&format!("profilerd --store h -F 999 -o out.folded --push {url} -- {command}"));
+    daemon.wait_for("Ctrl-C leaves the rest queued");
+    // Each takes a second, so this is past the limit on silence.
+    let accepted = || std::fs::read_dir(lab.path("accepted")).unwrap().count() / 2;
+    let so_far = accepted();
+    wait_until(|| daemon.said(), || accepted() >= so_far + 7);
+    daemon.signal(libc::SIGINT);
+    let outcome = daemon.wait();
+    assert_eq!(outcome.status, 7, "{outcome:?}");
+    for words in ["They are queued", "Wrote out.folded"] {
+        assert!(outcome.stderr.contains(words), "{outcome:?}");
+    }
+    assert!(!outcome.stderr.contains("stopped before") && lab.folded("out.folded").total() > 0);
 }

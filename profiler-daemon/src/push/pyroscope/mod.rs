@@ -6,7 +6,7 @@ mod parts;
 use std::time::Duration;
 
 use profiler_proto::pyroscope::{Label, PushRequest, RawSample, Series};
-use profiler_store::{Address, Batch, Error, Failure, Outbox, Server};
+use profiler_store::{Address, Batch, Error, Failure, LastAnswer, Outbox, Server};
 use prost::Message;
 
 pub(crate) use self::labels::check_labels;
@@ -26,6 +26,10 @@ pub(crate) struct Pyroscope {
 impl Pyroscope {
     pub(super) fn new(address: Address) -> Result<Self, Error> {
         Ok(Self { server: Server::new(address, PATIENCE)?, refusal: None })
+    }
+
+    pub(super) fn last_answer(&self) -> LastAnswer {
+        self.server.last_answer()
     }
 
     /// Sends the batch's one window. Returns why a part of it was refused for good, if one was.
