@@ -1,12 +1,10 @@
 //! Records processes that run by themselves, for a while or as a service.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use profiler_store::Kind;
-use sd_notify::NotifyState;
 
+use super::notify::{State, notify, watchdog_interval};
 use super::{Session, after, report, watch_exit};
 use crate::settings::{Flags, Settings, thread_count};
 use crate::signals::Signals;
@@ -25,15 +23,13 @@ pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Sign
     };
     let time_is_up = after(flags.duration);
     tokio::pin!(all_ended, time_is_up);
-    let mut watchdog_microseconds = 0;
-    let watchdog = sd_notify::watchdog_enabled(false, &mut watchdog_microseconds)
-        .then(|| Duration::from_micros(watchdog_microseconds / 3));
+    let watchdog = watchdog_interval();
     loop {
         tokio::select! {
             () = &mut all_ended, if !exits.is_empty() => break,
             () = &mut time_is_up => break,
             () = after(watchdog) => if session.pipeline.progress.is_sampling() {
-                notify(NotifyState::Watchdog);
+                notify(State::Watchdog);
             },
             received = signals.next() => {
                 let received = received?;
@@ -45,7 +41,7 @@ pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Sign
             }
         }
     }
-    notify(NotifyState::Stopping);
+    notify(State::Stopping);
     report::closing_words(flags, &settings, &session.finish(signals).await?);
     Ok(())
 }
@@ -56,7 +52,7 @@ async fn begin(settings: &Settings) -> Result<Session> {
     session.pipeline.recorder.begin(None, thread_count(&settings.recording.labels));
     report::opening_words(settings);
     session.status.show("Recording; Ctrl-C stops");
-    notify(NotifyState::Ready);
+    notify(State::Ready);
     Ok(session)
 }
 
@@ -78,9 +74,4 @@ async fn reload(flags: &Flags, settings: &mut Settings, session: Session) -> Res
         }
         Err(()) => begin(settings).await,
     }
-}
-
-/// Without systemd it does nothing.
-fn notify(state: NotifyState) {
-    let _ = sd_notify::notify(false, &[state]);
 }

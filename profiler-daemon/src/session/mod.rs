@@ -1,6 +1,7 @@
 //! A recording from start to end: waits for what ends it, and tells the user how it goes.
 
 mod attached;
+mod notify;
 mod plan;
 mod report;
 mod runs;

@@ -8,6 +8,7 @@ mod doctor;
 mod generated_code;
 mod harness;
 mod names;
+mod notify;
 mod outputs;
 mod plain_sampler;
 mod service;
