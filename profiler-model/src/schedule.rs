@@ -28,6 +28,8 @@ label_values! {
     Wait {
         Lock = "lock",
         Io = "io",
+        /// In `epoll`, `poll` or `select`: for a request, a reply, or whatever else a descriptor stands for.
+        Poll = "poll",
         Sleep = "sleep",
         /// For other threads or processes: in a join, at a barrier, or on a condition variable.
         Peer = "peer",
@@ -83,6 +85,7 @@ impl Wait {
         match self {
             Self::Lock => "[waiting for a lock]",
             Self::Io => "[waiting for I/O]",
+            Self::Poll => "[waiting for events]",
             Self::Sleep => "[sleeping]",
             Self::Peer => "[waiting for other threads]",
             Self::RunQueue => "[waiting for a CPU]",

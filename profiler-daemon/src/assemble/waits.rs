@@ -8,7 +8,7 @@ use crate::waiting::{Amounts, Charge, Phase, Schedule, ThreadTotals};
 use crate::window::Owner;
 
 /// Locks that wait as condition variables do, and are known by these parts of a name alone.
-const LOCK_FUNCTIONS: [&str; 12] = [
+const LOCK_FUNCTIONS: [&str; 14] = [
     "pthread_mutex_",
     "pthread_rwlock_",
     "lock_contended",
@@ -21,6 +21,17 @@ const LOCK_FUNCTIONS: [&str; 12] = [
     "ObjectMonitor::enter",
     "runtime.lock2",
     "take_gil",
+    "LWLockAcquire",
+    "LWLockWaitForVar",
+];
+/// PostgreSQL waits for everything in `epoll`. These are the functions that say what for.
+const POLLING_FUNCTIONS: [(&str, Wait); 6] = [
+    ("ProcSleep", Wait::Lock),
+    ("LockAcquireExtended", Wait::Lock),
+    ("LockBufferForCleanup", Wait::Lock),
+    ("ConditionVariableTimedSleep", Wait::Peer),
+    ("pg_sleep", Wait::Sleep),
+    ("SyncRepWaitForLSN", Wait::Io),
 ];
 
 impl<'a> Assembler<'a> {
@@ -70,7 +81,16 @@ impl<'a> Assembler<'a> {
             }
             None => (thread, self.push_stand_in(StackId::default(), NO_STACK)),
         };
-        if reason == Wait::Peer && self.waits_for_lock(stack) {
+        // A call that a signal or a debugger interrupted goes on under another number.
+        if reason == Wait::Sleep && self.functions(stack).any(|name| name == "do_restart_poll") {
+            reason = Wait::Poll;
+        }
+        if reason == Wait::Poll {
+            reason = self.reason_for_polling(stack).unwrap_or(reason);
+            if reason == Wait::Peer {
+                slots_spare[Phase::Alone as usize] = std::mem::take(&mut slots_blocked);
+            }
+        } else if reason == Wait::Peer && self.waits_for_lock(stack) {
             (reason, slots_blocked) = (Wait::Lock, std::mem::take(&mut slots_spare).iter().sum());
         } else if reason == Wait::Lock && self.is_condition_of_musl(stack) {
             (reason, slots_spare[Phase::Alone as usize]) =
@@ -95,13 +115,25 @@ impl<'a> Assembler<'a> {
         reason
     }
 
-    /// A condition variable's caller may hold a lock by such a name, but not this near the leaf.
-    fn waits_for_lock(&self, stack: StackId) -> bool {
+    fn functions(&self, stack: StackId) -> impl Iterator<Item = &str> {
+        self.profile.frames_from_leaf(stack).map(|frame| self.profile.function(frame))
+    }
+
+    /// The innermost functions in user space. Those further out may hold a lock, and wait for none.
+    fn waiting_functions(&self, stack: StackId) -> impl Iterator<Item = &str> {
         let frames = self.profile.frames_from_leaf(stack).map(|id| self.profile.frame(id));
-        let mut own =
-            frames.filter(|frame| frame.kind != profiler_model::FrameKind::Kernel).take(16);
-        own.any(|frame| {
-            LOCK_FUNCTIONS.iter().any(|part| self.profile.string(frame.function).contains(part))
+        let own = frames.filter(|frame| frame.kind != profiler_model::FrameKind::Kernel);
+        own.take(16).map(|frame| self.profile.string(frame.function))
+    }
+
+    fn waits_for_lock(&self, stack: StackId) -> bool {
+        self.waiting_functions(stack)
+            .any(|name| LOCK_FUNCTIONS.iter().any(|part| name.contains(part)))
+    }
+
+    fn reason_for_polling(&self, stack: StackId) -> Option<Wait> {
+        self.waiting_functions(stack).find_map(|name| {
+            POLLING_FUNCTIONS.iter().find(|(known, _)| *known == name).map(|&(_, reason)| reason)
         })
     }
 

@@ -82,7 +82,7 @@ impl Loss {
     fn of(wait: Option<Wait>) -> Self {
         match wait {
             Some(Wait::Lock) => Self::Lock,
-            Some(Wait::Io) => Self::Io,
+            Some(Wait::Io | Wait::Poll) => Self::Io,
             Some(Wait::Sleep) => Self::Sleep,
             Some(Wait::RunQueue) => Self::RunQueue,
             _ => Self::Unaccounted,

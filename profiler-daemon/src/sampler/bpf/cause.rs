@@ -16,8 +16,9 @@ const WAITERS: u32 = 1 << 31;
 const FUTEX_LOCK_PI2: i32 = 13;
 const SYS_FUTEX_WAITV: c_long = 449;
 const SYS_FUTEX_WAIT: c_long = 455;
-/// Calls that only x86-64 has: pause, select, poll and vfork.
-const OLD_CALLS: [c_long; 4] = if cfg!(target_arch = "x86_64") { [34, 23, 7, 58] } else { [-2; 4] };
+/// Calls that only x86-64 has: pause, select, poll, epoll_wait and vfork.
+const OLD_CALLS: [c_long; 5] =
+    if cfg!(target_arch = "x86_64") { [34, 23, 7, 232, 58] } else { [-2; 5] };
 
 #[derive(Default)]
 pub(super) struct Classifier {
@@ -27,7 +28,7 @@ pub(super) struct Classifier {
 
 impl Classifier {
     pub(super) fn classify(&mut self, cause: &Cause) -> State {
-        let [pause, select, poll, vfork] = OLD_CALLS;
+        let [pause, select, poll, epoll_wait, vfork] = OLD_CALLS;
         State::Blocked(match c_long::from(cause.syscall) {
             _ if cause.state & (state::STOPPED_OR_TRACED | state::IDLE_WORKER) != 0 => Wait::Sleep,
             _ if cause.is_kernel_thread != 0 && cause.state & state::UNINTERRUPTIBLE != 0 => {
@@ -68,6 +69,11 @@ impl Classifier {
             call if (call == poll || call == libc::SYS_ppoll) && cause.second_argument == 0 => {
                 Wait::Sleep
             }
+            libc::SYS_pselect6
+            | libc::SYS_ppoll
+            | libc::SYS_epoll_pwait
+            | libc::SYS_epoll_pwait2 => Wait::Poll,
+            call if [select, poll, epoll_wait].contains(&call) => Wait::Poll,
             _ => Wait::Io,
         })
     }
@@ -77,8 +83,11 @@ impl Classifier {
         let (word, operation, expected) =
             (cause.first_argument, cause.second_argument as i32, cause.third_argument);
         let command = operation & !(libc::FUTEX_PRIVATE_FLAG | libc::FUTEX_CLOCK_REALTIME);
+        let is_shared = operation & libc::FUTEX_PRIVATE_FLAG == 0;
         State::Blocked(match expected {
             _ if matches!(command, libc::FUTEX_LOCK_PI | FUTEX_LOCK_PI2) => Wait::Lock,
+            // From glibc 2.43, a join waits for the state "joinable". A shared mutex sets no bits.
+            CONTENDED if is_shared && command == libc::FUTEX_WAIT_BITSET => return State::Joining,
             CONTENDED if !self.counters.contains(&word) => Wait::Lock,
             0 | 1 => {
                 if self.counters.len() >= MOST_COUNTERS {
@@ -91,7 +100,7 @@ impl Classifier {
             u32::MAX if command == libc::FUTEX_WAIT_BITSET => Wait::Peer,
             WAITERS.. => Wait::Lock,
             // The kernel clears a thread's ID when it ends, and wakes its joiner as if across processes.
-            _ if operation & libc::FUTEX_PRIVATE_FLAG == 0 => return State::Joining,
+            _ if is_shared => return State::Joining,
             _ => Wait::Peer,
         })
     }
