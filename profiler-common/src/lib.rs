@@ -2,6 +2,7 @@
 
 #![no_std]
 
+pub mod process;
 pub mod scheduler;
 
 use bytemuck::{Pod, Zeroable};
@@ -44,7 +45,7 @@ pub mod record {
 }
 
 /// The head of a sample. After it come `chain_len` [`FrameRecord`]s, `kernel_len` addresses,
-/// and the bytes of `top` and of `base`.
+/// and the bytes of `top`, of `base` and of `command_line`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct SampleHeader {
@@ -69,6 +70,8 @@ pub struct SampleHeader {
     pub top: Excerpt,
     /// From above the last record, or from under the stack's limit.
     pub base: Excerpt,
+    /// Empty without `--cmdline`.
+    pub command_line: CommandLine,
     /// The frame pointer that the last record saved.
     pub chain_next: u64,
     pub process_name: [u8; 16],
@@ -85,6 +88,15 @@ pub struct Excerpt {
     pub len: u64,
     /// Bit n is set when the n-th block that it touches could not be read.
     pub holes: u64,
+}
+
+/// The start of a command line that was copied.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct CommandLine {
+    pub len: u32,
+    /// Set for a title that the process gave itself. What follows its NUL is the environment.
+    pub ends_at_nul: u32,
 }
 
 /// One link of the frame-pointer chain.
@@ -115,6 +127,12 @@ pub mod counter {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Settings {
+    /// The ID of the version 2 cgroup at which paths start; 0 for the host's root.
+    pub top_cgroup: u64,
+    /// Where the automaton of the selectors starts, for a name and for a cgroup's path.
+    pub first_state_of_names: u32,
+    pub first_state_of_cgroups: u32,
+    pub copy_command_lines: u32,
     /// Whether processes outside the `TARGETS` map are sampled too.
     pub sample_all: u32,
     pub copy_stacks: u32,
@@ -156,7 +174,23 @@ pub struct KernelOffsets {
     pub task_cpu_time: u32,
     pub task_credentials: u32,
     pub credentials_uid: u32,
+    pub task_cgroups: u32,
+    pub cgroups_unified: u32,
+    pub cgroup_root: u32,
+    pub cgroup_root_id: u32,
+    /// A cgroup's folder is a `struct kernfs_node`.
+    pub cgroup_folder: u32,
+    pub folder_parent: u32,
+    pub folder_name: u32,
+    pub folder_id: u32,
     pub mm_start_stack: u32,
+    pub mm_arguments_start: u32,
+    pub mm_arguments_end: u32,
+    pub mm_environment_start: u32,
+    pub mm_environment_end: u32,
+    pub mm_program: u32,
+    pub file_entry: u32,
+    pub entry_name: u32,
     pub pid_level: u32,
     pub pid_numbers: u32,
     pub upid_size: u32,

@@ -19,7 +19,7 @@ use crate::processes::Watcher;
 use crate::recorder::{Recorded, Recorder, RecorderControl};
 use crate::sampler::{self, Started};
 use crate::settings::Settings;
-use crate::sinks::{self, Written};
+use crate::sinks::{self, Handover, Written};
 use crate::symbols::{Debuginfod, Symbols};
 use crate::threads;
 use crate::window::Window;
@@ -38,17 +38,18 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     /// Everything that can be refused is refused here, before the first sample.
-    pub(crate) fn start(settings: &Settings) -> Result<Self> {
+    pub(crate) fn start(settings: &Settings, handover: Handover) -> Result<Self> {
         let progress = Arc::new(Progress::default());
         let (windows, unnamed) = mpsc::sync_channel(1);
         let (profiles, unwritten) = mpsc::sync_channel(1);
 
-        let Started { sampler, filter, kernel_namer } = sampler::start(settings.sampler)?;
+        let Started { sampler, filter, kernel_namer } =
+            sampler::start(settings.sampler, &settings.selectors)?;
         let alarm = Alarm::new()?;
         let watcher = Watcher::start(filter, settings, alarm.clone())?;
 
         let symbols = Symbols::new(Debuginfod::start(settings.user.clone())?, kernel_namer);
-        let sinks = sinks::spawn(settings.clone(), progress.clone(), unwritten)?;
+        let sinks = sinks::spawn(settings.clone(), progress.clone(), handover, unwritten)?;
         let for_namer = (settings.clone(), progress.clone());
         let namer = threads::spawn("namer", move || {
             name_windows(symbols, &for_namer.0, &for_namer.1, &unnamed, &profiles)

@@ -57,6 +57,7 @@ impl Placer {
     pub(crate) fn place(&mut self, sample: &Sample, window: &mut Window) -> Key {
         let horizon = self.processes.advance_to(sample.time);
         let process = self.processes.get(sample.who.pid, sample.time);
+        process.update_command_line(sample.who.pid, sample.time, sample.command_line);
         let owner = owner(sample.who, process);
 
         self.stack.clear();

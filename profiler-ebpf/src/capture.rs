@@ -7,7 +7,7 @@ use profiler_common::{FrameRecord, MAX_KERNEL_FRAMES};
 use crate::memory::UserMemory;
 use crate::scratch::Scratch;
 use crate::task::Task;
-use crate::{copy, ring, setting, walk};
+use crate::{command_line, copy, ring, setting, walk};
 
 /// What a sample may copy while the reader is behind: a cut stack is better than a lost sample.
 const BUDGET_WHEN_BEHIND: u32 = 4096;
@@ -50,6 +50,14 @@ pub fn add_stacks(
     if has_user_state && setting!(copy_stacks) != 0 {
         let behind = ring::backlog() > u64::from(setting!(buffer_bytes)) * 3 / 4;
         copy::append_stack(scratch, task, memory, if behind { BUDGET_WHEN_BEHIND } else { budget });
+    }
+    if has_user_state
+        && setting!(copy_command_lines) != 0
+        && let Some(free) = scratch.free_block()
+    {
+        // SAFETY: a free block has room for a command line.
+        scratch.header.command_line = unsafe { command_line::read(task, memory, free) };
+        scratch.used += u64::from(scratch.header.command_line.len);
     }
     ring::backlog()
 }

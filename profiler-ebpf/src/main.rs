@@ -1,5 +1,5 @@
-//! The BPF programs: one takes a sample at each tick, one follows the targets' children, one
-//! names kernel addresses, and the rest record waiting.
+//! The BPF programs: one takes a sample at each tick, some follow processes, one names
+//! kernel addresses, and the rest record waiting.
 
 #![no_std]
 #![no_main]
@@ -7,12 +7,16 @@
 mod benchmarks;
 mod capture;
 mod census;
+mod cgroup;
+mod command_line;
 mod copy;
 mod kernel_names;
 mod memory;
+mod processes;
 mod ring;
 mod scheduler;
 mod scratch;
+mod selectors;
 mod targets;
 mod task;
 mod threads;

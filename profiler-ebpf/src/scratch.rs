@@ -9,7 +9,7 @@ use profiler_common::{
     BLOCK, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, MAX_USER_FRAMES, SampleHeader,
 };
 
-/// The chain, both excerpts, a block for the kernel stack, and one to spare.
+/// The chain, both excerpts, a block for the kernel stack and the command line, and one to spare.
 const BODY_BYTES: usize =
     MAX_USER_FRAMES * size_of::<FrameRecord>() + MAX_TOP_BYTES + FAR_BYTES + 2 * BLOCK;
 
@@ -58,6 +58,7 @@ impl Scratch {
     pub fn clear(&mut self) {
         let header = &mut self.header;
         (header.chain_len, header.kernel_len, header.top.len, header.base.len) = (0, 0, 0, 0);
+        header.command_line.len = 0;
         (header.has_user_state, header.top.holes, self.used) = (0, 0, 0);
     }
 

@@ -1,9 +1,7 @@
-//! Which processes are sampled, and the program that follows their children.
+//! Which processes are sampled.
 
-use aya_ebpf::macros::{map, raw_tracepoint};
+use aya_ebpf::macros::map;
 use aya_ebpf::maps::HashMap;
-use aya_ebpf::programs::RawTracePointContext;
-use aya_log_ebpf::debug;
 use profiler_common::{UNDECIDED_BUDGET, counter};
 
 use crate::task::Task;
@@ -23,18 +21,25 @@ pub fn budget_of(pid: u32) -> Option<u32> {
     }
 }
 
-#[raw_tracepoint(tracepoint = "sched_process_fork")]
-pub fn follow_fork(context: RawTracePointContext) -> u32 {
-    let (parent, child) = (Task(context.arg(0)), Task(context.arg(1)));
-    let Some(pid) = child.process_id().filter(|_| child.is_leader()) else { return 0 };
+/// False if there is no room.
+#[inline(always)]
+pub fn add(pid: u32) -> bool {
+    let is_added = TARGETS.insert(pid, UNDECIDED_BUDGET, 0).is_ok();
+    if !is_added {
+        ring::count(counter::TARGETS_FULL);
+    }
+    is_added
+}
+
+/// A new process is a target if its parent is.
+#[inline(always)]
+pub fn inherit(pid: u32, parent: Task) {
     let inherits = setting!(sample_all) == 0
         && parent.process_id().is_some_and(|parent| TARGETS.get_ptr(parent).is_some());
-    if !inherits {
+    if inherits {
+        add(pid);
+    } else {
         // The ID may be that of a target that has ended.
         let _ = TARGETS.remove(pid);
-    } else if TARGETS.insert(pid, UNDECIDED_BUDGET, 0).is_err() {
-        ring::count(counter::TARGETS_FULL);
-        debug!(&context, "too many targets: process {} is not followed", pid);
     }
-    0
 }

@@ -1,6 +1,8 @@
 //! Reads a task of the kernel, through the offsets that the daemon found in its BTF.
 
-use aya_ebpf::helpers::generated::{bpf_get_current_task, bpf_probe_read_kernel};
+use aya_ebpf::helpers::generated::{
+    bpf_get_current_task, bpf_probe_read_kernel, bpf_probe_read_kernel_str,
+};
 use profiler_common::REGISTER_WORDS;
 
 use crate::setting;
@@ -87,6 +89,18 @@ impl Task {
     }
 
     #[inline(always)]
+    pub fn is_in_execve(self) -> bool {
+        self.flag(setting!(offsets.task_in_execve))
+    }
+
+    /// The kernel address of the name of its program's file.
+    #[inline(always)]
+    pub fn program_name(self) -> u64 {
+        let file = read(self.memory(), setting!(offsets.mm_program));
+        read(read(file, setting!(offsets.file_entry)), setting!(offsets.entry_name))
+    }
+
+    #[inline(always)]
     fn flag(self, bit: u32) -> bool {
         read::<u8>(self.0, bit / 8) >> (bit % 8) & 1 != 0
     }
@@ -99,7 +113,7 @@ impl Task {
         saved: *const u64,
         registers: &mut [u64; REGISTER_WORDS],
     ) -> bool {
-        if !self.has_memory() || self.flag(setting!(offsets.task_in_execve)) {
+        if !self.has_memory() || self.is_in_execve() {
             return false;
         }
         read_into(registers, setting!(register_words) * 8, saved as u64)
@@ -114,8 +128,9 @@ impl Task {
         above(arguments).min(above(read(self.0, setting!(offsets.task_thread_pointer))))
     }
 
+    /// The address of its `struct mm_struct`.
     #[inline(always)]
-    fn memory(self) -> u64 {
+    pub fn memory(self) -> u64 {
         read(self.0, setting!(offsets.task_mm))
     }
 }
@@ -138,7 +153,7 @@ fn id_in_namespace(task: u64) -> u32 {
 
 /// An integer member of a kernel structure; 0 when it cannot be read.
 #[inline(always)]
-fn read<T: Default>(structure: u64, offset: u32) -> T {
+pub fn read<T: Default>(structure: u64, offset: u32) -> T {
     let mut value = T::default();
     read_into(&mut value, size_of::<T>() as u32, structure + u64::from(offset));
     value
@@ -149,4 +164,14 @@ fn read_into<T>(target: &mut T, len: u32, address: u64) -> bool {
     let len = len.min(size_of::<T>() as u32);
     // SAFETY: `target` holds `len` bytes, and is made of integers. The helper checks the source.
     unsafe { bpf_probe_read_kernel((&raw mut *target).cast(), len, address as *const _) == 0 }
+}
+
+/// Copies as much of a string of the kernel's as fits. Returns its length with the NUL, or 0.
+#[inline(always)]
+pub fn read_text<const N: usize>(target: &mut [u8; N], address: u64) -> u32 {
+    // SAFETY: `target` holds `N` bytes. The helper checks the source.
+    let len = unsafe {
+        bpf_probe_read_kernel_str(target.as_mut_ptr().cast(), N as u32, address as *const _)
+    };
+    len.max(0) as u32
 }

@@ -59,7 +59,7 @@ async fn metrics(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
         ),
         (
             "symbolizer_restarts",
-            "Times that a binary killed the symbolizer",
+            "Times that the symbolizer died at work",
             health.symbolizer_restarts,
         ),
         ("store_errors", "Writes to the store that failed", health.store_errors),

@@ -56,15 +56,17 @@ impl Binaries {
         self.forks.push_back((child, parent));
     }
 
-    /// A process that has ended already most likely had the root of its nearest living ancestor.
-    fn root_of(&self, mut tid: u32) -> Option<Root> {
+    /// The process, then those of its ancestors whose forks are remembered.
+    pub(super) fn lineage(&self, pid: u32) -> impl Iterator<Item = u32> {
         let mut earlier = self.forks.iter().rev();
-        loop {
-            if let Some(root) = Root::of(tid) {
-                return Some(root);
-            }
-            (_, tid) = *earlier.find(|&&(child, _)| child == tid)?;
-        }
+        std::iter::successors(Some(pid), move |&pid| {
+            earlier.find(|&&(child, _)| child == pid).map(|&(_, parent)| parent)
+        })
+    }
+
+    /// A process that has ended already most likely had the root of its nearest living ancestor.
+    fn root_of(&self, tid: u32) -> Option<Root> {
+        self.lineage(tid).find_map(Root::of)
     }
 
     pub(super) fn mapping(&mut self, mapped: MappedFile) -> Mapping {

@@ -3,37 +3,67 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::procfs;
+use super::{CgroupNamespace, procfs};
 
-/// A path such as `/system.slice/nginx.service`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Cgroup(Arc<str>);
+pub(crate) struct Cgroup {
+    /// Such as `/system.slice/nginx.service`.
+    path: Arc<str>,
+    hierarchy: u32,
+    /// The hierarchy's place in [`TELLING_HIERARCHIES`].
+    rank: Option<usize>,
+}
+
+/// By their controllers, those whose paths say most first: version 2, systemd's, the CPU's.
+const TELLING_HIERARCHIES: [&str; 3] = ["", "name=systemd", "cpu"];
+
+/// A line of `/proc/PID/cgroup`.
+pub(super) struct Membership<'a> {
+    pub(super) hierarchy: u32,
+    pub(super) controllers: &'a str,
+    /// From the root of the reader's cgroup namespace.
+    pub(super) path: &'a str,
+}
 
 impl Cgroup {
+    /// Of its cgroups in several hierarchies, the one that says most.
     pub(crate) fn of(pid: u32) -> Option<Self> {
         Self::parse(&procfs::read(pid, "cgroup")?)
     }
 
-    /// Of several hierarchies, the one that says most: version 2, then systemd's, then the CPU's.
-    fn parse(memberships: &str) -> Option<Self> {
-        let paths = hierarchies(memberships).map(|(controllers, path)| {
-            let rank = ["", "name=systemd", "cpu"]
-                .iter()
-                .position(|&it| controllers.split(',').any(|name| name == it));
-            (rank.is_none(), path == "/", rank, path)
-        });
-        paths.min().map(|(.., path)| Self(path.into()))
+    /// Its cgroup in each hierarchy.
+    pub(super) fn all_of(pid: u32) -> Vec<Self> {
+        memberships(&procfs::read(pid, "cgroup").unwrap_or_default()).map(Self::from).collect()
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        memberships(text).map(Self::from).min_by(|a, b| a.vagueness().cmp(&b.vagueness()))
+    }
+
+    pub(super) fn in_hierarchy(hierarchy: u32, path: &str) -> Self {
+        let mut own = Self::all_of(std::process::id()).into_iter();
+        let rank = own.find(|cgroup| cgroup.hierarchy == hierarchy).and_then(|it| it.rank);
+        Self { path: path.into(), hierarchy, rank }
+    }
+
+    /// Whether it is the one to show of a process that has moved to it, and was in `earlier`.
+    pub(super) fn supersedes(&self, earlier: &Self) -> bool {
+        self.hierarchy == earlier.hierarchy || self.vagueness() < earlier.vagueness()
+    }
+
+    fn vagueness(&self) -> impl Ord {
+        (self.rank.is_none(), self.path() == "/", self.rank, self.path())
     }
 
     pub(crate) fn path(&self) -> &str {
-        &self.0
+        &self.path
     }
 
     /// The innermost service or scope: a user's own units lie inside `user@.service`.
     /// Those inside a container are its own business.
     pub(crate) fn unit(&self) -> Option<&str> {
         let mut unit = None;
-        for part in self.0.split('/') {
+        for part in self.path.split('/') {
             if is_unit(part) {
                 unit = Some(part);
             }
@@ -46,13 +76,29 @@ impl Cgroup {
 
     /// The twelve digits by which container tools list it.
     pub(crate) fn container(&self) -> Option<&str> {
-        self.0.rsplit('/').find_map(container_id).map(|id| &id[..12])
+        self.path.rsplit('/').find_map(container_id).map(|id| &id[..12])
     }
 }
 
-/// (controllers, path) for each line of `/proc/PID/cgroup`.
-pub(super) fn hierarchies(memberships: &str) -> impl Iterator<Item = (&str, &str)> {
-    memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'))
+impl From<Membership<'_>> for Cgroup {
+    fn from(Membership { hierarchy, controllers, path }: Membership) -> Self {
+        let is_among_them = |wanted: &&str| controllers.split(',').any(|name| name == *wanted);
+        Self {
+            path: CgroupNamespace::own().resolve(hierarchy, path).into(),
+            hierarchy,
+            rank: TELLING_HIERARCHIES.iter().position(is_among_them),
+        }
+    }
+}
+
+pub(super) fn memberships(text: &str) -> impl Iterator<Item = Membership<'_>> {
+    text.lines().filter_map(|line| {
+        let (hierarchy, rest) = line.split_once(':')?;
+        let (controllers, path) = rest.split_once(':')?;
+        // The cgroup of a process that has ended may be gone.
+        let path = path.trim_end_matches(" (deleted)");
+        Some(Membership { hierarchy: hierarchy.parse().ok()?, controllers, path })
+    })
 }
 
 /// A cgroup's path within its hierarchy, given that or its folder under `/sys/fs/cgroup`.

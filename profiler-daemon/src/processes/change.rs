@@ -11,6 +11,7 @@ pub(super) enum Change {
     },
     Exec {
         pid: u32,
+        /// None if it has not changed, or is not known.
         cgroup: Option<Cgroup>,
     },
     Map {
@@ -22,6 +23,10 @@ pub(super) enum Change {
         pid: u32,
         cgroup: Option<Cgroup>,
         mappings: Mappings,
+    },
+    Move {
+        pid: u32,
+        cgroup: Cgroup,
     },
     /// With `--cmdline`, after `Exec` or `Adopt`.
     CommandLine {

@@ -3,6 +3,7 @@
 mod binaries;
 mod binary;
 mod cgroup;
+mod cgroup_namespace;
 mod change;
 mod generated;
 mod mappings;
@@ -21,10 +22,11 @@ use profiler_model::Coverage;
 
 pub(crate) use self::binary::{Binary, CodeId, Handle};
 pub(crate) use self::cgroup::Cgroup;
+pub(crate) use self::cgroup_namespace::CgroupNamespace;
 use self::change::Change;
 pub(crate) use self::generated::{Generated, PerfMap, PerfMapPrefix};
 pub(crate) use self::mappings::{Backing, Mapping, Mappings};
-pub(crate) use self::records::KernelSymbol;
+pub(crate) use self::records::{KernelSymbol, Record};
 pub(crate) use self::targets::Selectors;
 pub(crate) use self::watcher::Watcher;
 use crate::clock::{Every, SECOND};
@@ -32,6 +34,8 @@ use crate::unwind::Budget;
 
 /// A process may move to another cgroup without a record.
 const CGROUP_SHELF_LIFE: u64 = 10 * SECOND;
+/// A process may give itself a new title at any time. Only the BPF sampler sends it with each sample.
+const COMMAND_LINE_SHELF_LIFE: u64 = SECOND / 10;
 
 pub(crate) struct Process {
     /// Shared with the parent until either maps something.
@@ -44,6 +48,7 @@ pub(crate) struct Process {
     /// Its user frames are still the daemon's, and say nothing about the command.
     pub(crate) is_launching: bool,
     cgroup_read_at: u64,
+    command_line_read_at: u64,
     /// Records may have been lost since its mappings were known.
     is_stale: bool,
 }
@@ -57,8 +62,27 @@ impl Process {
             budget: Budget::default(),
             generated: None,
             cgroup_read_at: time,
+            command_line_read_at: time,
             is_stale: false,
             is_launching: false,
+        }
+    }
+
+    /// Takes the command line that came with a sample, or else reads it now and then.
+    pub(crate) fn update_command_line(&mut self, pid: u32, time: u64, sampled: &[u8]) {
+        let is_old = time > self.command_line_read_at + COMMAND_LINE_SHELF_LIFE;
+        let line = if self.is_launching {
+            return;
+        } else if !sampled.is_empty() {
+            procfs::command_line_label(sampled)
+        } else if is_old && self.command_line.is_some() {
+            procfs::command_line(pid)
+        } else {
+            return;
+        };
+        self.command_line_read_at = time;
+        if line.is_some() && line.as_deref() != self.command_line.as_deref() {
+            self.command_line = line.map(Arc::from);
         }
     }
 }
@@ -103,10 +127,16 @@ impl Processes {
         }
     }
 
+    /// Fetches the watcher's changes, and returns the time up to which they are complete.
+    pub(crate) fn catch_up(&mut self) -> u64 {
+        self.horizon = self.watcher.lock().take_changes(&mut self.queue);
+        self.horizon
+    }
+
     /// Applies the changes up to `time`, and returns the time up to which later ones are known.
     pub(crate) fn advance_to(&mut self, time: u64) -> u64 {
         if time > self.horizon {
-            self.horizon = self.watcher.lock().take_changes(&mut self.queue);
+            self.catch_up();
         }
         while let Some((time, change)) = self.queue.pop_front_if(|&mut (at, _)| at <= time) {
             self.apply(time, change);
@@ -147,7 +177,10 @@ impl Processes {
                 if self.by_pid.get(&pid).is_some_and(|old| old.budget.is_decided()) {
                     self.watcher.lock().set_budget(pid, profiler_common::UNDECIDED_BUDGET);
                 }
-                let cgroup = cgroup.or_else(|| self.by_pid.get(&pid)?.cgroup.clone());
+                let cgroup = cgroup.or_else(|| match self.by_pid.get(&pid) {
+                    Some(old) => old.cgroup.clone(),
+                    None => Cgroup::of(pid),
+                });
                 (pid, Process::new(time, cgroup, Arc::default()))
             }
             Change::Adopt { pid, cgroup, mappings } => {
@@ -167,6 +200,13 @@ impl Processes {
                 let process = self.get(pid, time);
                 Arc::make_mut(&mut process.mappings).insert(mapping);
                 process.is_stale = process.mappings.is_overgrown();
+                return;
+            }
+            Change::Move { pid, cgroup } => {
+                let process = self.get(pid, time);
+                if process.cgroup.as_ref().is_none_or(|earlier| cgroup.supersedes(earlier)) {
+                    process.cgroup = Some(cgroup);
+                }
                 return;
             }
             Change::CommandLine { pid, line } => {

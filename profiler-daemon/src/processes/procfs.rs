@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use profiler_binary::maps::{self, Mapping};
+use profiler_common::process::TEXT_BYTES;
 use rustix::param::{clock_ticks_per_second, page_size};
 use rustix::process::Pid;
 
@@ -69,12 +70,16 @@ pub(crate) fn name(pid: u32) -> Option<String> {
     Some(read(pid, "comm")?.strip_suffix('\n')?.to_owned())
 }
 
-/// With the program's folder left out, and cut short.
 pub(super) fn command_line(pid: u32) -> Option<String> {
-    const MOST_CHARACTERS: usize = 120;
     let (file, mut bytes) = (File::open(format!("/proc/{pid}/cmdline")).ok()?, Vec::new());
-    file.take(4096).read_to_end(&mut bytes).ok()?;
-    let words = String::from_utf8_lossy(&bytes);
+    file.take(TEXT_BYTES as u64 - 1).read_to_end(&mut bytes).ok()?;
+    command_line_label(&bytes)
+}
+
+/// A command line with the program's folder left out, and cut short.
+pub(super) fn command_line_label(bytes: &[u8]) -> Option<String> {
+    const MOST_CHARACTERS: usize = 120;
+    let words = String::from_utf8_lossy(bytes);
     // A program that has rewritten its line has spaces in it.
     let program = words.split(['\0', ' ']).next()?;
     let line =
@@ -140,4 +145,10 @@ pub(crate) fn own_namespace(kind: &str) -> std::io::Result<u64> {
 /// `kernel.NAME`, as `sysctl` shows it.
 pub(crate) fn kernel_setting(name: &str) -> Option<i64> {
     std::fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok()
+}
+
+/// How many processes the kernel has killed for lack of memory, in any cgroup.
+pub(crate) fn oom_kills() -> Option<u64> {
+    let counts = std::fs::read_to_string("/proc/vmstat").ok()?;
+    counts.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }

@@ -12,7 +12,7 @@ use crate::perf::{self, EventSet, Fields, Scope};
 /// About 2,000 records a CPU.
 const RING_BYTES: usize = 256 * 1024;
 
-pub(super) enum Record {
+pub(crate) enum Record {
     Fork {
         pid: u32,
         parent: u32,
@@ -31,11 +31,27 @@ pub(super) enum Record {
     Exit {
         pid: u32,
     },
+    /// The kernel's filter has made it a target.
+    Selected {
+        pid: u32,
+        is_in_execve: bool,
+    },
+    /// It is now in that cgroup of one hierarchy.
+    Cgroup {
+        pid: u32,
+        hierarchy: u32,
+        path: String,
+    },
+    /// Of the program that it has just started.
+    CommandLine {
+        pid: u32,
+        bytes: Vec<u8>,
+    },
     KernelSymbol(KernelSymbol),
     Lost(u64),
 }
 
-pub(super) struct MappedFile {
+pub(crate) struct MappedFile {
     /// A thread through which `/proc` shows the mapping.
     pub(super) tid: u32,
     pub(super) addresses: Range<u64>,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
-use super::{cgroup, procfs};
+use super::{Cgroup, cgroup, procfs};
 use crate::perf::Scope;
 use crate::sampler::TargetFilter;
 
@@ -47,24 +47,38 @@ impl Selectors {
         self.cgroups.is_empty() && self.units.is_empty() && self.names.is_empty()
     }
 
-    pub(super) fn matches(&self, pid: u32, name: &str) -> bool {
+    pub(crate) fn name_patterns(&self) -> Vec<String> {
+        self.names.iter().map(|pattern| pattern.as_str().to_owned()).collect()
+    }
+
+    /// Regular expressions for the paths that [`Self::holds`] accepts.
+    pub(crate) fn cgroup_patterns(&self) -> Vec<String> {
+        let below = |cgroup: &PathBuf| {
+            let parts = cgroup.iter().skip(1).map(|part| regex::escape(&part.to_string_lossy()));
+            format!("^{}(/|$)", parts.map(|part| format!("/{part}")).collect::<String>())
+        };
+        let units = self.units.iter().map(|unit| format!("/{}(/|$)", regex::escape(unit)));
+        self.cgroups.iter().map(below).chain(units).collect()
+    }
+
+    fn holds(&self, path: &str) -> bool {
+        self.cgroups.iter().any(|cgroup| Path::new(path).starts_with(cgroup))
+            || path.split('/').any(|part| self.units.iter().any(|unit| unit == part))
+    }
+
+    pub(super) fn matches_name(&self, pid: u32, name: &str) -> bool {
         // The kernel keeps 15 bytes of a name.
         let program = (name.len() == 15 && !self.names.is_empty())
             .then(|| procfs::program_name(pid))
             .flatten();
-        if self.names.iter().any(|pattern| {
+        self.names.iter().any(|pattern| {
             pattern.is_match(name) || program.as_ref().is_some_and(|it| pattern.is_match(it))
-        }) {
-            return true;
-        }
-        if self.cgroups.is_empty() && self.units.is_empty() {
-            return false;
-        }
-        let memberships = procfs::read(pid, "cgroup").unwrap_or_default();
-        cgroup::hierarchies(&memberships).any(|(_, path)| {
-            self.cgroups.iter().any(|cgroup| Path::new(path).starts_with(cgroup))
-                || path.split('/').any(|part| self.units.iter().any(|unit| unit == part))
         })
+    }
+
+    pub(super) fn matches_cgroup(&self, pid: u32) -> bool {
+        !(self.cgroups.is_empty() && self.units.is_empty())
+            && Cgroup::all_of(pid).iter().any(|cgroup| self.holds(cgroup.path()))
     }
 }
 
@@ -91,16 +105,16 @@ impl Targets {
     }
 
     /// False if the kernel's filter is full.
-    pub(super) fn add(&mut self, pid: u32) -> bool {
-        self.pids.as_mut().is_none_or(|pids| !pids.insert(pid) || self.filter.add(pid))
+    pub(super) fn add(&mut self, pid: u32, since: u64) -> bool {
+        self.pids.as_mut().is_none_or(|pids| !pids.insert(pid) || self.filter.add(pid, since))
     }
 
     /// Returns whether the child is a target.
-    pub(super) fn note_fork(&mut self, pid: u32, parent: u32) -> bool {
+    pub(super) fn note_fork(&mut self, pid: u32, parent: u32, time: u64) -> bool {
         let inherits = self.contains(parent);
         if let Some(pids) = &mut self.pids {
             if inherits {
-                self.filter.add_child(pid);
+                self.filter.add_child(pid, time);
                 pids.insert(pid);
             } else {
                 pids.remove(&pid);
@@ -123,7 +137,8 @@ impl Targets {
         }
         let is_selected = |&pid: &u32| {
             let name = if self.selectors.names.is_empty() { None } else { procfs::name(pid) };
-            self.selectors.matches(pid, &name.unwrap_or_default())
+            name.is_some_and(|name| self.selectors.matches_name(pid, &name))
+                || self.selectors.matches_cgroup(pid)
         };
         procfs::all_pids()
             .into_iter()

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use rustix::event::epoll;
 
 use super::binaries::Binaries;
 use super::change::Change;
@@ -16,7 +17,7 @@ use super::mappings::{Backing, Mapping, Mappings};
 use super::records::{self, Record};
 use super::targets::{self, Targets};
 use super::vigil::{self, News};
-use super::{Binary, Cgroup, procfs};
+use super::{Binary, Cgroup, CgroupNamespace, procfs};
 use crate::alarm::Alarm;
 use crate::clock::{self, Every, SECOND};
 use crate::perf::{EventSet, Scope};
@@ -39,6 +40,8 @@ pub(crate) struct Watcher {
     recorder: Alarm,
     last_alarm: u64,
     reads_command_lines: bool,
+    /// Whether no record tells of a move to another cgroup, which mostly comes just before an `exec`.
+    reads_cgroup_at_exec: bool,
     /// The time of each one's `exec`, of which the kernel tells before the arguments are in place.
     awaited_command_lines: HashMap<u32, u64>,
 }
@@ -57,6 +60,12 @@ impl Watcher {
             );
         }
         let readable = events.readable().try_clone_to_owned()?;
+        if let Some(selections) = filter.selections() {
+            let flags = epoll::EventFlags::IN | epoll::EventFlags::ET;
+            epoll::add(&readable, selections, epoll::EventData::new_u64(0), flags)?;
+        }
+        let reads_cgroup_at_exec =
+            filter.selections().is_none() || CgroupNamespace::own().top.is_some();
         let mut watcher = Self {
             events,
             early: Vec::new(),
@@ -67,7 +76,8 @@ impl Watcher {
             news: News::default(),
             recorder,
             last_alarm: 0,
-            reads_command_lines: settings.labels_command_lines,
+            reads_command_lines: settings.sampler.copy_command_lines,
+            reads_cgroup_at_exec,
             awaited_command_lines: HashMap::default(),
         };
         watcher.adopt(&watcher.targets.newly_selected());
@@ -89,8 +99,9 @@ impl Watcher {
     /// Makes a target of a process that is about to run a program, and has no children.
     pub(crate) fn adopt_before_exec(&mut self, pid: u32) {
         self.catch_up();
-        self.push(clock::now(), Change::Launch { pid });
-        self.add_target(pid);
+        let now = clock::now();
+        self.push(now, Change::Launch { pid });
+        self.add_target(pid, now);
     }
 
     fn adopt_one(&mut self, pid: u32) {
@@ -98,23 +109,28 @@ impl Watcher {
         self.catch_up();
         if !self.targets.contains(pid) {
             let since = clock::now();
-            self.add_target(pid);
+            self.add_target(pid, since);
             self.note_state(since, pid);
         }
     }
 
-    fn add_target(&mut self, pid: u32) {
-        if !(self.events.follow(pid) && self.targets.add(pid)) {
+    fn add_target(&mut self, pid: u32, since: u64) {
+        if !(self.events.follow(pid) && self.targets.add(pid, since)) {
             self.push(clock::now(), Change::Lost(1));
         }
     }
 
     fn note_state(&mut self, time: u64, pid: u32) {
         let mappings = self.read_mappings(pid);
-        self.push(time, Change::Adopt { pid, cgroup: Cgroup::of(pid), mappings });
+        self.push(time, Change::Adopt { pid, cgroup: self.cgroup_of(pid), mappings });
         if let Some(line) = self.command_line(pid) {
             self.push(time, Change::CommandLine { pid, line });
         }
+    }
+
+    /// A process that has ended already most likely shared the cgroup of its nearest living ancestor.
+    fn cgroup_of(&self, pid: u32) -> Option<Cgroup> {
+        self.binaries.lineage(pid).find_map(Cgroup::of)
     }
 
     pub(crate) fn has_targets(&self) -> bool {
@@ -175,7 +191,7 @@ impl Watcher {
             if self.events.reopen_dead() {
                 self.push(clock::now(), Change::Lost(0));
             }
-            // Moving to another cgroup leaves no record.
+            // Records can be lost, and the perf sampler has none of a move to another cgroup.
             self.adopt(&self.targets.newly_selected());
         }
         let horizon = self.catch_up();
@@ -192,6 +208,8 @@ impl Watcher {
         let horizon = clock::now();
         let mut records = std::mem::take(&mut self.early);
         self.events.drain(|_, kind, misc, body| records.extend(records::parse(kind, misc, body)));
+        // Second, since a selection comes before the records of what the process then maps.
+        self.targets.filter.take_records(&mut records);
         records.sort_by_key(|&(time, _)| time);
         self.early = records.split_off(records.partition_point(|&(time, _)| time <= horizon));
         records.into_iter().for_each(|(time, record)| self.handle(time, record));
@@ -201,13 +219,47 @@ impl Watcher {
 
     fn read_awaited_command_lines(&mut self, now: u64) {
         for (pid, time) in std::mem::take(&mut self.awaited_command_lines) {
-            if let Some(line) = self.command_line(pid).filter(|_| self.changes.len() < MOST_CHANGES)
-            {
-                let at = self.changes.partition_point(|&(earlier, _)| earlier <= time);
-                self.changes.insert(at, (time, Change::CommandLine { pid, line }));
+            if let Some(line) = self.command_line(pid) {
+                self.insert_command_line(time, pid, line);
             } else if now < time + SECOND && procfs::exists(pid) {
                 self.awaited_command_lines.insert(pid, time);
             }
+        }
+    }
+
+    /// Right after the `exec` at `time`, so that the samples inside that call have it too.
+    fn insert_command_line(&mut self, time: u64, pid: u32, line: Arc<str>) {
+        if self.changes.len() < MOST_CHANGES {
+            let at = self.changes.partition_point(|&(earlier, _)| earlier <= time);
+            self.changes.insert(at, (time, Change::CommandLine { pid, line }));
+        }
+    }
+
+    /// Makes a target of a process that has met a selector at `time`.
+    fn select(&mut self, time: u64, pid: u32, is_in_execve: bool) {
+        self.add_target(pid, time);
+        if is_in_execve {
+            let (cgroup, mappings) = (self.cgroup_of(pid), Mappings::default());
+            self.push(time, Change::Adopt { pid, cgroup, mappings });
+        } else {
+            self.note_state(time, pid);
+        }
+    }
+
+    fn handle_name(&mut self, time: u64, pid: u32, name: &str, is_exec: bool) {
+        let selectors = &self.targets.selectors;
+        if !self.targets.contains(pid)
+            && (selectors.matches_name(pid, name)
+                || self.reads_cgroup_at_exec && selectors.matches_cgroup(pid))
+        {
+            self.select(time, pid, is_exec);
+        }
+        if is_exec && self.targets.contains(pid) {
+            if self.reads_command_lines {
+                self.awaited_command_lines.insert(pid, time);
+            }
+            let cgroup = self.reads_cgroup_at_exec.then(|| Cgroup::of(pid)).flatten();
+            self.push(time, Change::Exec { pid, cgroup });
         }
     }
 
@@ -225,25 +277,28 @@ impl Watcher {
             | Record::Name { pid: 0, .. }
             | Record::Map { pid: 0, .. }
             | Record::Exit { pid: 0 } => return,
-            Record::Fork { pid, parent } if self.targets.note_fork(pid, parent) => {
-                self.binaries.note_fork(pid, parent);
+            Record::Fork { pid, parent } => {
+                if self.targets.may_concern(parent) {
+                    self.binaries.note_fork(pid, parent);
+                }
+                if !self.targets.note_fork(pid, parent, time) {
+                    return;
+                }
                 Change::Fork { pid, parent }
             }
             Record::Name { pid, name, is_exec } => {
-                let is_new =
-                    !self.targets.contains(pid) && self.targets.selectors.matches(pid, &name);
-                if is_new {
-                    self.add_target(pid);
-                }
-                match (is_exec, is_new) {
-                    (true, _) if self.targets.contains(pid) => {
-                        self.awaited_command_lines
-                            .extend(self.reads_command_lines.then_some((pid, time)));
-                        Change::Exec { pid, cgroup: Cgroup::of(pid) }
-                    }
-                    (false, true) => return self.note_state(time, pid),
-                    _ => return,
-                }
+                return self.handle_name(time, pid, &name, is_exec);
+            }
+            Record::Selected { pid, is_in_execve } if !self.targets.contains(pid) => {
+                return self.select(time, pid, is_in_execve);
+            }
+            Record::Cgroup { pid, hierarchy, path } if self.targets.contains(pid) => {
+                Change::Move { pid, cgroup: Cgroup::in_hierarchy(hierarchy, &path) }
+            }
+            Record::CommandLine { pid, bytes } if self.targets.contains(pid) => {
+                let Some(line) = procfs::command_line_label(&bytes) else { return };
+                let since = self.awaited_command_lines.remove(&pid).unwrap_or(time);
+                return self.insert_command_line(since, pid, line.into());
             }
             Record::Map { pid, file } if self.targets.contains(pid) => {
                 let mapping = self.binaries.mapping(file);

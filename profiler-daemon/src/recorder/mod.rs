@@ -140,8 +140,8 @@ impl Recorder {
 
     /// Takes in the events up to now. Returns false if it stopped short of emptying the buffer.
     fn fill(&mut self, open: &mut Open, is_last: bool) -> bool {
-        let until = clock::now();
-        let is_drained = self.sampler.drain(&mut |time, event| {
+        let until = self.placer.processes.catch_up();
+        let is_drained = self.sampler.drain(until, &mut |time, event| {
             open.take(time, event, &mut self.placer);
             // A reader that cannot keep up must still get to its other work.
             time < until + SECOND / 20 && (is_last || !open.window.is_full())

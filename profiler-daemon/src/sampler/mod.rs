@@ -17,6 +17,7 @@ pub(crate) use self::bpf::KernelNamer;
 use self::plain::PlainSampler;
 pub(crate) use self::registers::HOST_ARCH;
 use crate::perf::Scope;
+use crate::processes::{Record, Selectors};
 use crate::settings::{Experiment, SamplerKind};
 use crate::unwind::{Registers, StackMemory};
 use crate::waiting::Step;
@@ -28,6 +29,7 @@ pub(crate) struct SamplerOptions {
     pub(crate) frequency: u32,
     pub(crate) sample_all: bool,
     pub(crate) copy_stacks: bool,
+    pub(crate) copy_command_lines: bool,
     pub(crate) off_cpu: bool,
     pub(crate) experiment: Option<Experiment>,
 }
@@ -49,8 +51,9 @@ pub(crate) trait Sampler: Send {
     /// While the reader is idle, a few samples are such a backlog.
     fn set_reader_idle(&mut self, _is_idle: bool) {}
 
-    /// Goes on for as long as `each` says. Returns whether the buffer was emptied.
-    fn drain(&mut self, each: Each) -> bool;
+    /// Goes on for as long as `each` says. Returns whether the buffer was emptied. The list of
+    /// targets is complete up to the time `horizon`.
+    fn drain(&mut self, horizon: u64, each: Each) -> bool;
 
     /// Drains, with a report on the state of every target thread among the events. Returns
     /// whether it got to all of them.
@@ -68,11 +71,11 @@ pub(crate) trait TargetFilter: Send {
     /// Whose side-band records this user may have.
     fn scope(&self) -> Scope;
 
-    /// False if it cannot be followed.
-    fn add(&mut self, pid: u32) -> bool;
+    /// False if it cannot be followed. It has been a target from the time `since`.
+    fn add(&mut self, pid: u32, since: u64) -> bool;
 
     /// For a child that the sampler has missed if its parent became a target only after the fork.
-    fn add_child(&mut self, pid: u32);
+    fn add_child(&mut self, pid: u32, since: u64);
 
     fn set_budget(&mut self, pid: u32, bytes: u32);
 
@@ -81,6 +84,15 @@ pub(crate) trait TargetFilter: Send {
     fn pids(&self) -> Vec<u32>;
 
     fn clear(&mut self);
+
+    /// Readable when the filter has selected a target. None if it leaves that to the daemon, and
+    /// tells of no moves between cgroups either.
+    fn selections(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    /// Adds what it has seen of processes, with the times.
+    fn take_records(&mut self, _records: &mut Vec<(u64, Record)>) {}
 }
 
 pub(crate) struct Started {
@@ -89,17 +101,17 @@ pub(crate) struct Started {
     pub(crate) kernel_namer: Option<KernelNamer>,
 }
 
-pub(crate) fn start(options: SamplerOptions) -> Result<Started> {
+pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Started> {
     let bpf = || {
         refusal::check_privileges()
-            .and_then(|()| BpfSampler::start(options))
+            .and_then(|()| BpfSampler::start(options, selectors))
             .map_err(refusal::of_bpf)
     };
     match options.kind {
         Some(SamplerKind::Bpf) => bpf(),
-        Some(SamplerKind::Perf) => PlainSampler::start(options),
+        Some(SamplerKind::Perf) => PlainSampler::start(options, selectors),
         None => bpf().or_else(|why| {
-            let started = PlainSampler::start(options)?;
+            let started = PlainSampler::start(options, selectors)?;
             tracing::info!("Sampling by perf events instead: {why:#}.");
             Ok(started)
         }),
@@ -142,6 +154,8 @@ pub(crate) struct Sample<'a> {
     /// The nanoseconds that a tick stands for.
     pub(crate) weight: u64,
     pub(crate) who: Identity,
+    /// Its start as it was at that moment. Empty if the sampler has not read it.
+    pub(crate) command_line: &'a [u8],
     /// From the leaf.
     pub(crate) kernel_stack: &'a [u64],
     pub(crate) user: Option<UserState<'a>>,

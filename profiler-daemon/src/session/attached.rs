@@ -1,5 +1,7 @@
 //! Records processes that run by themselves, for a while or as a service.
 
+use std::pin::pin;
+
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use profiler_store::Kind;
@@ -8,6 +10,7 @@ use super::notify::{State, notify, watchdog_interval};
 use super::{Session, after, report, watch_exit};
 use crate::settings::{Flags, Settings, thread_count};
 use crate::signals::Signals;
+use crate::sinks::Handover;
 
 pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Signals) -> Result<()> {
     let exits = settings
@@ -15,7 +18,9 @@ pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Sign
         .iter()
         .map(|&pid| watch_exit(pid).with_context(|| format!("process {pid} has ended")));
     let exits = exits.collect::<Result<Vec<_>>>()?;
-    let mut session = begin(&settings).await?;
+    let handover = Handover::default();
+    let mut session = begin(&settings, &handover).await?;
+    let (mut retiring, mut wants_reload) = (None, false);
     let all_ended = async {
         for exit in &exits {
             let _ = exit.readable().await;
@@ -24,17 +29,36 @@ pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Sign
     let time_is_up = after(flags.duration);
     tokio::pin!(all_ended, time_is_up);
     let watchdog = watchdog_interval();
+    let mut next_feeding = pin!(after(watchdog));
     loop {
+        // One at a time, so that sessions cannot pile up behind a slow symbolizer.
+        if retiring.is_none()
+            && std::mem::take(&mut wants_reload)
+            && let Some(new) = read_again(flags)
+        {
+            retiring = Some(session.retire().await?);
+            session = match begin(&new, &handover).await.map_err(keep_old) {
+                Ok(session) => {
+                    settings = new;
+                    session
+                }
+                Err(()) => begin(&settings, &handover).await?,
+            };
+        }
         tokio::select! {
             () = &mut all_ended, if !exits.is_empty() => break,
             () = &mut time_is_up => break,
-            () = after(watchdog) => if session.pipeline.progress.is_sampling() {
-                notify(State::Watchdog);
-            },
+            () = &mut next_feeding => {
+                next_feeding.set(after(watchdog));
+                if session.pipeline.progress.is_sampling() {
+                    notify(State::Watchdog);
+                }
+            }
+            Some(_) = async { Some(retiring.as_mut()?.await) } => retiring = None,
             received = signals.next() => {
                 let received = received?;
                 if received.signal == Signal::SIGHUP && settings.recording.kind == Kind::Service {
-                    session = reload(flags, &mut settings, session).await?;
+                    wants_reload = true;
                 } else if received.asks_to_stop() {
                     break;
                 }
@@ -42,12 +66,12 @@ pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Sign
         }
     }
     notify(State::Stopping);
-    report::closing_words(flags, &settings, &session.finish(signals).await?);
+    report::closing_words(flags, &settings, &session.finish(signals, retiring).await?);
     Ok(())
 }
 
-async fn begin(settings: &Settings) -> Result<Session> {
-    let session = Session::start(settings, true).await?;
+async fn begin(settings: &Settings, handover: &Handover) -> Result<Session> {
+    let session = Session::start(settings, true, handover.clone()).await?;
     session.adopt(settings);
     session.pipeline.recorder.begin(None, thread_count(&settings.recording.labels));
     report::opening_words(settings);
@@ -56,22 +80,14 @@ async fn begin(settings: &Settings) -> Result<Session> {
     Ok(session)
 }
 
-/// Every setting can change, since the pipeline starts anew. That leaves a gap of a moment.
-async fn reload(flags: &Flags, settings: &mut Settings, session: Session) -> Result<Session> {
-    let keep_old = |error: anyhow::Error| tracing::error!("{error:#}. The old settings stay.");
+/// The settings for a reload, unless they are wrong. Every one can change, since the pipeline
+/// starts anew. That leaves a gap of a moment.
+fn read_again(flags: &Flags) -> Option<Settings> {
     // The old settings may name the same files, and could not be started again either.
     let with_credentials = |new| crate::push::prepare(&new).map(|_| new);
-    let Ok(new) = Settings::new(flags).and_then(with_credentials).map_err(keep_old) else {
-        return Ok(session);
-    };
-    if let Err(error) = session.stop_serving().await.0.finish() {
-        tracing::error!("{error:#}");
-    }
-    match begin(&new).await.map_err(keep_old) {
-        Ok(session) => {
-            *settings = new;
-            Ok(session)
-        }
-        Err(()) => begin(settings).await,
-    }
+    Settings::new(flags).and_then(with_credentials).map_err(keep_old).ok()
+}
+
+fn keep_old(error: anyhow::Error) {
+    tracing::error!("{error:#}. The old settings stay.");
 }

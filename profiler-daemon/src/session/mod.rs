@@ -14,6 +14,7 @@ use anyhow::{Result, bail};
 use profiler_store::Kind;
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
 use tokio::io::unix::AsyncFd;
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use self::report::StatusLine;
@@ -23,7 +24,7 @@ use crate::pipeline::Pipeline;
 use crate::push::{self, Pushers};
 use crate::settings::{Flags, Settings};
 use crate::signals::{ECHO, Signals};
-use crate::sinks::Written;
+use crate::sinks::{Handover, Written};
 
 /// Returns the exit status.
 pub(crate) fn run(flags: &Flags) -> Result<u8> {
@@ -45,6 +46,9 @@ pub(crate) fn run(flags: &Flags) -> Result<u8> {
     })
 }
 
+/// Closes when a session that a reload has replaced is done.
+type Retiring = oneshot::Receiver<()>;
+
 /// A pipeline, with the tasks that show how it is doing.
 struct Session {
     pipeline: Pipeline,
@@ -54,13 +58,13 @@ struct Session {
 }
 
 impl Session {
-    async fn start(settings: &Settings, shows_status: bool) -> Result<Self> {
+    async fn start(settings: &Settings, shows_status: bool, handover: Handover) -> Result<Self> {
         let listener = match settings.metrics {
             Some(address) => Some(metrics::listen(address).await?),
             None => None,
         };
         let destinations = push::prepare(settings)?;
-        let pipeline = Pipeline::start(settings)?;
+        let pipeline = Pipeline::start(settings, handover)?;
         let pushers = Pushers::start(destinations, settings, &pipeline.progress)?;
         let server = listener
             .map(|listener| tokio::spawn(metrics::serve(listener, pipeline.progress.clone())));
@@ -90,13 +94,29 @@ impl Session {
         (self.pipeline, self.pushers, self.status)
     }
 
+    /// Lets the last window find its way on a thread of its own, while the next session records.
+    async fn retire(self) -> Result<Retiring> {
+        let (pipeline, ..) = self.stop_serving().await;
+        let (done, retiring) = oneshot::channel();
+        crate::threads::spawn("finish", move || {
+            if let Err(error) = pipeline.finish() {
+                tracing::warn!("before the reload, {error:#}. Windows that wait are kept.");
+            }
+            drop(done);
+        })?;
+        Ok(retiring)
+    }
+
     /// A further signal gives up, should naming or a file take too long. Once all is written, it
     /// only ends the wait for push servers.
-    async fn finish(self, signals: &Signals) -> Result<Written> {
+    async fn finish(self, signals: &Signals, earlier: Option<Retiring>) -> Result<Written> {
         let (pipeline, mut pushers, status) = self.stop_serving().await;
         status.show("Naming stacks");
-        let (done, mut written) = tokio::sync::oneshot::channel();
+        let (done, mut written) = oneshot::channel();
         crate::threads::spawn("finish", move || {
+            pipeline.recorder.end();
+            // It may yet hand over windows.
+            let _ = earlier.map(Retiring::blocking_recv);
             let _ = done.send(pipeline.finish());
         })?;
         let started = Instant::now();

@@ -15,6 +15,7 @@ use super::{Session, after, report, watch_exit};
 use crate::command::Launcher;
 use crate::settings::{Flags, Settings, thread_count};
 use crate::signals::Signals;
+use crate::sinks::Handover;
 
 /// Returns the status of the first run that failed.
 pub(super) async fn record(
@@ -27,8 +28,8 @@ pub(super) async fn record(
     let variants = runs.len() / flags.repeat.unwrap_or(1) as usize;
     runs[..variants].iter().try_for_each(|run| launcher.find(&run.words[0]).map(drop))?;
     // The line would garble what the command itself writes to the terminal.
-    let session =
-        Session::start(settings, runs.len() > 1 || !std::io::stdout().is_terminal()).await?;
+    let shows_status = runs.len() > 1 || !std::io::stdout().is_terminal();
+    let session = Session::start(settings, shows_status, Handover::default()).await?;
     session.adopt(settings);
     report::opening_words(settings);
 
@@ -76,7 +77,7 @@ pub(super) async fn record(
         anyhow::Ok(())
     };
     // Whatever went wrong with one run, the others are written.
-    let (recorded, written) = (recorded.await, session.finish(signals).await);
+    let (recorded, written) = (recorded.await, session.finish(signals, None).await);
     let reported =
         recorded.and(written).map(|written| report::closing_words(flags, settings, &written));
     if let Some(child) = &mut unfinished {

@@ -39,7 +39,7 @@ pub(crate) struct Flags {
     #[arg(last = true, help_heading = "Targets")]
     pub(crate) command: Vec<OsString>,
 
-    /// Samples a second on each CPU [default: 97]
+    /// Samples a second on each CPU [default: 97, or 19 as a service]
     #[arg(short = 'F', long, value_name = "HZ")]
     pub(crate) frequency: Option<u32>,
     /// Stop after this long: 500ms, 30s, 5m

@@ -19,8 +19,9 @@ use crate::sampler::SamplerOptions;
 use crate::sinks::Output;
 use crate::user::User;
 
-/// A prime, so that it is in step with no round rate.
+/// Primes, so that they are in step with no round rate.
 const DEFAULT_FREQUENCY: u32 = 97;
+const SERVICE_FREQUENCY: u32 = 19;
 const DEFAULT_WINDOW: Duration = Duration::from_secs(10);
 /// With nothing to store, windows only take time to merge.
 const WINDOW_FOR_FILES: Duration = Duration::from_secs(60);
@@ -36,7 +37,6 @@ pub(crate) struct Settings {
     pub(crate) pids: Vec<u32>,
     pub(crate) selectors: Selectors,
     pub(crate) window: Duration,
-    pub(crate) labels_command_lines: bool,
     pub(crate) store: Option<PathBuf>,
     pub(crate) retention: Retention,
     pub(crate) outputs: Vec<Output>,
@@ -49,8 +49,6 @@ pub(crate) struct Settings {
 impl Settings {
     pub(crate) fn new(flags: &Flags) -> Result<Self> {
         let config = flags.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        let frequency =
-            checked_frequency(flags.frequency.or(config.frequency).unwrap_or(DEFAULT_FREQUENCY))?;
         flags.name.as_deref().map(profiler_store::check_name).transpose()?;
         let labels: Labels = config.labels.clone().into_iter().chain(flags.label.clone()).collect();
         // A container has no good host name of its own, so that one may be given.
@@ -72,6 +70,10 @@ impl Settings {
         } else {
             Kind::Attached
         };
+        let usual_frequency =
+            if kind == Kind::Service { SERVICE_FREQUENCY } else { DEFAULT_FREQUENCY };
+        let frequency =
+            checked_frequency(flags.frequency.or(config.frequency).unwrap_or(usual_frequency))?;
         let user = User::behind_sudo().filter(|_| kind != Kind::Service);
         let store = store(flags, &config, kind, user.as_ref())?;
         // Downloads begin when a window closes.
@@ -89,6 +91,7 @@ impl Settings {
                 frequency,
                 sample_all: kind != Kind::Command && pids.is_empty() && selectors.is_empty(),
                 kind: flags.sampler.or(config.sampler),
+                copy_command_lines: flags.cmdline,
                 off_cpu: flags.off_cpu || config.off_cpu,
                 experiment: flags.experiment,
                 copy_stacks: flags.unwind.or(config.unwind) != Some(Unwind::Fp),
@@ -114,7 +117,6 @@ impl Settings {
             pids,
             selectors,
             window,
-            labels_command_lines: flags.cmdline,
             user,
         })
     }

@@ -1,5 +1,6 @@
 //! Where profiles end up: the store, and files. Their thread has the rights of the invoking user.
 
+mod backlog;
 mod files;
 mod output;
 mod store;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 use profiler_model::{Profile, Quality, TimeKind};
 
+pub(crate) use self::backlog::Handover;
 use self::files::Files;
 pub(crate) use self::output::Output;
 use self::store::StoreSink;
@@ -37,6 +39,7 @@ pub(crate) struct Written {
 pub(crate) fn spawn(
     settings: Settings,
     progress: Arc<Progress>,
+    handover: Handover,
     profiles: Receiver<Recorded<Profile>>,
 ) -> Result<JoinHandle<Result<Written>>> {
     let (opened, outcome) = mpsc::sync_channel(1);
@@ -50,7 +53,7 @@ pub(crate) fn spawn(
         let store = settings
             .store
             .as_deref()
-            .map(|dir| StoreSink::begin(dir, &settings, progress.clone()))
+            .map(|dir| StoreSink::begin(dir, &settings, progress.clone(), handover))
             .transpose()?;
         let _ = opened.send(());
         write(profiles, files, store, &progress)

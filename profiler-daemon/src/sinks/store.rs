@@ -1,46 +1,55 @@
 //! Writes windows to the store, and keeps a few in memory while it cannot take them.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
+use profiler_model::Profile;
 use profiler_model::quality::Loss;
-use profiler_model::{Profile, Quality};
 use profiler_store::{Error, Kind, Recorder, Retention, Run, Store};
 
+use super::backlog::{self, Backlog, Handover};
 use crate::health::Progress;
 use crate::settings::Settings;
 
-/// An hour of default windows, or some 20 MB of them.
-const MOST_WAITING: usize = 360;
-const MOST_WAITING_NODES: usize = 500_000;
+/// How long the end of a recording waits for a store that cannot be written.
+const LAST_CHANCE: Duration = Duration::from_secs(5);
+const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
 
 pub(super) struct StoreSink {
-    recorder: Recorder,
+    own: Backlog,
+    /// Those of the recordings before a reload, oldest first. They may be for another store.
+    inherited: Vec<Backlog>,
+    handover: Handover,
     dir: PathBuf,
     /// Of a command, until a run has ended.
     is_blank: bool,
     retention: Retention,
     progress: Arc<Progress>,
-    waiting: VecDeque<(Profile, Option<Run>)>,
     /// The error that was last logged, while it lasts.
     trouble: Option<String>,
 }
 
 impl StoreSink {
-    pub(super) fn begin(dir: &Path, settings: &Settings, progress: Arc<Progress>) -> Result<Self> {
-        let recorder = Recorder::begin(dir, settings.recording.clone())?;
+    pub(super) fn begin(
+        dir: &Path,
+        settings: &Settings,
+        progress: Arc<Progress>,
+        handover: Handover,
+    ) -> Result<Self> {
+        let own = Backlog::new(Recorder::begin(dir, settings.recording.clone())?);
         progress.health.lock().interval = settings.window;
         let mut sink = Self {
-            recorder,
+            own,
+            inherited: Vec::new(),
+            handover,
             dir: dir.to_owned(),
             is_blank: settings.recording.kind == Kind::Command,
             retention: settings.retention,
             progress,
-            waiting: VecDeque::new(),
             trouble: None,
         };
         let outcome = sink.report_health();
@@ -49,39 +58,43 @@ impl StoreSink {
     }
 
     pub(super) fn write(&mut self, profile: &Profile, run: Option<&Run>) {
-        let written = self.catch_up().and_then(|()| write_window(&mut self.recorder, profile, run));
-        if written.is_err() {
-            self.keep(profile, run);
-        }
-        self.progress.health.lock().windows_waiting = self.waiting.len() as u64;
-        // Upkeep runs after a failure too: it may be what frees the disk.
-        let maintained = self.recorder.maintain(&self.retention, Timestamp::now()).map(drop);
-        let is_stored = written.is_ok();
-        let outcome = written.and(maintained).and_then(|()| self.report_health());
-        self.note(outcome);
+        let inherited = self.flush_inherited();
+        let written = self.own.write(profile, run);
+        let mut backlogs: Vec<_> = self.inherited.iter_mut().chain([&mut self.own]).collect();
+        let dropped = backlog::trim(&mut backlogs);
+        let mut health = self.progress.health.lock();
+        health.quality.add_lost(Loss::NotStored, dropped);
+        health.windows_waiting = self.windows_waiting() as u64;
         // A pusher that waits for a server cannot count; it puts the figure right when it can.
-        self.progress
-            .health
-            .lock()
-            .push
-            .iter_mut()
-            .for_each(|it| it.backlog += u64::from(is_stored));
+        health.push.iter_mut().for_each(|push| push.backlog += u64::from(written.is_ok()));
+        drop(health);
+        // Upkeep runs after a failure too: it may be what frees the disk.
+        let maintained = self.own.recorder.maintain(&self.retention, Timestamp::now()).map(drop);
+        let outcome = written.and(maintained).and_then(|()| self.report_health()).and(inherited);
+        self.note(outcome);
         self.progress.stored.ring();
     }
 
     pub(super) fn end_run(&mut self, run: &Run) {
         self.is_blank = false;
-        let outcome = self.catch_up().and_then(|()| self.recorder.save_run(run));
+        let outcome = self.own.end_run(run);
         self.note(outcome);
     }
 
-    /// Returns the recording's ID.
+    /// Returns the recording's ID. What cannot be stored is handed over, in case this is a reload.
     pub(super) fn finish(mut self) -> Result<String> {
-        if let Err(error) = self.catch_up() {
-            bail!("{} windows were not stored: {error}", self.waiting.len());
+        let deadline = Instant::now() + LAST_CHANCE;
+        while let Err(error) = self.flush_inherited().and(self.own.flush()) {
+            if Instant::now() > deadline {
+                let waiting = self.windows_waiting();
+                self.inherited.push(self.own);
+                self.handover.give(self.inherited);
+                bail!("{waiting} windows were not stored: {error}");
+            }
+            std::thread::sleep(BETWEEN_ATTEMPTS);
         }
-        let id = self.recorder.id().to_owned();
-        self.recorder.finish()?;
+        let id = self.own.recorder.id().to_owned();
+        self.own.recorder.finish()?;
         if self.is_blank {
             // Its command never started, and it would hide an older recording of that name.
             Store::open(&self.dir)?.delete(&id)?;
@@ -89,43 +102,37 @@ impl StoreSink {
         Ok(id)
     }
 
-    fn catch_up(&mut self) -> Result<(), Error> {
-        while let Some((profile, run)) = self.waiting.front() {
-            write_window(&mut self.recorder, profile, run.as_ref())?;
-            self.waiting.pop_front();
+    /// Ends each earlier recording that now has all its windows stored.
+    fn flush_inherited(&mut self) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for mut backlog in
+            std::mem::take(&mut self.inherited).into_iter().chain(self.handover.take())
+        {
+            match backlog.flush() {
+                Ok(()) => outcome = outcome.and(backlog.recorder.finish()),
+                // All of its windows have made room for newer ones.
+                Err(_) if backlog.windows() == 0 => {}
+                Err(error) => {
+                    outcome = Err(error);
+                    self.inherited.push(backlog);
+                }
+            }
         }
-        Ok(())
+        outcome
     }
 
-    /// The oldest window makes room. The next one that is stored tells of its loss.
-    fn keep(&mut self, profile: &Profile, run: Option<&Run>) {
-        self.waiting.push_back((profile.clone(), run.cloned()));
-        let nodes = |waiting: &VecDeque<(Profile, _)>| {
-            waiting.iter().map(|(it, _)| it.stack_ids().len()).sum::<usize>()
-        };
-        while self.waiting.len() > 1
-            && (self.waiting.len() > MOST_WAITING || nodes(&self.waiting) > MOST_WAITING_NODES)
-        {
-            let (Some((dropped, _)), Some((next, _))) =
-                (self.waiting.pop_front(), self.waiting.front_mut())
-            else {
-                return;
-            };
-            let Quality { samples, lost, .. } = dropped.quality;
-            lost.into_iter().for_each(|(reason, count)| next.quality.add_lost(reason, count));
-            next.quality.add_lost(Loss::NotStored, samples);
-            self.progress.health.lock().quality.add_lost(Loss::NotStored, samples);
-        }
+    fn windows_waiting(&self) -> usize {
+        self.inherited.iter().chain([&self.own]).map(Backlog::windows).sum()
     }
 
     fn report_health(&mut self) -> Result<(), Error> {
-        self.progress.store_bytes.store(self.recorder.store_bytes(), Ordering::Relaxed);
-        self.recorder.heartbeat(&self.progress.measure())
+        self.progress.store_bytes.store(self.own.recorder.store_bytes(), Ordering::Relaxed);
+        self.own.recorder.heartbeat(&self.progress.measure())
     }
 
     /// Counts every failure, and logs each kind once.
     fn note(&mut self, outcome: Result<(), Error>) {
-        self.recorder.take_notice().inspect(|notice| tracing::warn!("{notice}"));
+        self.own.recorder.take_notice().inspect(|notice| tracing::warn!("{notice}"));
         let trouble = outcome.err().map(|error| error.to_string());
         match &trouble {
             Some(error) if trouble != self.trouble => tracing::error!("{error}. Sampling goes on."),
@@ -138,16 +145,5 @@ impl StoreSink {
             health.last_error.clone_from(&trouble);
         }
         self.trouble = trouble;
-    }
-}
-
-fn write_window(
-    recorder: &mut Recorder,
-    profile: &Profile,
-    run: Option<&Run>,
-) -> Result<(), Error> {
-    match run {
-        Some(run) => recorder.write_run_window(run, profile),
-        None => recorder.write_window(profile),
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use crate::processes::{CodeId, procfs};
 
 /// A child that takes longer over one batch is taken for hung.
 const PATIENCE: Duration = Duration::from_secs(60);
+const MOST_ATTEMPTS: usize = 6;
 const ADDRESSES_A_BATCH: usize = 2048;
 /// A child that is larger after a window is replaced. Any less, and it would spend its time
 /// reading the same debug information again.
@@ -26,6 +27,13 @@ const MOST_LOADED: usize = 64;
 /// The child's mapping of a file keeps its filesystem busy. That matters less for the root one.
 const LONGEST_IDLE: u64 = 20 * SECOND;
 const LONGEST_IDLE_ON_ROOT: u64 = 300 * SECOND;
+
+/// Why a binary got no names.
+pub(super) enum Failure {
+    BadFile(String),
+    /// No child lived long enough, through no fault of the file.
+    Killed,
+}
 
 /// The files of one binary.
 pub(super) struct Files<'a> {
@@ -49,24 +57,41 @@ struct Symbolizer {
 }
 
 impl Client {
-    /// A binary that fails gets a second try without its DWARF, in a fresh child if the first died.
+    /// A binary that is to blame for a failure gets a second try without its DWARF. A child that
+    /// was killed from outside says nothing about the binary, and another gets the same work.
     pub(super) fn name(
         &mut self,
         binary: CodeId,
         files: &Files,
         addresses: &[u64],
-    ) -> Result<Vec<Vec<Symbol>>, String> {
-        let mut attempt = |use_dwarf| {
-            let named =
-                self.running().and_then(|child| child.name(binary, files, addresses, use_dwarf));
-            if named.is_err() {
-                (self.child, self.deaths) = (None, self.deaths + 1);
-            } else if matches!(named, Ok(Err(_))) {
-                self.unload(binary);
+    ) -> Result<Vec<Vec<Symbol>>, Failure> {
+        let mut use_dwarf = true;
+        for _ in 0..MOST_ATTEMPTS {
+            let oom_kills = procfs::oom_kills();
+            let Ok(child) = self.running() else { continue };
+            let fault = match child.name(binary, files, addresses, use_dwarf) {
+                Ok(Ok(named)) => return Ok(named),
+                Ok(Err(refusal)) => {
+                    child.unload(binary);
+                    refusal
+                }
+                Err(error) => {
+                    let was_killed = child.was_killed(&error);
+                    self.child = None;
+                    self.deaths += 1;
+                    if was_killed {
+                        // Where memory is short, the DWARF is what takes it.
+                        use_dwarf &= procfs::oom_kills() == oom_kills;
+                        continue;
+                    }
+                    format!("the symbolizer died on it: {error}")
+                }
+            };
+            if !std::mem::take(&mut use_dwarf) {
+                return Err(Failure::BadFile(fault));
             }
-            named.unwrap_or_else(|error| Err(format!("the symbolizer died on it: {error}")))
-        };
-        attempt(true).or_else(|_| attempt(false))
+        }
+        Err(Failure::Killed)
     }
 
     /// If so, it needs no files to name more of it.
@@ -136,6 +161,19 @@ impl Symbolizer {
 
     fn is_alive(&mut self) -> bool {
         matches!(self.process.try_wait(), Ok(None))
+    }
+
+    /// Whether a signal from outside ended it, and not a crash. `error` is how its socket failed.
+    fn was_killed(&mut self, error: &io::Error) -> bool {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        const CRASHES: [i32; 6] =
+            [libc::SIGSEGV, libc::SIGBUS, libc::SIGABRT, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
+        // Only a child that is on its way out has closed its end.
+        if ![BrokenPipe, ConnectionReset, UnexpectedEof].contains(&error.kind()) {
+            return false;
+        }
+        let signal = self.process.wait().ok().and_then(|status| status.signal());
+        signal.is_some_and(|signal| !CRASHES.contains(&signal))
     }
 
     fn name(

@@ -11,7 +11,7 @@ use profiler_binary::Elf;
 use profiler_model::Table;
 use profiler_model::quality::Unnamed;
 
-use super::client::{Client, Files};
+use super::client::{Client, Failure, Files};
 use super::debuginfod::{Debuginfod, Download};
 use super::protocol::Symbol;
 use crate::clock::{Every, SECOND};
@@ -44,6 +44,8 @@ pub(super) struct Known {
     next_search: Option<Every>,
     /// Set after naming has failed.
     next_attempt: Option<Every>,
+    /// Whether the last attempt ended with the symbolizer killed.
+    has_lost_symbolizer: bool,
     remote: Remote,
     last_window: u64,
 }
@@ -120,8 +122,10 @@ impl NativeSymbols {
         addresses.sort_unstable();
         addresses.dedup();
         let named = self.client.name(binary.id, &Files { binary: &handle.file, debug }, &addresses);
+        known.has_lost_symbolizer = matches!(named, Err(Failure::Killed));
+        let overwritten = || Failure::BadFile("it was overwritten".to_owned());
         match named.and_then(|named| {
-            binary.is_still(&handle.file).then_some(named).ok_or("it was overwritten".to_owned())
+            binary.is_still(&handle.file).then_some(named).ok_or_else(overwritten)
         }) {
             Ok(named) => {
                 known.next_attempt = None;
@@ -130,7 +134,9 @@ impl NativeSymbols {
                     .zip(named)
                     .for_each(|(address, symbols)| known.remember(address, &symbols));
             }
-            Err(error) => {
+            // The next window tries again.
+            Err(Failure::Killed) => known.next_attempt = None,
+            Err(Failure::BadFile(error)) => {
                 tracing::debug!("{:?} loses its names: {error}", binary.path);
                 known.next_attempt = Some(Every::new(BETWEEN_ATTEMPTS));
             }
@@ -172,6 +178,7 @@ impl Known {
                 .iter()
                 .map(move |&[function, file, line]| (text(function), text(file), line))),
             None if self.next_attempt.is_some() => Err(Unnamed::BinaryDamaged),
+            None if self.has_lost_symbolizer => Err(Unnamed::SymbolizerKilled),
             None => Err(Unnamed::BinaryGone),
         }
     }

@@ -72,8 +72,11 @@ pub(super) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Resul
             files.extend(descriptors.map(File::from));
         }
     }
-    if received.bytes != len.len() || u32::from_ne_bytes(len) > MAX_MESSAGE_BYTES {
+    if received.bytes == 0 {
         return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    if received.bytes != len.len() || u32::from_ne_bytes(len) > MAX_MESSAGE_BYTES {
+        return Err(io::ErrorKind::InvalidData.into());
     }
     let mut body = vec![0; u32::from_ne_bytes(len) as usize];
     socket.read_exact(&mut body)?;

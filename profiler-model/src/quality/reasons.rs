@@ -51,6 +51,8 @@ pub enum Unnamed {
     /// The binary is not a sound ELF file, or the symbolizer died on it.
     BinaryDamaged,
     BinaryTooLarge,
+    /// The symbolizer was killed from outside, or could not be started, each time that it was tried.
+    SymbolizerKilled,
     /// Generated code that no perf map lists.
     NoPerfMap,
     /// A perf map that is not a regular file of the process's user or root, or is too large.
@@ -87,6 +89,8 @@ pub enum Limit {
     /// Each thread had a timer of its own.
     NoShortProcesses,
     NoWaitReasons,
+    /// The daemon, not the kernel, found the processes that met a selector.
+    LateTargets,
     #[serde(other)]
     Other,
 }
@@ -97,6 +101,7 @@ impl Limit {
             Self::ShortStacks => "stacks beyond 127 frames and 32 KiB are cut",
             Self::NoKernelTime => "time in the kernel is not sampled",
             Self::NoShortProcesses => "threads that run for less than a period are missed",
+            Self::LateTargets => "a process that becomes a target and soon ends may be missed",
             Self::NoWaitReasons => "waits have no reason and no stack",
             Self::Other => NEWER_VERSION,
         }
@@ -143,6 +148,9 @@ impl Unnamed {
             Self::BinaryDamaged => "the file is damaged, or was changed while in use",
             Self::BinaryTooLarge => {
                 "the file is over the size limit; move its debug information to a separate file"
+            }
+            Self::SymbolizerKilled => {
+                "the symbolizer was killed again and again; see whether memory or processes are short"
             }
             Self::NoPerfMap => {
                 "generated code needs a perf map; `profctl doctor --pid PID` gives the flag"

@@ -85,3 +85,39 @@ fn five_thousand_short_lived_binaries_are_let_go_and_their_filesystem_with_them(
     let stacks = profiler_tests::Folded::parse(&lab.run("profctl folded churn"));
     assert!(stacks.only(is_in_work).total() > 3000, "{stacks:?}");
 }
+
+#[test]
+fn a_symbolizer_that_is_killed_twice_in_a_row_blames_no_binary() {
+    let lab = Lab::default();
+    lab.build("brief.c", FRAME_POINTERS);
+    // Each child is caught as it starts, and is killed with its first request unanswered.
+    lab.write(
+        "killer.py",
+        "import ctypes, os, sys
+libc, daemon = ctypes.CDLL(None), int(sys.argv[1])
+SEIZE, CONTINUE, DETACH, FOLLOW_FORKS, ALL = 0x4206, 7, 17, 0x6, 0x40000000
+threads = [int(tid) for tid in os.listdir(f'/proc/{daemon}/task')]
+[namer] = [tid for tid in threads if open(f'/proc/{daemon}/task/{tid}/comm').read() == 'namer\\n']
+assert libc.ptrace(SEIZE, namer, 0, FOLLOW_FORKS | 0x10) == 0
+print('ready', flush=True)
+killed = 0
+while killed < 2:
+    pid, status = os.waitpid(-1, ALL)
+    if status >> 16 == 4:
+        os.kill(pid, 9)
+    elif os.WIFSTOPPED(status):
+        libc.ptrace(CONTINUE, pid, 0, 0)
+    else:
+        killed += 1",
+    );
+    let mut target = lab.start("./brief 300 wait");
+    target.wait_for("ready");
+    let daemon = lab.start_profilerd(&format!("--pid {} -F 999 -v -o out.folded", target.pid()));
+    let killer = lab.start(&format!("python3 killer.py {}", daemon.pid()));
+    killer.wait_for("ready");
+    target.send_line();
+    killer.wait().expect_success("two kills");
+    let said = daemon.wait().expect_success("profilerd").stderr;
+    assert!(!said.contains("damaged") && said.contains("100% named"), "{said}");
+    lab.folded("out.folded").assert_at_least(90.0, is_in_work);
+}

@@ -11,6 +11,8 @@ mod names;
 mod notify;
 mod outputs;
 mod plain_sampler;
+mod selection;
 mod service;
 mod stacks;
 mod targets;
+mod wait_reasons;

@@ -1,10 +1,113 @@
 //! The always-on daemon, without systemd: its configuration, its health, and a store that fails.
 
 use profiler_tests::clickhouse::free_addresses;
-use profiler_tests::{Folded, Lab, wait_until};
+use profiler_tests::{FRAME_POINTERS, Folded, Lab, Running, wait_until};
 
 fn samples(lab: &Lab, source: &str) -> u64 {
     Folded::parse(&lab.attempt(&format!("profctl folded {source}")).stdout).total()
+}
+
+/// A mount namespace in which the store has 2 MB.
+struct SmallDisk<'a> {
+    lab: &'a Lab,
+    holder: Running,
+}
+
+impl<'a> SmallDisk<'a> {
+    fn new(lab: &'a Lab) -> Self {
+        let holder = lab.start(
+            "unshare --mount sh -ec 'mkdir store; mount -t tmpfs -o size=2m none store; echo mounted; read line'",
+        );
+        holder.wait_for("mounted");
+        Self { lab, holder }
+    }
+
+    fn inside(&self, line: &str) -> String {
+        format!("nsenter --target {} --mount --wd {line}", self.holder.pid())
+    }
+
+    fn start(&self, line: &str) -> Running {
+        self.lab.start(&self.inside(line))
+    }
+
+    fn run(&self, line: &str) -> String {
+        self.lab.attempt(&self.inside(line)).stdout
+    }
+}
+
+#[test]
+fn a_service_samples_at_19_hz_unless_its_configuration_says_otherwise() {
+    let lab = Lab::default();
+    lab.write("config.toml", "comm = ['^no such name$']");
+    assert!(lab.start_profilerd("--config config.toml").stop().stderr.contains("at 19 Hz"));
+}
+
+#[test]
+fn windows_that_wait_for_a_full_disk_outlive_a_reload() {
+    let lab = Lab::default();
+    let name = format!("r{}", std::process::id());
+    lab.build_as(&name, "brief.c", FRAME_POINTERS);
+    lab.write("config.toml", format!("comm = ['^{name}$']\nwindow = '200ms'\nfrequency = 499\n"));
+    let disk = SmallDisk::new(&lab);
+    let daemon = disk.start("profilerd --config config.toml");
+    daemon.wait_for("Recording ");
+    disk.run("dd if=/dev/zero of=store/ballast bs=4k");
+    daemon.wait_for("Sampling goes on");
+    lab.run(&format!("./{name} 1000"));
+    daemon.signal(libc::SIGHUP);
+    daemon.wait_for("Windows that wait are kept");
+    disk.run("rm store/ballast");
+    daemon.wait_for("can be written again");
+    daemon.stop();
+    let stored = Folded::parse(&disk.run("profctl folded 5m")).total();
+    assert!(stored > 480, "{stored} of 499 samples");
+}
+
+#[test]
+fn a_reload_waits_for_no_symbolizer() {
+    let lab = Lab::default();
+    let (target, config) = lab.start_busy();
+    lab.write("config.toml", &config);
+    let daemon = lab.start_profilerd("--config config.toml -F 499");
+    wait_until(|| daemon.said(), || samples(&lab, "5m") > 0);
+    let [symbolizer] = daemon.children()[..] else { panic!("{}", daemon.said()) };
+    // A new copy of the program gives the stopped symbolizer work.
+    let name = lab.run(&format!("cat /proc/{}/comm", target.pid()));
+    let name = name.trim();
+    lab.run(&format!("kill -STOP {symbolizer}; mkdir new; cp {name} new; new/{name} 100"));
+    lab.write("config.toml", format!("{config}[labels]\nphase = 'two'\n"));
+    daemon.signal(libc::SIGHUP);
+    wait_until(|| daemon.said(), || samples(&lab, "5m@phase=two") > 0);
+    let state = lab.run(&format!("grep State /proc/{symbolizer}/status; kill -CONT {symbolizer}"));
+    assert!(state.contains("stopped"), "{state}");
+    daemon.stop();
+}
+
+#[test]
+fn a_run_that_fails_while_the_disk_is_full_is_left_out() {
+    let lab = Lab::default();
+    lab.build("brief.c", FRAME_POINTERS);
+    // The second of three runs fills the disk for a while, after its first windows are stored.
+    lab.write(
+        "run.sh",
+        "echo >> runs; ./brief 400
+        [ $(wc -l < runs) = 2 ] || exit 0
+        dd if=/dev/zero of=store/ballast bs=4k 2> /dev/null
+        (sleep 1.5; rm store/ballast) & exit 3",
+    );
+    let disk = SmallDisk::new(&lab);
+    let recorder = disk.start("profilerd --name ab --repeat 3 --window 100ms -- sh run.sh").wait();
+    assert_eq!(recorder.status, 3, "{}", recorder.stderr);
+    let report = disk.run("profctl top ab --by run --format json");
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    let mut runs: Vec<_> = report["rows"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row["name"].as_str().unwrap())
+        .collect();
+    runs.sort_unstable();
+    assert_eq!(runs, ["1", "3"], "{report}");
 }
 
 #[test]
@@ -57,11 +160,10 @@ fn a_full_disk_is_logged_once_and_counted_and_writing_resumes() {
     let (_target, config) = lab.start_busy();
     let [address] = free_addresses();
     lab.write("config.toml", format!("{config}metrics = '{address}'\n"));
-    let daemon = lab.start("unshare --mount sh -ec 'mkdir store; mount -t tmpfs -o size=2m none store; exec profilerd --config config.toml'");
+    let disk = SmallDisk::new(&lab);
+    let daemon = disk.start("profilerd --config config.toml");
     daemon.wait_for("Recording ");
-    let inside = |line: &str| {
-        lab.attempt(&format!("nsenter --target {} --mount --wd {line}", daemon.pid())).stdout
-    };
+    let inside = |line: &str| disk.run(line);
     let get = |path| {
         lab.run(&format!("curl -s --noproxy '*' -w ' %{{http_code}}' http://{address}/{path}"))
     };

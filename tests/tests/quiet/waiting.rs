@@ -129,7 +129,7 @@ fn without_the_flag_nothing_is_attached_to_the_schedulers_switches() {
     };
     assert_eq!(
         attached("").split_whitespace().collect::<Vec<_>>(),
-        ["tp_name:", "sched_process_fork"]
+        ["tp_name:", "sched_process_fork", "tp_name:", "cgroup_attach_task"]
     );
     assert!(attached("--off-cpu").contains("sched_switch"));
 }

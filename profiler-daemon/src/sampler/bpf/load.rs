@@ -3,16 +3,18 @@
 use std::os::fd::{AsFd, OwnedFd};
 
 use anyhow::{Context, Error, Result, anyhow};
-use aya::maps::{Map, MapError};
+use aya::maps::{Array, Map, MapError};
 use aya::programs::{Iter, PerfEvent, Program, ProgramError, RawTracePoint};
 use aya::util::KernelVersion;
 use aya::{Btf, Ebpf, EbpfLoader, VerifierLogLevel};
 use profiler_common::Settings;
+use profiler_common::process::{Transitions, state};
 use profiler_common::scheduler::MAX_THREADS;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
+use super::automaton::Automaton;
 use super::offsets::KernelTypes;
-use crate::processes::procfs;
+use crate::processes::{CgroupNamespace, procfs};
 use crate::sampler::SamplerOptions;
 use crate::sampler::registers::LAYOUT;
 use crate::settings::Experiment;
@@ -23,8 +25,8 @@ const MISMATCH: &str = "the BPF object does not match profilerd; run `cargo xtas
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
 /// Returns the program for the timer too.
-pub(super) fn load(options: SamplerOptions) -> Result<(Ebpf, OwnedFd)> {
-    let (mut programs, settings) = create_maps(options).map_err(too_old_to_sample)?;
+pub(super) fn load(options: SamplerOptions, automaton: &Automaton) -> Result<(Ebpf, OwnedFd)> {
+    let (mut programs, settings) = create_maps(options, automaton).map_err(too_old_to_sample)?;
     let name = match options.experiment {
         Some(Experiment::EmptyProgram) => "do_nothing",
         Some(Experiment::RaceWalks) => "race_walks",
@@ -33,7 +35,19 @@ pub(super) fn load(options: SamplerOptions) -> Result<(Ebpf, OwnedFd)> {
     let on_tick: &mut PerfEvent = program(&mut programs, name)?;
     on_tick.load().map_err(too_old_to_sample)?;
     let on_tick = on_tick.fd()?.as_fd().try_clone_to_owned()?;
+    let mut states: Array<_, Transitions> =
+        programs.map_mut("SELECTORS").context(MISMATCH)?.try_into()?;
+    for (number, transitions) in (0..).zip(&automaton.states) {
+        states.set(number, transitions, 0)?;
+    }
     attach(&mut programs, "follow_fork", &["sched_process_fork"])?;
+    attach(&mut programs, "follow_move", &["cgroup_attach_task"])?;
+    if automaton.first_of_names != state::REJECTED {
+        attach(&mut programs, "follow_rename", &["task_rename"])?;
+    }
+    if options.copy_command_lines {
+        attach(&mut programs, "follow_exec", &["sched_process_exec"])?;
+    }
     attach(&mut programs, "name_address", &[])?;
     if options.off_cpu {
         let census: &mut Iter = program(&mut programs, "take_census")?;
@@ -49,8 +63,17 @@ pub(super) fn load(options: SamplerOptions) -> Result<(Ebpf, OwnedFd)> {
     Ok((programs, on_tick))
 }
 
-fn create_maps(options: SamplerOptions) -> Result<(Ebpf, Settings)> {
-    let settings = settings(options)?;
+/// The size of the ring of process events: some 160 of them, or 650 if each `exec` may send one.
+pub(super) fn process_ring_bytes(options: SamplerOptions, automaton: &Automaton) -> u32 {
+    if options.copy_command_lines || automaton.first_of_names != state::REJECTED {
+        1 << 20
+    } else {
+        256 << 10
+    }
+}
+
+fn create_maps(options: SamplerOptions, automaton: &Automaton) -> Result<(Ebpf, Settings)> {
+    let settings = settings(options, automaton)?;
     // At level 0 the verifier removes the logging code.
     let verbose = tracing::enabled!(tracing::Level::DEBUG);
     let log_level = if verbose { aya_log::Level::Debug as u8 } else { 0 };
@@ -66,6 +89,8 @@ fn create_maps(options: SamplerOptions) -> Result<(Ebpf, Settings)> {
         .override_global("SETTINGS", bytemuck::bytes_of(&settings), true)
         .override_global(aya_log::LEVEL, &log_level, true)
         .map_max_entries("SAMPLES", settings.buffer_bytes)
+        .map_max_entries("PROCESS_EVENTS", process_ring_bytes(options, automaton))
+        .map_max_entries("SELECTORS", automaton.states.len() as u32)
         .map_max_entries("SCRATCH", scratches)
         .map_max_entries("THREADS", threads)
         .load(OBJECT)?;
@@ -102,7 +127,7 @@ fn too_old(error: Error, (major, minor): (u8, u8), what: &str) -> Error {
     error
 }
 
-fn settings(options: SamplerOptions) -> Result<Settings> {
+fn settings(options: SamplerOptions, automaton: &Automaton) -> Result<Settings> {
     let cpus = aya::util::nr_cpus().map_err(|(_, error)| error)? as u32;
     let namespace = procfs::own_namespace("pid").context("mount /proc for this PID namespace")?;
     // A second of typical samples, within limits. The reader is woken long before it is full.
@@ -117,6 +142,10 @@ fn settings(options: SamplerOptions) -> Result<Settings> {
         && options.experiment != Some(Experiment::WalkOnLeaving)
         && types.has("btf_trace_sched_exit_tp");
     Ok(Settings {
+        top_cgroup: CgroupNamespace::own().top.unwrap_or(0),
+        first_state_of_names: automaton.first_of_names.into(),
+        first_state_of_cgroups: automaton.first_of_cgroups.into(),
+        copy_command_lines: options.copy_command_lines.into(),
         sample_all: options.sample_all.into(),
         copy_stacks: options.copy_stacks.into(),
         pid_namespace: if namespace == INITIAL_PID_NAMESPACE { 0 } else { namespace as u32 },

@@ -1,7 +1,9 @@
 //! The sampler whose programs run in the kernel.
 
+mod automaton;
 mod cause;
 mod census;
+mod filter;
 mod kernel_names;
 mod load;
 mod offsets;
@@ -12,20 +14,23 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use aya::Ebpf;
-use aya::maps::{Array, HashMap, MapData, PerCpuArray, RingBuf};
+use aya::maps::{Array, MapData, PerCpuArray, RingBuf};
 use aya_log::EbpfLogger;
 use parking_lot::Mutex;
-use profiler_common::{UNDECIDED_BUDGET, counter};
+use profiler_common::counter;
 use profiler_model::Quality;
 use profiler_model::quality::Loss;
 
+use self::automaton::Automaton;
 use self::census::Census;
+use self::filter::KernelFilter;
 pub(crate) use self::kernel_names::KernelNamer;
 use self::load::take_map;
 use self::records::Decoder;
 use super::timer::Timer;
-use super::{Each, Event, Sampler, SamplerOptions, Started, TargetFilter};
+use super::{Each, Event, Sampler, SamplerOptions, Started};
 use crate::perf::{EventSet, Scope};
+use crate::processes::Selectors;
 
 pub(super) struct BpfSampler {
     timer: Timer,
@@ -42,19 +47,16 @@ pub(super) struct BpfSampler {
     programs: Arc<Mutex<Ebpf>>,
 }
 
-struct KernelFilter {
-    budgets: HashMap<MapData, u32, u32>,
-    threads: HashMap<MapData, u64, [u64; 5]>,
-    samples_all: bool,
-}
-
 impl BpfSampler {
-    pub(super) fn start(options: SamplerOptions) -> Result<Started> {
-        let (mut programs, on_tick) = load::load(options)?;
+    pub(super) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Started> {
+        let automaton = Automaton::new(&selectors.name_patterns(), &selectors.cgroup_patterns())?;
+        let (mut programs, on_tick) = load::load(options, &automaton)?;
         let timer = Timer::new(options.period());
         let filter = KernelFilter {
             budgets: take_map(&mut programs, "TARGETS")?,
             threads: take_map(&mut programs, "THREADS")?,
+            events: take_map(&mut programs, "PROCESS_EVENTS")?,
+            event_bytes: load::process_ring_bytes(options, &automaton) as usize,
             samples_all: options.sample_all,
         };
         let answer = take_map(&mut programs, "KERNEL_NAME")?;
@@ -93,7 +95,7 @@ impl Sampler for BpfSampler {
         let _ = self.reader_is_idle.set(0, u32::from(is_idle), 0);
     }
 
-    fn drain(&mut self, each: Each) -> bool {
+    fn drain(&mut self, _: u64, each: Each) -> bool {
         // Read first: if the ring then empties without a record that shows the loss, none will come.
         let dropped = self.dropped.as_ref().and_then(|map| map.get(&0, 0).ok());
         while let Some(record) = self.ring.next() {
@@ -113,7 +115,7 @@ impl Sampler for BpfSampler {
         let taken = census.take(&programs, || {
             // Under a flood of events the ring is never empty.
             let horizon = crate::clock::now();
-            self.drain(&mut |time, event| {
+            self.drain(horizon, &mut |time, event| {
                 each(time, event);
                 time < horizon
             });
@@ -154,40 +156,3 @@ fn prefetch_after(record: &[u8]) {
 
 #[cfg(not(target_arch = "x86_64"))]
 fn prefetch_after(_: &[u8]) {}
-
-impl TargetFilter for KernelFilter {
-    fn scope(&self) -> Scope {
-        Scope::Host
-    }
-
-    fn add(&mut self, pid: u32) -> bool {
-        self.budgets.insert(pid, UNDECIDED_BUDGET, 0).is_ok()
-    }
-
-    fn add_child(&mut self, pid: u32) {
-        const ONLY_IF_ABSENT: u64 = 1;
-        // If the map is full, the kernel has counted that.
-        let _ = self.budgets.insert(pid, UNDECIDED_BUDGET, ONLY_IF_ABSENT);
-    }
-
-    fn set_budget(&mut self, pid: u32, bytes: u32) {
-        // The ID may have passed to a process that is no target.
-        const ONLY_IF_PRESENT: u64 = 2;
-        let _ = self.budgets.insert(pid, bytes, if self.samples_all { 0 } else { ONLY_IF_PRESENT });
-    }
-
-    fn remove(&mut self, pid: u32) {
-        let _ = self.budgets.remove(&pid);
-    }
-
-    fn pids(&self) -> Vec<u32> {
-        self.budgets.keys().flatten().collect()
-    }
-
-    fn clear(&mut self) {
-        self.pids().into_iter().for_each(|pid| self.remove(pid));
-        for task in self.threads.keys().flatten().collect::<Vec<_>>() {
-            let _ = self.threads.remove(&task);
-        }
-    }
-}

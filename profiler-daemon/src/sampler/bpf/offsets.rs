@@ -50,6 +50,11 @@ impl KernelTypes {
         let pid = behind(&task, "thread_pid")?;
         let upid = behind(&pid, "numbers")?;
         let namespace = behind(&upid, "ns")?;
+        let memberships = behind(&task, "cgroups")?;
+        let cgroup = behind(&memberships, "dfl_cgrp")?;
+        let folder = behind(&cgroup, "kn")?;
+        let file = behind(&memory, "exe_file")?;
+        let (hierarchy, entry) = (behind(&cgroup, "root")?, behind(&file, "f_path.dentry")?);
         let thread_pointer =
             if HOST_ARCH == Arch::X86_64 { "thread.fsbase" } else { "thread.uw.tp_value" };
         Ok(KernelOffsets {
@@ -67,7 +72,23 @@ impl KernelTypes {
             task_cpu_time: bytes(&task, "se.sum_exec_runtime")?,
             task_credentials: bytes(&task, "cred")?,
             credentials_uid: bytes(&credentials, "uid")?,
+            task_cgroups: bytes(&task, "cgroups")?,
+            cgroups_unified: bytes(&memberships, "dfl_cgrp")?,
+            cgroup_root: bytes(&cgroup, "root")?,
+            cgroup_root_id: bytes(&hierarchy, "hierarchy_id")?,
+            cgroup_folder: bytes(&cgroup, "kn")?,
+            // Linux 6.15 renamed it.
+            folder_parent: bytes(&folder, "__parent").or_else(|_| bytes(&folder, "parent"))?,
+            folder_name: bytes(&folder, "name")?,
+            folder_id: bytes(&folder, "id")?,
             mm_start_stack: bytes(&memory, "start_stack")?,
+            mm_arguments_start: bytes(&memory, "arg_start")?,
+            mm_arguments_end: bytes(&memory, "arg_end")?,
+            mm_environment_start: bytes(&memory, "env_start")?,
+            mm_environment_end: bytes(&memory, "env_end")?,
+            mm_program: bytes(&memory, "exe_file")?,
+            file_entry: bytes(&file, "f_path.dentry")?,
+            entry_name: bytes(&entry, "d_name.name")?,
             pid_level: bytes(&pid, "level")?,
             pid_numbers: bytes(&pid, "numbers")?,
             upid_size: upid.size() as u32,

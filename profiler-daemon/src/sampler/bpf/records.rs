@@ -90,6 +90,12 @@ fn sample<'a>(header: &SampleHeader, mut body: Fields<'a>, timer: &Timer) -> Opt
         Some(Copied { start, bytes: body.bytes(len as usize)?, holes })
     };
     let (top, base) = (copied(header.top)?, copied(header.base)?);
+    let command_line = body.bytes(header.command_line.len as usize)?;
+    let command_line = if header.command_line.ends_at_nul != 0 {
+        Fields(command_line).text()
+    } else {
+        command_line
+    };
     let (registers, is_32_bit) = registers::from_pt_regs(&header.registers);
     // The kernel's own workers, such as io_uring's, share a process's memory but never run in it.
     let user = (header.has_user_state != 0 && registers.pc != 0).then_some(UserState {
@@ -105,5 +111,5 @@ fn sample<'a>(header: &SampleHeader, mut body: Fields<'a>, timer: &Timer) -> Opt
     });
     let SampleHeader { time, pid, tid, uid, process_name, thread_name, .. } = *header;
     let who = Identity { pid, tid, uid, process_name, thread_name };
-    Some(Sample { time, weight: timer.period_at(time), who, kernel_stack, user })
+    Some(Sample { time, weight: timer.period_at(time), who, command_line, kernel_stack, user })
 }

@@ -21,7 +21,7 @@ use super::timer::Timer;
 use super::{Each, Event, Sampler, SamplerOptions, Started, TargetFilter, refusal};
 use crate::clock;
 use crate::perf::{EventSet, Fields, Scope};
-use crate::processes::procfs;
+use crate::processes::{Selectors, procfs};
 
 const STACK_BYTES: u32 = 32 * 1024;
 /// With less free than this, a ring may have dropped a switch.
@@ -48,17 +48,22 @@ struct Shared {
 }
 
 impl PlainSampler {
-    pub(super) fn start(options: SamplerOptions) -> Result<Started> {
+    pub(super) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Started> {
         let timer = Timer::new(options.period());
         let (events, sees_kernel) = open_widest(&timer, options).map_err(refusal::of_perf)?;
         ensure!(
             events.scope() == Scope::Host || !options.sample_all,
             "without root, only your own processes can be sampled; give --pid, --comm or a command, or run `sudo profilerd`"
         );
+        let selects_late = match events.scope() {
+            Scope::Host => !selectors.cgroup_patterns().is_empty(),
+            Scope::Tasks => !selectors.is_empty(),
+        };
         let limits = [
             (Limit::ShortStacks, true),
             (Limit::NoKernelTime, !sees_kernel),
             (Limit::NoShortProcesses, events.scope() == Scope::Tasks),
+            (Limit::LateTargets, selects_late),
             (Limit::NoWaitReasons, options.off_cpu),
         ];
         let readable = events.readable().try_clone_to_owned()?;
@@ -106,9 +111,8 @@ impl Sampler for PlainSampler {
         self.readable.as_fd()
     }
 
-    fn drain(&mut self, each: Each) -> bool {
-        // A later record may still lack an earlier one from another CPU.
-        let horizon = clock::now();
+    /// A record from after the horizon waits: it may also lack an earlier one from another CPU.
+    fn drain(&mut self, horizon: u64, each: Each) -> bool {
         let mut shared = self.shared.lock();
         let (mut filled, room) = (HashMap::<u32, usize>::default(), shared.events.ring_bytes());
         shared.events.drain(|cpu, kind, misc, body| {
@@ -139,7 +143,7 @@ impl Sampler for PlainSampler {
             each(time, event);
             true
         };
-        self.drain(each);
+        self.drain(clock::now(), each);
         let samples_all = self.shared.lock().targets.is_none();
         self.tasks
             .take_census(&if samples_all { procfs::all_pids() } else { self.shared.pids() }, each);
@@ -164,7 +168,10 @@ impl Shared {
     /// Whether the record is of a target. A fork passes that on, or clears an ID that is used again.
     fn follows(&mut self, record: &Record) -> bool {
         let Some(targets) = &mut self.targets else { return record.pid != 0 };
-        let is_target = targets.contains_key(&record.pid);
+        // Its name comes with a record of about the time at which it is selected.
+        let is_target = targets
+            .get(&record.pid)
+            .is_some_and(|&since| record.kind != sys::PERF_RECORD_SAMPLE || record.time >= since);
         match record.new_process() {
             Some(child) if is_target => drop(targets.insert(child, record.time)),
             // The watcher is ahead, and may have adopted it since.
@@ -182,13 +189,15 @@ impl TargetFilter for Arc<Mutex<Shared>> {
         self.lock().events.scope()
     }
 
-    fn add(&mut self, pid: u32) -> bool {
-        self.add_child(pid);
+    fn add(&mut self, pid: u32, since: u64) -> bool {
+        self.add_child(pid, since);
         self.lock().events.follow(pid)
     }
 
-    fn add_child(&mut self, pid: u32) {
-        self.lock().targets.iter_mut().for_each(|targets| targets.extend([(pid, clock::now())]));
+    fn add_child(&mut self, pid: u32, since: u64) {
+        if let Some(targets) = &mut self.lock().targets {
+            targets.insert(pid, since);
+        }
     }
 
     fn set_budget(&mut self, _: u32, _: u32) {}

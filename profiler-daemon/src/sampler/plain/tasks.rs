@@ -57,8 +57,8 @@ impl Tasks {
                 }
                 task.is_loading &= !stacks.kernel.is_empty() && stacks.copy.is_empty();
                 let user = stacks.user_state(&mut self.chain).filter(|_| !task.is_loading);
-                let sample =
-                    Sample { time, weight, who: task.who, kernel_stack: stacks.kernel, user };
+                let (who, kernel_stack) = (task.who, stacks.kernel);
+                let sample = Sample { time, weight, who, command_line: &[], kernel_stack, user };
                 each(time, Event::Sample(&sample));
                 return None;
             }

@@ -1,0 +1,109 @@
+//! What one recording has yet to get into its store, in order.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use profiler_model::quality::Loss;
+use profiler_model::{Profile, Quality};
+use profiler_store::{Error, Recorder, Run};
+
+/// An hour of default windows, or some 20 MB of them.
+const MOST_WINDOWS: usize = 360;
+const MOST_NODES: usize = 500_000;
+
+pub(super) struct Backlog {
+    pub(super) recorder: Recorder,
+    windows: VecDeque<(Profile, Option<Run>)>,
+    /// Runs that have ended. They are never dropped, since a failed one would then count.
+    outcomes: VecDeque<Run>,
+}
+
+/// The backlogs that outlive their pipeline, on their way to the next one after a reload.
+#[derive(Clone, Default)]
+pub(crate) struct Handover(Arc<Mutex<Vec<Backlog>>>);
+
+impl Handover {
+    pub(super) fn give(&self, backlogs: Vec<Backlog>) {
+        self.0.lock().extend(backlogs);
+    }
+
+    pub(super) fn take(&self) -> Vec<Backlog> {
+        std::mem::take(&mut self.0.lock())
+    }
+}
+
+impl Backlog {
+    pub(super) fn new(recorder: Recorder) -> Self {
+        Self { recorder, windows: VecDeque::new(), outcomes: VecDeque::new() }
+    }
+
+    pub(super) fn windows(&self) -> usize {
+        self.windows.len()
+    }
+
+    /// Keeps a copy of the window if it cannot be written now.
+    pub(super) fn write(&mut self, profile: &Profile, run: Option<&Run>) -> Result<(), Error> {
+        let written = self.flush().and_then(|()| write_window(&mut self.recorder, profile, run));
+        if written.is_err() {
+            self.windows.push_back((profile.clone(), run.cloned()));
+        }
+        written
+    }
+
+    pub(super) fn end_run(&mut self, run: &Run) -> Result<(), Error> {
+        self.outcomes.push_back(run.clone());
+        self.flush()
+    }
+
+    /// A run's outcome comes after its windows, so that a run which has one is whole.
+    pub(super) fn flush(&mut self) -> Result<(), Error> {
+        while let Some((profile, run)) = self.windows.front() {
+            write_window(&mut self.recorder, profile, run.as_ref())?;
+            self.windows.pop_front();
+        }
+        while let Some(run) = self.outcomes.front() {
+            self.recorder.save_run(run)?;
+            self.outcomes.pop_front();
+        }
+        Ok(())
+    }
+}
+
+/// Drops the oldest windows until the rest fit, and returns how many samples they had. The next
+/// window tells of their loss.
+pub(super) fn trim(oldest_first: &mut [&mut Backlog]) -> u64 {
+    let nodes_of = |(profile, _): &(Profile, _)| profile.stack_ids().len();
+    let all = || oldest_first.iter().flat_map(|backlog| &backlog.windows);
+    let (mut windows, mut nodes) = (all().count(), all().map(nodes_of).sum::<usize>());
+    let (mut missing, mut dropped) = (Quality::default(), 0);
+    for backlog in oldest_first {
+        while windows > 1
+            && (windows > MOST_WINDOWS || nodes > MOST_NODES)
+            && let Some(oldest) = backlog.windows.pop_front()
+        {
+            windows -= 1;
+            nodes -= nodes_of(&oldest);
+            let Quality { samples, lost, .. } = oldest.0.quality;
+            missing.merge(&Quality { lost, ..Quality::default() });
+            missing.add_lost(Loss::NotStored, samples);
+            dropped += samples;
+        }
+        if let Some((next, _)) = backlog.windows.front_mut() {
+            next.quality.merge(&missing);
+            break;
+        }
+    }
+    dropped
+}
+
+fn write_window(
+    recorder: &mut Recorder,
+    profile: &Profile,
+    run: Option<&Run>,
+) -> Result<(), Error> {
+    match run {
+        Some(run) => recorder.write_run_window(run, profile),
+        None => recorder.write_window(profile),
+    }
+}
