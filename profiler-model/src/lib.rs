@@ -10,6 +10,7 @@ mod merge;
 mod meta;
 mod profile;
 pub mod quality;
+mod run;
 pub mod schedule;
 mod table;
 
@@ -20,4 +21,5 @@ pub use merge::Importer;
 pub use meta::{Extent, Meta, Unit};
 pub use profile::{Cost, Profile, Sample};
 pub use quality::Quality;
+pub use run::RunOutcome;
 pub use table::{FrameId, LabelSetId, ModuleId, StackId, StringId, Table};

@@ -74,6 +74,8 @@ impl Profile {
     /// and decimals.
     pub fn merge(&mut self, other: &Profile) {
         let blank = self.samples().len() == 0 && self.meta.duration.is_zero();
+        let mut runs = std::mem::take(&mut self.meta.runs);
+        runs.extend_from_slice(&other.meta.runs);
         if blank {
             self.meta = other.meta.clone();
         } else {
@@ -86,6 +88,7 @@ impl Profile {
             }
             self.meta.period = self.meta.period.filter(|&period| Some(period) == other.meta.period);
         }
+        self.meta.runs = runs;
         self.quality.merge(&other.quality);
         let mut importer = Importer::new(other);
         other.samples().for_each(|sample| importer.add(self, sample));

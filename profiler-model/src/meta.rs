@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::TimeKind;
+use crate::{RunOutcome, TimeKind};
 
 /// What the values of a profile measure.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,6 +30,9 @@ pub struct Meta {
     pub extent: Extent,
     /// Whether a run was ended before it had done its work.
     pub cut_short: bool,
+    /// The runs of a command, with the failed ones whose samples were left out. Where profiles are
+    /// the replicates of one source, one of them may list the runs of all.
+    pub runs: Vec<RunOutcome>,
     /// Whether every event was counted, as by cachegrind, so that there is no sampling error.
     pub exact: bool,
     /// How many of a value's digits are decimals. Above 0 only for files with fractional counts.
