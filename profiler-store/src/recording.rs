@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use profiler_model::RunOutcome;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, TimeRange, range};
@@ -69,6 +70,14 @@ pub struct Run {
     pub exit_status: Option<i32>,
     /// A failed run is left out of reports, unless every selected run failed.
     pub failed: bool,
+}
+
+impl Run {
+    /// None until it has ended.
+    pub fn outcome(&self) -> Option<RunOutcome> {
+        let (labels, exit_status) = (self.labels.clone(), self.exit_status);
+        Some(RunOutcome { labels, elapsed: self.wall?, exit_status })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

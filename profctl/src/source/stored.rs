@@ -6,7 +6,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use jiff::ZonedDateTime;
 use profiler_model::{Extent, Profile, TimeKind, label};
 use profiler_report::diff::Side;
-use profiler_store::{Error, Kind, Outline, Recording, Run, Selection, Source, Store, TimeRange};
+use profiler_store::{
+    Error, Kind, Note, Outline, Recording, Run, Selection, Source, Store, TimeRange,
+};
 
 use super::spec::{Origin, Spec};
 use super::{Kinds, Loaded, Needs, has_samples};
@@ -60,6 +62,13 @@ pub(super) fn read(word: &str, spec: &Spec, needs: &Needs, shared: &Shared) -> R
     let command = recording.filter(|recording| recording.kind == Kind::Command);
     for profile in &mut profiles {
         describe(profile, command.filter(|_| selection.within.is_none()));
+    }
+    if let Some(first) = profiles.first_mut().filter(|first| first.meta.extent == Extent::Runs) {
+        let left_out = told.iter().flat_map(|note| match note {
+            Note::FailedRuns { runs, left_out: true } => runs.as_slice(),
+            _ => &[],
+        });
+        first.meta.runs = runs.iter().chain(left_out).filter_map(Run::outcome).collect();
     }
     let name = recording.map_or_else(|| spec.name.clone(), |it| spelled_out(word, spec, it));
     let newest = word.is_empty().then(|| format!("This is the newest recording, {name}."));
