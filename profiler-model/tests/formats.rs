@@ -119,6 +119,89 @@ fn perf_script_gives_stacks_kinds_and_the_first_event() {
 }
 
 #[test]
+fn a_lone_id_is_a_thread() {
+    for (id, pid) in [("101", None), ("100/101", Some("100"))] {
+        let profile = read(format!("app {id} 5.0: 1 cpu-clock:\n\t1234 f (/bin/app)\n"));
+        let labels = profile.samples().next().unwrap().labels;
+        assert_eq!(["pid", "tid"].map(|key| profile.label(labels, key)), [pid, Some("101")]);
+    }
+}
+
+#[test]
+fn the_kinds_of_core_of_a_hybrid_cpu_have_one_event() {
+    for [big, small] in [
+        ["cpu_core/cycles/", "cpu_atom/cycles/"],
+        ["cpu_core/cycles/P", "cpu_atom/cycles/P"],
+        ["cpu_core/cycles:Pu/", "cpu_atom/cycles:Pu/"],
+    ] {
+        let sample = |period, event| format!("app 7 5.0: {period} {event}:\n\t12 f (/bin/app)\n\n");
+        let text = sample(30, big) + &sample(4, small) + &sample(500, "cpu_atom/instructions/");
+        for (event, total) in [(None, 34), (Some("cycles"), 34), (Some(small), 4)] {
+            let profile = format::read(text.as_bytes(), event).unwrap().profile;
+            assert_eq!((profile.total().value, profile.meta.unit.name()), (total, "cycles"));
+        }
+    }
+}
+
+#[test]
+fn records_of_several_lines_are_skipped_and_lost_ones_are_counted() {
+    let text = "\
+app 7 5.000000: PERF_RECORD_TEXT_POKE ffffffff81000010 f+0x4 old len 2 new len 2
+            Old bytes: 66 90
+            New bytes: eb 1f
+app 7 5.100000: PERF_RECORD_LOST lost 12
+app 7 5.200000: 1000 cpu-clock:
+\t1234 f (/bin/app)
+
+PERF_RECORD_FINISHED_ROUND
+";
+    let imported = format::read(text.as_bytes(), None).unwrap();
+    assert_eq!(as_folded(&imported.profile), "app;f 1\n");
+    assert!(imported.notes[0].starts_with("perf lost 12 "));
+}
+
+#[test]
+fn samples_are_found_after_any_number_of_records() {
+    let records = "app     7     5.000000: PERF_RECORD_COMM exec: app:7/7\n".repeat(10_000);
+    let sample = "app     7     5.100000: 1000 cpu-clock:\n\t1234 f (/bin/app)\n ilen: 0\n";
+    assert_eq!(as_folded(&read(records + &sample.repeat(2))), "app;f 2\n");
+}
+
+#[test]
+fn folded_stacks_in_columns_are_not_taken_for_perf_script() {
+    assert_eq!(as_folded(&read("  main;f                    12\n")), "main;f 12\n");
+}
+
+#[test]
+fn perf_script_that_ends_within_a_sample_is_said_to() {
+    let chain =
+        "app 7 5.000000: 1000 cpu-clock:\n\t    1234 f (/bin/app)\n\t    1300 main (/bin/app)";
+    let flat = "     app 7 5.000000: 1000 cpu-clock:      1234 f (/bin/app)";
+    for (sample, end) in [(chain, "\n\n"), (flat, "\n")] {
+        let first = sample.len() - sample.trim_start().len() + 1;
+        for length in first..=sample.len() {
+            let text = format!("{sample}{end}{}", &sample[..length]);
+            let imported = format::read(text.as_bytes(), None).unwrap();
+            let is_said = imported.notes.iter().any(|note| note.contains("cut short"));
+            assert_eq!(is_said, length < sample.len(), "{text}");
+        }
+    }
+}
+
+#[test]
+fn of_callgrinds_sums_only_the_totals_must_match() {
+    let without_sums = "# callgrind format\ncmd: app\nevents: Ir\nfl=a.c\nfn=main\n3 10\n";
+    assert_eq!(read(without_sums).total().value, 10);
+    let larger = without_sums.replace("fl=", "summary: 12\nfl=");
+    for text in [larger.clone(), format!("{larger}totals: 10\n")] {
+        let imported = format::read(text.as_bytes(), None).unwrap();
+        assert_eq!(imported.profile.total().value, 10);
+        assert_eq!(imported.notes, ["The file's lines hold 10 of the 12 in its summary."]);
+    }
+    assert!(format::read(format!("{larger}totals: 12\n").as_bytes(), None).is_err());
+}
+
+#[test]
 fn only_a_kernel_module_is_taken_for_one_by_its_name() {
     for (binary, folded) in
         [("xfs.ko", "a;f_[k] 1\n"), ("xfs.ko.zst", "a;f_[k] 1\n"), ("org.kotlin.so", "a;f 1\n")]

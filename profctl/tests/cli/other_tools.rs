@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use profiler_proto::pprof::Profile;
+use prost::Message;
+
 use crate::scratch::{Scratch, row, rows};
 
 const PROGRAM: &str = "\
@@ -159,4 +162,103 @@ func main() {
         hottest["self"],
         first_number(&theirs, &format!(" {}", hottest["name"].as_str().unwrap()))
     );
+}
+
+/// Spins in threads whose names look like perf's other fields.
+const THREADS: &str = r##"
+#include <pthread.h>
+#include <sys/prctl.h>
+volatile long sink;
+void *spin(void *name) {
+    prctl(PR_SET_NAME, name);
+    for (long i = 0; i < 30000000; i++) sink += i;
+    return 0;
+}
+int main(void) {
+    char *names[] = {"#1 worker", "[NET 0]", "pool 12 34/5", "a: 1.5: b", "dd"};
+    for (int i = 0; i < 5; i++) {
+        pthread_t thread;
+        pthread_create(&thread, 0, spin, names[i]);
+        pthread_join(thread, 0);
+    }
+}"##;
+
+#[test]
+fn every_list_of_fields_and_every_record_of_perf_script_gives_the_same_samples() {
+    let scratch = Scratch::with(&[("app (copy)/app.c", THREADS)]);
+    scratch.shell("cd app*; gcc -gdwarf-4 -fno-omit-frame-pointer -pthread app.c -o app");
+    let records = "task mmap switch namespace cgroup lost round bpf text-poke".split(' ');
+    let records: String = records.map(|kind| format!("--show-{kind}-events ")).collect();
+    for chains in ["-g", ""] {
+        scratch.shell(&format!(
+            "perf record -o data -q -N -e cpu-clock/period=2000000/ {chains} -d --sample-cpu --user-regs \
+             --switch-events --namespaces --all-cgroups app*/app"
+        ));
+        let lines = scratch.shell("perf script -i data -G -F comm,ip,sym");
+        let count = |part: &str| lines.lines().filter(|line| line.contains(part)).count();
+        for flags in [
+            "--header",
+            &records,
+            &format!("-F comm,tid,ip,sym {records}"),
+            "-F +pid,+misc,+flags,+insnlen,+uregs --ns",
+            "-F +srcline,+addr",
+            "-F comm,pid,tid,time,event,ip,sym,dso",
+            "-F comm,time,ip,sym",
+            "-F comm,event,ip,sym",
+            "-F comm,tid,cpu,period,ip,sym",
+            "-F comm,period,ip,sym,dso",
+            "-F comm,ip,sym",
+            "-F tid,ip,sym",
+            "-F period,event,ip,sym",
+            "-F ip,sym",
+        ] {
+            scratch.shell(&format!("perf script -i data {flags} > perf.txt"));
+            let top = scratch.json("top perf.txt");
+            let case = format!("{chains} {flags}: {top}");
+            assert_eq!(top["samples"], count(""), "{case}");
+            let period = top["total"].as_u64().unwrap() as usize / count("");
+            assert_eq!(row(&top, "spin")["self"], count(" spin") * period, "{case}");
+            if flags.contains(",event") || flags.contains('+') {
+                assert!(top["unit"] == "nanoseconds" && period == 2_000_000, "{case}");
+            }
+            assert!(!top["notes"].to_string().contains("cut short"), "{case}");
+            if flags.contains("comm") || flags.contains('+') {
+                let threads = scratch.json("top perf.txt --by comm");
+                for name in ["#1 worker", "[NET 0]", "pool 12 34/5", "a: 1.5: b", "dd"] {
+                    let samples = count(&format!("{name:>16} "));
+                    assert_eq!(row(&threads, name)["self"], samples * period, "{case}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn dropped_frames_are_those_that_pprof_drops() {
+    let scratch = Scratch::with(&[(
+        "in.folded",
+        "main;malloc(int);grow 5\nmain;malloc_kept;grow 3\nmalloc;main;free 2\nmain;work 7",
+    )]);
+    scratch.text("export in.folded -o plain.pb.gz");
+    scratch.shell("gunzip plain.pb.gz");
+    let mut file = std::fs::read(scratch.path("plain.pb")).unwrap();
+    // Messages that follow each other read as one.
+    let strings = Profile::decode(&file[..]).unwrap().string_table.len() as i64;
+    let string_table = vec![b"malloc.*|free".to_vec(), b"malloc_kept".to_vec()];
+    let (drop_frames, keep_frames) = (strings, strings + 1);
+    file.extend(
+        Profile { string_table, drop_frames, keep_frames, ..Profile::default() }.encode_to_vec(),
+    );
+    scratch.write("drop.pb", file);
+    let folded = scratch.text("folded drop.pb");
+    assert_eq!(folded, "main 5\nmain;malloc_kept;grow 3\nmain;work 7\nmalloc;main 2\n");
+    assert_eq!(first_number(&scratch.shell("go tool pprof -top drop.pb"), "%  main"), 7);
+}
+
+#[test]
+fn a_folder_names_the_file_that_is_cut_short() {
+    let whole = "app 7 5.000000: 1000 cpu-clock:\n\t1234 f (/bin/app)\n\t1300 main (/bin/app)\n\n";
+    let cut = format!("{whole}{}", &whole[..whole.len() - 6]);
+    let scratch = Scratch::with(&[("runs/1", whole), ("runs/2", &cut)]);
+    assert!(scratch.text("top runs").contains("runs/2: The file ends in the middle of a sample"));
 }

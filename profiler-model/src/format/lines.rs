@@ -17,6 +17,14 @@ impl Lines<'_> {
         self,
         mut take: impl FnMut(&str) -> Result<(), String>,
     ) -> Result<(), ReadError> {
+        self.each_with_end(|line, _| take(line))
+    }
+
+    /// Also says whether the line had its end, which only the last can lack.
+    pub(super) fn each_with_end(
+        self,
+        mut take: impl FnMut(&str, bool) -> Result<(), String>,
+    ) -> Result<(), ReadError> {
         let mut line = Vec::new();
         for number in 1.. {
             line.clear();
@@ -30,7 +38,7 @@ impl Lines<'_> {
             // The strict check is several times as fast as the lossy one.
             let text =
                 str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-            take(text.trim_start_matches('\u{feff}'))
+            take(text.trim_start_matches('\u{feff}'), line.last() == Some(&self.end))
                 .map_err(|cause| ReadError::at(number, cause))?;
         }
         Ok(())

@@ -78,12 +78,14 @@ pub fn read(input: impl Read, event: Option<&str>) -> Result<Imported, ReadError
     if head.len() as u64 == HEAD {
         first.pop();
     }
+    // A thread's name can start with `#`, so this format tells its own comments.
+    let perf_layout = perf_script::Layout::of(&first);
     first.retain(|line| !is_blank_or_comment(line));
     let lines = Lines { input: &mut input, end };
     if valgrind::recognizes(&first) {
         valgrind::read(lines, event)
-    } else if perf_script::recognizes(&first) {
-        perf_script::read(lines, event)
+    } else if let Some(layout) = perf_layout {
+        perf_script::read(lines, layout, event)
     } else {
         folded::read(lines, folded::has_two_counts(&first))
     }

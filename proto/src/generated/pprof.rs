@@ -15,6 +15,11 @@ pub struct Profile {
     /// Strings in the format, but bytes here, so that one broken name does not refuse a file.
     #[prost(bytes = "vec", repeated, tag = "6")]
     pub string_table: ::prost::alloc::vec::Vec<::prost::alloc::vec::Vec<u8>>,
+    /// Patterns of function names. A frame that matches the first and not the second is left out, with its callees.
+    #[prost(int64, tag = "7")]
+    pub drop_frames: i64,
+    #[prost(int64, tag = "8")]
+    pub keep_frames: i64,
     #[prost(int64, tag = "9")]
     pub time_nanos: i64,
     #[prost(int64, tag = "10")]

@@ -1,211 +1,223 @@
 //! Reads the text of `perf script`: a header for each sample, then its frames from the leaf.
 
-use std::sync::LazyLock;
+mod event;
+mod frame;
+mod header;
+mod layout;
+
 use std::time::Duration;
 
-use regex::{Captures, Regex};
+use foldhash::HashSet;
 
+use self::event::Event;
+use self::frame::{FrameLine, SourceLine};
+use self::header::Header;
+pub(super) use self::layout::Layout;
+use self::layout::Line;
 use super::error::excerpt;
 use super::limits::check_size;
-use super::lines::{Lines, is_blank_or_comment};
+use super::lines::Lines;
 use super::read::event_note;
 use super::{Imported, ReadError};
-use crate::{
-    Cost, Frame, FrameKind, LabelSetId, Module, Profile, UNKNOWN, Unit, label, named_after_binary,
-};
+use crate::{Cost, Frame, FrameKind, LabelSetId, Profile, StringId, UNKNOWN, Unit, label};
 
 const MOST_EVENTS: usize = 256;
+const CUT_SHORT: &str =
+    "The file ends in the middle of a sample, which is left out: it is cut short.";
+const MAYBE_CUT_SHORT: &str = "The file seems to end in the middle of a sample: it may be cut short, and its last stack may lack callers.";
 
-/// `redis-server 2772/2773 [001] 2542.005264: 10101010 cpu-clock:u:`, of which much is optional.
-static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x-u) ^\s* (?<comm>(?u:\S.*?)) \s+ (?<pid>-?\d+) (?:/-?\d+)? \s+ (?:\[-?\d+\]\s+)?
-        (?: (?<time>\d+\.\d+): (?:\s+|$) )? (?: (?<period>\d+) (?:\s+|$) )?
-        (?: (?<event>[A-Za-z_][[:graph:]]*): (?:\s+|$) | $ | PERF_RECORD_ | (?<bare>[0-9a-f]+\s (?u:.*) \)$) )";
-    Regex::new(pattern).expect("the pattern is valid")
-});
-
-fn header(line: &str) -> Option<Captures<'_>> {
-    HEADER.captures(line).filter(|parts| parts.name("time").or(parts.name("event")).is_some())
-}
-
-pub(super) fn recognizes(first_lines: &[&str]) -> bool {
-    let is_header = |line: &&str| header(line.trim_end()).is_some();
-    let is_frame = |line: &&str| line.trim_end().ends_with(')') && FrameLine::parse(line).is_some();
-    // A title or a warning may come first. It is then reported with its line.
-    first_lines.first().is_some_and(is_header)
-        || first_lines.windows(2).take(8).any(|pair| is_header(&pair[0]) && is_frame(&pair[1]))
-}
-
-pub(super) fn read(lines: Lines, event: Option<&str>) -> Result<Imported, ReadError> {
-    let mut reader = Reader { wanted: event, ..Reader::default() };
-    lines.each(|line| reader.line(line))?;
-    reader.end_sample();
-    let Reader { mut profile, events, chosen, times, .. } = reader;
-    let chosen =
-        chosen.ok_or_else(|| ReadError::no_such_event(event.unwrap_or_default(), &events))?;
+pub(super) fn read(
+    lines: Lines,
+    layout: Layout,
+    event: Option<&str>,
+) -> Result<Imported, ReadError> {
+    let mut reader = Reader { layout, wanted: event, ..Reader::default() };
+    lines.each_with_end(|line, has_end| reader.line(line, has_end))?;
+    let ending = reader.finish();
+    let Reader { mut profile, events, chosen, times, lost, .. } = reader;
+    let chosen = chosen.ok_or_else(|| match event {
+        Some(event) if !events.is_empty() => ReadError::no_such_event(event, &events),
+        _ => ReadError::new("it has no whole sample; run `perf script` again"),
+    })?;
     if let Some((first, last)) = times {
         profile.meta.duration = Duration::try_from_secs_f64(last - first).unwrap_or_default();
     }
-    let notes = event_note(&chosen, &events).filter(|_| event.is_none()).into_iter().collect();
+    let mut notes = Vec::from_iter(event_note(&chosen, &events).filter(|_| event.is_none()));
+    notes.extend(ending.map(str::to_owned));
+    if lost > 0 {
+        notes
+            .push(format!("perf lost {lost} of its records; `perf record -m` gives it more room."));
+    }
     Ok(Imported { profile, after: None, notes })
 }
 
-/// `12faf1 lpFind+0x71 (/usr/bin/redis-server)`.
-struct FrameLine<'a> {
-    address: u64,
-    symbol: &'a str,
-    binary: &'a str,
-}
-
-impl<'a> FrameLine<'a> {
-    fn parse(line: &'a str) -> Option<Self> {
-        let line = line.trim();
-        let (address, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
-        let address = u64::from_str_radix(address, 16).ok()?;
-        let rest = rest
-            .strip_suffix(" (deleted))")
-            .or(rest.strip_suffix(')'))
-            .and_then(|open| {
-                open.rsplit_once(" (")
-                    .or(open.rsplit_once("\t("))
-                    .or(open.strip_prefix('(').map(|binary| ("", binary)))
-            })
-            .unwrap_or((rest, ""));
-        let symbol = rest.0.rsplit_once("+0x").map_or(rest.0, |(name, _)| name).trim();
-        Some(Self { address, symbol, binary: rest.1 })
-    }
-
-    fn intern(&self, profile: &mut Profile) -> Frame {
-        let file = self.binary.rsplit('/').next().unwrap_or_default();
-        let kind = if self.binary == "inlined" {
-            FrameKind::Inlined
-        } else if self.address >> 56 == 0xff
-            || ["[kernel.", "vmlinux"].iter().any(|start| file.starts_with(start))
-            || file.ends_with(".ko")
-            || file.contains(".ko.")
-        {
-            FrameKind::Kernel
-        } else if file.starts_with("perf-") && file.ends_with(".map") || file.starts_with("jitted-")
-        {
-            FrameKind::Jit
-        } else {
-            FrameKind::Native
-        };
-        let path =
-            if kind == FrameKind::Inlined || self.binary == UNKNOWN { "" } else { self.binary };
-        let function = match self.symbol {
-            "" | UNKNOWN if path.is_empty() => profile.intern_string(UNKNOWN),
-            "" | UNKNOWN => profile.intern_string(&named_after_binary(file)),
-            name => profile.intern_string(name),
-        };
-        let path = profile.intern_string(path);
-        let module = profile.intern_module(Module { path, ..Module::default() });
-        Frame { function, module, kind, ..Frame::default() }
-    }
+/// What the last lines belong to.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Within {
+    #[default]
+    Nothing,
+    Sample,
+    /// Some records, such as those of namespaces, go on for several lines.
+    Record,
 }
 
 #[derive(Default)]
 struct Reader<'a> {
+    layout: Layout,
     wanted: Option<&'a str>,
     profile: Profile,
+    /// The keys of the events that were seen, and of the one that is read.
     events: Vec<String>,
     chosen: Option<String>,
     times: Option<(f64, f64)>,
+    lost: u64,
+    within: Within,
     /// The sample being read; none while one of another event goes by.
     sample: Option<(LabelSetId, u64)>,
     /// Its frames from the leaf, with their addresses.
     frames: Vec<(u64, Frame)>,
     /// The frame in its header, which is all there is when perf recorded no stacks.
     own_frame: Option<(u64, Frame)>,
+    /// The outermost functions of the call chains so far.
+    roots: HashSet<StringId>,
+    /// Whether the file's last line is only the start of one.
+    has_broken_line: bool,
 }
 
 impl Reader<'_> {
-    fn line(&mut self, line: &str) -> Result<(), String> {
-        if is_blank_or_comment(line) {
+    fn line(&mut self, text: &str, has_end: bool) -> Result<(), String> {
+        let line = self.layout.classify(text, self.within == Within::Sample);
+        if !has_end && !self.events.is_empty() && self.is_broken(&line) {
+            self.has_broken_line = true;
             return Ok(());
         }
-        if let Some(parts) = (!line.starts_with('\t')).then(|| header(line)).flatten() {
-            self.end_sample();
-            return if parts[0].ends_with("PERF_RECORD_") {
-                Ok(())
-            } else {
-                self.start_sample(line, &parts)
-            };
-        }
-        match FrameLine::parse(line) {
-            _ if self.events.is_empty() => {}
-            Some(frame) if self.sample.is_some() => {
-                self.frames.push((frame.address, frame.intern(&mut self.profile)));
-                return check_size(&self.profile, self.frames.len());
+        self.layout.learn(text, &line);
+        match line {
+            Line::Remark => {}
+            Line::Blank if !has_end => {}
+            Line::Blank | Line::LaterFields => self.within = Within::Nothing,
+            Line::Record(record) => {
+                self.end_sample();
+                self.within = Within::Record;
+                let lost = record.strip_prefix("LOST lost ").and_then(|it| it.trim().parse().ok());
+                self.lost = self.lost.saturating_add(lost.unwrap_or(0));
             }
-            Some(_) => return Ok(()),
-            None if line.starts_with(' ') && self.source_line(line.trim()).is_some() => {
-                return Ok(());
+            Line::Header(header) => self.start_sample(&header)?,
+            Line::Frame(frame) if !self.layout.has_headers && self.within != Within::Sample => {
+                self.start_sample(&Header::default())?;
+                self.add_frame(&frame)?;
             }
-            None => {}
+            _ if self.within == Within::Record && text.starts_with([' ', '\t']) => {}
+            Line::Frame(frame) if !self.events.is_empty() => self.add_frame(&frame)?,
+            Line::Source(source) if !self.events.is_empty() => self.add_source(&source),
+            _ => {
+                return Err(format!(
+                    "{} is neither a sample's header nor a frame; keep only what `perf script` wrote to stdout",
+                    excerpt(text)
+                ));
+            }
         }
-        Err(format!(
-            "{} is neither a sample's header nor a frame; keep only what `perf script` wrote to stdout",
-            excerpt(line)
-        ))
+        Ok(())
     }
 
-    fn start_sample(&mut self, line: &str, parts: &Captures) -> Result<(), String> {
-        let part = |name| parts.name(name).map(|found| found.as_str());
-        let event = part("event").unwrap_or("events");
-        let period: Option<u64> =
-            part("period").map(str::parse).transpose().map_err(|_| "the period is too large")?;
-        if self.events.len() < MOST_EVENTS && !self.events.iter().any(|known| known == event) {
-            self.events.push(event.to_owned());
+    /// Whether a line without an end lacks something that the others have.
+    fn is_broken(&self, line: &Line) -> bool {
+        let lacks_binary = |frame: &FrameLine| self.layout.has_binaries && frame.binary.is_empty();
+        match line {
+            Line::Header(header) => match &header.frame {
+                Some(frame) => lacks_binary(frame),
+                None => {
+                    self.own_frame.is_some() || !self.frames.is_empty() || self.sample.is_none()
+                }
+            },
+            Line::Frame(frame) => lacks_binary(frame),
+            Line::Other => true,
+            _ => false,
         }
-        let name = without_modifiers(event);
-        if self.chosen.is_none()
-            && self.wanted.is_none_or(|wanted| wanted == event || wanted == name)
-        {
-            self.chosen = Some(event.to_owned());
+    }
+
+    fn start_sample(&mut self, header: &Header) -> Result<(), String> {
+        self.end_sample();
+        self.within = Within::Sample;
+        let printed = header.event.unwrap_or("events");
+        let event = Event::parse(printed);
+        let period = header.period.map(str::parse).transpose();
+        let period = period.map_err(|_| "the period is too large")?.or(event.period);
+        if self.events.len() < MOST_EVENTS && !self.events.contains(&event.key) {
+            self.events.push(event.key.clone());
+        }
+        let is_wanted = |wanted: &str| [printed, &event.key, &event.name].contains(&wanted);
+        if !self.wanted.is_none_or(is_wanted) {
+            return Ok(());
+        }
+        if self.chosen.is_none() {
+            self.chosen = Some(event.key.clone());
             self.profile.meta.period = Some(period.unwrap_or(1));
-            self.profile.meta.unit = match (name, period) {
-                (_, None) => Unit::Samples,
-                ("cpu-clock" | "task-clock", _) => Unit::Nanoseconds,
-                _ => Unit::Other(name.to_owned()),
+            self.profile.meta.unit = match period {
+                None => Unit::Samples,
+                Some(_) if event.is_time() => Unit::Nanoseconds,
+                Some(_) => Unit::Other(event.name),
             };
         }
-        if self.chosen.as_deref() != Some(event) {
+        if self.chosen.as_ref() != Some(&event.key) {
             return Ok(());
         }
         let period = period.unwrap_or(1);
         self.profile.meta.period.take_if(|first| *first != period);
-        if let Some(time) = part("time").and_then(|time| time.parse::<f64>().ok()) {
+        if let Some(time) = header.time {
             let (first, last) = self.times.unwrap_or((time, time));
             self.times = Some((first.min(time), last.max(time)));
         }
-        let labels = self
-            .profile
-            .intern_labels([(label::COMM, &parts["comm"]), (label::PID, &parts["pid"])]);
-        self.sample = Some((labels, period));
-        let own = FrameLine::parse(part("bare").unwrap_or(&line[parts[0].len()..]));
-        self.own_frame = own.map(|frame| (frame.address, frame.intern(&mut self.profile)));
+        let id = header.id.unwrap_or_default();
+        let (pid, tid) = id.split_once('/').unwrap_or(("", id));
+        let labels = [(label::COMM, header.comm), (label::PID, pid), (label::TID, tid)];
+        let labels = labels.into_iter().filter(|(_, value)| !value.is_empty());
+        self.sample = Some((self.profile.intern_labels(labels), period));
+        self.own_frame =
+            header.frame.as_ref().map(|frame| (frame.address, frame.intern(&mut self.profile)));
         Ok(())
     }
 
-    /// With `-F +srcline`, a line such as `dict.c:120` or `libc.so.6[29d90]` follows each frame.
-    fn source_line(&mut self, text: &str) -> Option<()> {
-        let place = text.strip_suffix(" (inlined)");
-        let (file, line) = match place.unwrap_or(text).rsplit_once(':') {
-            _ if text.ends_with(']') => ("", 0),
-            found => found.and_then(|(file, line)| Some((file, line.parse().ok()?)))?,
-        };
-        if let Some((_, frame)) = self.frames.last_mut().or(self.own_frame.as_mut()) {
-            (frame.file, frame.line) =
-                (self.profile.intern_string(file.trim_start_matches('?')), line);
-            frame.kind = if place.is_some() { FrameKind::Inlined } else { frame.kind };
+    fn add_frame(&mut self, frame: &FrameLine) -> Result<(), String> {
+        self.within = Within::Sample;
+        if self.sample.is_some() {
+            self.frames.push((frame.address, frame.intern(&mut self.profile)));
         }
-        Some(())
+        check_size(&self.profile, self.frames.len())
+    }
+
+    fn add_source(&mut self, source: &SourceLine) {
+        if let Some((_, frame)) = self.frames.last_mut().or(self.own_frame.as_mut()) {
+            (frame.file, frame.line) = (self.profile.intern_string(source.file), source.line);
+            if source.is_inlined {
+                frame.kind = FrameKind::Inlined;
+            }
+        }
+    }
+
+    /// Ends the last sample, and says so if the file ends inside it.
+    fn finish(&mut self) -> Option<&'static str> {
+        // perf ends a call chain with a blank line, which editors and shells take off a whole file.
+        let is_open_chain =
+            self.within == Within::Sample && !(self.roots.is_empty() && self.frames.is_empty());
+        let root = self.frames.last().map(|(_, frame)| frame.function);
+        let lacks_frames = self.sample.is_some() && root.is_none() && self.own_frame.is_none();
+        if is_open_chain && (self.has_broken_line || lacks_frames) {
+            return Some(CUT_SHORT);
+        }
+        let has_new_root =
+            !self.roots.is_empty() && root.is_some_and(|root| !self.roots.contains(&root));
+        self.end_sample();
+        if self.has_broken_line {
+            return Some(CUT_SHORT);
+        }
+        (is_open_chain && has_new_root).then_some(MAYBE_CUT_SHORT)
     }
 
     fn end_sample(&mut self) {
-        let Some((labels, value)) = self.sample.take() else { return };
         let own_frame = self.own_frame.take();
+        let Some((labels, value)) = self.sample.take() else { return };
+        self.roots.extend(self.frames.last().map(|(_, frame)| frame.function));
         if self.frames.is_empty() {
             let function = self.profile.intern_string(UNKNOWN);
             self.frames.push(own_frame.unwrap_or((0, Frame { function, ..Frame::default() })));
@@ -225,14 +237,4 @@ impl Reader<'_> {
         }
         self.profile.add(stack, labels, Cost { count: 1, value });
     }
-}
-
-/// `cycles` of `cycles:ppp`, but all of `sched:sched_switch`.
-fn without_modifiers(event: &str) -> &str {
-    let is_modifier =
-        |letters: &str| letters.chars().all(|letter| "ukhIGHpPSDWeb".contains(letter));
-    event
-        .rsplit_once(':')
-        .filter(|(_, letters)| is_modifier(letters))
-        .map_or(event, |(name, _)| name)
 }

@@ -1,6 +1,7 @@
 //! The pprof format.
 
 mod fields;
+mod prune;
 mod read;
 mod tables;
 mod write;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use write::{write, write_uncompressed};
 
 use super::ReadError;
-use crate::{Extent, Quality, TimeKind};
+use crate::{Extent, Quality, RunOutcome, TimeKind};
 
 /// Starts the comment that holds [`Extras`]. pprof does not show comments that start with `#`.
 const EXTRAS_MARK: &str = "#profilerd ";
@@ -25,6 +26,8 @@ struct Extras {
     kind: TimeKind,
     extent: Extent,
     cut_short: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    runs: Vec<RunOutcome>,
     exact: bool,
     main: BTreeSet<String>,
     kernel: BTreeSet<String>,

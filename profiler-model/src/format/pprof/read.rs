@@ -8,6 +8,7 @@ use prost::Message;
 
 use super::damaged;
 use super::fields::{Fields, LOCATION, SAMPLE, STRING};
+use super::prune::Pruning;
 use super::tables::Tables;
 use crate::format::limits::{MOST_PPROF_BYTES, check_size};
 use crate::format::{Imported, ReadError};
@@ -58,12 +59,25 @@ pub(in crate::format) fn read(
         // The labels tell the kinds apart again.
         (columns.values, note) = (1..sample_types, None);
     }
-    let locations = tables.locations(extras.as_ref(), &mut profile)?;
+    let mut notes = Vec::from_iter(note);
+    let mut locations = tables.locations(extras.as_ref(), &mut profile)?;
+    let pruning = Pruning::new(tables.frame_patterns()?, &mut locations, &profile);
+    notes.extend(match &pruning {
+        Ok(pruning) if pruning.is_empty() => None,
+        Ok(_) => Some(
+            "Frames that the file's drop_frames names are charged to their callers.".to_owned(),
+        ),
+        Err(_) => Some(
+            "The file's drop_frames or keep_frames is no valid pattern, so every frame is shown."
+                .to_owned(),
+        ),
+    });
+    let pruning = pruning.unwrap_or_default();
     for field in Fields(&bytes).flatten().filter(|field| field.number == SAMPLE) {
         let sample = wire::Sample::decode(field.payload).map_err(damaged)?;
         let cost = columns.cost(&sample)?;
         if cost.value > 0 {
-            let stack = stack(&sample, &locations, &mut profile)?;
+            let stack = stack(pruning.apply(&sample.location_id), &locations, &mut profile)?;
             let labels = tables.labels(&sample)?;
             let labels =
                 profile.intern_labels(labels.iter().map(|(key, value)| (*key, value.as_str())));
@@ -73,18 +87,19 @@ pub(in crate::format) fn read(
     if let Some(extras) = extras {
         (profile.meta.extent, profile.meta.exact) = (extras.extent, extras.exact);
         profile.meta.cut_short = extras.cut_short;
+        profile.meta.runs = extras.runs;
         (profile.meta.kind, profile.quality) = (kind, extras.quality);
     }
-    Ok(Imported { profile, after: None, notes: note.into_iter().collect() })
+    Ok(Imported { profile, after: None, notes })
 }
 
 fn stack(
-    sample: &wire::Sample,
+    from_leaf: &[u64],
     locations: &HashMap<u64, Vec<FrameId>>,
     profile: &mut Profile,
 ) -> Result<StackId, ReadError> {
     let (mut stack, mut depth) = (StackId::default(), 0);
-    for id in sample.location_id.iter().rev() {
+    for id in from_leaf.iter().rev() {
         let frames =
             locations.get(id).ok_or_else(|| damaged(format!("location {id} is missing")))?;
         depth += frames.len();

@@ -62,9 +62,15 @@ impl Tables {
             all.main.extend(more.main);
             all.kernel.extend(more.kernel);
             all.jit.extend(more.jit);
+            all.runs.extend(more.runs);
             all.quality.merge(&more.quality);
             all
         })
+    }
+
+    /// `drop_frames` and `keep_frames`.
+    pub(super) fn frame_patterns(&self) -> Result<[&str; 2], ReadError> {
+        Ok([self.string(self.message.drop_frames)?, self.string(self.message.keep_frames)?])
     }
 
     /// Chooses the sample type, and describes it in the profile's `meta`.

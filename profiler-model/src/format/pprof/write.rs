@@ -60,6 +60,7 @@ impl<'a> Encoder<'a> {
                 kind: profile.meta.kind,
                 extent: profile.meta.extent,
                 cut_short: profile.meta.cut_short,
+                runs: profile.meta.runs.clone(),
                 exact: profile.meta.exact,
                 quality: profile.quality.clone(),
                 ..Extras::default()

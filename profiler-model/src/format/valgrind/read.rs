@@ -19,22 +19,11 @@ pub(in crate::format) fn recognizes(first_lines: &[&str]) -> bool {
 pub(in crate::format) fn read(lines: Lines, event: Option<&str>) -> Result<Imported, ReadError> {
     let mut reader = Reader { wanted: event, positions: vec![0], ..Reader::default() };
     lines.each(|line| reader.line(line.trim()))?;
-    let Reader { mut profile, graph, events, column, period, total, stated, .. } = reader;
-    let column =
-        column.ok_or_else(|| ReadError::no_such_event(event.unwrap_or_default(), &events))?;
-    match stated {
-        [Some(stated), _] | [None, Some(stated)] if stated != total => {
-            return Err(ReadError::new(format!(
-                "its lines add up to {total} but its summary says {stated}, so it is damaged or cut short; copy it again"
-            )));
-        }
-        [None, None] if !graph.has_calls() => {
-            return Err(ReadError::new(
-                "it has no `summary:` line, so it is cut short; copy it again",
-            ));
-        }
-        _ => {}
-    }
+    let column = reader
+        .column
+        .ok_or_else(|| ReadError::no_such_event(event.unwrap_or_default(), &reader.events))?;
+    let shortfall = reader.check_sums().map_err(ReadError::new)?;
+    let Reader { mut profile, graph, events, period, .. } = reader;
     profile.meta.exact = period.is_none();
     profile.meta.unit = match events[column].as_str() {
         "nanoseconds" => Unit::Nanoseconds,
@@ -43,6 +32,7 @@ pub(in crate::format) fn read(lines: Lines, event: Option<&str>) -> Result<Impor
     };
     let mut notes: Vec<_> =
         event_note(&events[column], &events).filter(|_| event.is_none()).into_iter().collect();
+    notes.extend(shortfall);
     if graph.has_calls() {
         notes.push("callgrind keeps calls, not stacks: self costs are exact, totals and paths are estimated.".to_owned());
     }
@@ -79,13 +69,53 @@ struct Reader<'a> {
     /// Whether the next cost line is that of a call.
     in_call: bool,
     total: u64,
-    /// What the `totals:` lines and the `summary:` lines say.
-    stated: [Option<u64>; 2],
+    /// What the `totals:` lines say, added up over the file's parts.
+    totals: Option<u64>,
+    /// The same for the `summary:` lines.
+    summary: Option<u64>,
+    has_command: bool,
+    /// Whether it has a line that callgrind's format allows and cachegrind's does not.
+    is_callgrind: bool,
+    /// Whether callgrind itself wrote it, which always ends a file with `totals:`.
+    is_by_callgrind: bool,
 }
 
 impl Reader<'_> {
+    /// cachegrind's `summary:` is required, and is the sum of the lines. callgrind's is optional and
+    /// may count more than they do, and the sum is in its optional `totals:`. Gives a note on that.
+    fn check_sums(&self) -> Result<Option<String>, String> {
+        let total = self.total;
+        let is_cachegrind = self.has_command && !self.is_callgrind;
+        let (key, sum) =
+            if is_cachegrind { ("summary", self.summary) } else { ("totals", self.totals) };
+        match sum {
+            Some(sum) if sum != total => {
+                return Err(format!(
+                    "its lines add up to {total} but its {key} says {sum}, so it is damaged or cut short; copy it again"
+                ));
+            }
+            None if is_cachegrind => {
+                return Err(
+                    "it has no `summary:` line, so it is cut short; copy it again".to_owned()
+                );
+            }
+            _ if self.in_call => {
+                return Err("it ends within a call, so it is cut short; copy it again".to_owned());
+            }
+            _ => {}
+        }
+        let shortfall = self.summary.filter(|&summary| summary > total).map(|summary| {
+            format!("The file's lines hold {total} of the {summary} in its summary.")
+        });
+        let doubt = (self.is_by_callgrind && sum.is_none()).then(|| {
+            "The file lacks callgrind's closing `totals:` line, so it may be cut short.".to_owned()
+        });
+        Ok(shortfall.into_iter().chain(doubt).reduce(|one, other| format!("{one} {other}")))
+    }
+
     fn line(&mut self, line: &str) -> Result<(), String> {
         if is_blank_or_comment(line) {
+            self.is_callgrind |= line == "# callgrind format";
             return Ok(());
         }
         if line.starts_with(|c: char| c.is_ascii_digit() || "+-*".contains(c)) {
@@ -103,7 +133,15 @@ impl Reader<'_> {
 
     fn header(&mut self, line: &str, key: &str, value: &str) -> Result<(), String> {
         let mut words = value.split_whitespace();
+        // cachegrind's summary comes last, and callgrind's comes before the costs.
+        self.is_callgrind |= match key {
+            "desc" | "cmd" | "events" => false,
+            "summary" => self.function.is_none(),
+            _ => true,
+        };
         match key {
+            "cmd" => self.has_command = true,
+            "creator" => self.is_by_callgrind = value.trim().starts_with("callgrind-"),
             "events" => {
                 self.events = words.map(str::to_owned).collect();
                 let wanted = |event: &String| {
@@ -117,7 +155,8 @@ impl Reader<'_> {
             }
             "totals" | "summary" => {
                 let value = self.value(words)?;
-                let sum = self.stated[usize::from(key == "summary")].get_or_insert(0);
+                let sum = if key == "totals" { &mut self.totals } else { &mut self.summary };
+                let sum = sum.get_or_insert(0);
                 *sum = sum.saturating_add(value);
             }
             _ => {
@@ -130,6 +169,7 @@ impl Reader<'_> {
     }
 
     fn place(&mut self, key: &str, value: &str) -> Result<(), String> {
+        self.is_callgrind |= !matches!(key, "fl" | "fi" | "fe" | "fn");
         match key {
             "ob" => self.object = self.name(Kind::Object, value)?,
             "fl" | "fi" | "fe" => self.file = self.name(Kind::File, value)?,
