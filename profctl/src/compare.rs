@@ -7,7 +7,7 @@ use std::fmt;
 use anyhow::{Result, anyhow, bail, ensure};
 use profiler_model::{Profile, label};
 use profiler_report::By;
-use profiler_report::diff::{self, Basis, Comparison, Options, Side, Substitution};
+use profiler_report::diff::{self, Basis, Comparison, ExitStatuses, Options, Side, Substitution};
 
 use crate::Shared;
 use crate::source::{self, Loaded, Needs, Unnamed};
@@ -69,6 +69,12 @@ impl Terms {
     ) -> Result<Compared> {
         let needs = Needs { replicates: true, ..Needs::rows(&by) };
         let ([mut before, mut after], mut notes) = read_sides(sources, &needs, shared)?;
+        // A program that crashes at once leaves no samples, and the crash is then the cause to name.
+        if let Some(empty) = [&before, &after].iter().find(|it| !source::has_samples(&it.profiles))
+            && let Some(mismatch) = ExitStatuses::of([&before, &after]).mismatch()
+        {
+            bail!("{mismatch} {} has no samples; fix the failure, and record again.", empty.name);
+        }
         notes.extend(source::filter(&mut [&mut before, &mut after], &needs, shared)?);
         notes.extend(source::quality_notes(before.profiles.iter().chain(&after.profiles)));
         let unnamed = Unnamed::among(before.profiles.iter().chain(&after.profiles), &by);

@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use profiler_model::TimeKind;
 use profiler_report::By;
-use profiler_report::diff::{Diff, Listing};
+use profiler_report::diff::{Diff, Listing, Verdict};
 
 use crate::compare::Terms;
 use crate::shared::Format;
@@ -22,7 +23,8 @@ pub(crate) struct Args {
     /// function, line, file, module, file:function, or a label such as unit
     #[arg(long, default_value = "function", value_name = "KEY")]
     by: By,
-    /// Exit with 1 when significant regressions add up to this much of the total before
+    /// Exit with 1 when significant regressions add up to this much of the total before, or a
+    /// command's elapsed time rises by as much (unless --kind cpu); with 2 when one side's runs fail
     #[arg(long, value_name = "PERCENT", value_parser = fraction)]
     fail_over: Option<f64>,
     /// With --all, leave out rows under this much of all change [default: 0.1% in the text of
@@ -53,24 +55,45 @@ impl Args {
         if shared.format == Format::Csv {
             output::tell(&diff.caveats);
         }
-        Ok(self.fail_over.map_or(Outcome::Fine, |limit| gate(&diff, limit)))
+        self.fail_over.map_or(Ok(Outcome::Fine), |limit| gate(&diff, limit, shared.kind))
     }
 }
 
-fn gate(diff: &Diff, limit: f64) -> Outcome {
+fn gate(diff: &Diff, limit: f64, kind: Option<TimeKind>) -> Result<Outcome> {
+    if let Some(mismatch) = diff.exit_statuses.mismatch() {
+        bail!("{mismatch} The gate cannot compare them; fix the failure, and record again.");
+    }
     if diff.within_one_run {
         output::tell([
             "Warning: with one run a side, the gate cannot tell a regression from a slow run. Record with --repeat.",
         ]);
     }
-    if diff.regressed == 0.0 || diff.regressed < limit * diff.before {
-        return Outcome::Fine;
+    let percent = (1e6 * limit).round() / 1e4;
+    let mut outcome = Outcome::Fine;
+    if diff.regressed > 0.0 && diff.regressed >= limit * diff.before {
+        let regressed = 100.0 * diff.regressed / diff.before;
+        output::tell([format!(
+            "Failed: significant regressions add {regressed:.2}% to the total, and --fail-over is {percent}%."
+        )]);
+        outcome = Outcome::Failed;
     }
-    let (regressed, limit) = (100.0 * diff.regressed / diff.before, (1e6 * limit).round() / 1e4);
-    output::tell([format!(
-        "Failed: significant regressions add {regressed:.2}% to the total, and --fail-over is {limit}%."
-    )]);
-    Outcome::Failed
+    if kind != Some(TimeKind::Cpu)
+        && let Some(elapsed) = &diff.elapsed
+        && elapsed.verdict == Verdict::Slower
+        && elapsed.delta >= limit * elapsed.before
+    {
+        let rise = 100.0 * elapsed.delta / elapsed.before;
+        output::tell([format!(
+            "Failed: elapsed time rose by {rise:.2}%, and --fail-over is {percent}%."
+        )]);
+        if kind.is_none() && matches!(outcome, Outcome::Fine) {
+            output::tell([
+                "To see the waits, record with `profilerd --off-cpu` and compare with --kind off-cpu. To check CPU time alone, add --kind cpu.",
+            ]);
+        }
+        outcome = Outcome::Failed;
+    }
+    Ok(outcome)
 }
 
 fn fraction(text: &str) -> Result<f64, &'static str> {

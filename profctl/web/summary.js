@@ -14,7 +14,7 @@ export const noteList = (texts, classes = "note") => texts.map((text) => el("spa
 /** The answer, and after it more quietly the rest. @param {string} headline */
 export function splitHeadline(headline) {
   const [, answer = headline, rest = ""] = headline.match(/^(.*?\.)( .*)$/s) ?? [];
-  return [answer, el("span", {}, rest.replace("->", "→"))];
+  return [answer, el("span", {}, rest.replaceAll("->", "→"))];
 }
 
 /** @param {Quality} quality */

@@ -1,28 +1,30 @@
 //! Sources that are a file, standard input, or a folder with a file for each run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use profiler_model::format::{self, Imported, MOST_BYTES};
-use profiler_model::{Extent, Profile, TimeKind, label};
+use profiler_model::{Profile, RunOutcome, TimeKind};
 
 use super::spec::Spec;
-use super::{Kinds, Loaded, Needs, Time};
+use super::{Kinds, Loaded, Needs, Time, runs};
 use crate::Shared;
 
-const MOST_FILES: usize = 10_000;
+pub(super) const MOST_FILES: usize = 10_000;
+const MOST_NOTES: usize = 6;
 
 /// A profile for each file.
 pub(super) fn import_all(path: &Path, event: Option<&str>) -> Result<Loaded> {
     let mut loaded = Loaded::default();
     let profiles = &mut loaded.side.profiles;
     let paths = if path.is_dir() { files_in(path)? } else { vec![path.to_owned()] };
+    let mut files_by_note = BTreeMap::<String, Vec<&PathBuf>>::new();
     for file in &paths {
-        let Imported { profile, after, notes, .. } = import(file, event)?;
+        let Imported { mut profile, after, mut notes, .. } = import(file, event)?;
+        runs::infer_from_duration(&mut profile);
         if paths.len() > 1 {
             ensure!(
                 after.is_none(),
@@ -30,7 +32,7 @@ pub(super) fn import_all(path: &Path, event: Option<&str>) -> Result<Loaded> {
                 file.display()
             );
             ensure!(
-                profile.total().value > 0,
+                profile.total().value > 0 || !profile.meta.runs.is_empty(),
                 "{} has no samples; move it out of the folder",
                 file.display()
             );
@@ -43,11 +45,23 @@ pub(super) fn import_all(path: &Path, event: Option<&str>) -> Result<Loaded> {
                 file.display()
             );
         }
-        if profiles.is_empty() {
-            (loaded.after, loaded.notes) = (after, notes);
-            loaded.notes.dedup();
+        loaded.after = after;
+        notes.dedup();
+        for note in notes {
+            files_by_note.entry(note).or_default().push(file);
         }
         profiles.push(profile);
+    }
+    let unshown = files_by_note.len().saturating_sub(MOST_NOTES);
+    for (note, files) in files_by_note.into_iter().take(MOST_NOTES) {
+        loaded.notes.push(match files.len() {
+            count if count == paths.len() => note,
+            1 => format!("{}: {note}", files[0].display()),
+            count => format!("{} and {} more: {note}", files[0].display(), count - 1),
+        });
+    }
+    if unshown > 0 {
+        loaded.notes.push(format!("Notes on single files that are not shown: {unshown}."));
     }
     Ok(loaded)
 }
@@ -83,7 +97,8 @@ pub(super) fn read(path: &Path, spec: &Spec, needs: &Needs, shared: &Shared) -> 
         narrow(profiles, key, value).with_context(|| path.display().to_string())?;
     }
     if needs.replicates {
-        *profiles = profiles.drain(..).flat_map(split_runs).collect();
+        *profiles = profiles.drain(..).flat_map(runs::split).collect();
+        runs::leave_out_failed(profiles);
     }
     loaded.parts = (profiles.len(), "files");
     Ok(loaded)
@@ -148,19 +163,26 @@ fn of_kind(profile: Profile, Kinds { asked, chosen }: Kinds) -> Result<Profile> 
 
 /// Keeps the samples with this label, and the runs that have any. An empty value means no label.
 fn narrow(profiles: &mut Vec<Profile>, key: &str, wanted: &str) -> Result<()> {
-    let picks_runs = key == label::RUN || !label::BUILT_IN.contains(&key);
-    let narrowed = profiles.iter().map(|one| {
+    let is_wanted = |run: &RunOutcome| run.labels.get(key).is_some_and(|value| value == wanted);
+    let mut narrowed = Vec::new();
+    for one in profiles.iter() {
         let mut part = one.with_labels(|set| one.label(set, key).unwrap_or("") == wanted);
-        // A file says only how long all of its runs took together.
-        if picks_runs
-            && one.meta.extent == Extent::Runs
-            && part.samples().len() < one.samples().len()
-        {
-            part.meta.duration = Duration::ZERO;
+        runs::narrow(one, &mut part, key, wanted);
+        // A run that took no sample still counts, and so does its failure.
+        if part.samples().len() > 0 || part.meta.runs.iter().any(is_wanted) {
+            narrowed.push(part);
         }
-        part
-    });
-    let narrowed: Vec<_> = narrowed.filter(|one| one.samples().len() > 0).collect();
+    }
+    if narrowed.iter().all(|one| one.samples().len() == 0) {
+        let selected: Vec<_> = narrowed.iter().flat_map(|one| &one.meta.runs).collect();
+        if let Some(status) = selected.first().and_then(|run| run.exit_status)
+            && selected.iter().all(|run| run.failed())
+        {
+            bail!(
+                "every run with {key}={wanted} failed (status {status}) and has no samples here; fix the failure, and record again"
+            );
+        }
+    }
     if narrowed.is_empty() {
         let pairs =
             || profiles.iter().flat_map(|one| one.label_set_ids().flat_map(|set| one.labels(set)));
@@ -176,26 +198,4 @@ fn narrow(profiles: &mut Vec<Profile>, key: &str, wanted: &str) -> Result<()> {
     }
     *profiles = narrowed;
     Ok(())
-}
-
-/// A file that `profilerd --repeat` wrote holds several.
-pub(super) fn runs_in(profile: &Profile) -> BTreeSet<&str> {
-    profile.label_set_ids().filter_map(|set| profile.label(set, label::RUN)).collect()
-}
-
-fn split_runs(profile: Profile) -> Vec<Profile> {
-    let runs = runs_in(&profile);
-    if runs.len() < 2 || runs.len() > MOST_FILES || profile.meta.extent == Extent::Interval {
-        return vec![profile];
-    }
-    let one_run = |(at, &run): (usize, &&str)| {
-        let mut one = profile.with_labels(|set| profile.label(set, label::RUN) == Some(run));
-        one.meta.duration /= runs.len() as u32;
-        // The quality counts are those of the whole file, and must count once.
-        if at > 0 {
-            one.quality = Default::default();
-        }
-        one
-    };
-    runs.iter().enumerate().map(one_run).collect()
 }

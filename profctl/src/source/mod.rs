@@ -2,6 +2,7 @@
 
 mod files;
 mod held;
+mod runs;
 mod spec;
 mod stored;
 mod unnamed;
@@ -132,7 +133,7 @@ pub(crate) fn read_even_idle(
     }
 }
 
-fn has_samples(profiles: &[Profile]) -> bool {
+pub(crate) fn has_samples(profiles: &[Profile]) -> bool {
     profiles.iter().flat_map(Profile::samples).any(|sample| sample.cost.value > 0)
 }
 
@@ -182,7 +183,7 @@ fn time_covered(profiles: &[Profile]) -> Option<Duration> {
     // Runs have gaps between them, so files of several may have run together or in turns.
     let overlap = covered
         < profiles.iter().fold(Duration::ZERO, |sum, one| sum.saturating_add(one.meta.duration));
-    let is_unknown = overlap && profiles.iter().any(|one| files::runs_in(one).len() > 1);
+    let is_unknown = overlap && profiles.iter().any(|one| runs::runs_in(one).len() > 1);
     Some(if is_unknown { Duration::ZERO } else { covered })
 }
 

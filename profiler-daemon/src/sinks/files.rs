@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use profiler_model::{Profile, TimeKind, label};
+use profiler_model::{Profile, RunOutcome, TimeKind, label};
 use profiler_store::Run;
 
 use super::output::{Output, unwritable};
@@ -17,6 +17,7 @@ pub(super) struct Files {
     current: Option<Profile>,
     succeeded: Option<Profile>,
     failed: Option<Profile>,
+    runs: Vec<RunOutcome>,
     /// By `--duration`.
     has_cut_run: bool,
 }
@@ -31,6 +32,7 @@ impl Files {
             current: None,
             succeeded: None,
             failed: None,
+            runs: Vec::new(),
             has_cut_run: false,
         })
     }
@@ -42,6 +44,7 @@ impl Files {
     }
 
     pub(super) fn end_run(&mut self, run: &Run) {
+        self.runs.extend(run.outcome());
         self.has_cut_run |= run.exit_status.is_none();
         merge(if run.failed { &mut self.failed } else { &mut self.succeeded }, self.current.take());
     }
@@ -51,6 +54,7 @@ impl Files {
         merge(&mut self.succeeded, self.current);
         let mut all = self.succeeded.or(self.failed).unwrap_or_default();
         all.meta.cut_short = self.has_cut_run;
+        all.meta.runs = self.runs;
         let save = |output: &Output, pid, profile: &Profile| -> Result<PathBuf> {
             let path = output.prepare(pid)?;
             let is_mixed =

@@ -1,11 +1,11 @@
 //! What a comparison could not have seen, and where its verdicts may mislead.
 
-use profiler_model::Unit;
+use profiler_model::{TimeKind, Unit};
 
 use super::blame::SELF_RATE;
 use super::pair::{AFTER, BEFORE};
 use super::stats::Estimate;
-use super::{Basis, Comparison};
+use super::{Basis, Comparison, Verdict};
 
 impl Comparison {
     pub(super) fn detectable_in(&self, cost: &Estimate) -> f64 {
@@ -38,7 +38,18 @@ impl Comparison {
         let saturated = self.looks_saturated().then_some(
             "Both sides keep their cores equally busy, as a saturated server does, so one regression makes all else look faster. Compare the cost of an operation with --per N,M.",
         );
-        noise.into_iter().chain(saturated).map(str::to_owned).chain(terms.caveats.clone()).collect()
+        let waits = self.waits_longer().then_some(
+            "Elapsed time rose by more than CPU time explains. To see the waits, record with `profilerd --off-cpu` and compare with --kind off-cpu.",
+        );
+        let fixed = noise.into_iter().chain(saturated).chain(waits).map(str::to_owned);
+        fixed.chain(terms.caveats.clone()).chain(self.runs.caveats.clone()).collect()
+    }
+
+    /// Whether CPU time accounts for less than half of a significant rise in elapsed time.
+    fn waits_longer(&self) -> bool {
+        let slower = self.runs.elapsed.as_ref().filter(|it| it.verdict == Verdict::Slower);
+        self.terms.kind == TimeKind::Cpu
+            && slower.is_some_and(|elapsed| self.blame.whole.delta() < elapsed.delta / 2.0)
     }
 
     fn looks_saturated(&self) -> bool {

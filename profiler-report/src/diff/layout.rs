@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::{Basis, Diff, Row, Scope, Verdict};
+use profiler_model::TimeKind;
+
+use super::{Basis, Diff, Elapsed, Row, Scope, Verdict};
 use crate::amount::{self, bare, counted};
 use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
 
@@ -32,7 +34,16 @@ impl Verdict {
 
 impl Diff {
     /// `1 regression in 10 runs a side. Total 2.02 s -> 2.10 s a run (+4%).`
+    /// Runs that ended differently come first, since they put the rest in doubt.
     pub fn headline(&self) -> String {
+        let findings = self.findings();
+        match self.exit_statuses.mismatch() {
+            Some(mismatch) => format!("{mismatch} {findings}"),
+            None => findings,
+        }
+    }
+
+    fn findings(&self) -> String {
         let (terms, whole) = (&self.context.terms, &self.context.whole);
         let found = match self.context.counts.map(|count| count as u64) {
             [0, 0] => format!("No {} changed significantly", self.context.by.noun()),
@@ -51,11 +62,14 @@ impl Diff {
         if terms.basis == Basis::Share {
             return format!("{found} in {basis}, by share of the total.");
         }
+        if let Some(elapsed) = &self.elapsed {
+            return format!("{found} in {basis}. {}.", self.total_beside(elapsed));
+        }
         let (before, after) =
             (bare(self.before, &self.unit), amount::with_unit(self.after, &self.unit));
         let doubt = match whole.relative_interval().map(|bounds| bounds.map(amount::change)) {
             _ if whole.delta() == 0.0 => String::new(),
-            _ if whole.p_value() > 0.05 => ", within noise".to_owned(),
+            _ if self.verdict == Verdict::Noise => ", within noise".to_owned(),
             // The total moved, and no one function can be blamed: its interval says how firmly.
             Some([low, high]) if self.context.counts == [0, 0] && low != high => {
                 format!(", {low} to {high}")
@@ -64,6 +78,27 @@ impl Diff {
         };
         let change = amount::change(self.after / self.before - 1.0);
         format!("{found} in {basis}. Total {before} -> {after}{} ({change}%{doubt}).", terms.per())
+    }
+
+    /// `CPU time 468 ms -> 483 ms a run (+3%, within noise), elapsed 470 ms -> 940 ms (+100%, slower)`.
+    fn total_beside(&self, elapsed: &Elapsed) -> String {
+        let terms = &self.context.terms;
+        let describe = |before: f64, after: f64, per: &str, verdict: Verdict| {
+            let change = amount::change(after / before - 1.0);
+            let verdict = if verdict == Verdict::Noise { "within noise" } else { verdict.word() };
+            let [before, after] = [before, after].map(amount::time);
+            format!("{before} -> {after}{per} ({change}%, {verdict})")
+        };
+        let kind = match terms.kind {
+            TimeKind::Cpu => "CPU time",
+            TimeKind::OffCpu => "Waiting",
+            TimeKind::Wall | TimeKind::Everything => "Running and waiting",
+        };
+        format!(
+            "{kind} {}, elapsed {}",
+            describe(self.before, self.after, terms.per(), self.verdict),
+            describe(elapsed.before, elapsed.after, "", elapsed.verdict)
+        )
     }
 
     fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &Row> {

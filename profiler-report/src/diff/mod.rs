@@ -11,6 +11,7 @@ mod names;
 pub(crate) mod pair;
 mod path;
 mod report;
+mod runs;
 mod side;
 pub(crate) mod stats;
 mod substitution;
@@ -20,6 +21,8 @@ pub use moves::How;
 pub(crate) use moves::Move;
 use pair::{Costs, Pair};
 pub use report::{Diff, Listing, Moved, Row, Scope, Verdict};
+use runs::Runs;
+pub use runs::{Elapsed, ExitStatuses};
 pub(crate) use side::Terms;
 pub use side::{Basis, Side};
 pub use substitution::Substitution;
@@ -46,16 +49,18 @@ pub struct Comparison {
     raw: Costs,
     pub(crate) moves: Vec<Move>,
     pub(crate) blame: Blame,
+    runs: Runs,
     by: By,
 }
 
 pub fn compare(sides: [Side; 2], options: &Options) -> Result<Comparison, Error> {
     let terms = Terms::agree(&sides, options.basis)?;
     options.by.check(sides.iter().flat_map(|side| &side.profiles))?;
+    let runs = Runs::compare(&sides, terms.basis);
     let mut pair = Pair::new(sides, &terms, options);
     let raw = pair.costs();
     let mut moves = moves::undo(&mut pair, &raw, &options.by);
     let mut blame = Blame::find(&pair);
     moves.extend(moves::partly_inlined(&pair, &mut blame.culprits));
-    Ok(Comparison { terms, pair, raw, moves, blame, by: options.by.clone() })
+    Ok(Comparison { terms, pair, raw, moves, blame, runs, by: options.by.clone() })
 }

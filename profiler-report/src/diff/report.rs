@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::blame::Culprit;
 use super::pair::{AFTER, BEFORE};
-use super::stats::Estimate;
-use super::{Comparison, How, Terms};
+use super::stats::{Estimate, SIGNIFICANCE};
+use super::{Comparison, Elapsed, ExitStatuses, How, Terms};
 use crate::tree::Name;
 use crate::{By, amount};
 
@@ -21,6 +21,13 @@ pub enum Verdict {
     Faster,
     Moved,
     Noise,
+}
+
+impl Verdict {
+    /// For a total, which is tested alone.
+    pub(super) fn of_total(change: &Estimate) -> Self {
+        if change.p_value() > SIGNIFICANCE { Self::Noise } else { verdict_of(change) }
+    }
 }
 
 /// Which cost a row gives.
@@ -94,6 +101,13 @@ pub struct Diff {
     pub before: f64,
     #[serde(serialize_with = "amount::json")]
     pub after: f64,
+    /// Of the change from `before` to `after`.
+    pub verdict: Verdict,
+    /// None unless both sides are runs of a command, and say how long they took.
+    pub elapsed: Option<Elapsed>,
+    pub exit_statuses: ExitStatuses,
+    /// False if the sides failed in different ways, or only one did.
+    pub ended_alike: bool,
     /// What the significant regressions add up to.
     #[serde(serialize_with = "amount::json")]
     pub regressed: f64,
@@ -161,6 +175,10 @@ impl Comparison {
             per: self.terms.basis.name(),
             before,
             after,
+            verdict: Verdict::of_total(&self.blame.whole),
+            elapsed: self.runs.elapsed.clone(),
+            exit_statuses: self.runs.statuses.clone(),
+            ended_alike: self.runs.statuses.mismatch().is_none(),
             regressed: slower().fold(0.0, |sum, delta| sum + delta),
             detectable: self.detectable_from_nothing(),
             replicates: self.pair.replicates.each_ref().map(Vec::len),

@@ -1,6 +1,6 @@
 //! The two sides of a diff, and the terms on which their costs compare.
 
-use profiler_model::{Extent, Profile, Unit};
+use profiler_model::{Extent, Profile, TimeKind, Unit};
 
 use crate::{Error, amount};
 
@@ -49,7 +49,7 @@ impl Side {
         self.profiles.iter().map(|profile| profile.meta.duration.as_secs_f64()).sum()
     }
 
-    fn is(&self, extent: Extent) -> bool {
+    pub(super) fn is(&self, extent: Extent) -> bool {
         self.profiles.iter().any(|profile| profile.meta.extent == extent)
     }
 
@@ -62,6 +62,7 @@ impl Side {
 pub(crate) struct Terms {
     pub(crate) names: [String; 2],
     pub(crate) unit: Unit,
+    pub(crate) kind: TimeKind,
     pub(crate) basis: Basis,
     pub(crate) runs: [usize; 2],
     /// Whether a side's blocks serve as its replicates. Otherwise they are summed.
@@ -104,6 +105,7 @@ impl Terms {
                 .chain(basis_caveat(sides, basis).filter(|_| !chosen))
                 .collect(),
             unit,
+            kind: sides[1].profiles.first().map(|one| one.meta.kind).unwrap_or_default(),
             basis,
             runs,
             uses_blocks,

@@ -5,6 +5,7 @@ mod bad_input;
 mod command;
 mod debug_files;
 mod doctor;
+mod gate;
 mod generated_code;
 mod harness;
 mod names;

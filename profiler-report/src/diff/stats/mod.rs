@@ -4,12 +4,16 @@
 //! parts are fitted over all functions, and each function's own variance is drawn toward that fit.
 
 mod discoveries;
+mod durations;
 mod noise;
 
 pub(crate) use discoveries::discoveries;
+pub(crate) use durations::compare_durations;
 pub(crate) use noise::Noise;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+/// The p-value at which a test that stands alone, such as that of a total, finds a change.
+pub(crate) const SIGNIFICANCE: f64 = 0.05;
 /// A change must be this part of the function's cost, and this part of the total, to be reported.
 const SAMPLED_FLOORS: [f64; 2] = [0.02, 0.0005];
 const EXACT_FLOORS: [f64; 2] = [0.0, 0.0001];

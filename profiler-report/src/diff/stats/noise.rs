@@ -3,9 +3,9 @@
 use super::{Design, Estimate, Moments};
 
 /// With fewer degrees of freedom, the replicates say too little, and noise is assumed.
-const FEWEST_DEGREES: f64 = 4.0;
-const ASSUMED_RUN_NOISE: f64 = 0.05;
-const ASSUMED_DEGREES: f64 = 30.0;
+pub(super) const FEWEST_DEGREES: f64 = 4.0;
+pub(super) const ASSUMED_RUN_NOISE: f64 = 0.05;
+pub(super) const ASSUMED_DEGREES: f64 = 30.0;
 /// The trend never counts for more degrees of freedom than this.
 const MOST_TRUST: f64 = 20.0;
 /// A timer measures long phases better than Poisson's law says, but is not believed beyond this.
