@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use crate::database::number;
@@ -13,6 +12,10 @@ use crate::{Health, Heartbeat, Kind, NewRecording, Recording, Run, TimeRange};
 
 /// How long a recorder may take over its first window, or be late with any.
 const GRACE: Duration = Duration::from_secs(15);
+
+/// When the recorder of a row of `recording` last gave a sign of life.
+const LAST_HEARD: &str =
+    "coalesce((SELECT time FROM heartbeat WHERE heartbeat.recording = recording.id), began)";
 
 /// A recording's row, without the sums over its windows.
 pub(crate) struct Listed {
@@ -63,6 +66,17 @@ pub(crate) fn finish(db: &Connection, recording: i64) -> Result<()> {
     Ok(())
 }
 
+/// A recorder that was killed while the clock was ahead must not come back to life when that time
+/// arrives. One that still runs renews its life with its next window.
+pub(crate) fn end_lives_in_the_future(db: &Connection) -> Result<()> {
+    let sql = format!(
+        "UPDATE recording SET alive_until = ?1
+         WHERE NOT finished AND alive_until > ?2 AND {LAST_HEARD} BETWEEN ?2 AND alive_until"
+    );
+    db.prepare_cached(&sql)?.execute([time::now(), time::horizon()])?;
+    Ok(())
+}
+
 /// Notes that the recording has one more window, and returns that window's sequence number.
 pub(crate) fn count_window(db: &Connection, recording: i64, length: Duration) -> Result<i64> {
     db.prepare_cached("UPDATE store SET windows_written = windows_written + 1")?.execute([])?;
@@ -104,13 +118,16 @@ pub(crate) fn save_heartbeat(db: &Connection, recording: i64, health: &Health) -
 
 /// The recordings that pass the SQL `condition`, in the order in which they began.
 pub(crate) fn list(db: &Connection, condition: &str, with: impl Params) -> Result<Vec<Listed>> {
-    let sql = format!("SELECT * FROM recording WHERE {condition} ORDER BY id");
+    let sql =
+        format!("SELECT *, {LAST_HEARD} AS heard FROM recording WHERE {condition} ORDER BY id");
     let mut query = db.prepare_cached(&sql)?;
     query.query_and_then(with, read_recording)?.collect()
 }
 
 fn read_recording(row: &Row) -> Result<Listed> {
     let finished: bool = row.get("finished")?;
+    let (heard, alive_until): (i64, i64) = (row.get("heard")?, row.get("alive_until")?);
+    let was_heard_in_the_future = (time::horizon()..alive_until).contains(&heard);
     let recording = Recording {
         id: row.get("public_id")?,
         name: row.get("name")?,
@@ -124,7 +141,7 @@ fn read_recording(row: &Row) -> Result<Listed> {
         samples: 0,
         runs: Vec::new(),
         finished,
-        running: !finished && Timestamp::now() < timestamp(row.get("alive_until")?),
+        running: !finished && time::now() < alive_until && !was_heard_in_the_future,
     };
     let sequences = (row.get("first_sequence")?, row.get("last_sequence")?);
     Ok(Listed { row: row.get("id")?, recording, sequences, recorded: row.get("recorded")? })
@@ -160,9 +177,12 @@ pub(crate) fn runs(db: &Connection, recording: i64) -> Result<Vec<(i64, Run)>> {
     runs.collect()
 }
 
+/// In the order in which their recorders last wrote a window, whatever the clock said.
 pub(crate) fn heartbeats(db: &Connection) -> Result<Vec<Heartbeat>> {
     let mut heartbeats = Vec::new();
-    for listed in list(db, "id IN (SELECT recording FROM heartbeat)", [])? {
+    let mut recordings = list(db, "id IN (SELECT recording FROM heartbeat)", [])?;
+    recordings.sort_by_key(|listed| listed.sequences.1);
+    for listed in recordings {
         heartbeats.extend(heartbeat(db, listed.row, &listed.complete(db)?)?);
     }
     Ok(heartbeats)
@@ -180,11 +200,13 @@ pub(crate) fn heartbeat(
     Ok(Some(Heartbeat { recording: recording.clone(), time, health }))
 }
 
-/// From the first window to the last, of the services alone or of all recordings.
+/// From the first window to the last, of the services alone or of all recordings. Windows that are
+/// dated in the future count only if there are no others.
 pub(crate) fn span(db: &Connection, services_only: bool) -> Result<Option<TimeRange>> {
-    let sql = "SELECT min(start), max(end) FROM window WHERE parent IS NULL
+    let sql = "SELECT min(start), coalesce(max(end) FILTER (WHERE start < ?), max(end))
+               FROM window WHERE parent IS NULL
                AND recording IN (SELECT id FROM recording WHERE kind = 'service' OR NOT ?)";
     let (start, end): (Option<i64>, Option<i64>) =
-        db.query_row(sql, [services_only], |row| row.try_into())?;
+        db.query_row(sql, params![time::horizon(), services_only], |row| row.try_into())?;
     Ok(start.zip(end).map(|(start, end)| time::span(start, end)))
 }

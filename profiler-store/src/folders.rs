@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
+use jiff::Timestamp;
+use rusqlite::{Connection, Transaction};
 
 use crate::backend::Backend;
 use crate::error::{Problem, Result};
-use crate::read::{Plan, Reader};
+use crate::read::{Databases, Plan, Reader};
 use crate::{Error, Heartbeat, History, Loaded, Note, Point, Recording, Replicates, TimeRange};
-use crate::{Selection, Source, catalog, database, location, maintain};
+use crate::{Selection, Source, catalog, database, location, maintain, time};
 
 #[derive(Default)]
 pub(crate) struct Folders {
@@ -32,12 +33,8 @@ impl Backend for Folders {
     }
 
     fn recordings(&self) -> Result<Vec<Recording>, Error> {
-        let mut recordings = Vec::new();
-        for folder in &self.folders {
-            recordings.extend(folder.recordings("true", [])?);
-        }
-        recordings.sort_by_key(|recording| recording.start);
-        Ok(recordings)
+        let each = self.folders.iter().map(|folder| folder.recordings("true", []));
+        Ok(interleave(each.collect::<Result<_, _>>()?, |recording| recording.start))
     }
 
     fn label_keys(&self, _: TimeRange) -> Result<BTreeSet<String>, Error> {
@@ -58,7 +55,7 @@ impl Backend for Folders {
 
     fn heartbeats(&self) -> Result<Vec<Heartbeat>, Error> {
         let each = self.folders.iter().map(|folder| folder.read(catalog::heartbeats));
-        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(interleave(each.collect::<Result<_, _>>()?, |heartbeat| heartbeat.time))
     }
 
     fn newest(&self) -> Result<Recording, Error> {
@@ -125,34 +122,45 @@ impl Folders {
         selection: &Selection,
         work: impl FnOnce(&mut Reader, Plan) -> Result<Result<T, String>>,
     ) -> Result<T, Error> {
-        let folder = self.folder_of(&selection.source)?;
-        let answer = folder.read(|db| match Plan::new(db, selection)? {
+        let folders = self.folders_of(&selection.source)?;
+        let snapshots: Vec<_> =
+            folders.iter().map(|one| one.snapshot()).collect::<Result<_, _>>()?;
+        let databases = Databases::new(snapshots.iter().map(|snapshot| &**snapshot).collect());
+        let answer = Plan::new(&databases, selection).and_then(|plan| match plan {
             Ok(mut plan) => {
                 if let Source::Range(_) = selection.source {
                     let unread = self.unavailable().into_iter();
                     plan.notes.extend(unread.map(|why| Note::Unavailable(why.to_string())));
                 }
-                work(&mut Reader::new(db, selection), plan)
+                work(&mut Reader::new(&databases, selection), plan)
             }
             Err(why) => Ok(Err(why)),
-        })?;
+        });
+        let answer = answer.map_err(|problem| problem.at(&folders[databases.last_used()].dir))?;
         answer.map_err(Error::NothingSelected)
     }
 
-    fn folder_of(&self, source: &Source) -> Result<&Folder, Error> {
+    /// Those that hold any of `source`; at least one.
+    fn folders_of(&self, source: &Source) -> Result<Vec<&Folder>, Error> {
         let range = match source {
             Source::Range(range) => range,
             Source::Recording(recording) => {
-                let found = self.find_named(&recording.id)?.map(|(folder, _)| folder);
+                let found = self.find_named(&recording.id)?.map(|(folder, _)| vec![folder]);
                 return found.ok_or_else(|| Error::NoSuchRecording(recording.id.clone()));
             }
         };
+        let mut found = Vec::new();
+        for folder in &self.folders {
+            if folder.read(|db| Plan::has_windows(db, range))? {
+                found.push(folder);
+            }
+        }
+        if !found.is_empty() {
+            return Ok(found);
+        }
         let mut spans = Vec::new();
         for services_only in [true, false] {
             for folder in &self.folders {
-                if folder.read(|db| Plan::has_windows(db, range, services_only))? {
-                    return Ok(folder);
-                }
                 spans.extend(folder.read(|db| catalog::span(db, services_only))?);
             }
         }
@@ -179,14 +187,35 @@ impl Folders {
         for folder in &self.folders {
             found.extend(folder.recordings(condition, with)?.into_iter().map(|one| (folder, one)));
         }
-        Ok(found.into_iter().max_by_key(|(_, recording)| recording.start))
+        Ok(found.into_iter().max_by_key(|(_, recording)| unless_future(recording.start)))
     }
 }
 
+/// Joins the lists of several stores by `time`. Each keeps its own order, which no clock can upset.
+fn interleave<T>(lists: Vec<Vec<T>>, time: impl Fn(&T) -> Timestamp) -> Vec<T> {
+    let mut all = Vec::new();
+    for list in lists {
+        let mut latest = None;
+        for item in list {
+            latest = latest.max(unless_future(time(&item)));
+            all.push((latest, item));
+        }
+    }
+    all.sort_by_key(|&(latest, _)| latest);
+    all.into_iter().map(|(_, item)| item).collect()
+}
+
+fn unless_future(time: Timestamp) -> Option<Timestamp> {
+    (time::nanoseconds(time) < time::horizon()).then_some(time)
+}
+
 impl Folder {
+    fn snapshot(&self) -> Result<Transaction<'_>, Error> {
+        self.db.unchecked_transaction().map_err(|error| Problem::from(error).at(&self.dir))
+    }
+
     fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T, Error> {
-        let snapshot = self.db.unchecked_transaction().map_err(Problem::from);
-        snapshot.and_then(|db| work(&db)).map_err(|problem| problem.at(&self.dir))
+        work(&*self.snapshot()?).map_err(|problem| problem.at(&self.dir))
     }
 
     fn recordings(

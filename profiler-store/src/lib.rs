@@ -61,7 +61,9 @@ mod samples;
 mod selection;
 mod store;
 mod time;
+mod time_set;
 mod varint;
+mod watched;
 mod window;
 
 pub use error::{Error, Problem};

@@ -9,7 +9,7 @@ use twox_hash::XxHash3_64;
 
 use crate::database::{self, begin_write};
 use crate::error::{Problem, Result};
-use crate::read::Reader;
+use crate::read::{Databases, Reader};
 use crate::window::Window;
 use crate::{Error, Heartbeat, Labels, Recording, Selection, Source, catalog, location};
 
@@ -164,7 +164,8 @@ fn read_windows(
 ) -> Result<Vec<Queued>> {
     let source = Source::Recording(Box::new(recording.clone()));
     let selection = Selection { kind: TimeKind::Everything, ..Selection::all_of(source) };
-    let (mut reader, runs) = (Reader::new(db, &selection), catalog::runs(db, row)?);
+    let databases = Databases::new(vec![db]);
+    let (mut reader, runs) = (Reader::new(&databases, &selection), catalog::runs(db, row)?);
     let (mut queued, mut samples) = (Vec::new(), 0);
     for window in windows {
         let run = runs.iter().find(|(row, _)| Some(*row) == window.run);

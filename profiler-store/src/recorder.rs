@@ -11,7 +11,8 @@ use rusqlite::config::DbConfig;
 use crate::database::begin_write;
 use crate::dictionary::Interner;
 use crate::error::{Problem, Result};
-use crate::maintain::Janitor;
+use crate::maintain::{Janitor, Notices};
+use crate::watched::Watched;
 use crate::window::{self, CPU, QUALITY, Window};
 use crate::{Error, Health, Kind, NewRecording, Retention, Run, Upkeep};
 use crate::{catalog, check_name, database, location, time};
@@ -23,7 +24,9 @@ pub struct Recorder {
     id: String,
     recording: NewRecording,
     open: Option<Open>,
-    notice: Option<String>,
+    /// For the log: that a damaged store was set aside.
+    damage: Option<String>,
+    notices: Notices,
 }
 
 struct Open {
@@ -43,7 +46,14 @@ impl Recorder {
         let random = std::hash::RandomState::new().hash_one(Timestamp::now());
         // A letter first, so that no spreadsheet takes it for a number.
         let id = format!("{:x}{:07x}", 10 + (random >> 32) % 6, random & 0xfff_ffff);
-        let mut recorder = Self { dir: dir.to_owned(), id, recording, open: None, notice: None };
+        let mut recorder = Self {
+            dir: dir.to_owned(),
+            id,
+            recording,
+            open: None,
+            damage: None,
+            notices: Notices::default(),
+        };
         match recorder.with_store(|_| Ok(())) {
             Err(Error::Store {
                 problem: Problem::Full | Problem::ReadOnlyDisk | Problem::Busy,
@@ -62,9 +72,10 @@ impl Recorder {
         location::bytes_on_disk(&self.dir)
     }
 
-    /// A line for the log, once: that a damaged store was set aside, and where.
+    /// A line for the log, once: that a damaged store was set aside, and what retention has deleted.
     pub fn take_notice(&mut self) -> Option<String> {
-        self.notice.take()
+        let parts: Vec<_> = self.damage.take().into_iter().chain(self.notices.take()).collect();
+        (!parts.is_empty()).then(|| parts.join("; "))
     }
 
     /// Stores a window, with the start, duration and period in its `meta`. An empty one means idle.
@@ -106,7 +117,12 @@ impl Recorder {
         if self.open.as_ref().is_some_and(|open| open.janitor.may_rest(retention, now)) {
             return Ok(Upkeep::Done);
         }
-        self.with_store(|open| open.janitor.work(&open.db, &mut open.interner, retention, now))
+        let mut notices = std::mem::take(&mut self.notices);
+        let upkeep = self.with_store(|open| {
+            open.janitor.work(&open.db, &mut open.interner, retention, now, &mut notices)
+        });
+        self.notices = notices;
+        upkeep
     }
 
     /// Marks the recording as complete, and moves the log into the database.
@@ -168,7 +184,7 @@ impl Recorder {
         // Another recorder may have been quicker.
         if location::identity(&self.dir) == damaged_file {
             let aside = location::set_aside(&self.dir)?;
-            self.notice = Some(format!(
+            self.damage = Some(format!(
                 "the store was damaged ({how}); it is kept in {}, and recording goes on in a new one",
                 aside.display()
             ));
@@ -221,10 +237,9 @@ impl Open {
                 ..Window::default()
             };
             let samples = self.interner.encode(db, &mut hashes, samples.into_iter())?;
-            window.insert(
-                db,
-                &[(CPU, samples), (QUALITY, window::pack_quality(&profile.quality)?)],
-            )?;
+            let watched = profile.coverage.as_ref().map(Watched::from);
+            let quality = window::pack_quality(&profile.quality, watched)?;
+            window.insert(db, &[(CPU, samples), (QUALITY, quality)])?;
             self.janitor.saw(&window);
         }
         Ok(write.commit()?)

@@ -55,7 +55,8 @@ CREATE TABLE window (
     tier INTEGER NOT NULL,
     parent INTEGER REFERENCES window ON DELETE CASCADE,
     children INTEGER NOT NULL,         -- how many are still stored
-    sequence INTEGER,                  -- tier 0: 1, 2, 3... in order of writing, over all recorders
+    sequence INTEGER,                  -- 1, 2, 3... in order of writing, over all recorders;
+                                       -- in a summary that of its last child, or NULL
     start INTEGER NOT NULL,
     end INTEGER NOT NULL,
     duration INTEGER NOT NULL,
@@ -68,7 +69,7 @@ CREATE INDEX window_with_children ON window (tier, end) WHERE children > 0;
 CREATE INDEX window_without_parent ON window (end) WHERE parent IS NULL;
 
 -- What a window holds. Kinds:
---   quality                    compressed JSON
+--   quality                    compressed JSON: the quality counts, and what was watched
 --   cpu                        samples; waits and scheduler totals are told apart by their labels
 --   cpu-totals                 above tier 0: the cpu samples, summed by label set
 CREATE TABLE part (

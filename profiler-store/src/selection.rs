@@ -115,8 +115,12 @@ pub enum Note {
     /// Part of the selection is old enough to have lost `pid` and `thread`. If a filter names
     /// either, that part is left out.
     LabelsDropped { span: TimeRange, left_out: bool },
-    /// Samples of processes that another recorder saw at the same time, which are left out.
+    /// Samples of processes that another recorder watched at the same time, which are left out.
     Overlap { samples: u64 },
+    /// Samples that are kept of windows in which an overlap begins or ends.
+    OverlapEnds { samples: u64 },
+    /// Recorders ran at once in PID namespaces that cannot be related.
+    PidNamespaces,
     /// The clock was set back, so some times of the range happened twice.
     ClockSetBack,
     /// Runs that failed. They are left out, unless no other run is selected.
@@ -150,6 +154,14 @@ impl fmt::Display for Note {
             Self::Overlap { samples } => write!(
                 f,
                 "Recordings overlap, and each process counts once: {samples} samples are left out."
+            ),
+            Self::OverlapEnds { samples } => write!(
+                f,
+                "An overlap begins or ends inside a window: {samples} samples are an estimate of the rest of it."
+            ),
+            Self::PidNamespaces => write!(
+                f,
+                "Recordings from different PID namespaces overlap, and are added up: if one namespace is inside the other, its processes count twice."
             ),
             Self::ClockSetBack => {
                 write!(f, "The clock was set back: times that happened twice count both times.")

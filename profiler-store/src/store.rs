@@ -64,7 +64,7 @@ impl Store {
         self.0.history()
     }
 
-    /// The last heartbeat of each recording that has one, in the order in which they began.
+    /// The last heartbeat of each recording that has one, the most recent last.
     pub fn heartbeats(&self) -> Result<Vec<Heartbeat>, Error> {
         self.0.heartbeats()
     }

@@ -32,6 +32,11 @@ pub(crate) fn now() -> i64 {
     nanoseconds(Timestamp::now())
 }
 
+/// The latest time that a store can hold unless the clock was set back since.
+pub(crate) fn horizon() -> i64 {
+    now().saturating_add(15 * SECOND)
+}
+
 pub(crate) fn span(start: i64, end: i64) -> TimeRange {
     TimeRange { start: timestamp(start), end: timestamp(end) }
 }

@@ -2,11 +2,13 @@
 
 use profiler_model::{Cost, Quality, label};
 use rusqlite::{Connection, OptionalExtension, Params, params};
+use serde::{Deserialize, Serialize};
 
 use crate::codec::Codec;
 use crate::error::{Problem, Result};
 use crate::samples;
 use crate::time::SECOND;
+use crate::watched::Watched;
 
 pub(crate) const QUALITY: &str = "quality";
 pub(crate) const CPU: &str = "cpu";
@@ -20,9 +22,23 @@ pub(crate) const FINE_LABELS: [&str; 4] = [label::PID, label::THREAD, label::TID
 
 const MAX_QUALITY_BYTES: u64 = 64 << 20;
 
+/// A folder and a row in it, which tell a window or a recording from those of other stores.
+pub(crate) type Key = (usize, i64);
+
+/// The part `QUALITY`.
+#[derive(Serialize)]
+struct QualityPart<'a> {
+    #[serde(flatten)]
+    quality: &'a Quality,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    watched: Option<Watched>,
+}
+
 /// A row of the table `window`; schema.sql explains the fields.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Window {
+    /// Which of the stores that are read together it is from. Not stored.
+    pub(crate) folder: usize,
     pub(crate) id: i64,
     pub(crate) recording: i64,
     pub(crate) run: Option<i64>,
@@ -46,6 +62,7 @@ impl Window {
         ))?;
         let windows = query.query_map(with, |row| {
             Ok(Self {
+                folder: 0,
                 id: row.get(0)?,
                 recording: row.get(1)?,
                 run: row.get(2)?,
@@ -88,6 +105,14 @@ impl Window {
         Ok(id)
     }
 
+    pub(crate) fn key(&self) -> Key {
+        (self.folder, self.id)
+    }
+
+    pub(crate) fn recording_key(&self) -> Key {
+        (self.folder, self.recording)
+    }
+
     pub(crate) fn middle(&self) -> i64 {
         self.start.midpoint(self.end)
     }
@@ -107,7 +132,22 @@ impl Window {
     }
 
     pub(crate) fn quality(&self, db: &Connection) -> Result<Quality> {
-        let Some(packed) = self.part(db, QUALITY)? else { return Ok(Quality::default()) };
+        self.read_quality_part(db)
+    }
+
+    pub(crate) fn watched(&self, db: &Connection) -> Result<Option<Watched>> {
+        #[derive(Default, Deserialize)]
+        struct Field {
+            watched: Option<Watched>,
+        }
+        Ok(self.read_quality_part::<Field>(db)?.watched)
+    }
+
+    fn read_quality_part<T: Default + for<'de> Deserialize<'de>>(
+        &self,
+        db: &Connection,
+    ) -> Result<T> {
+        let Some(packed) = self.part(db, QUALITY)? else { return Ok(T::default()) };
         let mut json = Vec::new();
         Codec::Quality.decompress(&packed, MAX_QUALITY_BYTES, &mut json)?;
         Ok(serde_json::from_slice(&json)?)
@@ -123,8 +163,8 @@ pub(crate) fn totals(blob: &[u8]) -> Result<Vec<(u64, Cost)>> {
     Ok(sums)
 }
 
-pub(crate) fn pack_quality(quality: &Quality) -> Result<Vec<u8>> {
-    Codec::Quality.compress(&serde_json::to_vec(quality)?)
+pub(crate) fn pack_quality(quality: &Quality, watched: Option<Watched>) -> Result<Vec<u8>> {
+    Codec::Quality.compress(&serde_json::to_vec(&QualityPart { quality, watched })?)
 }
 
 /// The period of all `windows`, if they agree.

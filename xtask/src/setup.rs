@@ -21,6 +21,7 @@ pub(crate) const TEST_PACKAGES: &[&str] = &[
     "gcc",
     "golang-go",
     "libc6-dbg",
+    "libfaketime",
     "linux-perf",
     "lld",
     "libopenmpi-dev",

@@ -38,14 +38,16 @@ impl Args {
     }
 }
 
-/// Those that run, and the last service if none of them is one.
+/// Those that run, and the last service if none of them is one. The store's order tells which was
+/// last, since a heartbeat's time may come from a wrong clock.
 fn current(mut heartbeats: Vec<Heartbeat>) -> Vec<Heartbeat> {
     let is_service = |beat: &Heartbeat| beat.recording.kind == Kind::Service;
-    heartbeats.sort_by_key(|beat| {
-        (!is_service(beat), !beat.recording.running, std::cmp::Reverse(beat.time))
-    });
-    let last_service = heartbeats.first().filter(|beat| is_service(beat)).map(|beat| beat.time);
-    heartbeats.retain(|beat| beat.recording.running || Some(beat.time) == last_service);
+    heartbeats.reverse();
+    heartbeats.sort_by_key(|beat| (!is_service(beat), !beat.recording.running));
+    let last_service = heartbeats.first().filter(|beat| is_service(beat));
+    let last_service = last_service.map(|beat| beat.recording.id.clone());
+    heartbeats
+        .retain(|beat| beat.recording.running || Some(&beat.recording.id) == last_service.as_ref());
     heartbeats
 }
 
@@ -80,6 +82,9 @@ struct Recorder {
     version: String,
     heartbeat: String,
     heartbeat_age_seconds: f64,
+    /// The heartbeat is dated after the present, so its age is unknown.
+    #[serde(skip)]
+    is_ahead_of_clock: bool,
     uptime_seconds: f64,
     cpu_seconds: f64,
     memory_bytes: u64,
@@ -108,6 +113,8 @@ impl From<Heartbeat> for Recorder {
             version: health.version,
             heartbeat: time.to_string(),
             heartbeat_age_seconds: Timestamp::now().duration_since(time).as_secs_f64().max(0.0),
+            is_ahead_of_clock: time.duration_since(Timestamp::now())
+                > SignedDuration::from_secs(15),
             uptime_seconds: health.uptime.as_secs_f64(),
             cpu_seconds: health.cpu_time.as_secs_f64(),
             memory_bytes: health.memory_bytes,
@@ -126,9 +133,17 @@ impl Recorder {
         self.state == State::Recording && self.windows_waiting == 0
     }
 
+    fn age(&self) -> String {
+        if self.is_ahead_of_clock {
+            "an unknown time".to_owned()
+        } else {
+            length(self.heartbeat_age_seconds)
+        }
+    }
+
     fn headline(&self) -> String {
         let who = if self.kind == Kind::Service { "The service" } else { "profilerd" };
-        let (age, uptime) = (length(self.heartbeat_age_seconds), length(self.uptime_seconds));
+        let (age, uptime) = (self.age(), length(self.uptime_seconds));
         let Self { target, frequency, .. } = self;
         match self.state {
             State::Recording => {
@@ -145,11 +160,14 @@ impl Recorder {
 
     fn details(&self) -> Vec<String> {
         let Self { pid, version, id, quality, .. } = self;
-        let age = length(self.heartbeat_age_seconds);
+        let age = self.age();
         let mut lines = vec![
             format!("Process {pid}, version {version}, recording {id}, last heard {age} ago."),
             self.cost(),
         ];
+        if self.is_ahead_of_clock {
+            lines.push(format!("Its clock said {} then, which is in the future.", self.heartbeat));
+        }
         let [taken, lost] =
             [quality.samples, quality.lost_samples()].map(|count| number(count as f64));
         lines.push(format!("Samples: {taken} taken, {lost} lost."));

@@ -1,8 +1,12 @@
 //! Deleting windows that are too old, or that there is no room for.
 
+use std::time::Duration;
+
+use foldhash::HashSet;
 use rusqlite::{Connection, params};
 
-use super::{Chore, IN_CARE};
+use super::age::{Ages, PROBATION};
+use super::{Chore, IN_CARE, Notices};
 use crate::database::number;
 use crate::error::Result;
 use crate::time;
@@ -12,21 +16,49 @@ use crate::window::{HOUR_TIER, Window};
 const LOG_BYTES: u64 = 2_000_000;
 /// However much the named recordings take, history may have this much of the size limit.
 const MIN_HISTORY_PERCENT: u64 = 10;
+/// A step ends with the window that takes it past this many, counting their children.
+const WINDOWS_A_STEP: usize = 256;
 
 impl Chore<'_> {
-    /// Deletes one window or the children of one, if any is too old.
-    pub(super) fn expire_by_age(&self) -> Result<bool> {
-        let before = |age| self.now.saturating_sub(time::length(age));
+    /// Deletes some windows or the children of some, if any are too old.
+    pub(super) fn expire_by_age(&self, notices: &mut Notices) -> Result<bool> {
         let keep = self.retention;
-        if let Some(old) = self.oldest("parent IS NULL", before(keep.max_age))? {
-            return self.delete(&old).map(|()| true);
+        let long_ago = self.now.saturating_sub(time::length(keep.max_age));
+        let detail_limits = [(1, keep.windows_for), (HOUR_TIER, keep.minutes_for)];
+        // The indexes tell cheaply whether the clock suspects any window.
+        let mut is_suspect = self.has_outside("parent IS NULL", keep.max_age)?;
+        for (tier, limit) in detail_limits {
+            is_suspect |= self.has_outside(&format!("children > 0 AND tier = {tier}"), limit)?;
         }
-        for (tier, age) in [(1, keep.windows_for), (HOUR_TIER, keep.minutes_for)] {
-            if let Some(summary) = self.oldest_with_children(tier, before(age))? {
-                return self.delete_children(&summary).map(|()| true);
+        if !is_suspect {
+            return self.forget_empty_recordings(long_ago);
+        }
+        let ages = self.ages()?;
+        let mut deleted = 0;
+        for aged in ages.windows.iter().filter(|aged| aged.window.parent.is_none()) {
+            if !ages.is_older(aged, keep.max_age) {
+                let is_service = self.care.1;
+                notices.spared.is_met |=
+                    is_service && aged.window.end < long_ago.saturating_sub(PROBATION);
+            } else if deleted < WINDOWS_A_STEP {
+                self.delete(&aged.window)?;
+                notices.too_old.add(&aged.window);
+                deleted += 1 + aged.window.children;
             }
         }
-        self.forget_empty_recordings(before(keep.max_age))
+        for (tier, limit) in detail_limits {
+            if deleted > 0 {
+                break;
+            }
+            for aged in &ages.windows {
+                let has_detail = aged.window.tier == tier && aged.window.children > 0;
+                if has_detail && deleted < WINDOWS_A_STEP && ages.is_older(aged, limit) {
+                    self.delete_children(&aged.window)?;
+                    deleted += aged.window.children;
+                }
+            }
+        }
+        Ok(deleted > 0 || self.forget_empty_recordings(long_ago)?)
     }
 
     pub(super) fn is_too_large(&self) -> Result<bool> {
@@ -39,7 +71,7 @@ impl Chore<'_> {
 
     /// Deletes what is missed least. Each tier may keep a part of the room; the one that is furthest
     /// over its part loses its oldest windows, which leaves their summary.
-    pub(super) fn expire_by_size(&self) -> Result<bool> {
+    pub(super) fn expire_by_size(&self, notices: &mut Notices) -> Result<bool> {
         /// In percent: as `bytes_by_tier` divides them.
         const SHARES: [u64; 4] = [10, 20, 40, 30];
         let bytes = self.bytes_by_tier()?;
@@ -50,14 +82,21 @@ impl Chore<'_> {
         }
         let mut tiers = [0, 1, 2, 3];
         tiers.sort_by_key(|&tier| std::cmp::Reverse(bytes[tier] / SHARES[tier]));
+        let ages = self.ages()?;
+        let from_oldest = || ages.windows.iter().map(|aged| &aged.window);
         for tier in tiers.into_iter().take_while(|&tier| tier != 3) {
-            if let Some(summary) = self.oldest_with_children(tier as u8 + 1, i64::MAX)? {
-                return self.delete_children(&summary).map(|()| true);
+            let has_detail = |one: &&Window| one.children > 0 && one.tier == tier as u8 + 1;
+            if let Some(summary) = from_oldest().find(has_detail) {
+                notices.lost_detail.is_met = true;
+                return self.delete_children(summary).map(|()| true);
             }
         }
-        let not_newest = "parent IS NULL AND sequence IS NOT (SELECT windows_written FROM store)";
-        let Some(oldest) = self.oldest(not_newest, i64::MAX)? else { return Ok(false) };
-        self.delete(&oldest).map(|()| true)
+        let newest = Some(number(self.db, "SELECT windows_written FROM store")?);
+        let may_go =
+            |one: &&Window| one.parent.is_none() && (one.tier > 0 || one.sequence != newest);
+        let Some(oldest) = from_oldest().find(may_go) else { return Ok(false) };
+        notices.no_room.add(oldest);
+        self.delete(oldest).map(|()| true)
     }
 
     /// The bytes of windows that have a summary or wait for one, by tier; and last, of the others.
@@ -81,14 +120,24 @@ impl Chore<'_> {
         Ok(self.db.prepare_cached(&sql)?.exists(self.care)?)
     }
 
-    fn oldest_with_children(&self, tier: u8, before: i64) -> Result<Option<Window>> {
-        self.oldest(&format!("children > 0 AND tier = {tier}"), before)
+    /// Of the windows that this recorder looks after. All windows are evidence.
+    fn ages(&self) -> Result<Ages> {
+        let mut query = self.db.prepare_cached(IN_CARE)?;
+        let in_care: HashSet<i64> =
+            query.query_map(self.care, |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let mut ages = Ages::read(self.db, self.now, self.retention.max_age)?;
+        ages.windows.retain(|aged| in_care.contains(&aged.window.recording));
+        Ok(ages)
     }
 
-    fn oldest(&self, condition: &str, before: i64) -> Result<Option<Window>> {
-        let sql =
-            format!("{condition} AND end < ?3 AND +recording IN ({IN_CARE}) ORDER BY end LIMIT 1");
-        Ok(Window::select(self.db, &sql, params![self.care.0, self.care.1, before])?.pop())
+    /// Whether a window that passes `condition` is dated over `limit` ago, or in the future.
+    fn has_outside(&self, condition: &str, limit: Duration) -> Result<bool> {
+        let before = self.now.saturating_sub(time::length(limit));
+        let select =
+            format!("SELECT 1 FROM window WHERE {condition} AND +recording IN ({IN_CARE})");
+        let sql = format!("{select} AND end < ?3 UNION ALL {select} AND end > ?4");
+        let with = params![self.care.0, self.care.1, before, self.now];
+        Ok(self.db.prepare_cached(&sql)?.exists(with)?)
     }
 
     fn delete(&self, window: &Window) -> Result<()> {

@@ -3,8 +3,10 @@
 //!
 //! Each step is one transaction that leaves the store whole, so any recorder can stop anywhere.
 
+mod age;
 mod expire;
 mod id_set;
+mod notices;
 mod roll_up;
 mod sweep;
 
@@ -12,11 +14,13 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
+use crate::catalog;
 use crate::database::{begin_write, empty_log, number};
 use crate::dictionary::Interner;
 use crate::error::Result;
-use crate::time::{DAY, HOUR, MINUTE};
+use crate::time::MINUTE;
 use crate::window::Window;
+pub(crate) use notices::Notices;
 use sweep::Sweep;
 
 /// No further step is begun after this.
@@ -66,8 +70,6 @@ pub(crate) struct Janitor {
     is_service: bool,
     sweep: Option<Sweep>,
     last_window: Option<Window>,
-    /// How much more must be recorded before a clock that leapt forward is believed.
-    doubt: i64,
     rest: Option<Rest>,
 }
 
@@ -89,14 +91,11 @@ struct Chore<'a> {
 
 impl Janitor {
     pub(crate) fn new(recording: i64, is_service: bool) -> Self {
-        Self { recording, is_service, sweep: None, last_window: None, doubt: 0, rest: None }
+        Self { recording, is_service, sweep: None, last_window: None, rest: None }
     }
 
     pub(crate) fn saw(&mut self, window: &Window) {
         let last = self.last_window.replace(*window);
-        // A clock that is wrong by years for a moment must not age all history away.
-        let leapt = last.is_some_and(|last| window.start.saturating_sub(last.end) > DAY);
-        self.doubt = if leapt { HOUR } else { self.doubt.saturating_sub(window.duration).max(0) };
         match &mut self.rest {
             Some(rest)
                 if last.is_some_and(|last| roll_up::belong_together(&last, window, MINUTE)) =>
@@ -122,14 +121,17 @@ impl Janitor {
         interner: &mut Interner,
         retention: &Retention,
         now: i64,
+        notices: &mut Notices,
     ) -> Result<Upkeep> {
         let chore = Chore { db, retention, now, care: (self.recording, self.is_service) };
         self.rest = None;
         let began = Instant::now();
         while began.elapsed() < TIME_A_CALL {
             let write = begin_write(db)?;
-            let worked = self.step(&chore, interner)?;
+            let mut of_step = Notices::default();
+            let worked = self.step(&chore, interner, &mut of_step)?;
             write.commit()?;
+            notices.merge(of_step);
             if !worked {
                 self.rest = Some(Rest { since: now, retention: *retention, samples_written: 0 });
                 return Ok(Upkeep::Done);
@@ -145,12 +147,16 @@ impl Janitor {
     }
 
     /// Returns whether anything was due.
-    fn step(&mut self, chore: &Chore, interner: &mut Interner) -> Result<bool> {
+    fn step(
+        &mut self,
+        chore: &Chore,
+        interner: &mut Interner,
+        notices: &mut Notices,
+    ) -> Result<bool> {
         let db = chore.db;
-        let trusts_clock = self.doubt == 0
-            && self.last_window.is_none_or(|last| chore.now.saturating_sub(last.end) <= DAY);
+        catalog::end_lives_in_the_future(db)?;
         // Both fall due each minute, and write mostly the same pages: so they share a transaction.
-        let expired = trusts_clock && chore.expire_by_age()?;
+        let expired = chore.expire_by_age(notices)?;
         if chore.roll_up(interner)? || expired {
             return Ok(true);
         }
@@ -164,7 +170,7 @@ impl Janitor {
             }
             return Ok(true);
         }
-        Ok((is_too_large && chore.expire_by_size()?) || shrink_file(db, SPARE_PAGES)?)
+        Ok((is_too_large && chore.expire_by_size(notices)?) || shrink_file(db, SPARE_PAGES)?)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::dictionary::{Interner, LabelSets};
 use crate::error::Result;
 use crate::samples::{Encoder, Entry, Sum};
 use crate::time::{self, DAY, HOUR, MINUTE};
+use crate::watched::Watched;
 use crate::window::{self, CPU, CPU_TOTALS, FINE_LABELS, HOUR_TIER, MAX_SEAM, QUALITY, Window};
 
 /// What a summary of tier 0, 1 and 2 spans. They are aligned in UTC, which has no summer time.
@@ -80,6 +81,7 @@ fn summarize(db: &Connection, interner: &mut Interner, children: &[Window]) -> R
         recording: first.recording,
         tier: first.tier + 1,
         children: children.len(),
+        sequence: children.last().and_then(|last| last.sequence),
         start: children.iter().map(|child| child.start).fold(first.start, i64::min),
         end: children.iter().map(|child| child.end).fold(first.end, i64::max),
         duration: window::total_duration(children),
@@ -88,7 +90,8 @@ fn summarize(db: &Connection, interner: &mut Interner, children: &[Window]) -> R
         ..Window::default()
     };
     let kinds = sample_kinds(db, children)?;
-    let mut parts = vec![(QUALITY, window::pack_quality(&sum_quality(db, children)?)?)];
+    let watched = sum_watched(db, children, summary.tier)?;
+    let mut parts = vec![(QUALITY, window::pack_quality(&sum_quality(db, children)?, watched)?)];
     interner.refresh(db)?;
     for kind in &kinds {
         let mut coarse =
@@ -131,6 +134,22 @@ fn sum_quality(db: &Connection, windows: &[Window]) -> Result<Quality> {
     for window in windows {
         sum.merge(&window.quality(db)?);
         sum.keep_busiest_binaries(MAX_BINARIES);
+    }
+    Ok(sum)
+}
+
+/// None unless each of the windows says what was watched.
+fn sum_watched(db: &Connection, windows: &[Window], tier: u8) -> Result<Option<Watched>> {
+    let mut sum: Option<Watched> = None;
+    for window in windows {
+        let Some(mut watched) = window.watched(db)? else { return Ok(None) };
+        if let Some(earlier) = sum {
+            watched = earlier.merge(watched);
+        }
+        if tier >= HOUR_TIER {
+            watched.coarsen();
+        }
+        sum = Some(watched);
     }
     Ok(sum)
 }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 use profiler_model::TimeKind;
-use rusqlite::Connection;
 
+use super::Databases;
 use crate::dictionary::LabelSets;
 use crate::error::Result;
 use crate::{Labels, Selection};
@@ -18,55 +18,64 @@ pub(crate) const NO_WAITS: &str =
 /// How many of a label's values an error lists.
 pub(crate) const MAX_EXAMPLES: usize = 8;
 
-/// Label sets that are left equal are all known by the ID of the first.
+/// Label sets of one folder that are left equal are all known by the ID of the first.
 pub(super) struct Filter<'a> {
     selection: &'a Selection,
-    label_sets: LabelSets<'a>,
-    verdicts: HashMap<u64, Option<u64>>,
-    first_with: HashMap<Rc<Labels>, u64>,
-    kept: HashMap<u64, Rc<Labels>>,
+    folders: Vec<Verdicts<'a>>,
     /// For each filter, whether any label set passed it, and some values of those that did not.
     misses: Vec<(bool, BTreeSet<String>)>,
     has_seen_kind: bool,
     has_seen_scheduler: bool,
 }
 
+/// What has become of the label sets of one folder.
+struct Verdicts<'a> {
+    label_sets: LabelSets<'a>,
+    by_id: HashMap<u64, Option<u64>>,
+    first_with: HashMap<Rc<Labels>, u64>,
+    kept: HashMap<u64, Rc<Labels>>,
+}
+
 impl<'a> Filter<'a> {
-    pub(super) fn new(db: &'a Connection, selection: &'a Selection) -> Self {
-        Self {
-            selection,
-            label_sets: LabelSets::new(db),
-            verdicts: HashMap::default(),
+    pub(super) fn new(databases: &Databases<'a>, selection: &'a Selection) -> Self {
+        let verdicts = |folder| Verdicts {
+            label_sets: LabelSets::new(databases.get(folder)),
+            by_id: HashMap::default(),
             first_with: HashMap::default(),
             kept: HashMap::default(),
+        };
+        Self {
+            selection,
+            folders: databases.folders().map(verdicts).collect(),
             misses: vec![Default::default(); selection.filters.len()],
             has_seen_kind: false,
             has_seen_scheduler: false,
         }
     }
 
-    pub(super) fn apply(&mut self, id: u64) -> Result<Option<u64>> {
-        if let Some(&verdict) = self.verdicts.get(&id) {
+    pub(super) fn apply(&mut self, folder: usize, id: u64) -> Result<Option<u64>> {
+        if let Some(&verdict) = self.folders[folder].by_id.get(&id) {
             return Ok(verdict);
         }
-        let mut labels = self.label_sets.get(id)?;
+        let mut labels = self.folders[folder].label_sets.get(id)?;
         let is_of_kind = self.selection.kind.includes(|key| labels.contains_key(key));
         self.has_seen_kind |= is_of_kind;
         self.has_seen_scheduler |= !TimeKind::Cpu.includes(|key| labels.contains_key(key));
         let verdict = (is_of_kind && self.passes(&labels)).then(|| {
             labels.retain(|key, _| self.selection.needs(key));
-            *self.first_with.entry(Rc::new(labels)).or_insert_with_key(|labels| {
-                self.kept.insert(id, labels.clone());
+            let Verdicts { first_with, kept, .. } = &mut self.folders[folder];
+            *first_with.entry(Rc::new(labels)).or_insert_with_key(|labels| {
+                kept.insert(id, labels.clone());
                 id
             })
         });
-        self.verdicts.insert(id, verdict);
+        self.folders[folder].by_id.insert(id, verdict);
         Ok(verdict)
     }
 
     /// What is left of a label set that `apply` returned.
-    pub(super) fn labels(&self, id: u64) -> impl Iterator<Item = (&str, &str)> {
-        self.kept[&id].iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    pub(super) fn labels(&self, folder: usize, id: u64) -> impl Iterator<Item = (&str, &str)> {
+        self.folders[folder].kept[&id].iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     /// Passes `answer` on, unless there were samples and the filters rejected them all.
@@ -75,7 +84,7 @@ impl<'a> Filter<'a> {
         if needs_waits && !self.has_seen_scheduler {
             return Err(NO_WAITS.to_owned());
         }
-        if !self.has_seen_kind || !self.kept.is_empty() {
+        if !self.has_seen_kind || self.folders.iter().any(|folder| !folder.kept.is_empty()) {
             return Ok(answer);
         }
         let mut filters = self.selection.filters.iter().zip(&self.misses);

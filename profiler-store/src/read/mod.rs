@@ -1,21 +1,23 @@
 //! Answering a selection: choosing its windows, and summing them into profiles or a timeline.
 
 pub(crate) mod coverage;
+mod databases;
 pub(crate) mod filter;
 mod outline;
 mod overlap;
 pub(crate) mod plan;
+mod watchlist;
 
 use std::collections::BTreeMap;
 
 use profiler_model::{Cost, Meta, Profile, Table};
-use rusqlite::Connection;
 
 use crate::dictionary::WantedStacks;
 use crate::error::Result;
 use crate::samples::Sum;
 use crate::window::{self, Window};
-use crate::{Loaded, Point, Replicates, Selection, time};
+use crate::{Loaded, Outline, Point, Replicates, Selection, time};
+pub(crate) use databases::Databases;
 use filter::Filter;
 pub(crate) use plan::Plan;
 
@@ -23,14 +25,14 @@ pub(crate) use plan::Plan;
 const BATCH: usize = 96;
 
 pub(crate) struct Reader<'a> {
-    db: &'a Connection,
+    databases: &'a Databases<'a>,
     filter: Filter<'a>,
     selection: &'a Selection,
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(db: &'a Connection, selection: &'a Selection) -> Self {
-        Self { db, filter: Filter::new(db, selection), selection }
+    pub(crate) fn new(databases: &'a Databases<'a>, selection: &'a Selection) -> Self {
+        Self { databases, filter: Filter::new(databases, selection), selection }
     }
 
     /// The inner error says why the filters match nothing.
@@ -57,16 +59,16 @@ impl<'a> Reader<'a> {
         let mut timeline = Vec::new();
         for window in plan.coarsen(&plan.windows, points) {
             let mut totals = BTreeMap::<String, Cost>::new();
-            for (labels, cost) in window.totals(self.db)? {
-                if !plan.overlap.hides(&window, labels)
-                    && let Some(kept) = self.filter.apply(labels)?
-                {
-                    let value = self
-                        .filter
-                        .labels(kept)
-                        .find(|&(name, _)| name == key)
-                        .unwrap_or_default()
-                        .1;
+            let db = self.databases.get(window.folder);
+            let costs = if plan.overlap.touches(&window) {
+                window::totals(&plan.overlap.visible_samples(db, &window)?)?
+            } else {
+                window.totals(db)?
+            };
+            for (labels, cost) in costs {
+                if let Some(kept) = self.filter.apply(window.folder, labels)? {
+                    let mut labels = self.filter.labels(window.folder, kept);
+                    let value = labels.find(|&(name, _)| name == key).unwrap_or_default().1;
                     *totals.entry(value.to_owned()).or_default() += cost;
                 }
             }
@@ -81,16 +83,36 @@ impl<'a> Reader<'a> {
     }
 
     fn profile(&mut self, plan: &Plan, windows: &[Window]) -> Result<Profile> {
-        let windows = plan.coarsen(windows, 0);
+        let mut windows = plan.coarsen(windows, 0);
         let mut profile = Profile::new(Meta {
             start: windows.iter().map(|window| window.start).min().map(time::timestamp),
             duration: time::duration(plan.overlap.duration(&windows)),
             ..self.selection.meta(window::common_period(&windows))
         });
-        let mut sum = Sum::new(BATCH, |labels| self.filter.apply(labels));
-        for window in &windows {
-            sum.add(plan.overlap.visible_samples(self.db, window)?)?;
-            profile.quality.merge(&window.quality(self.db)?);
+        windows.sort_by_key(|window| window.folder);
+        let by_folder: Vec<_> = windows.chunk_by(|a, b| a.folder == b.folder).collect();
+        // A path that is too narrow in each store may be wide enough in their sum.
+        let outline = self.selection.outline.filter(|_| by_folder.len() == 1);
+        for windows in by_folder {
+            self.add(plan, windows, outline.as_ref(), &mut profile)?;
+        }
+        Ok(profile)
+    }
+
+    /// `windows` are all of one folder.
+    fn add(
+        &mut self,
+        plan: &Plan,
+        windows: &[Window],
+        outline: Option<&Outline>,
+        profile: &mut Profile,
+    ) -> Result<()> {
+        let folder = windows[0].folder;
+        let db = self.databases.get(folder);
+        let mut sum = Sum::new(BATCH, |labels| self.filter.apply(folder, labels));
+        for window in windows {
+            sum.add(plan.overlap.visible_samples(db, window)?)?;
+            profile.quality.merge(&window.quality(db)?);
         }
         let (mut wanted, mut entries) = (WantedStacks::default(), Vec::new());
         let mut label_sets = Table::<u64>::default();
@@ -101,17 +123,17 @@ impl<'a> Reader<'a> {
         })?;
         drop(sum);
 
-        let mut rows = wanted.read(self.db)?;
-        if let Some(outline) = &self.selection.outline {
+        let mut rows = wanted.read(db)?;
+        if let Some(outline) = outline {
             let costs = entries.iter().map(|&(stack, _, cost)| (stack as usize, cost.value));
-            outline::cut(self.db, &mut rows, outline, costs)?;
+            outline::cut(db, &mut rows, outline, costs)?;
         }
-        let stacks = rows.add_to(self.db, &mut profile)?;
-        let intern = |&id| profile.intern_labels(self.filter.labels(id));
+        let stacks = rows.add_to(db, profile)?;
+        let intern = |&id| profile.intern_labels(self.filter.labels(folder, id));
         let label_sets: Vec<_> = label_sets.values().iter().map(intern).collect();
         for (stack, labels, cost) in entries {
             profile.add(stacks[stack as usize], label_sets[labels as usize], cost);
         }
-        Ok(profile)
+        Ok(())
     }
 }

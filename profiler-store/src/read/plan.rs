@@ -3,125 +3,146 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 
+use super::Databases;
 use super::coverage::{self, extent};
 use super::filter::no_match;
 use super::overlap::Overlap;
 use crate::catalog::{self, Listed};
 use crate::error::Result;
 use crate::time::{self, nanoseconds};
-use crate::window::{self, FINE_LABELS, HOUR_TIER, Window};
+use crate::time_set::TimeSet;
+use crate::window::{self, FINE_LABELS, HOUR_TIER, Key, MAX_SEAM, Window};
 use crate::{Kind, Labels, Note, Run, Selection, Source, TimeRange};
 
-/// The windows that touch the time from ?1 to ?2, of services alone if ?3.
-const TOUCHING: &str = "end > ?1 AND start < ?2
-    AND recording IN (SELECT id FROM recording WHERE kind = 'service' OR NOT ?3)";
+/// The windows that touch the time from ?1 to ?2.
+const TOUCHING: &str = "end > ?1 AND start < ?2";
 
 #[derive(Default)]
 pub(crate) struct Plan {
     /// The finest that are stored, in order of start.
     pub(super) windows: Vec<Window>,
-    /// By ID: windows that may stand in for all their children.
-    summaries: HashMap<i64, Window>,
+    /// Windows that may stand in for all their children.
+    summaries: HashMap<Key, Window>,
     pub(super) overlap: Overlap,
     /// Each with its row.
-    pub(super) runs: Vec<(i64, Run)>,
+    pub(super) runs: Vec<(Key, Run)>,
     pub(crate) notes: Vec<Note>,
 }
 
 impl Plan {
-    pub(crate) fn has_windows(db: &Connection, range: &TimeRange, services: bool) -> Result<bool> {
+    pub(crate) fn has_windows(db: &Connection, range: &TimeRange) -> Result<bool> {
         let condition = format!("parent IS NULL AND {TOUCHING} LIMIT 1");
-        Ok(!touching(db, &condition, range, services)?.is_empty())
+        Ok(!Window::select(db, &condition, bounds(range))?.is_empty())
     }
 
     /// The inner error says why nothing is selected.
-    pub(crate) fn new(db: &Connection, selection: &Selection) -> Result<Result<Self, String>> {
-        let (recordings, stored) = match &selection.source {
-            Source::Recording(recording) => {
-                let listed = catalog::list(db, "public_id = ?", [&recording.id])?;
-                let row = listed.first().map(|listed| listed.row);
-                (listed, Window::select(db, "recording = ?", [row])?)
-            }
-            Source::Range(range) => {
-                let services_only = Self::has_windows(db, range, true)?;
-                (catalog::list(db, "true", [])?, touching(db, TOUCHING, range, services_only)?)
-            }
-        };
+    pub(crate) fn new(
+        databases: &Databases,
+        selection: &Selection,
+    ) -> Result<Result<Self, String>> {
+        let (recordings, stored) = read(databases, &selection.source)?;
         let (mut finest, summaries): (Vec<_>, Vec<_>) =
             stored.into_iter().partition(|window| window.children == 0);
-        finest.sort_by_key(|window| (window.start, window.id));
+        finest.sort_by_key(|window| (window.start, window.key()));
 
         let mut plan = Self::default();
-        match &selection.source {
-            Source::Range(range) => {
-                plan.windows = coverage::snap(&finest, range);
-                plan.notes = coverage::notes(&finest, &plan.windows, range);
+        match (&selection.source, &selection.within) {
+            (Source::Range(range), _) => {
+                prefer_services(&mut finest, &recordings);
+                plan.take_range(&finest, range);
             }
-            Source::Recording(_) if let Some(range) = &selection.within => {
-                let [start, end] = [range.start, range.end].map(nanoseconds);
-                finest.retain(|window| window.end > start && window.start < end);
-                if finest.is_empty() {
+            (Source::Recording(_), Some(range)) => {
+                plan.take_range(&finest, range);
+                if plan.windows.is_empty() {
                     return Ok(Err(format!("the recording has nothing from {range}")));
                 }
-                plan.windows = coverage::snap(&finest, range);
-                plan.notes = coverage::notes(&finest, &plan.windows, range);
             }
-            Source::Recording(_) => plan.take_recording(finest, &recordings),
+            (Source::Recording(_), None) => {
+                plan.take_recording(&finest, recordings.values().next())
+            }
         }
         if plan.windows.is_empty() {
             return Ok(Err("no window of it is stored yet; see `profctl list`".to_owned()));
         }
-        let narrowed = plan.narrow(db, selection, &recordings)?;
+        let narrowed = plan.narrow(databases, selection, &recordings)?;
         if let Err(why) = narrowed.and_then(|()| plan.mind_tiers(selection, summaries)) {
             return Ok(Err(why));
         }
-        if let Source::Range(_) = selection.source {
-            plan.overlap = Overlap::find(db, &plan.windows, &recordings)?;
+        if let Source::Range(range) = &selection.source {
+            let around = plan.with_neighbours(finest, range);
+            plan.overlap = Overlap::find(databases, &plan.windows, &around, &recordings)?;
             plan.notes.extend(plan.overlap.notes());
         }
         Ok(Ok(plan))
     }
 
-    fn take_recording(&mut self, finest: Vec<Window>, recording: &[Listed]) {
-        let (Some(listed), Some((start, end))) = (recording.first(), extent(finest.iter())) else {
+    fn take_range(&mut self, finest: &[Window], range: &TimeRange) {
+        let [start, end] = bounds(range);
+        let touching: Vec<_> = finest
+            .iter()
+            .filter(|window| window.end > start && window.start < end)
+            .copied()
+            .collect();
+        self.windows = coverage::snap(&touching, range);
+        self.notes = coverage::notes(&touching, &self.windows, range);
+    }
+
+    /// Of `finest`, the chosen windows, and those of the same recordings that belong to the
+    /// ranges before and after.
+    fn with_neighbours(&self, mut finest: Vec<Window>, range: &TimeRange) -> Vec<Window> {
+        let [start, end] = bounds(range);
+        let chosen: HashSet<Key> = self.windows.iter().map(Window::key).collect();
+        let recordings: HashSet<Key> = self.windows.iter().map(Window::recording_key).collect();
+        finest.retain(|window| {
+            let is_outside = !(start..end).contains(&window.middle());
+            chosen.contains(&window.key())
+                || is_outside && recordings.contains(&window.recording_key())
+        });
+        finest
+    }
+
+    fn take_recording(&mut self, finest: &[Window], listed: Option<&Listed>) {
+        let (Some(listed), Some((start, end))) = (listed, extent(finest.iter())) else {
             return;
         };
         if listed.recording.kind != Kind::Command {
-            self.notes = coverage::notes(&finest, &finest, &time::span(start, end));
+            self.notes = coverage::notes(finest, finest, &time::span(start, end));
         }
-        let expired = listed.recorded.saturating_sub(window::total_duration(&finest));
+        let expired = listed.recorded.saturating_sub(window::total_duration(finest));
         self.notes.extend((expired > 0).then(|| Note::Expired(time::duration(expired))));
-        self.windows = finest;
+        self.windows = finest.to_vec();
     }
 
     /// Drops the windows of recordings and runs that a filter rules out, so that their time does
     /// not count either; and from a recording, its failed runs.
     fn narrow(
         &mut self,
-        db: &Connection,
+        databases: &Databases,
         selection: &Selection,
-        recordings: &[Listed],
+        recordings: &HashMap<Key, Listed>,
     ) -> Result<Result<(), String>> {
-        let rows: HashSet<i64> = self.windows.iter().map(|window| window.recording).collect();
+        let keys: BTreeSet<Key> = self.windows.iter().map(Window::recording_key).collect();
         let mut rejected = Rejected { selection, first: None, seen: BTreeSet::new() };
         let (mut kept, mut runs) = (HashSet::default(), Vec::new());
-        for listed in recordings.iter().filter(|listed| rows.contains(&listed.row)) {
-            if rejected.allows(&listed.recording.labels) {
-                kept.insert(listed.row);
-                runs.extend(catalog::runs(db, listed.row)?);
+        for key @ (folder, row) in keys {
+            if rejected.allows(&recordings[&key].recording.labels) {
+                kept.insert(key);
+                let own = catalog::runs(databases.get(folder), row)?;
+                runs.extend(own.into_iter().map(|(row, run)| ((folder, row), run)));
             }
         }
-        let with_windows: HashSet<_> = self.windows.iter().filter_map(|one| one.run).collect();
+        let with_windows: HashSet<Key> = self.windows.iter().filter_map(run_key).collect();
         runs.retain(|(row, run)| with_windows.contains(row) && rejected.allows(&run.labels));
         if let Source::Recording(_) = selection.source {
             self.notes.extend(leave_out_failed(&mut runs));
             self.runs = runs.clone();
         }
-        let runs: HashSet<i64> = runs.iter().map(|&(row, _)| row).collect();
+        let runs: HashSet<Key> = runs.iter().map(|&(row, _)| row).collect();
         self.windows.retain(|window| {
-            kept.contains(&window.recording) && window.run.is_none_or(|run| runs.contains(&run))
+            kept.contains(&window.recording_key())
+                && run_key(window).is_none_or(|run| runs.contains(&run))
         });
         Ok(match rejected.first {
             Some((key, value)) if self.windows.is_empty() => {
@@ -137,7 +158,7 @@ impl Plan {
         let needed = filtered || FINE_LABELS.into_iter().any(|key| selection.needs(key));
         let is_coarse = |window: &Window| window.tier >= HOUR_TIER;
         let usable = summaries.into_iter().filter(|summary| !(needed && is_coarse(summary)));
-        self.summaries = usable.map(|summary| (summary.id, summary)).collect();
+        self.summaries = usable.map(|summary| (summary.key(), summary)).collect();
 
         let coarse = extent(self.windows.iter().filter(|window| is_coarse(window)));
         let Some((start, end)) = coarse.filter(|_| needed) else { return Ok(()) };
@@ -160,24 +181,24 @@ impl Plan {
             if windows.len() <= enough {
                 break;
             }
-            let mut present = HashMap::<i64, usize>::default();
+            let mut present = HashMap::<Key, usize>::default();
             for window in
                 windows.iter().filter(|one| one.tier == tier && !self.overlap.touches(one))
             {
-                *present.entry(window.parent.unwrap_or(0)).or_default() += 1;
+                *present.entry(parent_key(window)).or_default() += 1;
             }
             present.retain(|id, found| {
                 self.summaries.get(id).is_some_and(|one| one.children == *found)
             });
-            windows.retain(|window| !window.parent.is_some_and(|id| present.contains_key(&id)));
+            windows.retain(|window| !present.contains_key(&parent_key(window)));
             windows.extend(present.keys().map(|id| self.summaries[id]));
         }
-        windows.sort_by_key(|window| (window.start, window.id));
+        windows.sort_by_key(|window| (window.start, window.key()));
         windows
     }
 
     pub(super) fn by_run(&self) -> Vec<Vec<Window>> {
-        let of_run = |row| self.windows.iter().filter(move |window| window.run == Some(row));
+        let of_run = |row| self.windows.iter().filter(move |window| run_key(window) == Some(row));
         self.runs.iter().map(|&(row, _)| of_run(row).copied().collect()).collect()
     }
 
@@ -197,7 +218,7 @@ impl Plan {
     }
 }
 
-pub(crate) fn leave_out_failed<Key>(runs: &mut Vec<(Key, Run)>) -> Option<Note> {
+pub(crate) fn leave_out_failed<Id>(runs: &mut Vec<(Id, Run)>) -> Option<Note> {
     let failed: Vec<Run> =
         runs.iter().filter(|(_, run)| run.failed).map(|(_, run)| run.clone()).collect();
     let left_out = failed.len() < runs.len();
@@ -224,6 +245,61 @@ impl Rejected<'_> {
     }
 }
 
-fn touching(db: &Connection, sql: &str, range: &TimeRange, services: bool) -> Result<Vec<Window>> {
-    Window::select(db, sql, params![nanoseconds(range.start), nanoseconds(range.end), services])
+/// The recordings and windows that may bear on `source`. For a range, that includes what touches
+/// the windows at its edges.
+fn read(databases: &Databases, source: &Source) -> Result<(HashMap<Key, Listed>, Vec<Window>)> {
+    let mut reach = [i64::MAX, i64::MIN];
+    if let Source::Range(range) = source {
+        let sql = format!(
+            "SELECT min(?1, coalesce(min(start), ?1)), max(?2, coalesce(max(end), ?2))
+             FROM window WHERE children = 0 AND {TOUCHING}"
+        );
+        for folder in databases.folders() {
+            let (start, end): (i64, i64) =
+                databases.get(folder).query_row(&sql, bounds(range), |row| row.try_into())?;
+            reach = [reach[0].min(start), reach[1].max(end)];
+        }
+    }
+    let (mut recordings, mut windows) = (HashMap::default(), Vec::new());
+    for folder in databases.folders() {
+        let db = databases.get(folder);
+        let (listed, stored) = match source {
+            Source::Recording(recording) => {
+                let listed = catalog::list(db, "public_id = ?", [&recording.id])?;
+                let row = listed.first().map(|listed| listed.row);
+                (listed, Window::select(db, "recording = ?", [row])?)
+            }
+            Source::Range(_) => {
+                let condition = format!("{TOUCHING} AND +recording IN (SELECT id FROM recording)");
+                (catalog::list(db, "true", [])?, Window::select(db, &condition, reach)?)
+            }
+        };
+        recordings.extend(listed.into_iter().map(|listed| ((folder, listed.row), listed)));
+        windows.extend(stored.into_iter().map(|window| Window { folder, ..window }));
+    }
+    Ok((recordings, windows))
+}
+
+/// Drops the windows of other recordings during all of which a service ran.
+fn prefer_services(windows: &mut Vec<Window>, recordings: &HashMap<Key, Listed>) {
+    let is_service =
+        |window: &Window| recordings[&window.recording_key()].recording.kind == Kind::Service;
+    let mut served = TimeSet::with_seam(MAX_SEAM);
+    for window in windows.iter().filter(|window| is_service(window)) {
+        served.insert(window.start, window.end);
+    }
+    windows.retain(|window| is_service(window) || !served.contains(window.start, window.end));
+}
+
+fn bounds(range: &TimeRange) -> [i64; 2] {
+    [range.start, range.end].map(nanoseconds)
+}
+
+fn run_key(window: &Window) -> Option<Key> {
+    window.run.map(|run| (window.folder, run))
+}
+
+/// No window has the row 0.
+fn parent_key(window: &Window) -> Key {
+    (window.folder, window.parent.unwrap_or(0))
 }

@@ -22,6 +22,7 @@ fn fill(dir: &Path) {
         recorder.write_window(&window(start, 10, &SAMPLES)).unwrap();
     }
     std::mem::replace(&mut recorder, service(dir)).finish().unwrap();
+    recorder.write_window(&window(DAY, 2 * DAY, &[])).unwrap();
     for start in [3 * DAY, 3 * DAY + 5 * HOUR, 3 * DAY + 5 * HOUR + 10] {
         recorder.write_window(&window(start, 10, &SAMPLES)).unwrap();
     }
@@ -43,8 +44,9 @@ fn check(dir: &Path) {
         (kept.runs[0].wall, kept.profile.quality.samples),
         (Some(Duration::from_secs(9)), 302)
     );
-    assert_eq!(count(dir, &filtered(range(0, 4 * DAY), "comm", "web")), 1500);
-    assert_eq!(count(dir, &filtered(range(0, 4 * DAY), "pid", "8")), 6);
+    // No service ran during the named run, so it fills that stretch of the range.
+    assert_eq!(count(dir, &filtered(range(0, 4 * DAY), "comm", "web")), 1500 + 300);
+    assert_eq!(count(dir, &filtered(range(0, 4 * DAY), "pid", "8")), 6 + 2);
     assert_eq!(Store::open(dir).unwrap().heartbeats().unwrap().len(), 1);
 
     // The same content must hash to the same rows.
@@ -52,7 +54,13 @@ fn check(dir: &Path) {
     recorder.write_window(&window(5 * DAY, 10, &SAMPLES)).unwrap();
     maintain(&mut recorder, &Retention::default(), 6 * DAY);
     assert_eq!(query::<u8>(dir, "SELECT count(*) FROM stack"), 3);
-    assert_eq!(count(dir, &range(0, 6 * DAY)), 6 * 302);
+    assert_eq!(count(dir, &range(0, 6 * DAY)), 7 * 302);
+
+    // Each part expires in its turn, and the named run stays.
+    pass_time(dir, 6 * DAY, 32 * DAY);
+    assert_eq!(count(dir, &range(0, 6 * DAY)), 5 * 302);
+    pass_time(dir, 32 * DAY, 36 * DAY);
+    assert_eq!(count(dir, &range(0, 6 * DAY)), 302);
 }
 
 #[test]

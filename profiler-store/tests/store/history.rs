@@ -37,8 +37,8 @@ fn a_pause_is_a_gap_and_idleness_is_not_in_every_tier() {
     recorder.write_window(&window(20, 10, &[])).unwrap();
     record(&mut recorder, 50, 80);
     recorder.finish().unwrap();
-    for now in [80, 3 * HOUR, 10 * DAY] {
-        maintain(&mut service(dir.path()), &Retention::default(), now);
+    for (start, end) in TIER_STEPS {
+        pass_time(dir.path(), start, end);
         let loaded = load(dir.path(), &Selection { labels: Some(vec![]), ..range(0, 80) });
         assert_eq!(loaded.notes, [Note::Gaps(vec![span(30, 50)])]);
         assert_eq!(
@@ -46,7 +46,7 @@ fn a_pause_is_a_gap_and_idleness_is_not_in_every_tier() {
             (15, 60)
         );
     }
-    assert_eq!(query::<u8>(dir.path(), "SELECT min(tier) FROM window"), 2);
+    assert_eq!(query::<u8>(dir.path(), "SELECT min(tier) FROM window WHERE count > 0"), 2);
     assert!(refusal(dir.path(), &range(35, 45)).starts_with("nothing was recorded from"));
 }
 
@@ -91,6 +91,8 @@ fn old_history_says_that_it_has_lost_pid_and_thread() {
     record(&mut old, 0, 30);
     old.finish().unwrap();
     let mut new = service(dir.path());
+    new.write_window(&window(30, 3 * DAY - 30, &[])).unwrap();
+    maintain(&mut new, &Retention::default(), 3 * DAY);
     record(&mut new, 3 * DAY, 3 * DAY + 10);
     maintain(&mut new, &Retention::default(), 3 * DAY + 10);
 
@@ -100,7 +102,11 @@ fn old_history_says_that_it_has_lost_pid_and_thread() {
     assert_eq!(count(dir.path(), &filtered(all.clone(), "comm", "web")), 4);
     let by_pid = load(dir.path(), &filtered(all, "pid", "1"));
     assert!(by_pid.notes.contains(&dropped(true)));
-    assert_eq!((by_pid.profile.total().count, by_pid.profile.meta.duration.as_secs()), (1, 10));
+    let since_the_old = 3 * DAY as u64 - 20;
+    assert_eq!(
+        (by_pid.profile.total().count, by_pid.profile.meta.duration.as_secs()),
+        (1, since_the_old)
+    );
     assert!(refusal(dir.path(), &filtered(range(0, 30), "pid", "1")).contains("filter by comm"));
 }
 
@@ -123,6 +129,36 @@ fn a_range_reads_the_service_alone_where_there_is_one() {
 }
 
 #[test]
+fn each_stretch_of_a_range_reads_the_service_or_else_the_other_recordings() {
+    for is_one_store in [true, false] {
+        let (services, users) = (tempdir().unwrap(), tempdir().unwrap());
+        let mut history = service(services.path());
+        let mut mine =
+            begin(if is_one_store { &services } else { &users }.path(), Kind::Attached, None);
+        let mut record_mine =
+            |start| mine.write_window(&window(start, 10, &[(DB, "query", 2)])).unwrap();
+        // Beside the service, across its end, and after it.
+        record_mine(5);
+        record(&mut history, 0, 30);
+        [15, 25, 35, 45].into_iter().for_each(record_mine);
+        record(&mut service(services.path()), 100, 110);
+
+        let store = Store::open_all([services.path().into(), users.path().into()]);
+        let all = store.load(&range(0, 110)).unwrap();
+        // The database took two samples every 10 s for 65 s, and the web server one for 40 s.
+        assert_eq!((all.profile.total().count, all.profile.meta.duration.as_secs()), (13 + 4, 65));
+        assert_eq!(all.notes[0], Note::Gaps(vec![span(55, 100)]));
+        let total = |selection| store.load(&selection).unwrap().profile.total().count;
+        assert_eq!(total(range(35, 55)), 4);
+        assert_eq!(total(filtered(range(0, 110), "comm", "db")), 13);
+        let blocks = store.replicates(&range(0, 110), 3).unwrap().profiles;
+        assert_eq!(blocks.iter().map(|block| block.total().count).sum::<u64>(), 17);
+        let points = store.timeline(&range(0, 110), "comm", 100).unwrap();
+        assert_eq!(points.iter().flat_map(|it| &it.totals).map(|it| it.1.count).sum::<u64>(), 17);
+    }
+}
+
+#[test]
 fn a_process_that_two_recorders_saw_counts_once_in_every_tier() {
     let dir = tempdir().unwrap();
     let (mut host, mut unit) = (service(dir.path()), service(dir.path()));
@@ -135,8 +171,8 @@ fn a_process_that_two_recorders_saw_counts_once_in_every_tier() {
     }
     host.finish().unwrap();
     unit.finish().unwrap();
-    for now in [120, 3 * HOUR, 10 * DAY] {
-        maintain(&mut service(dir.path()), &Retention::default(), now);
+    for (start, end) in TIER_STEPS {
+        pass_time(dir.path(), start, end);
         let loaded = load(dir.path(), &Selection { labels: Some(vec![]), ..range(0, 120) });
         assert_eq!(loaded.profile.total().count, 36 + 100);
         assert_eq!(loaded.profile.meta.duration.as_secs(), 120);

@@ -3,9 +3,11 @@
 #![cfg(test)]
 
 mod access;
+mod clock;
 mod faults;
 mod format;
 mod history;
+mod overlap;
 mod ranges;
 mod recordings;
 mod retention;

@@ -127,9 +127,7 @@ fn expiry_by_age_takes_unused_stacks_and_names_along_and_shrinks_the_file() {
     recorder.finish().unwrap();
     let full = file_bytes(dir.path());
 
-    let mut later = service(dir.path());
-    maintain(&mut later, &Retention::default(), 31 * DAY);
-    later.finish().unwrap();
+    pass_time(dir.path(), HOUR, 31 * DAY);
     assert!(file_bytes(dir.path()) < full / 5, "{} of {full}", file_bytes(dir.path()));
     let strings = "SELECT group_concat(CAST(data AS TEXT), ' ' ORDER BY data) FROM string";
     assert_eq!(query::<String>(dir.path(), strings), "1 kept main pid");
@@ -185,7 +183,7 @@ fn a_stack_that_was_swept_can_be_written_again_by_a_recorder_that_knew_it() {
     let dir = tempdir().unwrap();
     let mut sleeper = service(dir.path());
     sleeper.write_window(&window(0, 10, &[("pid=1", "main;rare", 1)])).unwrap();
-    maintain(&mut service(dir.path()), &Retention::default(), 40 * DAY);
+    pass_time(dir.path(), 10, 40 * DAY);
     assert_eq!(query::<u8>(dir.path(), "SELECT count(*) FROM stack"), 0);
     let again = window(40 * DAY, 10, &[("pid=1", "main;rare", 2)]);
     sleeper.write_window(&again).unwrap();

@@ -76,6 +76,18 @@ pub(crate) fn maintain(recorder: &mut Recorder, retention: &Retention, now: i64)
     while recorder.maintain(retention, at(now)).unwrap() == Upkeep::Unfinished {}
 }
 
+/// Lets time pass for the store: a service records an idle host from `start` to `end`.
+pub(crate) fn pass_time(dir: &Path, start: i64, end: i64) {
+    let mut recorder = service(dir);
+    recorder.write_window(&window(start, end - start, &[])).unwrap();
+    maintain(&mut recorder, &Retention::default(), end);
+    recorder.finish().unwrap();
+}
+
+/// With each step, what was recorded before the first goes down a tier.
+pub(crate) const TIER_STEPS: [(i64, i64); 3] =
+    [(HOUR, HOUR + 1), (2 * HOUR, 5 * HOUR), (DAY, 4 * DAY)];
+
 pub(crate) fn span(start: i64, end: i64) -> TimeRange {
     TimeRange { start: at(start), end: at(end) }
 }

@@ -8,6 +8,7 @@ mod doctor;
 mod gate;
 mod generated_code;
 mod harness;
+mod history;
 mod names;
 mod notify;
 mod outputs;

@@ -1,0 +1,31 @@
+//! The stores that one answer is read from.
+
+use std::cell::Cell;
+
+use rusqlite::Connection;
+
+/// [`crate::window::Window::folder`] is a place in this list.
+pub(crate) struct Databases<'a> {
+    all: Vec<&'a Connection>,
+    last_used: Cell<usize>,
+}
+
+impl<'a> Databases<'a> {
+    pub(crate) fn new(all: Vec<&'a Connection>) -> Self {
+        Self { all, last_used: Cell::new(0) }
+    }
+
+    pub(super) fn folders(&self) -> std::ops::Range<usize> {
+        0..self.all.len()
+    }
+
+    /// Call it right before each use, so that an error is blamed on the right store.
+    pub(super) fn get(&self, folder: usize) -> &'a Connection {
+        self.last_used.set(folder);
+        self.all[folder]
+    }
+
+    pub(crate) fn last_used(&self) -> usize {
+        self.last_used.get()
+    }
+}

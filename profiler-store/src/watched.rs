@@ -1,0 +1,77 @@
+//! A window's coverage as it is stored: a field in the JSON of its quality counts.
+
+use std::collections::BTreeSet;
+
+use profiler_model::Coverage;
+use serde::{Deserialize, Serialize};
+
+/// Hours and days outlive the label `pid`, and keep a list of processes only if it is this short.
+const MAX_COARSE_PIDS: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Watched {
+    #[serde(rename = "ns")]
+    pub(crate) pid_namespace: u64,
+    pub(crate) pids: Pids,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Pids {
+    /// Every process of the namespace, and of those nested in it.
+    All,
+    These(#[serde(with = "differences")] BTreeSet<u32>),
+    /// Some processes, too many to keep.
+    Unlisted,
+}
+
+impl From<&Coverage> for Watched {
+    fn from(coverage: &Coverage) -> Self {
+        let pids = coverage.pids.clone().map_or(Pids::All, Pids::These);
+        Self { pid_namespace: coverage.pid_namespace, pids }
+    }
+}
+
+impl Watched {
+    /// Of two windows of one recording together.
+    pub(crate) fn merge(self, other: Self) -> Self {
+        let pids = match (self.pids, other.pids) {
+            (Pids::All, Pids::All) => Pids::All,
+            (Pids::These(mut own), Pids::These(others)) => {
+                own.extend(others);
+                Pids::These(own)
+            }
+            _ => Pids::Unlisted,
+        };
+        Self { pids, ..self }
+    }
+
+    pub(crate) fn coarsen(&mut self) {
+        if matches!(&self.pids, Pids::These(pids) if pids.len() > MAX_COARSE_PIDS) {
+            self.pids = Pids::Unlisted;
+        }
+    }
+}
+
+/// Process IDs come in runs, so their differences compress to almost nothing.
+mod differences {
+    use std::collections::BTreeSet;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(pids: &BTreeSet<u32>, to: S) -> Result<S::Ok, S::Error> {
+        let previous = std::iter::once(&0).chain(pids);
+        to.collect_seq(pids.iter().zip(previous).map(|(pid, previous)| pid - previous))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<BTreeSet<u32>, D::Error> {
+        let mut pid = 0u32;
+        let next = |difference| {
+            pid = pid.wrapping_add(difference);
+            pid
+        };
+        Ok(Vec::<u32>::deserialize(from)?.into_iter().map(next).collect())
+    }
+}

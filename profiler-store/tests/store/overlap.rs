@@ -1,0 +1,130 @@
+//! Two recorders at once: what each was watching decides what counts.
+
+use profiler_model::{Coverage, Profile, TimeKind};
+use profiler_store::{Kind, NewRecording, Note, Recorder, Selection};
+use tempfile::{TempDir, tempdir};
+
+use crate::support::*;
+
+const FIRST_NAMESPACE: u64 = 4_026_531_836;
+
+fn watching(pid_namespace: u64, pids: Option<&[u32]>, mut window: Profile) -> Profile {
+    let pids = pids.map(|pids| pids.iter().copied().collect());
+    window.coverage = Some(Coverage { pid_namespace, pids });
+    window
+}
+
+/// A store of two services that ran at once, on these hosts.
+fn record_on(hosts: [&str; 2], windows: [Vec<Profile>; 2]) -> TempDir {
+    let dir = tempdir().unwrap();
+    let recorders = hosts.map(|host| {
+        let new = NewRecording { kind: Kind::Service, host: host.into(), ..Default::default() };
+        Recorder::begin(dir.path(), new).unwrap()
+    });
+    for (mut recorder, windows) in recorders.into_iter().zip(windows) {
+        windows.iter().for_each(|window| recorder.write_window(window).unwrap());
+        recorder.finish().unwrap();
+    }
+    dir
+}
+
+fn record(first: Vec<Profile>, second: Vec<Profile>) -> TempDir {
+    record_on(["h", "h"], [first, second])
+}
+
+#[test]
+fn short_processes_count_once_whichever_recorder_sampled_them_in_every_tier() {
+    for is_whole_host in [true, false] {
+        // Each window has four short processes, and each recorder happens to sample two.
+        let windows = |sampled: [u32; 2], is_whole_host: bool| {
+            let of_turn = |turn: u32| {
+                let [a, b] = sampled.map(|n| format!("comm=cc,pid={}", 100 + turn * 4 + n));
+                let pids = [0, 1, 2, 3].map(|n| 100 + turn * 4 + n);
+                let window = window(i64::from(turn) * 10, 10, &[(&a, "f", 1), (&b, "f", 1)]);
+                watching(7, (!is_whole_host).then_some(&pids), window)
+            };
+            (0..12).map(of_turn).collect()
+        };
+        let dir = record(windows([0, 1], false), windows([2, 3], is_whole_host));
+        for (start, end) in TIER_STEPS {
+            pass_time(dir.path(), start, end);
+            let loaded = load(dir.path(), &Selection { labels: Some(vec![]), ..range(0, 120) });
+            assert_eq!(
+                (loaded.profile.total().count, loaded.profile.meta.duration.as_secs()),
+                (24, 120)
+            );
+            assert_eq!(loaded.notes, [Note::Overlap { samples: 24 }]);
+        }
+    }
+}
+
+#[test]
+fn two_processes_of_one_program_both_count_in_every_tier() {
+    let one = |pid: u32| {
+        let labels = format!("comm=worker,pid={pid}");
+        vec![watching(7, Some(&[pid]), window(0, 10, &[(&labels, "f", 5)]))]
+    };
+    let dir = record(one(1), one(2));
+    for (start, end) in TIER_STEPS {
+        pass_time(dir.path(), start, end);
+        assert_eq!(count(dir.path(), &range(0, 10)), 10);
+    }
+}
+
+#[test]
+fn the_ends_of_an_overlap_lose_nothing_and_adjacent_ranges_add_up() {
+    // One process takes ten samples a second for a minute.
+    let steady = |pids, start| watching(7, pids, window(start, 10, &[("comm=a,pid=1", "f", 100)]));
+    let long = (0..60).step_by(10).map(|start| steady(Some(&[1]), start)).collect();
+    let dir = record(long, vec![steady(None, 13), steady(None, 23)]);
+    let loaded = load(dir.path(), &range(0, 60));
+    assert_eq!((loaded.profile.total().count, loaded.profile.total().value), (600, 600_000));
+    assert_eq!(loaded.notes, [Note::Overlap { samples: 200 }, Note::OverlapEnds { samples: 100 }]);
+    assert_eq!(count(dir.path(), &range(0, 24)) + count(dir.path(), &range(24, 60)), 600);
+}
+
+#[test]
+fn a_process_that_lived_only_during_the_overlap_is_not_spread_over_its_ends() {
+    let samples = [("comm=brief,pid=1", "f", 20), ("comm=steady,pid=2", "f", 100)];
+    let long = watching(7, Some(&[1, 2]), window(0, 10, &samples));
+    let samples = [("comm=brief,pid=1", "f", 20), ("comm=steady,pid=2", "f", 20)];
+    let dir = record(vec![long], vec![watching(7, None, window(4, 2, &samples))]);
+    let of = |comm| count(dir.path(), &filtered(range(0, 10), "comm", comm));
+    assert_eq!((of("brief"), of("steady")), (20, 100));
+}
+
+#[test]
+fn the_same_id_is_another_process_on_another_host_in_another_namespace_or_after_reuse() {
+    let one = |namespace, pids, labels| {
+        vec![watching(namespace, pids, window(0, 10, &[(labels, "f", 5)]))]
+    };
+    let (a, b) = ("comm=a,cgroup=/a,pid=1", "comm=b,cgroup=/b,pid=1");
+    let total = |dir: TempDir| count(dir.path(), &range(0, 10));
+    assert_eq!(total(record_on(["h", "i"], [one(7, None, a), one(7, None, a)])), 10);
+    assert_eq!(total(record(one(7, Some(&[1]), a), one(7, Some(&[1]), b))), 10);
+    assert_eq!(total(record(one(FIRST_NAMESPACE, Some(&[1]), a), one(7, Some(&[1]), b))), 10);
+    let siblings = record(one(7, None, a), one(8, None, a));
+    assert_eq!(load(siblings.path(), &range(0, 10)).notes, [Note::PidNamespaces]);
+    assert_eq!(total(siblings), 10);
+
+    // Seen from outside its namespace, the same process has another ID.
+    let outside = "comm=a,cgroup=/a,pid=900";
+    assert_eq!(total(record(one(7, None, a), one(FIRST_NAMESPACE, None, outside))), 5);
+    assert_eq!(total(record(one(7, None, a), one(FIRST_NAMESPACE, Some(&[900]), outside))), 5);
+}
+
+#[test]
+fn waits_are_covered_only_by_a_recorder_of_waits() {
+    let host = |samples| vec![watching(7, None, window(0, 10, samples))];
+    let unit = || {
+        vec![watching(
+            7,
+            Some(&[1]),
+            window(0, 10, &[("pid=1", "f", 5), ("pid=1,wait=io", "f", 3)]),
+        )]
+    };
+    let wall =
+        |dir: TempDir| count(dir.path(), &Selection { kind: TimeKind::Wall, ..range(0, 10) });
+    assert_eq!(wall(record(host(&[("pid=1", "f", 5)]), unit())), 5 + 3);
+    assert_eq!(wall(record(host(&[("pid=1", "f", 5), ("pid=2,wait=io", "f", 7)]), unit())), 5 + 7);
+}
