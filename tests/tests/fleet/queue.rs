@@ -20,7 +20,10 @@ fn a_window_that_was_rolled_up_unsent_counts_as_dropped_once() {
     for seconds in [4 * 3600, 4 * 3600 - 10, 4 * 3600 - 20, 600, 590] {
         host.record(ago(seconds), &[("comm=old", "main;work", 5)]);
     }
-    while host.recorder.maintain(&Retention::default(), ago(0)).unwrap() == Upkeep::Unfinished {}
+    // Detail goes by the time that was recorded since, which is two windows here.
+    let windows_for = std::time::Duration::from_secs(15);
+    let retention = Retention { windows_for, ..Retention::default() };
+    while host.recorder.maintain(&retention, ago(0)).unwrap() == Upkeep::Unfinished {}
     drop(host);
 
     let (_target, config) = busy(&lab);
