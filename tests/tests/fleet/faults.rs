@@ -59,6 +59,8 @@ fn the_fleet_is_the_exact_sum_of_its_hosts_after_a_server_and_a_daemon_are_kille
     for daemon in [first, second, third] {
         daemon.stop();
     }
+    // The range ends here, so that it holds the services alone.
+    let stopped = jiff::ZonedDateTime::now();
     // A service waits only seconds for its last windows; the next profilerd sends what is left.
     for (host, url) in HOSTS.iter().zip(&urls) {
         let last = lab
@@ -67,7 +69,7 @@ fn the_fleet_is_the_exact_sum_of_its_hosts_after_a_server_and_a_daemon_are_kille
     }
 
     let everything = |store: Store| {
-        let source = store.resolve("10m", &jiff::ZonedDateTime::now()).unwrap();
+        let source = store.resolve("10m", &stopped).unwrap();
         store
             .load(&Selection { kind: TimeKind::Everything, ..Selection::all_of(source) })
             .unwrap()
