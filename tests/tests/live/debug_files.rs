@@ -1,5 +1,6 @@
 //! A stripped binary is named from its debug file, and never from another build's.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
 use profiler_tests::{Lab, wait_until};
@@ -104,4 +105,79 @@ fn a_server_that_never_answers_costs_no_samples() {
     assert!(said.contains("no samples lost") && lab.folded("out.folded").total() > 1400, "{said}");
     silent.set_nonblocking(true).unwrap();
     wait_until(|| "a request".to_owned(), || silent.accept().is_ok());
+}
+
+const ROUTE: &str = "buildid/70726f66696c657264000102/debuginfo";
+const CACHED: &str = "70726f66696c657264000102/debuginfo";
+
+/// Returns profilerd's words.
+fn record_with_variables(lab: &Lab, variables: &str) -> String {
+    let line = format!(
+        "env -u XDG_CACHE_HOME -u DEBUGINFOD_CACHE_PATH no_proxy=127.0.0.1 HOME=$PWD/home {variables} \
+         profilerd -F 999 -o out.folded -- ./brief 200"
+    );
+    lab.attempt(&line).expect_success(&line).stderr
+}
+
+#[test]
+fn a_file_url_fills_the_cache_that_elfutils_would_use() {
+    let lab = split(&format!("{ID} -static"));
+    lab.run(&format!("install -D brief.debug 'my files/{ROUTE}'; mkdir home"));
+    let urls = "DEBUGINFOD_URLS=\"ima:ignore file://$PWD/absent file://$PWD/my%20files/\"";
+    for (preparation, variables, cache) in [
+        ("true", "DEBUGINFOD_CACHE_PATH= XDG_CACHE_HOME=", "home/.cache/debuginfod_client"),
+        ("true", "XDG_CACHE_HOME=$PWD/xdg", "xdg/debuginfod_client"),
+        (
+            "mkdir home/.debuginfod_client_cache",
+            "XDG_CACHE_HOME=$PWD/xdg",
+            "home/.debuginfod_client_cache",
+        ),
+        ("true", "DEBUGINFOD_CACHE_PATH=own", "own"),
+    ] {
+        lab.run(preparation);
+        let said = record_with_variables(&lab, &format!("{urls} {variables}"));
+        lab.folded("out.folded").assert_at_least(85.0, is_in_work);
+        assert!(lab.path(cache).join(CACHED).exists() && !said.contains("debuginfod"), "{said}");
+    }
+    let said = record_with_variables(
+        &lab,
+        &format!("{urls} DEBUGINFOD_CACHE_PATH=small DEBUGINFOD_MAXSIZE=1000"),
+    );
+    assert!(said.contains("over 1000 bytes") && !lab.path("small").join(CACHED).exists(), "{said}");
+}
+
+#[test]
+fn a_server_without_a_scheme_gets_the_headers_of_the_file() {
+    let lab = split(&format!("{ID} -static"));
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    let file = std::fs::read(lab.path("brief.debug")).unwrap();
+    std::thread::spawn(move || {
+        for mut client in server.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok);
+            let head: Vec<_> =
+                lines.take_while(|line| !line.is_empty()).map(|line| line.to_lowercase()).collect();
+            let has = |wanted: &str| head.iter().any(|line| line == wanted);
+            let (status, body) = if !has("authorization: bearer a:b") || !has("x-team: c") {
+                (401, &[][..])
+            } else if has(&format!("get /{ROUTE} http/1.1")) {
+                (200, &file[..])
+            } else {
+                (404, &[][..])
+            };
+            let length = body.len();
+            let head = format!(
+                "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n"
+            );
+            let _ = client.write_all(&[head.as_bytes(), body].concat());
+        }
+    });
+    let urls = format!("DEBUGINFOD_URLS='ima:enforcing {address} ima:ignore'");
+    let said = record_with_variables(&lab, &urls);
+    assert!(said.contains("answered 401"), "{said}");
+
+    lab.write("headers", "\u{feff}Authorization: Bearer a:b\r\n\r\nno header\r\nX-Team:c");
+    let said = record_with_variables(&lab, &format!("{urls} DEBUGINFOD_HEADERS_FILE=headers"));
+    lab.folded("out.folded").assert_at_least(85.0, is_in_work);
+    assert!(said.contains("not its signature") && !said.contains("gave no file"), "{said}");
 }

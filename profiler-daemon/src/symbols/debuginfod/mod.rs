@@ -1,14 +1,18 @@
 //! Fetches debug files from the servers in `DEBUGINFOD_URLS`, on a thread of its own.
 
-use std::fs::File;
+mod environment;
+
+use std::fs::{DirBuilder, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use profiler_binary::{Elf, MAX_FILE_BYTES};
 
+use self::environment::Source;
 use crate::user::User;
 
 const MOST_QUEUED: usize = 64;
@@ -22,26 +26,26 @@ pub(super) type Download = Receiver<File>;
 pub(crate) struct Debuginfod(SyncSender<(String, SyncSender<File>)>);
 
 struct Server {
-    url: String,
+    source: Source,
+    /// Whether the user asks for IMA signatures, and has yet to hear that they are not checked.
+    owes_warning: bool,
     paused_until: Instant,
 }
 
 impl Debuginfod {
-    /// None when no server is set. The cache is the one that gdb and elfutils use.
+    /// None when no server is set.
     pub(crate) fn start(user: Option<User>) -> Result<Option<Self>> {
         let urls = std::env::var("DEBUGINFOD_URLS").unwrap_or_default();
-        let server = |url: &str| Server {
-            url: url.trim_end_matches('/').to_owned(),
-            paused_until: Instant::now(),
-        };
-        let mut servers: Vec<Server> = urls.split_whitespace().map(server).collect();
+        let server =
+            |(source, owes_warning)| Server { source, owes_warning, paused_until: Instant::now() };
+        let mut servers: Vec<Server> =
+            environment::sources(&urls).into_iter().map(server).collect();
         if servers.is_empty() {
             return Ok(None);
         }
         let home = User::home_or_own(user.as_ref());
-        let cache = std::env::var_os("DEBUGINFOD_CACHE_PATH").map(PathBuf::from);
-        let Some(cache) = cache.or(home.map(|home| home.join(".cache/debuginfod_client"))) else {
-            anyhow::bail!(
+        let Some(cache) = environment::cache(home.as_deref()) else {
+            bail!(
                 "debuginfod needs a cache folder; set HOME or DEBUGINFOD_CACHE_PATH, or unset DEBUGINFOD_URLS"
             );
         };
@@ -75,8 +79,8 @@ fn agent() -> ureq::Agent {
     let config = ureq::Agent::config_builder()
         .tls_config(profiler_store::Server::tls().build())
         .timeout_connect(Some(Duration::from_secs(5)))
-        .timeout_recv_response(Some(Duration::from_secs(90)))
-        .timeout_global(Some(Duration::from_secs(1800)));
+        .timeout_recv_response(environment::time_limit("DEBUGINFOD_TIMEOUT", 90))
+        .timeout_global(environment::time_limit("DEBUGINFOD_MAXTIME", 1800));
     config.build().into()
 }
 
@@ -85,27 +89,69 @@ impl Server {
         if Instant::now() < self.paused_until {
             return None;
         }
-        let saved = match agent.get(format!("{}/buildid/{build_id}/debuginfo", self.url)).call() {
-            Ok(response) => save(response.into_body().into_reader(), build_id, path),
-            Err(ureq::Error::StatusCode(_)) => return None,
+        let body = self.open(agent, &format!("buildid/{build_id}/debuginfo")).transpose()?;
+        let file = body
+            .and_then(|body| save(body, build_id, path))
+            .inspect_err(|error| {
+                tracing::warn!("debuginfod gave no file for build {build_id}: {error:#}")
+            })
+            .ok()?;
+        if std::mem::take(&mut self.owes_warning) {
+            tracing::warn!(
+                "DEBUGINFOD_URLS has ima:enforcing, but profilerd checks only a debug file's build ID, not its signature"
+            );
+        }
+        Some(file)
+    }
+
+    /// None if the server does not have the file.
+    fn open(&mut self, agent: &ureq::Agent, route: &str) -> Result<Option<Box<dyn Read>>> {
+        let url = match &self.source {
+            Source::Http(url) => url,
+            Source::Folder(folder) => {
+                let path = folder.join(route);
+                return Ok(if path.is_file() { Some(Box::new(File::open(path)?)) } else { None });
+            }
+        };
+        let mut request = agent.get(format!("{url}/{route}"));
+        // Read for each request, since a token in it may be replaced.
+        match environment::headers() {
+            Ok(headers) => {
+                for (name, value) in &headers {
+                    request = request.header(name, value);
+                }
+            }
+            Err(error) => {
+                static WARNED: std::sync::Once = std::sync::Once::new();
+                WARNED.call_once(|| tracing::warn!("cannot read DEBUGINFOD_HEADERS_FILE: {error}"));
+            }
+        }
+        if let Some(bytes) = environment::size_limit() {
+            request = request.header("X-DEBUGINFOD-MAXSIZE", bytes);
+        }
+        match request.call() {
+            Ok(response) => Ok(Some(Box::new(response.into_body().into_reader()))),
+            Err(ureq::Error::StatusCode(401)) => {
+                self.paused_until = Instant::now() + PAUSE;
+                bail!("the server answered 401; put its credentials in DEBUGINFOD_HEADERS_FILE")
+            }
+            Err(ureq::Error::StatusCode(_)) => Ok(None),
             Err(error) => {
                 self.paused_until = Instant::now() + PAUSE;
                 Err(error.into())
             }
-        };
-        saved
-            .inspect_err(|error| {
-                tracing::warn!("debuginfod gave no file for build {build_id}: {error:#}")
-            })
-            .ok()
+        }
     }
 }
 
 fn save(body: impl Read, build_id: &str, path: &Path) -> Result<File> {
     let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)?;
+    // The file may have come from behind a password.
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    io::copy(&mut body.take(MAX_FILE_BYTES), &mut file)?;
+    let limit = environment::size_limit().unwrap_or(MAX_FILE_BYTES).min(MAX_FILE_BYTES);
+    let bytes = io::copy(&mut body.take(limit + 1), &mut file)?;
+    ensure!(bytes <= limit, "it has over {limit} bytes");
     ensure!(has_build_id(file.as_file(), build_id), "the server sent another file");
     file.persist(path)?;
     // The symbolizer must not get a descriptor through which it could write.
