@@ -62,6 +62,7 @@ mod selection;
 mod store;
 mod time;
 mod time_set;
+mod time_slots;
 mod varint;
 mod watched;
 mod window;

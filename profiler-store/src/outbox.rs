@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use profiler_model::{Profile, TimeKind};
 use rusqlite::{Connection, params};
 use twox_hash::XxHash3_64;
@@ -11,7 +12,9 @@ use crate::database::{self, begin_write};
 use crate::error::{Problem, Result};
 use crate::read::{Databases, Reader};
 use crate::window::Window;
-use crate::{Error, Heartbeat, Labels, Recording, Selection, Source, catalog, location};
+use crate::{
+    Error, Heartbeat, Labels, Recording, Selection, Source, catalog, location, time_slots,
+};
 
 /// A batch ends with the window that takes it past this. It bounds the memory of pushing.
 const BATCH_SAMPLES: u64 = 10_000;
@@ -60,8 +63,7 @@ impl Outbox {
     /// Waits for any other holder. `destination` is one of [`crate::NewRecording::destinations`].
     pub fn open(dir: &Path, destination: &str) -> Result<Self, Error> {
         let open = || {
-            let name = format!("push-{:016x}.lock", XxHash3_64::oneshot(destination.as_bytes()));
-            let _lock = location::lock_file(&dir.join(name))?;
+            let _lock = location::lock_file(&own_file(dir, destination, "lock"))?;
             let db = database::open_to_write(dir)?;
             db.execute_batch("PRAGMA cache_size = -512")?;
             Ok(Self { dir: dir.to_owned(), destination: destination.to_owned(), db, _lock })
@@ -132,6 +134,19 @@ impl Outbox {
         })
     }
 
+    /// A time at or just after the start of the batch's first window, in a millisecond that no other
+    /// window or `number` has at this destination. Asking again gives the same.
+    pub fn unique_time(&self, batch: &Batch, number: usize) -> Result<Timestamp, Error> {
+        let window = batch.windows.first();
+        let owner = format!("{} {} {number}", batch.recording.id, window.map_or(0, |it| it.id));
+        let start = window.and_then(|it| it.profile.meta.start).unwrap_or(batch.recording.start);
+        let path = own_file(&self.dir, &self.destination, "times");
+        let owner = XxHash3_64::oneshot(owner.as_bytes());
+        let millisecond = time_slots::reserve(&path, owner, start.as_millisecond())
+            .map_err(|error| Problem::from(error).at(&self.dir))?;
+        Ok(Timestamp::from_millisecond(millisecond).unwrap_or(start))
+    }
+
     /// Takes the batch off the queue.
     pub fn settle(&self, batch: &Batch) -> Result<(), Error> {
         self.attempt(|db| {
@@ -154,6 +169,10 @@ impl Outbox {
     fn attempt<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T, Error> {
         work(&self.db).map_err(|problem| problem.at(&self.dir))
     }
+}
+
+fn own_file(dir: &Path, destination: &str, extension: &str) -> PathBuf {
+    dir.join(format!("push-{:016x}.{extension}", XxHash3_64::oneshot(destination.as_bytes())))
 }
 
 fn read_windows(

@@ -2,7 +2,9 @@
 
 Usage: pyroscope.py HOST PORT [AUTHORIZATION]; the last also turns on TLS and tenants.
 It saves each accepted profile as accepted/N.pb.gz and N.json, and prints each request's status.
-The file `script` holds a line for each coming request: `ok`, `slow`, or a status and a message.
+The file `script` holds a line for each coming request: `ok`, `slow`, `lost` (stored, but answered
+with 502), or a status and a message.
+Like the server, it keeps one of the profiles that share a series and a millisecond, and answers 200.
 """
 
 import gzip
@@ -17,6 +19,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 MIB = 1 << 20
 AUTHORIZATION = sys.argv[3] if len(sys.argv) > 3 else None
 series_seen = set()
+times_seen = set()
 
 
 class Refusal(Exception):
@@ -76,9 +79,11 @@ def check_profile(raw, labels):
     for sample in profile[2]:
         series_seen.add((json.dumps(labels, sort_keys=True), tuple(fields(sample).get(3, []))))
     need(len(series_seen) <= 5000, "Maximum active series limit exceeded", 429)
+    return profile[9][0] // 1_000_000
 
 
 def follow_script():
+    """Returns whether the answer is to be lost."""
     if os.path.exists("script"):
         with open("script", "r+") as script:
             first, *rest = script.readlines() or ["ok"]
@@ -87,9 +92,12 @@ def follow_script():
             script.writelines(rest)
         if first.strip() == "slow":
             time.sleep(1)
+        elif first.strip() == "lost":
+            return True
         elif first.strip() != "ok":
             status, message = first.strip().split(" ", 1)
             raise Refusal(int(status), message)
+    return False
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -99,15 +107,19 @@ class Handler(BaseHTTPRequestHandler):
         given, tenant = self.headers["Authorization"], self.headers["X-Scope-OrgID"]
         need(given == AUTHORIZATION, f"{given} is not allowed", 401)
         need(tenant or not AUTHORIZATION, "no org id", 401)
-        follow_script()
+        is_lost = follow_script()
         for series in map(fields, fields(body)[1]):
             labels = check_labels(series[1])
             for sample in map(fields, series[2]):
-                check_profile(sample[1][0], labels)
+                key = tenant, frozenset(labels.items()), check_profile(sample[1][0], labels)
+                if key in times_seen:
+                    continue
+                times_seen.add(key)
                 name = f"accepted/{len(os.listdir('accepted')) // 2}"
                 with open(f"{name}.pb.gz", "wb") as profile, open(f"{name}.json", "w") as about:
                     profile.write(sample[1][0])
                     json.dump({"labels": labels, "tenant": tenant, "path": self.path}, about)
+        need(not is_lost, "bad gateway", 502)
 
     def do_POST(self):
         status, answer = 200, b""

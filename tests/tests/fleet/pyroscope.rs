@@ -216,3 +216,43 @@ fn a_limit_on_the_rate_is_waited_out_at_the_end() {
     flush(&lab, &url);
     assert_eq!(pprof(&lab, "samples"), [("main".to_owned(), 3)].into());
 }
+
+#[test]
+fn parts_windows_and_recordings_of_one_series_each_count_once_across_retries() {
+    let lab = Lab::default();
+    let (_mock, url) = mock(&lab);
+    let stacks: Vec<_> = (0..400).map(|n| format!("{n}{};large", "x".repeat(8000))).collect();
+    let large: Vec<_> = stacks.iter().map(|stack| ("comm=a", stack.as_str(), 1)).collect();
+    let start = recently();
+    let mut host = Host::service(&lab, &url, "h", "");
+    host.record(start, &large);
+    // Short windows and runs start where the parts of the one before lie.
+    for (microseconds, run) in [(1, 1), (1000, 2), (2000, 3)] {
+        let labels = format!("comm=a,run={run}");
+        host.record(start + SignedDuration::from_micros(microseconds), &[(&labels, "short", 5)]);
+    }
+    drop(host);
+    Host::service(&lab, &url, "h", "").record(start, &[("comm=a", "beside", 7)]);
+
+    // Each of these daemons ends at an answer that is lost, and the next sends that part again.
+    for _ in 0..2 {
+        lab.write("script", "ok\nlost\n".to_owned() + &"503 unavailable\n".repeat(100));
+        assert!(flush(&lab, &url).contains("windows not pushed"));
+    }
+    lab.write("script", "");
+    flush(&lab, &url);
+    let expected = [("large", 400), ("short", 15), ("beside", 7)];
+    assert_eq!(pprof(&lab, "samples"), expected.map(|(name, n)| (name.to_owned(), n)).into());
+}
+
+#[test]
+fn a_program_that_is_named_like_the_rest_is_kept_beside_it() {
+    let lab = Lab::default();
+    let (_mock, url) = mock(&lab);
+    let programs: Vec<_> = (0..60).map(|n| format!("comm=job{n}")).collect();
+    let mut samples: Vec<_> = programs.iter().map(|labels| (labels.as_str(), "leaf", 1)).collect();
+    samples.push(("comm=[others]", "leaf", 40));
+    Host::service(&lab, &url, "h", "").record(recently(), &samples);
+    flush(&lab, &url);
+    assert_eq!(pprof(&lab, "samples"), [("leaf".to_owned(), 100)].into());
+}

@@ -1,4 +1,5 @@
-//! Pyroscope's push protocol. It counts twice what it gets twice, so each request is noted as done.
+//! Pyroscope's push protocol. Of the profiles that share a series and a millisecond it keeps one,
+//! and answers 200 to all. So each part has a time of its own, and has it again when it is retried.
 
 mod labels;
 mod parts;
@@ -36,7 +37,18 @@ impl Pyroscope {
     pub(super) fn send(&mut self, outbox: &Outbox, batch: &Batch) -> Result<Option<String>, Error> {
         let Some(window) = batch.windows.first() else { return Ok(None) };
         self.refusal.take_if(|_| batch.parts_done == 0);
-        for (done, part) in (1..).zip(Parts::new(&window.profile)).skip(batch.parts_done) {
+        let mut parts = Parts::new(&window.profile);
+        // Parts of different series share these.
+        let mut times = Vec::new();
+        for done in 1.. {
+            let Some(number) = parts.next_number() else { break };
+            if number == times.len() {
+                times.push(outbox.unique_time(batch, number)?);
+            }
+            let Some(part) = parts.next_at(times[number]) else { break };
+            if done <= batch.parts_done {
+                continue;
+            }
             match self.post(part) {
                 Ok(()) => {}
                 Err(failure) if is_final(&failure) => self.refusal = Some(failure.to_string()),

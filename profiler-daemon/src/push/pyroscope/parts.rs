@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use profiler_model::format::pprof;
 use profiler_model::{Importer, LabelSetId, Meta, Profile, Sample, TimeKind};
 use profiler_store::Labels;
@@ -25,6 +26,8 @@ pub(super) struct Parts<'a> {
     window: &'a Profile,
     /// The next is the last.
     waiting: Vec<(Labels, Vec<Sample>)>,
+    /// How many parts each series has had.
+    given: BTreeMap<Labels, usize>,
 }
 
 impl<'a> Parts<'a> {
@@ -37,11 +40,12 @@ impl<'a> Parts<'a> {
         let smallest = waiting.drain(..waiting.len().saturating_sub(MOST_SERIES));
         let lumped = by_series(window, smallest.flat_map(|(_, samples)| samples), true);
         waiting.splice(..0, lumped);
-        Self { window, waiting }
+        Self { window, waiting, given: BTreeMap::new() }
     }
 
-    fn encode(&self, samples: &[Sample]) -> Vec<u8> {
-        let mut profile = Profile::new(Meta { kind: TimeKind::Cpu, ..self.window.meta.clone() });
+    fn encode(&self, samples: &[Sample], time: Timestamp) -> Vec<u8> {
+        let meta = Meta { kind: TimeKind::Cpu, start: Some(time), ..self.window.meta.clone() };
+        let mut profile = Profile::new(meta);
         let mut importer = Importer::new(self.window);
         for sample in samples {
             let stack = importer.stack(&mut profile, sample.stack);
@@ -52,16 +56,18 @@ impl<'a> Parts<'a> {
         let _ = pprof::write_uncompressed(&profile, &mut bytes);
         bytes
     }
-}
 
-impl Iterator for Parts<'_> {
-    type Item = Part;
+    /// How many parts of its series precede the next part; none if there is no next.
+    pub(super) fn next_number(&self) -> Option<usize> {
+        self.waiting.last().map(|(labels, _)| self.given.get(labels).copied().unwrap_or(0))
+    }
 
-    fn next(&mut self) -> Option<Part> {
+    pub(super) fn next_at(&mut self, time: Timestamp) -> Option<Part> {
         let (labels, mut samples) = self.waiting.pop()?;
+        *self.given.entry(labels.clone()).or_default() += 1;
         loop {
             if samples.len() <= MOST_SAMPLES {
-                let pprof = self.encode(&samples);
+                let pprof = self.encode(&samples, time);
                 if pprof.len() <= MOST_BYTES || samples.len() == 1 {
                     return Some(Part { labels, pprof });
                 }
