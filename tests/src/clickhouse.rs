@@ -11,10 +11,24 @@ use tempfile::TempDir;
 
 use crate::{Outcome, Running, wait_until};
 
-/// The user `fleet` has this password; `default` has none.
+/// The user `fleet` has this password; `default` and those of `PROFILES` have none.
 pub const PASSWORD: &str = "s3cret: #pass=word";
 /// The name of the cluster in which every server is a shard.
 pub const CLUSTER: &str = "shards";
+
+/// Users, each with the settings of its profile.
+const PROFILES: [(&str, &str); 4] = [
+    ("reader", "<readonly>1</readonly>"),
+    ("lenient", "<skip_unavailable_shards>1</skip_unavailable_shards>"),
+    (
+        "lenient_reader",
+        "<skip_unavailable_shards>1</skip_unavailable_shards><readonly>1</readonly>",
+    ),
+    (
+        "hasty",
+        "<max_rows_to_group_by>1</max_rows_to_group_by><group_by_overflow_mode>any</group_by_overflow_mode>",
+    ),
+];
 
 pub struct ClickHouse {
     pub http: SocketAddr,
@@ -106,12 +120,14 @@ fn configuration(
     more: &str,
 ) -> String {
     let (folder, host, port) = (folder.path().display(), http.ip(), http.port());
-    let user = |password| {
+    let user = |password, profile| {
         let network = "<networks><ip>127.0.0.0/8</ip></networks>";
         format!(
-            "<password>{password}</password>{network}<profile>default</profile><quota>default</quota>"
+            "<password>{password}</password>{network}<profile>{profile}</profile><quota>default</quota>"
         )
     };
+    let profiles = PROFILES.map(|(name, settings)| format!("<{name}>{settings}</{name}>")).concat();
+    let users = PROFILES.map(|(name, _)| format!("<{name}>{}</{name}>", user("", name))).concat();
     format!(
         "<yandex>
             <logger><level>warning</level><console>1</console></logger>
@@ -120,11 +136,11 @@ fn configuration(
             <mark_cache_size>268435456</mark_cache_size>
             <remote_servers><{CLUSTER}>{shards}</{CLUSTER}></remote_servers>
             <users_config>config.xml</users_config>
-            <profiles><default/></profiles><quotas><default/></quotas>
-            <users><default>{}</default><fleet>{}</fleet></users>
+            <profiles><default/>{profiles}</profiles><quotas><default/></quotas>
+            <users><default>{}</default><fleet>{}</fleet>{users}</users>
             {more}
         </yandex>",
-        user(""),
-        user(PASSWORD)
+        user("", "default"),
+        user(PASSWORD, "default")
     )
 }

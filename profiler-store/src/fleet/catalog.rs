@@ -78,8 +78,7 @@ impl Catalog<'_> {
     }
 
     pub(super) fn history(&self) -> Result<History> {
-        let sql = format!("SELECT sum(bytes_on_disk) {}", self.0.own_parts());
-        let bytes = self.0.select::<u64>(&sql)?.pop().unwrap_or(0);
+        let bytes = self.0.bytes_on_disk()?;
         let dir = self.0.address().to_string().into();
         Ok(History { dir, bytes, span: self.span("is_service")? })
     }

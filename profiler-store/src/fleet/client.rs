@@ -3,21 +3,21 @@
 use std::time::Duration;
 
 use super::Result;
-use super::rows::Take;
+use super::rows::{Take, list};
 use super::schema::FORMAT;
+use super::settings::{LONGEST_PLAIN_QUERY, UserSettings};
 use crate::{Address, Error, Failure, Protocol, Server};
 
-/// Under ClickHouse's default of 256 KiB.
-const LONGEST_PLAIN_QUERY: usize = 200_000;
 /// ClickHouse's codes for a table and a database that do not exist.
 const MISSING: [&str; 2] = ["Code: 60", "Code: 81"];
+/// Its codes for a setting that this user may not change.
+const LOCKED: [&str; 2] = ["Code: 164", "Code: 452"];
 
 pub(crate) struct Client {
     pub(super) server: Server,
     /// Of the schema; empty on a single server.
     pub(super) cluster: String,
-    /// Whether the server has asynchronous inserts, which came in 2021.
-    is_recent: bool,
+    pub(super) settings: UserSettings,
 }
 
 impl Client {
@@ -29,7 +29,7 @@ impl Client {
             return Err(Error::BadUrl(why.to_owned()));
         }
         let server = Server::new(address, patience)?;
-        Ok(Self { server, cluster: String::new(), is_recent: false })
+        Ok(Self { server, cluster: String::new(), settings: UserSettings::default() })
     }
 
     /// For reading and for changing the schema, which may take long.
@@ -53,10 +53,9 @@ impl Client {
 
     /// Whether the database has the schema. One of a newer format is an error.
     pub(super) fn find_schema(&mut self) -> Result<bool> {
-        let sql = "SELECT version, cluster,
-                       (SELECT count() FROM system.settings WHERE name = 'wait_for_async_insert')
-                   FROM profilerd FORMAT TabSeparated";
-        let answer = match self.post(sql, &[("database", self.address().database())]) {
+        let settings = UserSettings::expression();
+        let sql = format!("SELECT version, cluster, {settings} FROM profilerd FORMAT TabSeparated");
+        let answer = match self.post(&sql, &[("database", self.address().database())]) {
             Err(failure) if MISSING.iter().any(|code| has_code(&failure, code)) => {
                 return Ok(false);
             }
@@ -64,7 +63,7 @@ impl Client {
         };
         let answer = String::from_utf8_lossy(&answer);
         let fields: Vec<_> = answer.trim_end().split('\t').collect();
-        let (Some(Ok(format)), [_, cluster, recent]) =
+        let (Some(Ok(format)), [_, cluster, settings]) =
             (fields.first().map(|format| format.parse::<u64>()), &fields[..])
         else {
             return Err(self.error("does not answer as ClickHouse does; check the host and port"));
@@ -74,7 +73,8 @@ impl Client {
                 "has format {format}, and this version knows formats up to {FORMAT}; upgrade profilerd"
             )));
         }
-        (self.cluster, self.is_recent) = ((*cluster).to_owned(), *recent == "1");
+        self.cluster = (*cluster).to_owned();
+        self.settings = UserSettings::parse(settings, !cluster.is_empty());
         Ok(true)
     }
 
@@ -87,8 +87,8 @@ impl Client {
     }
 
     /// Runs a statement outside the database, which need not exist.
-    pub(super) fn execute(&self, sql: &str) -> Result<()> {
-        self.post(sql, &[]).map(drop).map_err(Error::Server)
+    pub(super) fn execute(&self, sql: &str, settings: &[(&str, &str)]) -> Result<()> {
+        self.post(sql, settings).map(drop).map_err(Error::Server)
     }
 
     pub(super) fn select<Row: Take>(&self, sql: &str) -> Result<Vec<Row>> {
@@ -101,17 +101,20 @@ impl Client {
     }
 
     fn select_in<Row: Take>(&self, database: Option<&str>, sql: &str) -> Result<Vec<Row>> {
-        let mut settings = Vec::from_iter(database.map(|name| ("database", name)));
-        if !self.is_recent && sql.contains("ARRAY JOIN") {
-            // It would else unfold the arrays of 65,536 windows at once.
-            settings.push(("max_block_size", "1024"));
-        }
-        if sql.len() > LONGEST_PLAIN_QUERY {
-            let limits = ["max_query_size", "max_ast_elements", "max_expanded_ast_elements"];
-            settings.extend(limits.map(|limit| (limit, "100000000")));
-        }
-        let answer =
-            self.post(&format!("{sql} FORMAT RowBinary"), &settings).map_err(Error::Server)?;
+        let overrides = self.settings.for_select(sql);
+        let mut query = Vec::from_iter(database.map(|name| ("database", name)));
+        query.extend(&overrides);
+        let answer = self.post(&format!("{sql} FORMAT RowBinary"), &query).map_err(|mut failure| {
+            if !overrides.is_empty() && LOCKED.iter().any(|code| has_code(&failure, code)) {
+                let needed = list(overrides.iter().map(|(name, value)| format!(" {name}={value}")));
+                failure.cause += &format!(
+                    "; a whole answer needs{needed}: set that in this user's profile, or give the user readonly=2"
+                );
+            } else if self.settings.is_locked() && sql.len() > LONGEST_PLAIN_QUERY {
+                failure.cause += "; for a query this long, raise max_query_size in this user's profile, or give the user readonly=2";
+            }
+            Error::Server(failure)
+        })?;
         let (mut bytes, mut rows) = (answer.as_slice(), Vec::new());
         while !bytes.is_empty() {
             let row = Row::take(&mut bytes);
@@ -129,8 +132,7 @@ impl Client {
         }
         let sql = format!("INSERT INTO {into} FORMAT RowBinary");
         let mut query = vec![("database", self.address().database()), ("query", &sql)];
-        query.extend((!self.cluster.is_empty()).then_some(("insert_distributed_sync", "1")));
-        query.extend(self.is_recent.then_some(("wait_for_async_insert", "1")));
+        query.extend(self.settings.for_insert());
         let sent =
             self.server.post("/", &query, &[("Content-Encoding", "gzip")], &Server::gzip(rows));
         sent.map(drop).map_err(Error::Server)
@@ -143,6 +145,6 @@ impl Client {
     }
 }
 
-fn has_code(failure: &Failure, code: &str) -> bool {
+pub(super) fn has_code(failure: &Failure, code: &str) -> bool {
     [',', '.'].iter().any(|end| failure.cause.contains(&format!("{code}{end}")))
 }

@@ -11,6 +11,7 @@ mod quality;
 mod read;
 mod rows;
 mod schema;
+mod settings;
 mod uplink;
 
 pub(crate) use client::Client;

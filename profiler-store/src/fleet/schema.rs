@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::client::has_code;
 use super::rows::{date, list, text};
+use super::settings::{Overrides, UserSettings};
 use super::{Client, Result, day_of};
-use crate::time::{length, nanoseconds};
-use crate::{Address, Error};
+use crate::time::{SECOND, length, nanoseconds};
+use crate::{Address, Error, Failure};
 
 pub(super) const FORMAT: u64 = 1;
 
@@ -147,38 +149,46 @@ impl Schema {
             was_there &= exists;
         }
         for statement in &statements {
-            self.run(statement)?;
+            self.run(statement, |_| Vec::new())?;
         }
         // This reaches every shard, and so finds a server that was left out.
         self.servers[0].select::<u64>("SELECT count() FROM recordings")?;
         Ok(was_there)
     }
 
-    /// Drops the days that ended more than `keep` before `now`, and returns them.
+    /// Drops the days that ended more than `keep` before `now`, and returns them. If the server's
+    /// clock is earlier, that counts, so that one wrong clock erases nothing.
     pub fn expire(&mut self, keep: Duration, now: Timestamp) -> Result<Vec<String>> {
-        self.servers[0].require_schema()?;
-        let first_kept = date(day_of(nanoseconds(now).saturating_sub(length(keep))));
+        self.servers.iter_mut().try_for_each(Client::require_schema)?;
         let client = &self.servers[0];
-        let old = || -> Result<Vec<(String, String)>> {
-            let day = "extract(`partition`, '[0-9]{4}-[0-9]{2}-[0-9]{2}')";
-            let parts = client.own_parts();
-            client
-                .select(&format!("SELECT DISTINCT `table`, {day} {parts} AND {day} < {first_kept}"))
+        let clock = client.select::<u32>("SELECT toUInt32(now())")?.pop().unwrap_or(0);
+        let now = nanoseconds(now).min(i64::from(clock) * SECOND);
+        let first_kept = date(day_of(now.saturating_sub(length(keep))));
+        // system.parts would need a grant of its own.
+        let old_days = |table: &Table| {
+            let sql = format!(
+                "SELECT DISTINCT toUInt16(day) FROM {} WHERE day < {first_kept}",
+                table.name
+            );
+            client.select::<u16>(&sql)
         };
         let (database, on) = (client.address().database(), self.on(&client.cluster));
-        let (found, mut days) = (old()?, BTreeSet::new());
+        let mut dropped = BTreeSet::new();
         // Samples go first, so that no reader meets one whose stack is gone.
-        for table in TABLES.map(|table| table.local_name(&client.cluster)) {
-            let of_table = found.iter().filter(|(name, _)| *name == table);
-            for day in of_table.filter_map(|(_, day)| day.parse::<jiff::civil::Date>().ok()) {
-                self.run(&format!("ALTER TABLE `{database}`.{table}{on} DROP PARTITION '{day}'"))?;
-                days.insert(day.to_string());
+        for table in &TABLES {
+            let local = table.local_name(&client.cluster);
+            for day in old_days(table)?.into_iter().map(date) {
+                let sql = format!("ALTER TABLE `{database}`.{local}{on} DROP PARTITION {day}");
+                self.run(&sql, UserSettings::for_drop)?;
+                dropped.insert(day.replace('\'', ""));
+            }
+            if self.servers.len() > 1 && !old_days(table)?.is_empty() {
+                return Err(
+                    client.error("still has old days; name every other server with --member")
+                );
             }
         }
-        if self.servers.len() > 1 && !old()?.is_empty() {
-            return Err(client.error("still has old days; name every other server with --member"));
-        }
-        Ok(days.into_iter().collect())
+        Ok(dropped.into_iter().collect())
     }
 
     fn on(&self, cluster: &str) -> String {
@@ -186,27 +196,58 @@ impl Schema {
         if is_shared { format!(" ON CLUSTER '{cluster}'") } else { String::new() }
     }
 
-    fn run(&self, statement: &str) -> Result<()> {
-        let lacks_keeper =
-            |said: &str| said.contains("zookeeper") || said.contains("ddl background");
-        let done = self.servers.iter().try_for_each(|server| server.execute(statement));
-        done.map_err(|error| match error {
-            Error::Server(failure) if lacks_keeper(&failure.cause.to_lowercase()) => {
-                let fix = "without Keeper, name every other server with --member, and leave --replicated out";
-                self.servers[0].error(format!("{}; {fix}", failure.cause))
+    fn run(&self, statement: &str, overrides: fn(&UserSettings) -> Overrides) -> Result<()> {
+        let execute = |server: &Client| server.execute(statement, &overrides(&server.settings));
+        self.servers.iter().try_for_each(execute).map_err(|mut error| {
+            if let Error::Server(failure) = &mut error
+                && let Some(fix) = fix_for(failure)
+            {
+                failure.cause += &format!("; {fix}");
             }
-            other => other,
+            error
         })
     }
 }
 
+fn fix_for(failure: &Failure) -> Option<&'static str> {
+    let said = failure.cause.to_lowercase();
+    if said.contains("no macro") {
+        Some("--replicated needs the macros `shard` and `replica` in each server's configuration")
+    } else if said.contains("zookeeper") || said.contains("ddl background") {
+        Some("without Keeper, name every other server with --member, and leave --replicated out")
+    } else if has_code(failure, "Code: 359") {
+        Some("set max_partition_size_to_drop to 0 in each server's configuration")
+    } else {
+        None
+    }
+}
+
 impl Client {
-    /// The FROM and WHERE of a query about the parts that our tables have on all shards.
-    pub(super) fn own_parts(&self) -> String {
-        let parts = if self.cluster.is_empty() { "system.parts" } else { "parts" };
+    /// The size of our tables on all shards.
+    pub(super) fn bytes_on_disk(&self) -> Result<u64> {
         let tables = list(TABLES.map(|table| text(&table.local_name(&self.cluster))));
         let database = text(self.address().database());
-        format!("FROM {parts} WHERE active AND database = {database} AND has([{tables}], `table`)")
+        let ours = |name| format!("database = {database} AND has([{tables}], {name})");
+        // Recent servers ask a grant of its own for system.parts, and old ones lack `total_bytes`.
+        let of_server = format!(
+            "SELECT toUInt64(ifNull(sum(total_bytes), 0)) AS bytes FROM system.tables WHERE {}",
+            ours("name")
+        );
+        let sql = match (self.settings.is_recent(), self.cluster.is_empty()) {
+            (true, true) => of_server,
+            // Each shard runs the right side of a join itself, and each has some of the frames.
+            (true, false) => format!(
+                "SELECT any(own.bytes) FROM frames CROSS JOIN ({of_server}) AS own GROUP BY shardNum()"
+            ),
+            (false, is_single) => {
+                let parts = if is_single { "system.parts" } else { "parts" };
+                format!(
+                    "SELECT sum(bytes_on_disk) FROM {parts} WHERE active AND {}",
+                    ours("`table`")
+                )
+            }
+        };
+        Ok(self.select::<u64>(&sql)?.into_iter().fold(0, u64::saturating_add))
     }
 }
 

@@ -1,13 +1,25 @@
-"""Serves chdb, which is today's ClickHouse as a library, through ClickHouse's HTTP interface."""
+"""Serves chdb, which is today's ClickHouse as a library, through ClickHouse's HTTP interface.
+
+Usage: engine.py HOST PORT. The engine's configuration is engine.xml, if there is one.
+"""
 
 import gzip
+import os
+import re
 import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 from chdb.session import Session
 
-engine = Session("engine")
+engine = Session("engine?config-file=engine.xml" if os.path.exists("engine.xml") else "engine")
+# A server asks a grant of their own for its other system tables. chdb does not.
+OPEN_TABLES = {"one", "databases", "tables", "columns", "settings"}
+
+
+def check_grants(sql):
+    for table in set(re.findall(r"FROM system\.(\w+)", sql)) - OPEN_TABLES:
+        raise RuntimeError(f"Code: 497. Not enough privileges: SELECT ON system.{table}")
 
 
 def run(options, body):
@@ -21,6 +33,7 @@ def run(options, body):
             rows.write(gzip.decompress(body))
         engine.query(sql.replace(" FORMAT ", " FROM INFILE 'rows' FORMAT "))
         return b""
+    check_grants(body.decode())
     sql, _, form = body.decode().partition(" FORMAT ")
     return engine.query(sql, form or "TabSeparated").bytes()
 

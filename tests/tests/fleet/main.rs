@@ -10,3 +10,4 @@ mod reading;
 mod schema;
 mod secrets;
 mod support;
+mod users;

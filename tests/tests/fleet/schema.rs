@@ -1,6 +1,9 @@
 //! `profctl schema`: creating the tables, refusing others', and retention.
 
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
+use profiler_store::Schema;
 use profiler_tests::clickhouse::{CLUSTER, ClickHouse};
 use profiler_tests::{Folded, Lab};
 
@@ -69,4 +72,35 @@ fn a_missing_foreign_or_newer_schema_is_named() {
         lab.attempt(&format!("profilerd --push {url} -- true")).stderr.contains("has format 2")
     );
     assert_eq!(server.query("SELECT count() FROM profiles.samples"), "0");
+}
+
+#[test]
+fn a_clock_that_is_ahead_of_the_servers_expires_nothing() {
+    let lab = Lab::default();
+    let server = server(&lab);
+    let mut host = Host::service(&lab, &server.url(), "h", "");
+    host.record(Timestamp::now() - SignedDuration::from_hours(48), &[("comm=app", "main", 1)]);
+    host.push();
+    let mut schema = Schema::new(server.url().parse().unwrap(), &[]).unwrap();
+    let ahead = Timestamp::now() + SignedDuration::from_hours(40 * 24);
+    assert_eq!(schema.expire(Duration::from_hours(30 * 24), ahead).unwrap(), [""; 0]);
+    assert_eq!(lab.run(&format!("profctl folded 30d --store {}", server.url())), "app;main 1\n");
+}
+
+#[test]
+fn what_only_the_servers_configuration_can_mend_is_named() {
+    let lab = Lab::default();
+    let limit = "<max_partition_size_to_drop>1</max_partition_size_to_drop>";
+    let servers: [_; 2] = ClickHouse::start_with(profiler_tests::rig(), |_| limit.to_owned());
+    let [url, other] = servers.each_ref().map(ClickHouse::url);
+    let create =
+        format!("profctl schema create --store {url} --cluster {CLUSTER} --member {other}");
+    refused(&lab, &format!("{create} --replicated"), "the macros `shard` and `replica`");
+
+    lab.run(&create);
+    let mut host = Host::service(&lab, &url, "h", "");
+    host.record(at(0), &[("comm=app", "main", 1)]);
+    host.push();
+    let expire = format!("profctl schema expire --store {url} --member {other} --keep 5d");
+    refused(&lab, &expire, "set max_partition_size_to_drop to 0");
 }
