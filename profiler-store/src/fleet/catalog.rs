@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +60,14 @@ impl Catalog<'_> {
             "SELECT DISTINCT arrayJoin(label_keys) FROM samples
              WHERE kind = '{WINDOW}' AND day BETWEEN {first} AND {last}"
         ))
+    }
+
+    /// The keys of the recordings of whole hosts.
+    pub(super) fn recorders_of_every_process(&self) -> Result<HashSet<u64>> {
+        let target = text(r#""target":"every process""#);
+        let sql =
+            format!("SELECT DISTINCT recorder FROM recordings WHERE position(json, {target}) > 0");
+        Ok(self.0.select(&sql)?.into_iter().collect())
     }
 
     pub(super) fn heartbeats(&self) -> Result<Vec<Heartbeat>> {

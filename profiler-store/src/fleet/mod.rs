@@ -29,6 +29,10 @@ type Result<T> = std::result::Result<T, crate::Error>;
 /// The `kind` of the row that describes a window. Its one "sample" has the stack `DURATION`.
 const WINDOW: &str = "window";
 const DURATION: u64 = 0;
+/// The `kind` of the row that says which processes a window covers. Readers that do not know it
+/// pass it over. `label_set` is the PID namespace; `total_count` is 1 for every process, and else
+/// `stack_ids` has the PIDs.
+const COVERAGE: &str = "coverage";
 /// The other kinds, each with the label that marks its samples.
 const KINDS: [(&str, Option<&str>); 3] =
     [("scheduler", Some(label::ACCOUNT)), ("wait", Some(label::WAIT)), ("cpu", None)];

@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use profiler_model::{Profile, Sample, label};
+use profiler_model::{Coverage, Profile, Sample, label};
 
 use super::catalog::Entry;
 use super::dictionary::{Keys, Known};
 use super::rows::Put;
-use super::{Client, DURATION, Result, WINDOW};
+use super::{COVERAGE, Client, DURATION, Result, WINDOW};
 use super::{day_of, hash_texts, kind_of, quality, recorder_key, stream_key};
 use crate::time::{length, nanoseconds};
 use crate::{Address, Heartbeat, Kind, LastAnswer, Queued, Recording};
@@ -88,7 +88,7 @@ fn times(profile: &Profile) -> (i64, i64, i64) {
     (start, start.saturating_add(duration / 2), duration)
 }
 
-/// One row for the window itself, and one for each of its label sets.
+/// One row for the window itself, one for its coverage, and one for each of its label sets.
 fn put_window(rows: &mut Vec<u8>, recording: &Recording, window: &Queued, keys: &Keys) {
     let (profile, recorder) = (&window.profile, recorder_key(recording));
     let (start, time, duration) = times(profile);
@@ -109,6 +109,11 @@ fn put_window(rows: &mut Vec<u8>, recording: &Recording, window: &Queued, keys: 
         counts.iter().map(|(path, count)| (path.as_str(), *count)).unzip();
     counts.put(rows);
 
+    if let Some(coverage) = &profile.coverage {
+        rows.extend(&shared);
+        put_coverage(rows, coverage);
+    }
+
     let mut samples: Vec<Sample> = profile.samples().collect();
     samples.sort_unstable_by_key(|sample| sample.labels.index());
     for samples in samples.chunk_by(|first, second| first.labels == second.labels) {
@@ -119,6 +124,16 @@ fn put_window(rows: &mut Vec<u8>, recording: &Recording, window: &Queued, keys: 
         put_samples(rows, kind, profile.labels(labels).collect(), &entries.collect::<Vec<_>>());
         (Vec::<&str>::new(), Vec::<u64>::new()).put(rows);
     }
+}
+
+fn put_coverage(rows: &mut Vec<u8>, coverage: &Coverage) {
+    let pids: Vec<u64> = coverage.pids.iter().flatten().map(|&pid| pid.into()).collect();
+    // Arrays that are joined must have one length.
+    let zeros = || vec![0u64; pids.len()];
+    let (counts, values, covers_all) = (zeros(), zeros(), u64::from(coverage.pids.is_none()));
+    let no_labels = (Vec::<&str>::new(), Vec::<&str>::new());
+    (COVERAGE, coverage.pid_namespace, no_labels, pids, counts, values, covers_all, 0u64).put(rows);
+    (Vec::<&str>::new(), Vec::<u64>::new()).put(rows);
 }
 
 /// Each entry is a stack, a count and nanoseconds.

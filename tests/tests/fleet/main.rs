@@ -3,6 +3,7 @@
 mod answers;
 mod daemonset;
 mod faults;
+mod overlap;
 mod proxy;
 mod pyroscope;
 mod queue;

@@ -1,5 +1,6 @@
 //! Answering a selection from the shared store. Filters and sums run in the database.
 
+mod overlap;
 mod scope;
 mod streams;
 mod sums;
@@ -7,6 +8,7 @@ mod timeline;
 
 use std::collections::BTreeSet;
 
+use profiler_model::Profile;
 use scope::Scope;
 use streams::Stream;
 
@@ -29,6 +31,8 @@ pub(super) struct Question<'a> {
     scope: Scope,
     /// In order of start.
     streams: Vec<Stream>,
+    /// The keys of the streams that have windows in the selection's time, chosen or not.
+    surveyed: BTreeSet<u64>,
     /// Each with the key of its stream.
     runs: Vec<(u64, Run)>,
     notes: Vec<Note>,
@@ -37,8 +41,16 @@ pub(super) struct Question<'a> {
 impl<'a> Question<'a> {
     pub(super) fn new(client: &'a Client, selection: &'a Selection) -> Result<Self> {
         let (scope, streams) = streams::survey(client, selection)?;
-        let mut question =
-            Self { client, selection, scope, streams, runs: Vec::new(), notes: Vec::new() };
+        let surveyed = streams.iter().map(|stream| stream.key).collect();
+        let mut question = Self {
+            client,
+            selection,
+            scope,
+            streams,
+            surveyed,
+            runs: Vec::new(),
+            notes: Vec::new(),
+        };
         question.narrow()?;
         Ok(question)
     }
@@ -71,6 +83,9 @@ impl<'a> Question<'a> {
             _ => "cityHash64(host)".to_owned(),
         };
         let mut profiles = self.profiles(Some(&replicate))?;
+        if hosts < 2 && self.runs.len() < 2 {
+            join_timeless_blocks(&mut profiles);
+        }
         profiles.sort_by_key(|(key, _)| self.runs.iter().position(|(stream, _)| stream == key));
         self.notes.extend((hosts > 1).then_some(Note::HostsAsRuns { hosts, runs: profiles.len() }));
         Ok(Replicates {
@@ -87,7 +102,12 @@ impl<'a> Question<'a> {
         let lots: BTreeSet<u64> = self.streams.iter().map(lot).collect();
         let first_out = lots.into_iter().nth(MAX_HOST_REPLICATES).unwrap_or(u64::MAX);
         self.streams.retain(|stream| lot(stream) < first_out);
-        self.scope.keep_streams(self.streams.iter().map(|stream| stream.key));
+        self.fit_scope_to_streams();
+    }
+
+    fn fit_scope_to_streams(&mut self) {
+        let kept = self.streams.iter().map(|stream| stream.key).collect();
+        self.scope.keep_streams(&kept, &self.surveyed);
     }
 
     fn hosts(&self) -> usize {
@@ -129,6 +149,17 @@ impl<'a> Question<'a> {
         let ragged = if self.hosts() > 1 { duration } else { 0 };
         Ok(covered.min(longest.unwrap_or(0).max(covered - ragged)))
     }
+}
+
+/// A block can hold only windows whose time counts with a higher recorder's, in the block beside it.
+fn join_timeless_blocks(blocks: &mut Vec<(u64, Profile)>) {
+    blocks.dedup_by(|(_, later), (_, earlier)| {
+        let joins = later.meta.duration.is_zero() || earlier.meta.duration.is_zero();
+        if joins {
+            earlier.merge(later);
+        }
+        joins
+    });
 }
 
 fn nothing(why: impl Into<String>) -> Error {

@@ -1,5 +1,7 @@
 //! The SQL conditions that pick a selection's rows of the table `samples`.
 
+use std::collections::BTreeSet;
+
 use crate::fleet::rows::{date, list, text};
 use crate::fleet::{WINDOW, day_of, kinds_in, recorder_key};
 use crate::time::{HOUR, nanoseconds};
@@ -8,9 +10,17 @@ use crate::{Selection, Source, TimeRange};
 /// How far from its middle a window is looked for. The longest lasts an hour.
 const REACH: i64 = HOUR;
 
-/// Conditions that hold for all rows of a window or for none.
+/// A longer list of streams makes a query that only some users may send.
+const MANY_STREAMS: usize = 5000;
+
 #[derive(Clone, Default)]
-pub(super) struct Scope(Vec<String>);
+pub(super) struct Scope {
+    /// Conditions that hold for all rows of a window or for none.
+    windows: Vec<String>,
+    streams: Option<String>,
+    /// Rows of those windows that another recorder stands in for.
+    rows_left_out: Vec<String>,
+}
 
 pub(super) fn range_of(selection: &Selection) -> Option<TimeRange> {
     match selection.source {
@@ -34,14 +44,15 @@ impl Scope {
         let mut scope = Self::of_source(&selection.source);
         let (start, end) = (nanoseconds(range.start), nanoseconds(range.end));
         scope.keep_times(start.saturating_sub(REACH), end.saturating_add(REACH));
-        scope.0.push(format!("start + duration > {start} AND start < {end}"));
+        scope.windows.push(format!("start + duration > {start} AND start < {end}"));
         scope
     }
 
     fn of_source(source: &Source) -> Self {
         match source {
             Source::Recording(recording) => {
-                Self(vec![format!("recorder = {}", recorder_key(recording))])
+                let windows = vec![format!("recorder = {}", recorder_key(recording))];
+                Self { windows, ..Self::default() }
             }
             Source::Range(_) => Self::default(),
         }
@@ -50,17 +61,34 @@ impl Scope {
     pub(super) fn keep_times(&mut self, first: i64, last: i64) {
         let [first_day, last_day] = [first, last].map(|time| date(day_of(time)));
         let [first, last] = [first, last].map(|time| time.max(0));
-        self.0.push(format!(
+        self.windows.push(format!(
             "day BETWEEN {first_day} AND {last_day} AND time BETWEEN {first} AND {last}"
         ));
     }
 
-    pub(super) fn keep_streams(&mut self, keys: impl Iterator<Item = u64>) {
-        self.0.push(format!("stream IN ({})", list(keys)));
+    /// `all` has the keys of the streams that the other conditions let through.
+    pub(super) fn keep_streams(&mut self, kept: &BTreeSet<u64>, all: &BTreeSet<u64>) {
+        let dropped = all - kept;
+        self.streams = if dropped.is_empty() {
+            None
+        } else if kept.len() > MANY_STREAMS.max(dropped.len()) {
+            Some(format!("stream NOT IN ({})", list(dropped)))
+        } else {
+            Some(format!("stream IN ({})", list(kept)))
+        };
+    }
+
+    pub(super) fn leave_out_windows(&mut self, conditions: Vec<String>) {
+        self.windows.extend(conditions.iter().map(|condition| format!("NOT ({condition})")));
+    }
+
+    pub(super) fn leave_out_rows(&mut self, conditions: impl IntoIterator<Item = String>) {
+        self.rows_left_out.extend(conditions);
     }
 
     pub(super) fn and(&self, condition: &str) -> String {
-        format!("({condition}) AND {}", self.0.join(" AND "))
+        let own = self.windows.iter().chain(&self.streams);
+        own.fold(format!("({condition})"), |sql, next| sql + " AND " + next)
     }
 
     pub(super) fn windows(&self) -> String {
@@ -69,8 +97,16 @@ impl Scope {
 
     /// The windows, and the samples that the selection keeps of them.
     pub(super) fn windows_and_samples(&self, selection: &Selection) -> String {
-        self.and(&format!("kind = '{WINDOW}' OR ({})", passes(selection)))
+        let rows = self.and(&format!("kind = '{WINDOW}' OR ({})", passes(selection)));
+        match &self.rows_left_out[..] {
+            [] => rows,
+            left_out => format!("{rows} AND NOT {}", any_of(left_out)),
+        }
     }
+}
+
+pub(super) fn any_of(conditions: &[String]) -> String {
+    format!("({})", conditions.join(" OR "))
 }
 
 /// The value of a label; empty where there is none.

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use profiler_model::TimeKind;
 
+use super::overlap::Overlap;
 use super::scope::{self, Scope};
 use super::{Question, nothing};
 use crate::fleet::catalog::Catalog;
@@ -12,15 +13,17 @@ use crate::fleet::rows::text;
 use crate::fleet::{Client, Result, recorder_key, stream_key};
 use crate::read::filter::{MAX_EXAMPLES, NO_WAITS, NONE_PASSES_ALL, no_match};
 use crate::read::plan::leave_out_failed;
-use crate::window::MAX_SEAM;
-use crate::{Error, Labels, Note, Selection, Source};
+use crate::{Error, Labels, Selection, Source};
+
+/// Picks the rows that only a recorder of waits has.
+pub(super) const HAS_WAITS: &str = "kind IN ('scheduler', 'wait')";
 
 /// The selected windows of one run, or of a recording that has no runs.
 pub(super) struct Stream {
     pub(super) key: u64,
-    recorder: u64,
+    pub(super) recorder: u64,
     pub(super) host: String,
-    is_service: bool,
+    pub(super) is_service: bool,
     /// Those that all its samples have.
     labels: Labels,
     pub(super) start: i64,
@@ -79,28 +82,24 @@ fn streams_in(client: &Client, scope: &Scope) -> Result<Vec<Stream>> {
 impl Question<'_> {
     /// Drops the streams that do not count, so that their time does not count either.
     pub(super) fn narrow(&mut self) -> Result<()> {
-        let (all, (start, end)) = (self.streams.len(), self.extent());
+        let (start, end) = self.extent();
         self.scope.keep_times(start, end);
-        if let Source::Range(_) = self.selection.source {
-            // As on one host, a range reads the service's history where there is one.
-            let services = self.streams.iter().filter(|stream| stream.is_service);
-            let served: HashSet<_> = services.map(|stream| stream.host.clone()).collect();
-            self.streams.retain(|stream| stream.is_service || !served.contains(&stream.host));
-        }
         if matches!(self.selection.kind, TimeKind::OffCpu | TimeKind::Wall) {
-            self.keep_recorders_with("kind IN ('scheduler', 'wait')")?;
+            self.keep_recorders_with(HAS_WAITS)?;
             if self.streams.is_empty() {
                 return Err(nothing(NO_WAITS));
             }
         }
+        let overlap = match self.selection.source {
+            Source::Range(_) => self.resolve_overlap()?,
+            Source::Recording(_) => Overlap::default(),
+        };
         if !self.selection.filters.is_empty() {
             self.apply_filters()?;
         }
         self.take_runs();
-        if self.streams.len() < all {
-            self.scope.keep_streams(self.streams.iter().map(|stream| stream.key));
-        }
-        self.note_shared_hosts();
+        self.count_shared_time_once(&overlap);
+        self.fit_scope_to_streams();
         Ok(())
     }
 
@@ -114,9 +113,13 @@ impl Question<'_> {
         if self.streams.is_empty() { Err(self.explain_filters()?) } else { Ok(()) }
     }
 
-    fn keep_recorders_with(&mut self, rows: &str) -> Result<()> {
+    pub(super) fn recorders_with(&self, rows: &str) -> Result<HashSet<u64>> {
         let sql = format!("SELECT DISTINCT recorder FROM samples WHERE {}", self.scope.and(rows));
-        let recorders: HashSet<u64> = self.client.select(&sql)?.into_iter().collect();
+        Ok(self.client.select(&sql)?.into_iter().collect())
+    }
+
+    fn keep_recorders_with(&mut self, rows: &str) -> Result<()> {
+        let recorders = self.recorders_with(rows)?;
         self.streams.retain(|stream| recorders.contains(&stream.recorder));
         Ok(())
     }
@@ -152,20 +155,5 @@ impl Question<'_> {
             let kept: HashSet<_> = self.runs.iter().map(|(key, _)| key).collect();
             self.streams.retain(|stream| kept.contains(&stream.key));
         }
-    }
-
-    fn note_shared_hosts(&mut self) {
-        let (mut reached, mut shared) = (HashMap::default(), HashSet::default());
-        for stream in &self.streams {
-            let (end, recorder) =
-                reached.entry(&stream.host).or_insert((i64::MIN, stream.recorder));
-            if *recorder != stream.recorder && end.saturating_sub(stream.start) > MAX_SEAM {
-                shared.insert(&stream.host);
-            }
-            if stream.end > *end {
-                (*end, *recorder) = (stream.end, stream.recorder);
-            }
-        }
-        self.notes.extend((!shared.is_empty()).then_some(Note::SharedHosts(shared.len())));
     }
 }
