@@ -133,8 +133,6 @@ pub enum Note {
     Hosts(usize),
     /// The replicates are hosts. If `runs` is less, that many were drawn from them.
     HostsAsRuns { hosts: usize, runs: usize },
-    /// On this many hosts of a shared store, two recorders ran at once.
-    SharedHosts(usize),
     /// A shared store has samples whose stacks or frames it lacks.
     MissingStacks,
 }
@@ -180,10 +178,6 @@ impl fmt::Display for Note {
             Self::HostsAsRuns { hosts, runs } => write!(
                 f,
                 "{runs} of {hosts} hosts are drawn, each as a run, and costs are those of one host. A change on a few of the others would not show."
-            ),
-            Self::SharedHosts(hosts) => write!(
-                f,
-                "Recordings overlap on {hosts} of the hosts: a process that two of them watched counts twice."
             ),
             Self::MissingStacks => write!(
                 f,
