@@ -125,6 +125,8 @@ pub enum Note {
     ClockSetBack,
     /// Runs that failed. They are left out, unless no other run is selected.
     FailedRuns { runs: Vec<Run>, left_out: bool },
+    /// How many runs are left out because they have not ended, or their end was not stored.
+    UnfinishedRuns(usize),
     /// Retention has deleted this much from the start of the recording.
     Expired(Duration),
     /// A store that could not be opened, and why.
@@ -163,6 +165,10 @@ impl fmt::Display for Note {
             ),
             Self::ClockSetBack => {
                 write!(f, "The clock was set back: times that happened twice count both times.")
+            }
+            Self::UnfinishedRuns(1) => write!(f, "1 run left out: its end is not recorded."),
+            Self::UnfinishedRuns(runs) => {
+                write!(f, "{runs} runs left out: their ends are not recorded.")
             }
             Self::FailedRuns { runs, left_out } => write_failures(f, runs, *left_out),
             Self::Expired(length) => write!(

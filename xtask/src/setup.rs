@@ -30,6 +30,7 @@ pub(crate) const TEST_PACKAGES: &[&str] = &[
     "nodejs",
     "openmpi-bin",
     "openssl",
+    "postgresql",
     "python3",
     "python3-pip",
     "redis-server",

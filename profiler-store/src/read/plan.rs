@@ -218,12 +218,22 @@ impl Plan {
     }
 }
 
-pub(crate) fn leave_out_failed<Id>(runs: &mut Vec<(Id, Run)>) -> Option<Note> {
+/// A run whose end was never stored may have failed, and has only a part of its cost.
+pub(crate) fn leave_out_failed<Id>(
+    runs: &mut Vec<(Id, Run)>,
+) -> impl Iterator<Item = Note> + use<Id> {
+    let has_ended = |run: &Run| run.wall.is_some() || run.failed;
+    let all = runs.len();
+    if runs.iter().any(|(_, run)| has_ended(run)) {
+        runs.retain(|(_, run)| has_ended(run));
+    }
+    let unfinished = (runs.len() < all).then_some(Note::UnfinishedRuns(all - runs.len()));
     let failed: Vec<Run> =
         runs.iter().filter(|(_, run)| run.failed).map(|(_, run)| run.clone()).collect();
     let left_out = failed.len() < runs.len();
     runs.retain(|(_, run)| !(run.failed && left_out));
-    (!failed.is_empty()).then_some(Note::FailedRuns { runs: failed, left_out })
+    let failed = (!failed.is_empty()).then_some(Note::FailedRuns { runs: failed, left_out });
+    failed.into_iter().chain(unfinished)
 }
 
 /// Tests the labels of recordings and runs, and remembers a filter that ruled one out.

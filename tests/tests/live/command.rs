@@ -110,3 +110,18 @@ fn a_command_that_never_starts_does_not_hide_an_older_recording() {
     );
     assert!(lab.run("profctl folded kept").contains(";work"));
 }
+
+#[test]
+fn a_run_whose_recorder_was_killed_is_left_out() {
+    let lab = Lab::default();
+    lab.build("brief.c", FRAME_POINTERS);
+    lab.write(
+        "run.sh",
+        "echo >> runs; ./brief 200; [ $(wc -l < runs) = 2 ] || exit 0
+        until profctl top ab@run=2; do sleep 0.1; done; kill -KILL $PPID",
+    );
+    lab.attempt("profilerd --name ab --repeat 2 --window 100ms -- sh run.sh");
+    let report = lab.run("profctl top ab --by run --format csv");
+    assert_eq!(report.lines().skip(1).map(|row| &row[..2]).collect::<Vec<_>>(), ["1,"]);
+    assert!(lab.run("profctl top ab").contains("1 run left out"));
+}
