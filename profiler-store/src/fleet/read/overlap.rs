@@ -284,14 +284,15 @@ impl Window {
         let mut hidden = BTreeSet::new();
         let mut is_covered = false;
         for rival in rivals {
+            if rival.is_service && !self.is_service {
+                if rival.holds_middle_of(self) {
+                    return Verdict::BesideService;
+                }
+                continue;
+            }
             let [own, theirs] = [self, rival].map(|window| window.coverage.pid_namespace);
             let same_numbers = own == theirs || own == 0 || theirs == 0;
             match &rival.coverage.pids {
-                _ if rival.is_service && !self.is_service => {
-                    if rival.holds_middle_of(self) {
-                        return Verdict::BesideService;
-                    }
-                }
                 None if same_numbers || theirs == ROOT_NAMESPACE => {
                     is_covered |= rival.holds_middle_of(self);
                 }
