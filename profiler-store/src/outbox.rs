@@ -4,13 +4,14 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use profiler_model::{Profile, TimeKind};
+use profiler_model::{Coverage, Profile, TimeKind};
 use rusqlite::{Connection, params};
 use twox_hash::XxHash3_64;
 
 use crate::database::{self, begin_write};
 use crate::error::{Problem, Result};
 use crate::read::{Databases, Reader};
+use crate::watched::{Pids, Watched};
 use crate::window::Window;
 use crate::{
     Error, Heartbeat, Labels, Recording, Selection, Source, catalog, location, time_slots,
@@ -189,11 +190,21 @@ fn read_windows(
     for window in windows {
         let run = runs.iter().find(|(row, _)| Some(*row) == window.run);
         let run = run.map(|(_, run)| run.labels.clone()).unwrap_or_default();
-        queued.push(Queued { id: window.id, run, profile: reader.window(*window)? });
+        let mut profile = reader.window(*window)?;
+        profile.coverage = window.watched(db)?.and_then(coverage);
+        queued.push(Queued { id: window.id, run, profile });
         samples = window.count.saturating_add(samples);
         if samples >= BATCH_SAMPLES {
             break;
         }
     }
     Ok(queued)
+}
+
+fn coverage(Watched { pid_namespace, pids }: Watched) -> Option<Coverage> {
+    match pids {
+        Pids::All => Some(Coverage { pid_namespace, pids: None }),
+        Pids::These(pids) => Some(Coverage { pid_namespace, pids: Some(pids) }),
+        Pids::Unlisted => None,
+    }
 }

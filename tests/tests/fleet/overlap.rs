@@ -1,7 +1,7 @@
 //! Several recorders on one host: every stretch of a range is read, and each process counts once.
 
 use profiler_model::Coverage;
-use profiler_store::{Kind, NewRecording, Note, Outbox, Selection, Store, Uplink};
+use profiler_store::{Kind, NewRecording, Note, Selection, Store};
 use profiler_tests::Lab;
 
 use crate::answers::range;
@@ -56,15 +56,12 @@ fn push(lab: &Lab, url: &str, name: &str, made: &Made) {
     let samples =
         labels.iter().zip(made.samples).map(|(labels, it)| (labels.as_str(), "main", it.1));
     let samples: Vec<_> = samples.collect();
-    made.seconds.clone().step_by(10).for_each(|start| host.record(at(start), &samples));
-    let outbox = Outbox::open(&host.dir, url).unwrap();
-    let mut batch = outbox.next(100).unwrap().unwrap();
-    batch.windows.iter_mut().for_each(|window| window.profile.coverage = made.coverage.clone());
-    let mut uplink = Uplink::new(url.parse().unwrap()).unwrap();
-    for _ in 0..2 {
-        uplink.send(&batch.recording, None, &batch.windows).unwrap();
+    for start in made.seconds.clone().step_by(10) {
+        let mut window = host.window(at(start), &samples);
+        window.coverage = made.coverage.clone();
+        host.recorder.write_window(&window).unwrap();
     }
-    outbox.settle(&batch).unwrap();
+    host.push();
 }
 
 fn check(lab: &Lab, url: &str) {
