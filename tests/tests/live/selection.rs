@@ -69,7 +69,9 @@ fn comm_takes_processes_of_two_milliseconds_by_a_short_or_a_long_name() {
         let (_, lost) = taken_and_lost(&lab.attempt(&line).expect_success(&line).stderr);
         let found = in_work(&lab, "short");
         assert!(found + lost > SAMPLES_IN_WORK * 9 / 10, "{name}: {found}, and {lost} lost");
-        assert_eq!(lab.attempt("profctl top short@comm=swarm").status, 2);
+        // A process is a target from a moment before the kernel has written its new name.
+        let strangers = Folded::parse(&lab.run("profctl folded short")).of("swarm");
+        assert!(strangers.0.iter().all(|stack| stack.calls().is_empty()), "{strangers:?}");
     }
 }
 
