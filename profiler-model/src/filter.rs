@@ -2,7 +2,8 @@
 
 use regex::Regex;
 
-use crate::{FrameId, FrameKind, Profile};
+use crate::profile::Profile;
+use crate::table::FrameId;
 
 /// As in pprof, a pattern matches a frame by its function, source file or binary.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +31,7 @@ impl Filter {
                     && !ignored.as_ref().is_some_and(|stacks| stacks[stack.index()])
             },
             |frame| {
-                let inlined = profile.frame(frame).kind == FrameKind::Inlined;
+                let inlined = profile.frame(frame).is_inlined;
                 let hidden = self.hide.as_ref().is_some_and(|hide| profile.matches(frame, hide));
                 !(hidden || inlined && self.no_inline)
             },
@@ -41,8 +42,8 @@ impl Filter {
 impl Profile {
     /// Whether the pattern matches a frame's function, source file or binary.
     pub fn matches(&self, id: FrameId, pattern: &Regex) -> bool {
-        let frame = self.frame(id);
-        [frame.function, frame.file, self.module(frame.module).path]
+        let function = self.function(id);
+        [function.name, function.file, self.module(function.module).path]
             .map(|text| self.string(text))
             .iter()
             .any(|text| !text.is_empty() && pattern.is_match(text))

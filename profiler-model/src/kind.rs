@@ -1,11 +1,14 @@
-//! Which time a profile is about. Waits and scheduler totals are samples too, told apart by label.
+//! Choosing the series that a report shows.
 
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cost, LabelSetId, Profile, label};
+use crate::profile::Profile;
+use crate::sample_type::SampleType;
+use crate::series::{Measure, Series};
 
+/// What `--kind` chooses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TimeKind {
@@ -15,25 +18,30 @@ pub enum TimeKind {
     OffCpu,
     /// Both.
     Wall,
-    /// Both, and the scheduler's totals. The sum of these means nothing.
-    Everything,
 }
 
 impl TimeKind {
-    /// Whether it takes in a sample whose labels have the keys that pass `has_label`.
-    pub fn includes(self, has_label: impl Fn(&str) -> bool) -> bool {
+    pub const ALL: [Self; 3] = [Self::Cpu, Self::OffCpu, Self::Wall];
+
+    /// The type that a report of this kind shows.
+    pub fn sample_type(self) -> SampleType {
         match self {
-            Self::Everything => true,
-            _ if has_label(label::ACCOUNT) => false,
-            Self::Wall => true,
-            Self::OffCpu => has_label(label::WAIT),
-            Self::Cpu => !has_label(label::WAIT),
+            Self::Cpu => SampleType::CPU,
+            Self::OffCpu => SampleType::OFF_CPU,
+            Self::Wall => SampleType::WALL,
         }
     }
 
-    /// Waits have no period.
-    pub fn has_period(self) -> bool {
-        matches!(self, Self::Cpu | Self::Everything)
+    /// The recorded types of which that is the sum.
+    pub fn recorded_types(self) -> Vec<SampleType> {
+        match self {
+            Self::Wall => vec![SampleType::CPU, SampleType::OFF_CPU],
+            one => vec![one.sample_type()],
+        }
+    }
+
+    pub fn of(sample_type: &SampleType) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.sample_type() == *sample_type)
     }
 
     /// As `--kind` spells it.
@@ -42,7 +50,6 @@ impl TimeKind {
             Self::Cpu => "cpu",
             Self::OffCpu => "off-cpu",
             Self::Wall => "wall",
-            Self::Everything => "everything",
         }
     }
 }
@@ -52,28 +59,37 @@ impl FromStr for TimeKind {
 
     fn from_str(word: &str) -> Result<Self, Self::Err> {
         let is_meant = |kind: &Self| kind.name().eq_ignore_ascii_case(word.trim());
-        [Self::Cpu, Self::OffCpu, Self::Wall]
-            .into_iter()
-            .find(is_meant)
-            .ok_or("choose cpu, off-cpu or wall")
+        Self::ALL.into_iter().find(is_meant).ok_or("choose cpu, off-cpu or wall")
     }
 }
 
 impl Profile {
-    pub fn of_kind(&self, kind: TimeKind) -> Profile {
-        let mut narrowed = self.with_labels(|set| self.is_of_kind(set, kind));
-        narrowed.meta.kind = kind;
-        narrowed.meta.period = self.meta.period.filter(|_| kind.has_period());
+    /// Whether it has all that a report of this kind needs, if only as empty series.
+    pub fn has_kind(&self, kind: TimeKind) -> bool {
+        let has = |sample_type: &SampleType| self.series_of(sample_type).is_some();
+        has(&kind.sample_type()) || kind.recorded_types().iter().all(has)
+    }
+
+    /// With one series, of this kind. It is empty if the profile has no such time.
+    pub fn into_kind(self, kind: TimeKind) -> Profile {
+        let sample_type = kind.sample_type();
+        if self.series_of(&sample_type).is_some() {
+            return self.into_type(&sample_type);
+        }
+        let parts = kind.recorded_types();
+        self.summed(sample_type.into(), |series| parts.contains(series.sample_type()))
+    }
+
+    /// With one series, of this type, and a level as its mean. It is empty if the profile has none.
+    pub fn into_type(self, sample_type: &SampleType) -> Profile {
+        let is_wanted = |series: &Series| series.sample_type() == sample_type;
+        let measure = match self.series_of(sample_type) {
+            Some(series) => series.measure.clone(),
+            None => Measure::from(sample_type.clone()),
+        };
+        let is_alone = self.all_series().len() == 1 && is_wanted(self.series());
+        let mut narrowed = if is_alone { self } else { self.summed(measure, is_wanted) };
+        narrowed.series_mut().average();
         narrowed
-    }
-
-    pub fn total_of(&self, kind: TimeKind) -> Cost {
-        let samples = self.samples().filter(|sample| self.is_of_kind(sample.labels, kind));
-        samples.map(|sample| sample.cost).sum()
-    }
-
-    /// In a profile of CPU time alone, the labels have no such meaning.
-    fn is_of_kind(&self, labels: LabelSetId, kind: TimeKind) -> bool {
-        kind.includes(|key| self.meta.kind != TimeKind::Cpu && self.label(labels, key).is_some())
     }
 }

@@ -1,25 +1,37 @@
 //! The profile that every part of profilerd speaks, and its file formats.
 
 mod coverage;
+mod events;
 pub mod filter;
 pub mod format;
-mod frame;
+mod function;
 mod kind;
 pub mod label;
+mod losses;
 mod merge;
 mod meta;
 mod profile;
 pub mod quality;
+pub mod reasons;
 mod run;
+mod sample_type;
 pub mod schedule;
+mod series;
 mod table;
 
 pub use coverage::Coverage;
-pub use frame::{Frame, FrameKind, Module, TRUNCATED, UNKNOWN, named_after_binary};
+pub use events::{Event, Events, Span};
+pub use function::{
+    Frame, FrameKind, Function, FunctionKind, Language, Module, Step, TRUNCATED, UNKNOWN,
+    named_after_binary,
+};
 pub use kind::TimeKind;
+pub use losses::{Losses, RecordedWith, Unmarked};
 pub use merge::Importer;
-pub use meta::{Extent, Meta, Unit};
-pub use profile::{Cost, Profile, Sample};
+pub use meta::{Extent, Meta};
+pub use profile::Profile;
 pub use quality::Quality;
 pub use run::RunOutcome;
-pub use table::{FrameId, LabelSetId, ModuleId, StackId, StringId, Table};
+pub use sample_type::{Aggregation, SampleType, Unit};
+pub use series::{Cost, Measure, Sample, Series};
+pub use table::{FrameId, FunctionId, LabelSetId, ModuleId, SeriesId, StackId, StringId, Table};

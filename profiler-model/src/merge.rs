@@ -1,6 +1,10 @@
 //! Copying samples from one profile into another: merging and narrowing.
 
-use crate::{Frame, FrameId, LabelSetId, Module, Profile, Sample, StackId, TimeKind};
+use crate::events::Event;
+use crate::function::{Frame, Function, FunctionKind, Module, Step};
+use crate::profile::Profile;
+use crate::series::{Measure, Sample, Series};
+use crate::table::{FrameId, LabelSetId, SeriesId, StackId};
 
 /// Translates the handles of one profile into those of another, each once.
 pub struct Importer<'a> {
@@ -29,13 +33,14 @@ impl<'a> Importer<'a> {
     fn frame(&mut self, target: &mut Profile, id: FrameId) -> FrameId {
         let source = self.source;
         *self.frames[id.index()].get_or_insert_with(|| {
-            let frame = source.frame(id);
-            let module = source.module(frame.module);
-            let [function, file, path, build_id] =
-                [frame.function, frame.file, module.path, module.build_id]
+            let function = source.function(id);
+            let module = source.module(function.module);
+            let [name, file, path, build_id] =
+                [function.name, function.file, module.path, module.build_id]
                     .map(|text| target.intern_string(source.string(text)));
             let module = target.intern_module(Module { path, build_id, ..module });
-            target.intern_frame(Frame { function, file, module, ..frame })
+            let function = target.intern_function(Function { name, file, module, ..function });
+            target.intern_frame(Frame { function, ..source.frame(id) })
         })
     }
 
@@ -51,74 +56,138 @@ impl<'a> Importer<'a> {
             if self.skipped.get(frame.index()) != Some(&true) {
                 let frame = self.frame(target, frame);
                 stack = target.push_frame(stack, frame);
+            } else if let step @ Step::Guessed(_) = self.source.frame(frame).step
+                && let Some((callers, caller)) = target.split_leaf(stack)
+            {
+                // The stack stays a guess without the frame.
+                let caller = target.intern_frame(Frame { step, ..target.frame(caller) });
+                stack = target.push_frame(callers, caller);
             }
             self.stacks[id.index()] = Some(stack);
         }
         stack
     }
 
-    fn labels(&mut self, target: &mut Profile, id: LabelSetId) -> LabelSetId {
+    pub fn labels(&mut self, target: &mut Profile, id: LabelSetId) -> LabelSetId {
         *self.label_sets[id.index()]
             .get_or_insert_with(|| target.intern_labels(self.source.labels(id)))
     }
 
+    /// Adds a sample to the series that the target shows.
     pub fn add(&mut self, target: &mut Profile, sample: Sample) {
+        self.add_to(target, SeriesId::default(), sample);
+    }
+
+    pub fn add_to(&mut self, target: &mut Profile, series: SeriesId, sample: Sample) {
         let stack = self.stack(target, sample.stack);
         let labels = self.labels(target, sample.labels);
-        target.add(stack, labels, sample.cost);
+        target.add_to(series, stack, labels, sample.cost);
+    }
+
+    /// Copies the samples and events that pass `keep`. `into` has, by series of the source, the
+    /// target's series that takes them.
+    fn copy(
+        mut self,
+        target: &mut Profile,
+        into: &[Option<SeriesId>],
+        keep: impl Fn(StackId, LabelSetId) -> bool,
+    ) {
+        let source = self.source;
+        for (series, &into) in source.all_series().iter().zip(into) {
+            let Some(into) = into else { continue };
+            for sample in series.samples().filter(|sample| keep(sample.stack, sample.labels)) {
+                self.add_to(target, into, sample);
+            }
+        }
+        for event in source.events.iter().filter(|event| keep(event.stack, event.labels)) {
+            let Some(series) = into[event.series.index()] else { continue };
+            let stack = self.stack(target, event.stack);
+            let labels = self.labels(target, event.labels);
+            target.events.push(Event { series, stack, labels, ..event });
+        }
     }
 }
 
 impl Profile {
-    /// Adds the samples, duration and quality counts of `other`, which has the same unit
-    /// and decimals.
+    /// Adds the samples, duration and losses of `other`, type by type. Series of one type must have
+    /// the same decimals.
     pub fn merge(&mut self, other: &Profile) {
-        let blank = self.samples().len() == 0 && self.meta.duration.is_zero();
+        let is_blank =
+            self.all_series().iter().all(Series::is_empty) && self.meta.duration.is_zero();
         let mut runs = std::mem::take(&mut self.meta.runs);
         runs.extend_from_slice(&other.meta.runs);
-        if blank {
+        if is_blank {
             self.meta = other.meta.clone();
+            if self.all_series().len() == 1 {
+                self.series_mut().measure = other.measure().clone();
+            }
         } else {
             self.meta.start = self.meta.start.into_iter().chain(other.meta.start).min();
             self.meta.duration = self.meta.duration.saturating_add(other.meta.duration);
-            self.meta.exact &= other.meta.exact;
             self.meta.cut_short |= other.meta.cut_short;
-            if self.meta.kind != other.meta.kind {
-                self.meta.kind = TimeKind::Everything;
-            }
-            self.meta.period = self.meta.period.filter(|&period| Some(period) == other.meta.period);
         }
         self.meta.runs = runs;
-        self.quality.merge(&other.quality);
-        let mut importer = Importer::new(other);
-        other.samples().for_each(|sample| importer.add(self, sample));
+        if let Some(losses) = &other.losses {
+            self.losses.get_or_insert_default().merge(losses);
+        }
+        let mut into = Vec::new();
+        for Series { measure, .. } in other.all_series() {
+            let is_new = is_blank || self.series_of(&measure.sample_type).is_none();
+            let series = self.intern_series(measure.clone());
+            let own = &mut self.all_series_mut()[series.index()].measure;
+            if is_new {
+                own.clone_from(measure);
+            } else {
+                own.merge(measure);
+            }
+            into.push(Some(series));
+        }
+        Importer::new(other).copy(self, &into, |_, _| true);
     }
 
-    /// The samples whose labels pass `keep`. The quality counts stay those of the whole.
+    /// The samples of every series whose labels pass `keep`.
     pub fn with_labels(&self, keep: impl FnMut(LabelSetId) -> bool) -> Profile {
         let kept: Vec<bool> = self.label_set_ids().map(keep).collect();
-        self.narrowed(|sample| kept[sample.labels.index()], |_| true)
+        self.narrowed(|_, labels| kept[labels.index()], |_| true)
     }
 
-    /// The samples whose stack passes `keep_stack`, with the frames that pass `keep_frame`.
+    /// The samples of every series whose stack passes `keep_stack`, with the frames that pass
+    /// `keep_frame`. A stack that was cut keeps the frame that says so.
     pub fn retain(
         &self,
         keep_stack: impl Fn(StackId) -> bool,
         keep_frame: impl Fn(FrameId) -> bool,
     ) -> Profile {
-        self.narrowed(|sample| keep_stack(sample.stack), keep_frame)
+        let marks_cut = |frame| matches!(self.function(frame).kind, FunctionKind::Truncated(_));
+        self.narrowed(|stack, _| keep_stack(stack), |frame| keep_frame(frame) || marks_cut(frame))
     }
 
     fn narrowed(
         &self,
-        keep_sample: impl Fn(&Sample) -> bool,
+        keep_sample: impl Fn(StackId, LabelSetId) -> bool,
         keep_frame: impl Fn(FrameId) -> bool,
     ) -> Profile {
-        let mut narrowed = Profile::new(self.meta.clone());
-        narrowed.quality = self.quality.clone();
+        let mut narrowed = self.without_samples(self.measure().clone());
+        let same = |series: &Series| Some(narrowed.intern_series(series.measure.clone()));
+        let into: Vec<_> = self.all_series().iter().map(same).collect();
         let skipped = self.frame_ids().map(|frame| !keep_frame(frame)).collect();
-        let mut importer = Importer { skipped, ..Importer::new(self) };
-        self.samples().filter(keep_sample).for_each(|sample| importer.add(&mut narrowed, sample));
+        Importer { skipped, ..Importer::new(self) }.copy(&mut narrowed, &into, keep_sample);
         narrowed
+    }
+
+    /// With one series, which is the sum of those that pass `is_part`.
+    pub(crate) fn summed(&self, measure: Measure, is_part: impl Fn(&Series) -> bool) -> Profile {
+        let mut sum = self.without_samples(measure);
+        let into = |series| is_part(series).then_some(SeriesId::default());
+        let into: Vec<_> = self.all_series().iter().map(into).collect();
+        Importer::new(self).copy(&mut sum, &into, |_, _| true);
+        sum
+    }
+
+    /// Of the same stretch of time, with the same losses, and with one empty series.
+    pub fn without_samples(&self, measure: impl Into<Measure>) -> Profile {
+        let mut empty = Profile::new(self.meta.clone(), measure);
+        empty.losses = self.losses.clone();
+        empty
     }
 }

@@ -1,89 +1,80 @@
-//! The profile: costs by stack and label set, over interned tables.
+//! The profile: a series of samples for each type, over interned tables that they share.
 
-use std::iter::Sum;
-use std::ops::AddAssign;
-
-use crate::{
-    Coverage, Frame, FrameId, LabelSetId, Meta, Module, ModuleId, Quality, StackId, StringId, Table,
-};
+use crate::coverage::Coverage;
+use crate::events::Events;
+use crate::function::{Frame, FrameKind, Function, FunctionKind, Module};
+use crate::losses::Losses;
+use crate::meta::Meta;
+use crate::sample_type::SampleType;
+use crate::series::{Cost, Measure, Sample, Series};
+use crate::table::{FrameId, FunctionId, LabelSetId, ModuleId, SeriesId, StackId, StringId, Table};
 
 /// (key, value) pairs, sorted by key handle, each key once.
 type LabelSet = [(StringId, StringId)];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Cost {
-    /// How many samples stand behind `value`.
-    pub count: u64,
-    /// In the profile's unit.
-    pub value: u64,
-}
-
-impl AddAssign for Cost {
-    fn add_assign(&mut self, other: Self) {
-        self.count = self.count.saturating_add(other.count);
-        self.value = self.value.saturating_add(other.value);
-    }
-}
-
-impl Sum for Cost {
-    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
-        let mut total = Self::default();
-        costs.for_each(|cost| total += cost);
-        total
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sample {
-    pub stack: StackId,
-    pub labels: LabelSetId,
-    pub cost: Cost,
-}
-
-/// Costs by stack and label set. Stacks form a tree of (parent, frame) nodes.
+/// Costs by type, stack and label set. Stacks form a tree of (parent, frame) nodes.
+///
+/// The first series is the one that reports show, as pprof shows a file's default sample type.
+/// [`Self::samples`], [`Self::total`] and [`Self::add`] are about that one.
 ///
 /// A handle is valid only in the profile that gave it out; [`crate::Importer`] carries them over.
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub meta: Meta,
-    pub quality: Quality,
+    /// None for a profile of another tool, which says nothing of its quality.
+    pub losses: Option<Losses>,
     /// Only of a window as it was recorded.
     pub coverage: Option<Coverage>,
+    pub events: Events,
+    /// Never empty, and each of another type.
+    series: Vec<Series>,
     strings: Table<Box<str>>,
     modules: Table<Module>,
+    functions: Table<Function>,
     frames: Table<Frame>,
     stacks: Table<(StackId, FrameId)>,
     label_sets: Table<Box<LabelSet>>,
-    sample_keys: Table<(StackId, LabelSetId)>,
-    costs: Vec<Cost>,
 }
 
 impl Default for Profile {
     fn default() -> Self {
-        Self::new(Meta::default())
+        Self::new(Meta::default(), SampleType::CPU)
     }
 }
 
 impl Profile {
-    pub fn new(meta: Meta) -> Self {
+    /// With one empty series.
+    pub fn new(meta: Meta, measure: impl Into<Measure>) -> Self {
         let mut profile = Self {
             meta,
-            quality: Quality::default(),
+            losses: None,
             coverage: None,
+            events: Events::default(),
+            series: vec![Series::new(measure.into())],
             strings: Table::default(),
             modules: Table::default(),
+            functions: Table::default(),
             frames: Table::default(),
             stacks: Table::default(),
             label_sets: Table::default(),
-            sample_keys: Table::default(),
-            costs: Vec::new(),
         };
         // Entry 0 of these tables is what their default handle stands for.
         profile.intern_string("");
         profile.intern_module(Module::default());
+        profile.intern_function(Function::default());
         profile.push_frame(StackId::default(), FrameId(u32::MAX));
         profile.intern_labels([]);
         profile
+    }
+
+    /// The series of that type, which is added, empty, if there is none.
+    pub fn intern_series(&mut self, measure: impl Into<Measure>) -> SeriesId {
+        let measure = measure.into();
+        let same = self.series.iter().position(|it| *it.sample_type() == measure.sample_type);
+        SeriesId(same.unwrap_or_else(|| {
+            self.series.push(Series::new(measure));
+            self.series.len() - 1
+        }) as u32)
     }
 
     pub fn intern_string(&mut self, text: &str) -> StringId {
@@ -92,6 +83,17 @@ impl Profile {
 
     pub fn intern_module(&mut self, module: Module) -> ModuleId {
         ModuleId(self.modules.intern(&module, Clone::clone))
+    }
+
+    pub fn intern_function(&mut self, function: Function) -> FunctionId {
+        FunctionId(self.functions.intern(&function, Clone::clone))
+    }
+
+    /// A frame that is no code, such as `[truncated]`.
+    pub fn intern_stand_in(&mut self, name: &str, kind: FunctionKind) -> FrameId {
+        let name = self.intern_string(name);
+        let function = self.intern_function(Function { name, kind, ..Function::default() });
+        self.intern_frame(Frame { function, ..Frame::default() })
     }
 
     pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
@@ -122,24 +124,38 @@ impl Profile {
     }
 
     pub fn add(&mut self, stack: StackId, labels: LabelSetId, cost: Cost) {
-        let at = self.sample_keys.intern(&(stack, labels), Clone::clone) as usize;
-        match self.costs.get_mut(at) {
-            Some(sum) => *sum += cost,
-            None => self.costs.push(cost),
-        }
+        self.add_to(SeriesId::default(), stack, labels, cost);
     }
 
-    pub(crate) fn costs_mut(&mut self) -> &mut [Cost] {
-        &mut self.costs
+    pub fn add_to(&mut self, series: SeriesId, stack: StackId, labels: LabelSetId, cost: Cost) {
+        self.series[series.index()].add(stack, labels, cost);
     }
 
-    /// Gives values at least this many decimals.
-    pub fn widen_decimals(&mut self, decimals: u8) {
-        let more = decimals.saturating_sub(self.meta.decimals);
-        let factor = 10u64.saturating_pow(more.into());
-        self.costs_mut().iter_mut().for_each(|cost| cost.value = cost.value.saturating_mul(factor));
-        self.meta.period = self.meta.period.map(|period| period.saturating_mul(factor));
-        self.meta.decimals += more;
+    /// The series that is shown.
+    pub fn series(&self) -> &Series {
+        &self.series[0]
+    }
+
+    pub fn series_mut(&mut self) -> &mut Series {
+        &mut self.series[0]
+    }
+
+    /// How the series that is shown was measured.
+    pub fn measure(&self) -> &Measure {
+        &self.series().measure
+    }
+
+    pub fn series_of(&self, sample_type: &SampleType) -> Option<&Series> {
+        self.series.iter().find(|series| series.sample_type() == sample_type)
+    }
+
+    /// At the indexes of their handles.
+    pub fn all_series(&self) -> &[Series] {
+        &self.series
+    }
+
+    pub fn all_series_mut(&mut self) -> &mut [Series] {
+        &mut self.series
     }
 
     pub fn string(&self, id: StringId) -> &str {
@@ -160,8 +176,21 @@ impl Profile {
         self.frames.values()[id.index()]
     }
 
-    pub fn function(&self, id: FrameId) -> &str {
-        self.string(self.frame(id).function)
+    /// The function that a frame is in.
+    pub fn function(&self, id: FrameId) -> Function {
+        self.function_by_id(self.frame(id).function)
+    }
+
+    pub fn function_by_id(&self, id: FunctionId) -> Function {
+        self.functions.values()[id.index()]
+    }
+
+    pub fn function_name(&self, id: FrameId) -> &str {
+        self.string(self.function(id).name)
+    }
+
+    pub fn frame_kind(&self, id: FrameId) -> FrameKind {
+        FrameKind::of(self.function(id).language, self.frame(id).is_inlined)
     }
 
     /// The caller's stack and the leaf frame; none for the empty stack.
@@ -184,14 +213,20 @@ impl Profile {
         self.labels(id).find_map(|(name, value)| (name == key).then_some(value))
     }
 
-    /// One sample for each distinct stack and label set.
-    pub fn samples(&self) -> impl ExactSizeIterator<Item = Sample> {
-        let keys = self.sample_keys.values().iter();
-        keys.zip(&self.costs).map(|(&(stack, labels), &cost)| Sample { stack, labels, cost })
+    pub fn samples(&self) -> impl ExactSizeIterator<Item = Sample> + Clone {
+        self.series().samples()
     }
 
     pub fn total(&self) -> Cost {
-        self.costs.iter().copied().sum()
+        self.series().total()
+    }
+
+    pub fn series_ids(&self) -> impl ExactSizeIterator<Item = SeriesId> + use<> {
+        (0..self.series.len() as u32).map(SeriesId)
+    }
+
+    pub fn function_ids(&self) -> impl ExactSizeIterator<Item = FunctionId> + use<> {
+        (0..self.functions.values().len() as u32).map(FunctionId)
     }
 
     pub fn string_ids(&self) -> impl ExactSizeIterator<Item = StringId> + use<> {

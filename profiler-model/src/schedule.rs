@@ -9,6 +9,8 @@ macro_rules! label_values {
         pub enum $name { $($(#[$each])* $variant,)+ }
 
         impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $text,)+ }
             }

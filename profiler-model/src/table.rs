@@ -31,6 +31,14 @@ handle!(
     ModuleId
 );
 handle!(
+    /// A function of one profile. The default has no name.
+    FunctionId
+);
+handle!(
+    /// A series of one profile. The default is the one that reports show.
+    SeriesId
+);
+handle!(
     /// A frame of one profile.
     FrameId
 );

@@ -1,0 +1,222 @@
+//! What a report says about its quality: one line of shares, and the cause and fix of poor ones.
+
+use std::collections::BTreeMap;
+
+use super::counts::{BinaryCounts, Quality};
+use crate::losses::{RecordedWith, sum};
+use crate::reasons::{Cut, Guess, Limit, Loss, Unnamed};
+
+const NEWER_VERSION: &str = "a newer profctl knows the reason";
+const NOT_RECORDED: &str = "the reason was not recorded";
+
+impl Quality {
+    /// The line that ends a report: `Stacks: 99.8% whole, 100% named, no samples lost.`
+    /// None if there is nothing to judge.
+    pub fn summary(&self) -> Option<String> {
+        let lost = match self.losses.lost_samples() {
+            0 if self.samples == 0 => return None,
+            0 => "no samples lost".to_owned(),
+            1 => "1 sample lost".to_owned(),
+            many => format!("{many} samples lost"),
+        };
+        let [whole, named] = [self.whole(), self.named()].map(|part| share(part, self.samples));
+        let guessed = match self.guessed {
+            few if few.saturating_mul(1000) < self.samples.max(1) => String::new(),
+            many => format!(" {} guessed,", share(many, self.samples)),
+        };
+        Some(format!("Stacks: {whole} whole,{guessed} {named} named, {lost}."))
+    }
+
+    /// The cause and the fix of each thing that is poor enough to mislead.
+    pub fn hints(&self) -> Vec<String> {
+        let mut hints = Vec::new();
+        if let Some(reason) = main_reason(&self.cut, self.samples / 20) {
+            let place = self.worst_binary(|counts| counts.cut);
+            hints.push(format!("Stacks are cut{place}: {}.", self.cut_advice(reason)));
+        }
+        if let Some(reason) = main_reason(&self.guesses, self.samples / 20) {
+            let place = self.worst_binary(|counts| counts.guessed);
+            hints.push(format!("Callers may be missing{place}: {}.", guess_advice(reason)));
+        }
+        if let Some(reason) = main_reason(&self.unnamed_samples, self.samples / 10) {
+            let place = self.worst_binary(|counts| counts.running_unnamed);
+            hints.push(format!("Names are missing{place}: {}.", self.unnamed_advice(reason)));
+        } else if let Some(reason) = main_reason(&self.unnamed, self.frames / 5) {
+            let place = self.worst_binary(|counts| counts.unnamed);
+            hints.push(format!(
+                "Callers' names are missing{place}: {}.",
+                self.unnamed_advice(reason)
+            ));
+        }
+        hints.extend(self.hints_on_losses());
+        hints
+    }
+
+    fn hints_on_losses(&self) -> Vec<String> {
+        let (losses, mut hints) = (&self.losses, Vec::new());
+        if let Some(reason) = main_reason(&losses.lost, self.samples / 100) {
+            hints.push(format!("Samples were lost: {}.", self.loss_advice(reason)));
+        }
+        if losses.unmarked.guessed > losses.unmarked.samples / 20 {
+            hints.push(format!(
+                "In windows from an earlier release, {} of all stacks had a guessed step. They are not marked, and count as whole.",
+                share(losses.unmarked.guessed, losses.unmarked.samples)
+            ));
+        }
+        if losses.lost_mappings > 0 {
+            hints.push(format!(
+                "The kernel dropped {} records of new processes and mappings: short-lived ones may lack names.",
+                losses.lost_mappings
+            ));
+        }
+        if losses.lost_switches > 0 {
+            hints.push(format!(
+                "The kernel dropped {} scheduler events: the time around them is unaccounted, and missing from the waits.",
+                losses.lost_switches
+            ));
+        }
+        hints
+    }
+
+    /// What the plain perf sampler lacked, as a sentence, if that recorded the profile.
+    pub fn sampler_note(&self) -> Option<String> {
+        let limits: Vec<_> = self.losses.limits.iter().map(|&limit| effect(limit)).collect();
+        (!limits.is_empty())
+            .then(|| format!("Sampled by perf events, not BPF: {}.", limits.join("; ")))
+    }
+
+    fn worst_binary(&self, count: fn(&BinaryCounts) -> u64) -> String {
+        match self.binaries.iter().max_by_key(|(_, counts)| count(counts)) {
+            Some((name, counts)) if count(counts) > 0 => {
+                format!(", most in {}", name.escape_debug())
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn had(&self, option: RecordedWith) -> bool {
+        self.losses.options.contains(&option)
+    }
+
+    pub fn loss_advice(&self, reason: Loss) -> &'static str {
+        match reason {
+            Loss::BufferFull if self.had(RecordedWith::FramePointersOnly) => {
+                "profilerd could not keep up; lower --frequency"
+            }
+            Loss::BufferFull => "profilerd could not keep up; lower --frequency or use --unwind fp",
+            Loss::Throttled => "the kernel throttled the timer; lower --frequency",
+            Loss::NotStored => "the store could not be written; check its disk",
+            Loss::Other => NEWER_VERSION,
+        }
+    }
+
+    fn cut_advice(&self, reason: Cut) -> &'static str {
+        match reason {
+            Cut::TooDeep => "they are deeper than 1,024 frames",
+            Cut::StackCopyShort if self.had(RecordedWith::FramePointersOnly) => {
+                "the code has no frame pointers; record without --unwind fp"
+            }
+            Cut::StackCopyShort => {
+                "a frame lay beyond the part of the stack that was copied; frame pointers need no copy, and `profctl doctor BINARY` says how to build with them"
+            }
+            Cut::NoUnwindRule | Cut::UnsupportedRule | Cut::BrokenChain => {
+                "code has neither frame pointers nor usable unwind tables; `profctl doctor --pid PID` gives the fix"
+            }
+            Cut::Unmapped => "their process had ended, and the records of what it mapped were lost",
+            Cut::Compat32 => "32-bit processes are not walked",
+            Cut::BinaryStalled => STALLED,
+            Cut::NotRecorded => match only_reason(&self.losses.unmarked.cut) {
+                Some(reason) if reason != Cut::NotRecorded => self.cut_advice(reason),
+                _ => NOT_RECORDED,
+            },
+            Cut::Other => NEWER_VERSION,
+        }
+    }
+
+    fn unnamed_advice(&self, reason: Unnamed) -> &'static str {
+        match reason {
+            Unnamed::NoSymbol if self.had(RecordedWith::Debuginfod) => {
+                "it is stripped, and debuginfod gave no symbols; install its debug package, and record again"
+            }
+            Unnamed::NoSymbol => {
+                "it is stripped; install its debug package or set DEBUGINFOD_URLS, and record again"
+            }
+            Unnamed::OutsideSymbols => "the binary has its symbols, and none covers that code",
+            Unnamed::BinaryGone => "the file was gone before it could be opened",
+            Unnamed::BinaryDamaged => "the file is damaged, or was changed while in use",
+            Unnamed::BinaryTooLarge => {
+                "the file is over the size limit; move its debug information to a separate file"
+            }
+            Unnamed::BinaryStalled => STALLED,
+            Unnamed::SymbolizerKilled => {
+                "the symbolizer was killed again and again; see whether memory or processes are short"
+            }
+            Unnamed::NoPerfMap => {
+                "generated code needs a perf map; `profctl doctor --pid PID` gives the flag"
+            }
+            Unnamed::NotInPerfMap => "the process has a perf map, which does not list that code",
+            Unnamed::PerfMapRefused => {
+                "the perf map must be a regular file of the process's user or root, up to 256 MiB"
+            }
+            Unnamed::KernelHidden => {
+                "the kernel hides its symbols; set kernel.kptr_restrict to 1 or less"
+            }
+            Unnamed::Unmapped => "the code lay in no known mapping",
+            Unnamed::NotRecorded => match only_reason(&self.losses.unmarked.unnamed) {
+                Some(reason) if reason != Unnamed::NotRecorded => self.unnamed_advice(reason),
+                _ => NOT_RECORDED,
+            },
+            Unnamed::Other => NEWER_VERSION,
+        }
+    }
+}
+
+const STALLED: &str = "the file system that holds the file did not answer; check that mount";
+
+fn guess_advice(reason: Guess) -> &'static str {
+    match reason {
+        Guess::NoUnwindTables => {
+            "the code has no unwind tables, so its frame pointers were taken on trust"
+        }
+        Guess::JvmWithoutFramePointers => "start the JVM with -XX:+PreserveFramePointer",
+        Guess::UnknownRuntime => {
+            "the runtime that generated the code is not known to keep frame pointers"
+        }
+        Guess::FramePointersOnly => {
+            "code without frame pointers was skipped; record without --unwind fp"
+        }
+        Guess::Other => NEWER_VERSION,
+    }
+}
+
+fn effect(limit: Limit) -> &'static str {
+    match limit {
+        Limit::ShortStacks => "stacks beyond 127 frames and 32 KiB are cut",
+        Limit::NoKernelTime => "time in the kernel is not sampled",
+        Limit::NoShortProcesses => "threads that run for less than a period are missed",
+        Limit::LateTargets => "a process that becomes a target and soon ends may be missed",
+        Limit::NoWaitReasons => "waits have no reason and no stack",
+        Limit::Other => NEWER_VERSION,
+    }
+}
+
+/// The most frequent reason, if all together occur more often than `tolerated`.
+fn main_reason<K: Copy>(counts: &BTreeMap<K, u64>, tolerated: u64) -> Option<K> {
+    let (&reason, _) = counts.iter().max_by_key(|&(_, count)| count)?;
+    (sum(counts) > tolerated).then_some(reason)
+}
+
+/// The reason of nine in ten, which is then likely that of any part of them.
+fn only_reason<K: Copy>(counts: &BTreeMap<K, u64>) -> Option<K> {
+    let least = sum(counts) - sum(counts) / 10;
+    counts.iter().find(|&(_, &count)| count >= least).map(|(&reason, _)| reason)
+}
+
+/// Rounds down, so that "100%" means every one.
+fn share(part: u64, all: u64) -> String {
+    if part >= all {
+        return "100%".to_owned();
+    }
+    let per_mille = u128::from(part) * 1000 / u128::from(all);
+    format!("{}.{}%", per_mille / 10, per_mille % 10)
+}

@@ -1,0 +1,91 @@
+//! What a series of samples measures, and how it adds up.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The serialized names of these fields and variants are part of the store and fleet formats.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SampleType {
+    /// As pprof has it: `cpu`, `inuse_space`, `cycles`.
+    pub name: Cow<'static, str>,
+    pub unit: Unit,
+    pub aggregation: Aggregation,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum Unit {
+    Nanoseconds,
+    Bytes,
+    /// Of whatever the type's name says.
+    Count,
+    Other(String),
+}
+
+/// What the values of two stretches of time come to together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Aggregation {
+    /// Their sum, as for CPU time.
+    Sum,
+    /// Their mean, as for resident bytes. See [`crate::Measure::readings`].
+    Level,
+}
+
+impl SampleType {
+    pub const CPU: Self = Self::sum("cpu", Unit::Nanoseconds);
+    /// Time blocked or ready to run, by the label [`crate::label::WAIT`].
+    pub const OFF_CPU: Self = Self::sum("off_cpu", Unit::Nanoseconds);
+    /// [`Self::CPU`] and [`Self::OFF_CPU`] together. It is made for reports, and never recorded.
+    pub const WALL: Self = Self::sum("wall", Unit::Nanoseconds);
+    /// Totals by the label [`crate::label::ACCOUNT`]. Different accounts must not be added up.
+    pub const SCHEDULER: Self = Self::sum("scheduler", Unit::Nanoseconds);
+    /// Samples of unknown length, as in a folded file.
+    pub const SAMPLES: Self = Self::sum("samples", Unit::Count);
+
+    pub const fn sum(name: &'static str, unit: Unit) -> Self {
+        Self { name: Cow::Borrowed(name), unit, aggregation: Aggregation::Sum }
+    }
+
+    /// Another tool's event that is counted, such as `cycles` or `Ir`.
+    pub fn event(name: &str) -> Self {
+        Self { name: name.to_owned().into(), unit: Unit::Count, aggregation: Aggregation::Sum }
+    }
+
+    /// The word after a number of this type: `nanoseconds`, `bytes`, `samples`, `cycles`.
+    pub fn unit_word(&self) -> &str {
+        if self.unit == Unit::Count { &self.name } else { self.unit.name() }
+    }
+}
+
+impl fmt::Display for SampleType {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.name, self.unit.name())
+    }
+}
+
+impl Unit {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Nanoseconds => "nanoseconds",
+            Self::Bytes => "bytes",
+            Self::Count => "count",
+            Self::Other(name) => name,
+        }
+    }
+}
+
+impl From<String> for Unit {
+    fn from(name: String) -> Self {
+        let known = [Self::Nanoseconds, Self::Bytes, Self::Count];
+        known.into_iter().find(|unit| unit.name() == name).unwrap_or(Self::Other(name))
+    }
+}
+
+impl From<Unit> for String {
+    fn from(unit: Unit) -> Self {
+        unit.name().to_owned()
+    }
+}
