@@ -1,0 +1,1 @@
+//! Answers a question about stores, fleets and files with profiles and notes.

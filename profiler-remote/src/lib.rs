@@ -1,0 +1,1 @@
+//! Sends profiles to ClickHouse and Pyroscope, and reads a fleet's back.

@@ -1,0 +1,1 @@
+//! What a language runtime says of the code that it runs.

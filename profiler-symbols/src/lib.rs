@@ -1,0 +1,1 @@
+//! Turns the addresses of a binary into functions and lines.
