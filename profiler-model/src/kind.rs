@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::label;
 use crate::profile::Profile;
 use crate::sample_type::SampleType;
 use crate::series::{Measure, Series};
@@ -67,7 +68,14 @@ impl Profile {
     /// Whether it has all that a report of this kind needs, if only as empty series.
     pub fn has_kind(&self, kind: TimeKind) -> bool {
         let has = |sample_type: &SampleType| self.series_of(sample_type).is_some();
-        has(&kind.sample_type()) || kind.recorded_types().iter().all(has)
+        has(&kind.sample_type())
+            || kind.recorded_types().iter().all(has)
+            || self.has_divisible_wall()
+    }
+
+    /// In wall time that profilerd exported, the waits are the samples that give a reason.
+    fn has_divisible_wall(&self) -> bool {
+        self.losses.is_some() && self.series_of(&SampleType::WALL).is_some()
     }
 
     /// With one series, of this kind. It is empty if the profile has no such time.
@@ -75,6 +83,12 @@ impl Profile {
         let sample_type = kind.sample_type();
         if self.series_of(&sample_type).is_some() {
             return self.into_type(&sample_type);
+        }
+        if self.has_divisible_wall() {
+            let wants_waits = kind == TimeKind::OffCpu;
+            let part =
+                self.with_labels(|set| self.label(set, label::WAIT).is_some() == wants_waits);
+            return part.summed(sample_type.into(), |it| *it.sample_type() == SampleType::WALL);
         }
         let parts = kind.recorded_types();
         self.summed(sample_type.into(), |series| parts.contains(series.sample_type()))

@@ -10,6 +10,7 @@ pub mod label;
 mod losses;
 mod merge;
 mod meta;
+mod pprof_header;
 mod profile;
 pub mod quality;
 pub mod reasons;

@@ -118,6 +118,7 @@ impl Profile {
         runs.extend_from_slice(&other.meta.runs);
         if is_blank {
             self.meta = other.meta.clone();
+            self.pprof_header.clone_from(&other.pprof_header);
             if self.all_series().len() == 1 {
                 self.series_mut().measure = other.measure().clone();
             }
@@ -125,6 +126,7 @@ impl Profile {
             self.meta.start = self.meta.start.into_iter().chain(other.meta.start).min();
             self.meta.duration = self.meta.duration.saturating_add(other.meta.duration);
             self.meta.cut_short |= other.meta.cut_short;
+            self.pprof_header.merge(&other.pprof_header);
         }
         self.meta.runs = runs;
         if let Some(losses) = &other.losses {
@@ -187,7 +189,8 @@ impl Profile {
     /// Of the same stretch of time, with the same losses, and with one empty series.
     pub fn without_samples(&self, measure: impl Into<Measure>) -> Profile {
         let mut empty = Profile::new(self.meta.clone(), measure);
-        empty.losses = self.losses.clone();
+        empty.losses.clone_from(&self.losses);
+        empty.pprof_header.clone_from(&self.pprof_header);
         empty
     }
 }

@@ -5,6 +5,7 @@ use crate::events::Events;
 use crate::function::{Frame, FrameKind, Function, FunctionKind, Module};
 use crate::losses::Losses;
 use crate::meta::Meta;
+use crate::pprof_header::PprofHeader;
 use crate::sample_type::SampleType;
 use crate::series::{Cost, Measure, Sample, Series};
 use crate::table::{FrameId, FunctionId, LabelSetId, ModuleId, SeriesId, StackId, StringId, Table};
@@ -26,6 +27,8 @@ pub struct Profile {
     /// Only of a window as it was recorded.
     pub coverage: Option<Coverage>,
     pub events: Events,
+    /// Empty unless the profile was read from a pprof file.
+    pub(crate) pprof_header: PprofHeader,
     /// Never empty, and each of another type.
     series: Vec<Series>,
     strings: Table<Box<str>>,
@@ -50,6 +53,7 @@ impl Profile {
             losses: None,
             coverage: None,
             events: Events::default(),
+            pprof_header: PprofHeader::default(),
             series: vec![Series::new(measure.into())],
             strings: Table::default(),
             modules: Table::default(),

@@ -58,6 +58,23 @@ impl SampleType {
     pub fn unit_word(&self) -> &str {
         if self.unit == Unit::Count { &self.name } else { self.unit.name() }
     }
+
+    /// Whether the values of both mean the same, so that a diff may subtract them. The same unit is
+    /// not enough: time spent blocked is not CPU time.
+    pub fn is_comparable_with(&self, other: &Self) -> bool {
+        let counts_samples = |it: &Self| it.unit_word() == Self::SAMPLES.unit_word();
+        let is_any_samples = |it: &Self| *it == Self::SAMPLES;
+        self == other
+            || self.is_cpu_time() && other.is_cpu_time()
+            || is_any_samples(self) && counts_samples(other)
+            || is_any_samples(other) && counts_samples(self)
+    }
+
+    /// Whether it is CPU time, under our name for it or another tool's.
+    pub fn is_cpu_time(&self) -> bool {
+        let names = ["cpu", "cpu-time", "cpu_time", "cpu-clock", "task-clock"];
+        self.unit == Unit::Nanoseconds && names.contains(&&*self.name)
+    }
 }
 
 impl fmt::Display for SampleType {

@@ -76,6 +76,11 @@ impl Measure {
         value.saturating_add(one / 2) / one
     }
 
+    /// The level of which `sum` adds up the readings. Other values stay as they are.
+    pub fn mean(&self, sum: u64) -> u64 {
+        sum.saturating_add(self.readings / 2) / self.readings.max(1)
+    }
+
     /// Takes in another stretch of time, of the same type and with the same decimals.
     pub fn merge(&mut self, other: &Self) {
         self.period = self.period.filter(|&period| Some(period) == other.period);
@@ -134,11 +139,11 @@ impl Series {
 
     /// Turns the sums of several readings of a level into their mean.
     pub fn average(&mut self) {
-        let readings = std::mem::replace(&mut self.measure.readings, 1);
-        if readings > 1 {
+        if self.measure.readings > 1 {
             for cost in &mut self.costs {
-                cost.value = cost.value.saturating_add(readings / 2) / readings;
+                cost.value = self.measure.mean(cost.value);
             }
         }
+        self.measure.readings = 1;
     }
 }

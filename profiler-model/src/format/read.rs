@@ -7,8 +7,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::limits::{Bounded, Counted};
 use super::lines::{Lines, is_blank_or_comment};
-use super::{ReadError, folded, perf_script, pprof, valgrind};
-use crate::Profile;
+use super::{Imported, ReadError, folded, perf_script, pprof, valgrind};
 
 /// How much of a file decides its format.
 const HEAD: u64 = 1 << 18;
@@ -35,19 +34,8 @@ const NOT_PROFILES: [(&[&[u8]], &str); 6] = [
     ),
 ];
 
-/// What a file holds.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Imported {
-    pub profile: Profile,
-    /// The second column of folded stacks with two counts, of which `profile` is the first.
-    pub after: Option<Profile>,
-    /// What was chosen or estimated, for the reader of a report.
-    pub notes: Vec<String>,
-}
-
 /// Reads folded stacks, pprof, `perf script` text, cachegrind or callgrind, plain or gzipped.
-/// Of several events it takes `event`, or else the format's default.
+/// Of several events, the first series is `event`, or else the format's default.
 pub fn read(input: impl Read, event: Option<&str>) -> Result<Imported, ReadError> {
     let packed = Cell::new(0);
     let mut input = Counted(input, &packed);
@@ -95,11 +83,4 @@ fn take(input: &mut impl Read, most: u64) -> Result<Vec<u8>, ReadError> {
     let mut bytes = Vec::new();
     input.take(most).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Says which of several events a report shows.
-pub(super) fn event_note(shown: &str, all: &[impl AsRef<str>]) -> Option<String> {
-    let others: Vec<_> = all.iter().map(AsRef::as_ref).filter(|&event| event != shown).collect();
-    (!others.is_empty())
-        .then(|| format!("The event is {shown}; --event also takes {}.", others.join(", ")))
 }

@@ -35,10 +35,14 @@ pub fn write(profile: &Profile, title: &str, out: &mut dyn Write) -> io::Result<
     let mut functions = Table::default();
     let function_of: Vec<u32> = profile
         .frame_ids()
-        .map(|id| profile.frame(id))
-        .map(|frame| functions.intern(&(frame.function, frame.file), Clone::clone))
+        .map(|id| profile.function(id))
+        .map(|function| functions.intern(&(function.name, function.file), Clone::clone))
         .collect();
-    let unit = if profile.meta.unit == Unit::Nanoseconds { "nanoseconds" } else { "none" };
+    let measure = profile.measure();
+    let unit = match &measure.sample_type.unit {
+        known @ (Unit::Nanoseconds | Unit::Bytes) => known.name(),
+        _ => "none",
+    };
 
     let mut processes = BTreeMap::new();
     for sample in profile.samples() {
@@ -52,7 +56,7 @@ pub fn write(profile: &Profile, title: &str, out: &mut dyn Write) -> io::Result<
         let mut stack: Vec<u32> =
             profile.frames_from_leaf(sample.stack).map(|id| function_of[id.index()]).collect();
         stack.reverse();
-        let weight = sample.cost.value as f64 * profile.meta.resolution();
+        let weight = measure.mean(sample.cost.value) as f64 * measure.resolution();
         process.samples.push(stack);
         process.weights.push(weight);
         process.end_value += weight;

@@ -59,6 +59,8 @@ pub struct Label {
     pub str: i64,
     #[prost(int64, tag = "3")]
     pub num: i64,
+    #[prost(int64, tag = "4")]
+    pub num_unit: i64,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Mapping {
@@ -83,6 +85,8 @@ pub struct Location {
     pub id: u64,
     #[prost(uint64, tag = "2")]
     pub mapping_id: u64,
+    #[prost(uint64, tag = "3")]
+    pub address: u64,
     /// The last is the function that the others were inlined into.
     #[prost(message, repeated, tag = "4")]
     pub line: ::prost::alloc::vec::Vec<Line>,
@@ -104,4 +108,6 @@ pub struct Function {
     pub system_name: i64,
     #[prost(int64, tag = "4")]
     pub filename: i64,
+    #[prost(int64, tag = "5")]
+    pub start_line: i64,
 }

@@ -11,7 +11,9 @@ use crate::format::error::excerpt;
 use crate::format::limits::check_size;
 use crate::format::lines::{Lines, is_blank_or_comment};
 use crate::format::{Imported, ReadError};
-use crate::{Cost, Frame, FrameId, FrameKind, LabelSetId, Profile, StackId, UNKNOWN};
+use crate::{
+    Cost, Frame, FrameId, FrameKind, Function, FunctionKind, LabelSetId, Profile, StackId, UNKNOWN,
+};
 
 /// The decimals that are kept once a count has any.
 const DECIMALS: u8 = 6;
@@ -101,11 +103,11 @@ impl Column {
     }
 
     fn value(&mut self, count: Count) -> Option<u64> {
-        if matches!(count, Count::Fraction(_)) && self.profile.meta.decimals == 0 {
+        if matches!(count, Count::Fraction(_)) && self.profile.measure().decimals == 0 {
             self.total = self.total.checked_mul(10u64.pow(DECIMALS.into()))?;
-            self.profile.widen_decimals(DECIMALS);
+            self.profile.series_mut().widen_decimals(DECIMALS);
         }
-        let one = 10u64.pow(self.profile.meta.decimals.into());
+        let one = 10u64.pow(self.profile.measure().decimals.into());
         let value = match count {
             Count::Whole(whole) => whole.checked_mul(one)?,
             Count::Fraction(number) => u64::try_from((number * one as f64).round() as u128).ok()?,
@@ -153,8 +155,15 @@ impl Column {
             .find_map(|kind| Some((text.strip_suffix(suffix(kind))?, kind)))
             .unwrap_or((text, FrameKind::Native));
         let name = if name.is_empty() { UNKNOWN.to_owned() } else { name.replace('\u{a0}', " ") };
-        let function = self.profile.intern_string(&name);
-        let frame = self.profile.intern_frame(Frame { function, kind, ..Frame::default() });
+        let function = Function {
+            name: self.profile.intern_string(&name),
+            language: kind.language(),
+            kind: FunctionKind::from_name(&name, &name),
+            ..Function::default()
+        };
+        let function = self.profile.intern_function(function);
+        let is_inlined = kind == FrameKind::Inlined;
+        let frame = self.profile.intern_frame(Frame { function, is_inlined, ..Frame::default() });
         let start = self.texts.len() as u32;
         self.texts.extend_from_slice(text.as_bytes());
         let rehash = |(at, _): &(Range<u32>, FrameId)| {

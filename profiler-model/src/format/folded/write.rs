@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{escape, suffix};
-use crate::{Cost, Meta, Profile, Sample, Table, UNKNOWN, Unit, label};
+use crate::{Cost, Measure, Profile, Sample, Table, UNKNOWN, Unit, label};
 
 /// The size of the pieces in which the text is handed on.
 const CHUNK: usize = 1 << 16;
@@ -28,7 +28,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
                 text.push(b'\\');
             }
             text.extend_from_slice(stack.as_bytes());
-            write_count(&profile.meta, same.iter().map(|line| line.1).sum(), &mut text)?;
+            write_count(profile.measure(), same.iter().map(|line| line.1).sum(), &mut text)?;
             if text.len() >= CHUNK {
                 out.write_all(&text)?;
                 text.clear();
@@ -106,12 +106,13 @@ impl Paths {
     }
 }
 
-fn write_count(meta: &Meta, cost: Cost, text: &mut Vec<u8>) -> io::Result<()> {
-    match (&meta.unit, meta.period) {
+fn write_count(measure: &Measure, cost: Cost, text: &mut Vec<u8>) -> io::Result<()> {
+    let value = measure.mean(cost.value);
+    match (&measure.sample_type.unit, measure.period) {
         (Unit::Nanoseconds, Some(_)) => writeln!(text, " {}", cost.count),
-        (Unit::Nanoseconds, None) => writeln!(text, " {}", cost.value.saturating_add(500) / 1000),
-        _ if meta.decimals == 0 => writeln!(text, " {}", cost.value),
-        _ => writeln!(text, " {}", cost.value as f64 / 10f64.powi(meta.decimals.into())),
+        (Unit::Nanoseconds, None) => writeln!(text, " {}", value.saturating_add(500) / 1000),
+        _ if measure.decimals == 0 => writeln!(text, " {value}"),
+        _ => writeln!(text, " {}", value as f64 / 10f64.powi(measure.decimals.into())),
     }
 }
 
@@ -130,10 +131,10 @@ impl Words {
         let mut frames: Vec<u32> = profile
             .frame_ids()
             .map(|id| {
-                let frame = profile.frame(id);
+                let (name, kind) = (profile.function(id).name, profile.frame_kind(id));
                 *known
-                    .entry((frame.function, frame.kind))
-                    .or_insert_with(|| intern(escape(profile.function(id)) + suffix(frame.kind)))
+                    .entry((name, kind))
+                    .or_insert_with(|| intern(escape(profile.string(name)) + suffix(kind)))
             })
             .collect();
         let mut processes: Vec<Option<u32>> = profile

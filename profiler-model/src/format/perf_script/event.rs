@@ -3,7 +3,7 @@
 /// A hybrid CPU has a PMU for each kind of core, and perf opens one event on all of them.
 const CORE_PMUS: [&str; 5] = ["cpu_core", "cpu_atom", "cpu_lowpower", "armv8_", "armv9_"];
 
-pub(super) struct Event {
+pub(super) struct EventName {
     /// Without its PMU, terms and modifiers: `cycles`.
     pub(super) name: String,
     /// What tells it from the file's other events. The kinds of core share it.
@@ -12,7 +12,7 @@ pub(super) struct Event {
     pub(super) period: Option<u64>,
 }
 
-impl Event {
+impl EventName {
     pub(super) fn parse(text: &str) -> Self {
         let slashed = text.split_once('/').and_then(|(head, rest)| {
             let (terms, modifiers) = rest.rsplit_once('/')?;

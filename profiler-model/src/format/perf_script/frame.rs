@@ -1,6 +1,6 @@
 //! A frame as `perf script` prints it, and the source line that may follow it.
 
-use crate::{Frame, FrameKind, Module, Profile, UNKNOWN, named_after_binary};
+use crate::{FrameKind, Function, FunctionKind, Module, Profile, UNKNOWN, named_after_binary};
 
 /// What starts the fields that perf prints after a sample's last frame.
 const LATER_FIELDS: [&str; 5] = [" ABI:", " ilen: ", " insn:", " IPC: ", " 0x"];
@@ -10,6 +10,15 @@ pub(super) struct FrameLine<'a> {
     pub(super) address: u64,
     symbol: &'a str,
     pub(super) binary: &'a str,
+}
+
+/// A frame that its source line and its caller may still change.
+#[derive(Clone, Copy, Default)]
+pub(super) struct PendingFrame {
+    pub(super) address: u64,
+    pub(super) function: Function,
+    pub(super) line: u32,
+    pub(super) is_inlined: bool,
 }
 
 impl<'a> FrameLine<'a> {
@@ -30,7 +39,7 @@ impl<'a> FrameLine<'a> {
         Self::parse(&text[..end])
     }
 
-    pub(super) fn intern(&self, profile: &mut Profile) -> Frame {
+    pub(super) fn intern(&self, profile: &mut Profile) -> PendingFrame {
         let file = self.binary.rsplit('/').next().unwrap_or_default();
         let kind = if self.binary == "inlined" {
             FrameKind::Inlined
@@ -48,14 +57,22 @@ impl<'a> FrameLine<'a> {
         };
         let path =
             if kind == FrameKind::Inlined || self.binary == UNKNOWN { "" } else { self.binary };
-        let function = match self.symbol {
+        let name = match self.symbol {
             "" | UNKNOWN if path.is_empty() => profile.intern_string(UNKNOWN),
             "" | UNKNOWN => profile.intern_string(&named_after_binary(file)),
             name => profile.intern_string(name),
         };
         let path = profile.intern_string(path);
         let module = profile.intern_module(Module { path, ..Module::default() });
-        Frame { function, module, kind, ..Frame::default() }
+        let function = Function {
+            name,
+            module,
+            language: kind.language(),
+            kind: FunctionKind::from_name(profile.string(name), file),
+            ..Function::default()
+        };
+        let is_inlined = kind == FrameKind::Inlined;
+        PendingFrame { address: self.address, function, line: 0, is_inlined }
     }
 }
 

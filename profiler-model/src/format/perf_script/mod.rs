@@ -4,49 +4,39 @@ mod event;
 mod frame;
 mod header;
 mod layout;
+mod series;
 
 use std::time::Duration;
 
 use foldhash::HashSet;
 
-use self::event::Event;
-use self::frame::{FrameLine, SourceLine};
+use self::frame::{FrameLine, PendingFrame, SourceLine};
 use self::header::Header;
 pub(super) use self::layout::Layout;
 use self::layout::Line;
+use self::series::EventSeries;
 use super::error::excerpt;
 use super::limits::check_size;
 use super::lines::Lines;
-use super::read::event_note;
-use super::{Imported, ReadError};
-use crate::{Cost, Frame, FrameKind, LabelSetId, Profile, StringId, UNKNOWN, Unit, label};
-
-const MOST_EVENTS: usize = 256;
-const CUT_SHORT: &str =
-    "The file ends in the middle of a sample, which is left out: it is cut short.";
-const MAYBE_CUT_SHORT: &str = "The file seems to end in the middle of a sample: it may be cut short, and its last stack may lack callers.";
+use super::{ImportNote, Imported, ReadError};
+use crate::{Cost, Frame, FunctionKind, LabelSetId, Profile, SeriesId, StringId, UNKNOWN, label};
 
 pub(super) fn read(
     lines: Lines,
     layout: Layout,
     event: Option<&str>,
 ) -> Result<Imported, ReadError> {
-    let mut reader = Reader { layout, wanted: event, ..Reader::default() };
+    let mut reader = Reader { layout, events: EventSeries::new(event), ..Reader::default() };
     lines.each_with_end(|line, has_end| reader.line(line, has_end))?;
     let ending = reader.finish();
-    let Reader { mut profile, events, chosen, times, lost, .. } = reader;
-    let chosen = chosen.ok_or_else(|| match event {
-        Some(event) if !events.is_empty() => ReadError::no_such_event(event, &events),
-        _ => ReadError::new("it has no whole sample; run `perf script` again"),
-    })?;
+    let Reader { mut profile, events, times, lost, .. } = reader;
+    let choice = events.finish(&mut profile)?;
     if let Some((first, last)) = times {
         profile.meta.duration = Duration::try_from_secs_f64(last - first).unwrap_or_default();
     }
-    let mut notes = Vec::from_iter(event_note(&chosen, &events).filter(|_| event.is_none()));
-    notes.extend(ending.map(str::to_owned));
+    let mut notes = Vec::from_iter(choice.into_iter().chain(ending));
     if lost > 0 {
-        notes
-            .push(format!("perf lost {lost} of its records; `perf record -m` gives it more room."));
+        notes.push(ImportNote::PerfLostRecords(lost));
     }
     Ok(Imported { profile, after: None, notes })
 }
@@ -64,20 +54,18 @@ enum Within {
 #[derive(Default)]
 struct Reader<'a> {
     layout: Layout,
-    wanted: Option<&'a str>,
     profile: Profile,
-    /// The keys of the events that were seen, and of the one that is read.
-    events: Vec<String>,
-    chosen: Option<String>,
+    events: EventSeries<'a>,
+    /// Of the first and the last sample of the event that is shown.
     times: Option<(f64, f64)>,
     lost: u64,
     within: Within,
-    /// The sample being read; none while one of another event goes by.
-    sample: Option<(LabelSetId, u64)>,
-    /// Its frames from the leaf, with their addresses.
-    frames: Vec<(u64, Frame)>,
+    /// The sample being read; none while one that is left out goes by.
+    sample: Option<(SeriesId, LabelSetId, u64)>,
+    /// Its frames from the leaf.
+    frames: Vec<PendingFrame>,
     /// The frame in its header, which is all there is when perf recorded no stacks.
-    own_frame: Option<(u64, Frame)>,
+    own_frame: Option<PendingFrame>,
     /// The outermost functions of the call chains so far.
     roots: HashSet<StringId>,
     /// Whether the file's last line is only the start of one.
@@ -139,32 +127,10 @@ impl Reader<'_> {
     fn start_sample(&mut self, header: &Header) -> Result<(), String> {
         self.end_sample();
         self.within = Within::Sample;
-        let printed = header.event.unwrap_or("events");
-        let event = Event::parse(printed);
-        let period = header.period.map(str::parse).transpose();
-        let period = period.map_err(|_| "the period is too large")?.or(event.period);
-        if self.events.len() < MOST_EVENTS && !self.events.contains(&event.key) {
-            self.events.push(event.key.clone());
-        }
-        let is_wanted = |wanted: &str| [printed, &event.key, &event.name].contains(&wanted);
-        if !self.wanted.is_none_or(is_wanted) {
+        let Some((series, period)) = self.events.enter(header, &mut self.profile)? else {
             return Ok(());
-        }
-        if self.chosen.is_none() {
-            self.chosen = Some(event.key.clone());
-            self.profile.meta.period = Some(period.unwrap_or(1));
-            self.profile.meta.unit = match period {
-                None => Unit::Samples,
-                Some(_) if event.is_time() => Unit::Nanoseconds,
-                Some(_) => Unit::Other(event.name),
-            };
-        }
-        if self.chosen.as_ref() != Some(&event.key) {
-            return Ok(());
-        }
-        let period = period.unwrap_or(1);
-        self.profile.meta.period.take_if(|first| *first != period);
-        if let Some(time) = header.time {
+        };
+        if let Some(time) = header.time.filter(|_| series == SeriesId::default()) {
             let (first, last) = self.times.unwrap_or((time, time));
             self.times = Some((first.min(time), last.max(time)));
         }
@@ -172,69 +138,75 @@ impl Reader<'_> {
         let (pid, tid) = id.split_once('/').unwrap_or(("", id));
         let labels = [(label::COMM, header.comm), (label::PID, pid), (label::TID, tid)];
         let labels = labels.into_iter().filter(|(_, value)| !value.is_empty());
-        self.sample = Some((self.profile.intern_labels(labels), period));
-        self.own_frame =
-            header.frame.as_ref().map(|frame| (frame.address, frame.intern(&mut self.profile)));
+        self.sample = Some((series, self.profile.intern_labels(labels), period));
+        self.own_frame = header.frame.as_ref().map(|frame| frame.intern(&mut self.profile));
         Ok(())
     }
 
     fn add_frame(&mut self, frame: &FrameLine) -> Result<(), String> {
         self.within = Within::Sample;
         if self.sample.is_some() {
-            self.frames.push((frame.address, frame.intern(&mut self.profile)));
+            self.frames.push(frame.intern(&mut self.profile));
         }
         check_size(&self.profile, self.frames.len())
     }
 
     fn add_source(&mut self, source: &SourceLine) {
-        if let Some((_, frame)) = self.frames.last_mut().or(self.own_frame.as_mut()) {
-            (frame.file, frame.line) = (self.profile.intern_string(source.file), source.line);
-            if source.is_inlined {
-                frame.kind = FrameKind::Inlined;
-            }
+        if let Some(frame) = self.frames.last_mut().or(self.own_frame.as_mut()) {
+            frame.function.file = self.profile.intern_string(source.file);
+            frame.line = source.line;
+            frame.is_inlined |= source.is_inlined;
         }
     }
 
     /// Ends the last sample, and says so if the file ends inside it.
-    fn finish(&mut self) -> Option<&'static str> {
+    fn finish(&mut self) -> Option<ImportNote> {
         // perf ends a call chain with a blank line, which editors and shells take off a whole file.
         let is_open_chain =
             self.within == Within::Sample && !(self.roots.is_empty() && self.frames.is_empty());
-        let root = self.frames.last().map(|(_, frame)| frame.function);
+        let root = self.frames.last().map(|frame| frame.function.name);
         let lacks_frames = self.sample.is_some() && root.is_none() && self.own_frame.is_none();
         if is_open_chain && (self.has_broken_line || lacks_frames) {
-            return Some(CUT_SHORT);
+            return Some(ImportNote::CutShort);
         }
         let has_new_root =
             !self.roots.is_empty() && root.is_some_and(|root| !self.roots.contains(&root));
         self.end_sample();
         if self.has_broken_line {
-            return Some(CUT_SHORT);
+            return Some(ImportNote::CutShort);
         }
-        (is_open_chain && has_new_root).then_some(MAYBE_CUT_SHORT)
+        (is_open_chain && has_new_root).then_some(ImportNote::MaybeCutShort)
     }
 
     fn end_sample(&mut self) {
         let own_frame = self.own_frame.take();
-        let Some((labels, value)) = self.sample.take() else { return };
-        self.roots.extend(self.frames.last().map(|(_, frame)| frame.function));
+        let Some((series, labels, value)) = self.sample.take() else { return };
+        self.roots.extend(self.frames.last().map(|frame| frame.function.name));
         if self.frames.is_empty() {
-            let function = self.profile.intern_string(UNKNOWN);
-            self.frames.push(own_frame.unwrap_or((0, Frame { function, ..Frame::default() })));
+            let mut unknown = PendingFrame::default();
+            unknown.function.name = self.profile.intern_string(UNKNOWN);
+            unknown.function.kind = FunctionKind::from_name(UNKNOWN, "");
+            self.frames.push(own_frame.unwrap_or(unknown));
         }
         let mut stack = Default::default();
-        let mut caller: Option<(u64, Frame)> = None;
-        for (address, mut frame) in self.frames.drain(..).rev() {
+        let mut caller: Option<PendingFrame> = None;
+        for mut frame in self.frames.drain(..).rev() {
             match caller {
-                _ if frame.kind != FrameKind::Inlined => {}
-                Some((host_address, host)) if host_address == address => frame.module = host.module,
+                _ if !frame.is_inlined => {}
+                Some(host) if host.address == frame.address => {
+                    frame.function.module = host.function.module;
+                    frame.function.language = host.function.language;
+                }
                 // perf also says "inlined" of a function whose symbol is an alias.
-                _ => frame.kind = FrameKind::Native,
+                _ => frame.is_inlined = false,
             }
-            caller = Some((address, frame));
-            let frame = self.profile.intern_frame(frame);
+            caller = Some(frame);
+            let PendingFrame { function, line, is_inlined, .. } = frame;
+            let function = self.profile.intern_function(function);
+            let frame =
+                self.profile.intern_frame(Frame { function, line, is_inlined, ..Frame::default() });
             stack = self.profile.push_frame(stack, frame);
         }
-        self.profile.add(stack, labels, Cost { count: 1, value });
+        self.profile.add_to(series, stack, labels, Cost { count: 1, value });
     }
 }

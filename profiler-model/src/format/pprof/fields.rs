@@ -2,11 +2,14 @@
 
 use prost::encoding::{WireType, decode_key, decode_varint};
 
+use crate::format::ReadError;
+
 pub(super) const SAMPLE: u32 = 2;
 pub(super) const LOCATION: u32 = 4;
+pub(super) const FUNCTION: u32 = 5;
 pub(super) const STRING: u32 = 6;
 /// The fields that hold messages and strings; the others hold numbers.
-const TABLES: [u32; 7] = [1, SAMPLE, 3, LOCATION, 5, STRING, 11];
+const TABLES: [u32; 7] = [1, SAMPLE, 3, LOCATION, FUNCTION, STRING, 11];
 const COMMENTS: u32 = 13;
 
 pub(super) struct Field<'a> {
@@ -58,4 +61,8 @@ pub(in crate::format) fn recognizes(head: &[u8]) -> bool {
     head.iter().any(|&byte| byte < b'\t')
         && Fields(head).next().is_some_and(|first| first.is_ok())
         && Fields(head).all(|field| field.err() != Some(Broken::NotPprof))
+}
+
+pub(super) fn damaged(cause: impl std::fmt::Display) -> ReadError {
+    ReadError::new(format!("its pprof data is damaged: {cause}; copy or record it again"))
 }

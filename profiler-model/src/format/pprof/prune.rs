@@ -31,7 +31,7 @@ impl Pruning {
         let whole_name = |pattern: &str| Regex::new(&format!("^(?:{pattern})$"));
         let (drop, keep) = (whole_name(drop)?, whole_name(keep)?);
         let is_dropped = |&frame: &FrameId| {
-            let name = without_parameters(profile.function(frame));
+            let name = without_parameters(profile.function_name(frame));
             drop.is_match(name) && !keep.is_match(name)
         };
         for (&id, frames) in locations {

@@ -1,18 +1,21 @@
 //! Reads pprof: the tables first, then one sample at a time.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 
+use flate2::Crc;
 use foldhash::HashMap;
 use profiler_proto::pprof as wire;
 use prost::Message;
 
-use super::damaged;
-use super::fields::{Fields, LOCATION, SAMPLE, STRING};
+use super::columns::Columns;
+use super::extras::Extras;
+use super::fields::{FUNCTION, Fields, LOCATION, SAMPLE, STRING, damaged};
 use super::prune::Pruning;
 use super::tables::Tables;
 use crate::format::limits::{MOST_PPROF_BYTES, check_size};
-use crate::format::{Imported, ReadError};
-use crate::{FrameId, Profile, StackId, TimeKind};
+use crate::format::{ImportNote, Imported, ReadError};
+use crate::{FrameId, Profile, StackId};
 
 /// An entry takes two bytes in a file and up to a hundred in memory.
 const MOST_ENTRIES: usize = 10_000_000;
@@ -27,9 +30,31 @@ pub(in crate::format) fn read(
     if input.take(MOST_PPROF_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_PPROF_BYTES {
         return Err(ReadError::new("it is over the limit of 256 MiB for pprof, unpacked"));
     }
+    let (tables, checksum) = tables(&bytes)?;
+    let (extras, losses) = Extras::from_comments(tables.comments(), checksum).unzip();
+    let mut columns = Columns::new(&tables, extras.as_ref(), event)?;
+    let mut notes = Vec::from_iter(columns.note.take());
+    loop {
+        let (mut imported, negative) = samples(&bytes, &tables, extras.as_ref(), &columns)?;
+        if negative.is_empty() {
+            imported.profile.losses = losses.flatten();
+            imported.notes.splice(..0, notes);
+            return Ok(imported);
+        }
+        // The file is read once more, without the types that no series can hold.
+        columns.sources.retain(|source| !negative.contains(&source.column));
+        for column in negative {
+            let name = columns.header.columns[column].spelled.name.clone();
+            notes.push(ImportNote::NegativeType { name });
+        }
+    }
+}
+
+/// All but the samples, and the checksum of the locations and functions.
+fn tables(bytes: &[u8]) -> Result<(Tables, u32), ReadError> {
     let mut message = wire::Profile::default();
-    let mut entries = 0;
-    for field in Fields(&bytes) {
+    let (mut entries, mut checksum) = (0, Crc::new());
+    for field in Fields(bytes) {
         let field = field.map_err(|_| damaged("it is cut short"))?;
         if field.number != STRING && field.payload.len() > LONGEST_ENTRY {
             return Err(ReadError::new("one of its entries is over the limit of 1 MiB"));
@@ -39,58 +64,61 @@ pub(in crate::format) fn read(
             let location = message.location.last().filter(|_| field.number == LOCATION);
             entries += location.map_or(1, |location| location.line.len().max(1));
         }
+        if matches!(field.number, LOCATION | FUNCTION) {
+            checksum.update(field.whole);
+        }
         if entries > MOST_ENTRIES {
             return Err(ReadError::new(format!(
                 "its tables are over the limit of {MOST_ENTRIES} entries"
             )));
         }
     }
-    let sample_types = message.sample_type.len();
-    let tables = Tables::new(message);
+    Ok((Tables::new(message), checksum.sum()))
+}
 
-    let extras = tables.extras();
-    let mut profile = Profile::default();
-    let kind = extras.as_ref().map(|extras| extras.kind).unwrap_or_default();
-    if kind == TimeKind::Everything && event.is_some() {
-        return Err(ReadError::new("it holds CPU time and waits; choose with --kind, not --event"));
-    }
-    let (mut columns, mut note) = tables.columns(event, &mut profile)?;
-    if kind == TimeKind::Everything {
-        // The labels tell the kinds apart again.
-        (columns.values, note) = (1..sample_types, None);
-    }
-    let mut notes = Vec::from_iter(note);
-    let mut locations = tables.locations(extras.as_ref(), &mut profile)?;
-    let pruning = Pruning::new(tables.frame_patterns()?, &mut locations, &profile);
-    notes.extend(match &pruning {
-        Ok(pruning) if pruning.is_empty() => None,
-        Ok(_) => Some(
-            "Frames that the file's drop_frames names are charged to their callers.".to_owned(),
-        ),
-        Err(_) => Some(
-            "The file's drop_frames or keep_frames is no valid pattern, so every frame is shown."
-                .to_owned(),
-        ),
-    });
-    let pruning = pruning.unwrap_or_default();
-    for field in Fields(&bytes).flatten().filter(|field| field.number == SAMPLE) {
+/// Also gives the columns that had negative values. In the one that is shown, they are an error.
+fn samples(
+    bytes: &[u8],
+    tables: &Tables,
+    extras: Option<&Extras>,
+    columns: &Columns,
+) -> Result<(Imported, BTreeSet<usize>), ReadError> {
+    let shown = &columns.sources[0];
+    let mut profile = Profile::new(tables.meta(extras), shown.measure.clone());
+    let series: Vec<_> =
+        columns.sources.iter().map(|it| profile.intern_series(it.measure.clone())).collect();
+    let mut locations = tables.locations(extras, &mut profile)?;
+    let (pruning, notes) = match Pruning::new(tables.frame_patterns()?, &mut locations, &profile) {
+        Ok(pruning) if pruning.is_empty() => (pruning, vec![]),
+        Ok(pruning) => (pruning, vec![ImportNote::FramesDropped]),
+        Err(_) => (Pruning::default(), vec![ImportNote::InvalidDropFrames]),
+    };
+    let mut header = columns.header.clone();
+    let (mut costs, mut negative) = (Vec::new(), BTreeSet::new());
+    for field in Fields(bytes).flatten().filter(|field| field.number == SAMPLE) {
         let sample = wire::Sample::decode(field.payload).map_err(damaged)?;
-        let cost = columns.cost(&sample)?;
-        if cost.value > 0 {
+        for (source, &series) in columns.sources.iter().zip(&series) {
+            match source.cost(&sample)? {
+                Some(cost) if cost.value > 0 => costs.push((series, cost)),
+                Some(_) => {}
+                None if source.column == shown.column => {
+                    return Err(ReadError::new(
+                        "it has negative values, as a difference does; give the two profiles to `profctl diff`",
+                    ));
+                }
+                None => _ = negative.insert(source.column),
+            }
+        }
+        if !costs.is_empty() {
             let stack = stack(pruning.apply(&sample.location_id), &locations, &mut profile)?;
-            let labels = tables.labels(&sample)?;
-            let labels =
-                profile.intern_labels(labels.iter().map(|(key, value)| (*key, value.as_str())));
-            profile.add(stack, labels, cost);
+            let labels = tables.labels(&sample, &mut header.numeric_labels, &mut profile)?;
+            for (series, cost) in costs.drain(..) {
+                profile.add_to(series, stack, labels, cost);
+            }
         }
     }
-    if let Some(extras) = extras {
-        (profile.meta.extent, profile.meta.exact) = (extras.extent, extras.exact);
-        profile.meta.cut_short = extras.cut_short;
-        profile.meta.runs = extras.runs;
-        (profile.meta.kind, profile.quality) = (kind, extras.quality);
-    }
-    Ok(Imported { profile, after: None, notes })
+    profile.pprof_header = header;
+    Ok((Imported { profile, after: None, notes }, negative))
 }
 
 fn stack(

@@ -6,26 +6,27 @@
 use std::cmp::Reverse;
 
 use crate::format::limits::check_size;
-use crate::{Cost, Frame, LabelSetId, ModuleId, Profile, StringId, Table};
+use crate::{Cost, FrameId, LabelSetId, ModuleId, Profile, SeriesId, StringId, Table};
 
-/// A share under the total divided by this goes to the dearest caller instead of its own.
+/// A share under the total divided by this goes to the most expensive caller instead of its own.
 const FINEST: u64 = 50_000;
 const DEEPEST: usize = 256;
 
-type Function = (StringId, ModuleId);
+/// A function by its name and binary. Its lines can be in several files.
+pub(super) type Node = (StringId, ModuleId);
 
 #[derive(Clone, Copy)]
 struct Call {
     caller: usize,
     callee: usize,
-    site: Frame,
+    site: FrameId,
     cost: u64,
 }
 
 #[derive(Default)]
 pub(super) struct CallGraph {
-    functions: Table<Function>,
-    own: Vec<(usize, Frame, u64)>,
+    functions: Table<Node>,
+    own: Vec<(usize, FrameId, u64)>,
     calls: Vec<Call>,
 }
 
@@ -34,25 +35,30 @@ impl CallGraph {
         !self.calls.is_empty()
     }
 
-    pub(super) fn add_own(&mut self, frame: Frame, cost: u64) {
+    pub(super) fn add_own(&mut self, function: Node, frame: FrameId, cost: u64) {
         if cost > 0 {
-            let function = self.number((frame.function, frame.module));
+            let function = self.number(function);
             self.own.push((function, frame, cost));
         }
     }
 
-    pub(super) fn add_call(&mut self, site: Frame, callee: Function, cost: u64) {
-        let (caller, callee) = (self.number((site.function, site.module)), self.number(callee));
+    pub(super) fn add_call(&mut self, caller: Node, site: FrameId, callee: Node, cost: u64) {
+        let (caller, callee) = (self.number(caller), self.number(callee));
         if cost > 0 && caller != callee {
             self.calls.push(Call { caller, callee, site, cost });
         }
     }
 
-    fn number(&mut self, function: Function) -> usize {
+    fn number(&mut self, function: Node) -> usize {
         self.functions.intern(&function, Clone::clone) as usize
     }
 
-    pub(super) fn add_stacks(mut self, profile: &mut Profile, period: u64) -> Result<(), String> {
+    pub(super) fn add_stacks(
+        mut self,
+        profile: &mut Profile,
+        series: SeriesId,
+        period: u64,
+    ) -> Result<(), String> {
         self.calls.sort_by_key(|call| Reverse(call.cost));
         let callers = self.callers_without_cycles();
         let finest = (self.own.iter().map(|own| own.2).sum::<u64>() / FINEST).max(1);
@@ -61,12 +67,13 @@ impl CallGraph {
             let mut waiting = vec![(0, function, frame, cost)];
             while let Some((depth, function, frame, value)) = waiting.pop() {
                 path.truncate(depth);
-                path.push(profile.intern_frame(frame));
+                path.push(frame);
                 let (calls, all) = &callers[function];
-                let Some((dearest, others)) = calls.split_first().filter(|_| depth < DEEPEST)
+                let Some((largest, others)) = calls.split_first().filter(|_| depth < DEEPEST)
                 else {
                     let stack = profile.intern_stack(path.iter().rev().copied());
-                    profile.add(
+                    profile.add_to(
+                        series,
                         stack,
                         LabelSetId::default(),
                         Cost { count: value.div_ceil(period), value },
@@ -82,13 +89,13 @@ impl CallGraph {
                     waiting.push((depth + 1, call.caller, call.site, share));
                     rest -= share;
                 }
-                waiting.push((depth + 1, dearest.caller, dearest.site, rest));
+                waiting.push((depth + 1, largest.caller, largest.site, rest));
             }
         }
         Ok(())
     }
 
-    /// By function, the calls to it, dearest first, and their sum.
+    /// By function, the calls to it, most expensive first, and their sum.
     fn callers_without_cycles(&self) -> Vec<(Vec<Call>, u128)> {
         let count = self.functions.values().len();
         let mut made = vec![Vec::new(); count];
@@ -102,14 +109,16 @@ impl CallGraph {
         let mut seen = vec![false; count];
         let mut clock = 0;
         for start in (0..count).filter(|&function| !is_called[function]).chain(0..count) {
-            let mut walk =
-                Vec::from_iter((!std::mem::replace(&mut seen[start], true)).then_some((start, 0)));
+            if std::mem::replace(&mut seen[start], true) {
+                continue;
+            }
+            let mut walk = vec![(start, 0)];
             while let Some((function, next)) = walk.pop() {
                 if let Some(&callee) = made[function].get(next) {
                     walk.push((function, next + 1));
-                    walk.extend(
-                        (!std::mem::replace(&mut seen[callee], true)).then_some((callee, 0)),
-                    );
+                    if !std::mem::replace(&mut seen[callee], true) {
+                        walk.push((callee, 0));
+                    }
                 } else {
                     clock += 1;
                     ended[function] = clock;

@@ -3,12 +3,16 @@
 use foldhash::HashMap;
 
 use super::calls::CallGraph;
-use super::{NO_NAME, SAMPLED_MARK};
+use super::words::{NO_NAME, SAMPLED_MARK, TYPE_MARK, type_of_event};
 use crate::format::error::excerpt;
 use crate::format::lines::{Lines, is_blank_or_comment};
-use crate::format::read::event_note;
-use crate::format::{Imported, ReadError};
-use crate::{Frame, Module, ModuleId, Profile, StringId, UNKNOWN, Unit};
+use crate::format::{ImportNote, Imported, ReadError};
+use crate::{
+    Frame, Function, FunctionKind, Measure, Module, ModuleId, Profile, SampleType, StringId,
+    UNKNOWN,
+};
+
+const MOST_EVENTS: usize = 256;
 
 pub(in crate::format) fn recognizes(first_lines: &[&str]) -> bool {
     let starts =
@@ -17,27 +21,47 @@ pub(in crate::format) fn recognizes(first_lines: &[&str]) -> bool {
 }
 
 pub(in crate::format) fn read(lines: Lines, event: Option<&str>) -> Result<Imported, ReadError> {
-    let mut reader = Reader { wanted: event, positions: vec![0], ..Reader::default() };
+    let mut reader = Reader { positions: vec![0], ..Reader::default() };
     lines.each(|line| reader.line(line.trim()))?;
-    let column = reader
-        .column
-        .ok_or_else(|| ReadError::no_such_event(event.unwrap_or_default(), &reader.events))?;
-    let shortfall = reader.check_sums().map_err(ReadError::new)?;
-    let Reader { mut profile, graph, events, period, .. } = reader;
-    profile.meta.exact = period.is_none();
-    profile.meta.unit = match events[column].as_str() {
-        "nanoseconds" => Unit::Nanoseconds,
-        "samples" => Unit::Samples,
-        name => Unit::Other(name.to_owned()),
-    };
-    let mut notes: Vec<_> =
-        event_note(&events[column], &events).filter(|_| event.is_none()).into_iter().collect();
-    notes.extend(shortfall);
-    if graph.has_calls() {
-        notes.push("callgrind keeps calls, not stacks: self costs are exact, totals and paths are estimated.".to_owned());
+    let names: Vec<_> = reader.events.iter().map(|event| event.name.clone()).collect();
+    let shown = names
+        .iter()
+        .position(|name| event.is_none_or(|wanted| wanted.eq_ignore_ascii_case(name)))
+        .ok_or_else(|| ReadError::no_such_event(event.unwrap_or_default(), &names))?;
+    let choice = ImportNote::default_event(&names[shown], &names).filter(|_| event.is_none());
+    let mut notes = Vec::from_iter(choice);
+    notes.extend(reader.check_sums(&reader.events[shown]).map_err(ReadError::new)?);
+    let Reader { mut profile, mut events, period, sample_type, .. } = reader;
+    if events[shown].graph.has_calls() {
+        notes.push(ImportNote::EstimatedStacks);
     }
-    graph.add_stacks(&mut profile, period.unwrap_or(1)).map_err(ReadError::new)?;
+    events[..=shown].rotate_right(1);
+    let sample_type = sample_type.filter(|_| events.len() == 1);
+    for (at, event) in events.into_iter().enumerate() {
+        let sample_type = sample_type.clone().unwrap_or_else(|| type_of_event(&event.name));
+        let measure = Measure { exact: period.is_none(), ..sample_type.into() };
+        if at == 0 {
+            profile.series_mut().measure = measure.clone();
+        }
+        let series = profile.intern_series(measure);
+        event
+            .graph
+            .add_stacks(&mut profile, series, period.unwrap_or(1))
+            .map_err(ReadError::new)?;
+    }
     Ok(Imported { profile, after: None, notes })
+}
+
+#[derive(Default)]
+struct EventCosts {
+    name: String,
+    graph: CallGraph,
+    /// The sum of the lines.
+    total: u64,
+    /// What the `totals:` lines say, added up over the file's parts.
+    totals: Option<u64>,
+    /// The same for the `summary:` lines.
+    summary: Option<u64>,
 }
 
 /// Each kind of name is numbered apart.
@@ -49,12 +73,13 @@ enum Kind {
 }
 
 #[derive(Default)]
-struct Reader<'a> {
-    wanted: Option<&'a str>,
+struct Reader {
     profile: Profile,
-    graph: CallGraph,
-    events: Vec<String>,
-    column: Option<usize>,
+    events: Vec<EventCosts>,
+    /// For each count of a line, its event.
+    columns: Vec<usize>,
+    /// Of a file that we wrote.
+    sample_type: Option<SampleType>,
     period: Option<u64>,
     /// The numbers that start a cost line, as the last one left them.
     positions: Vec<u64>,
@@ -68,11 +93,6 @@ struct Reader<'a> {
     called_function: StringId,
     /// Whether the next cost line is that of a call.
     in_call: bool,
-    total: u64,
-    /// What the `totals:` lines say, added up over the file's parts.
-    totals: Option<u64>,
-    /// The same for the `summary:` lines.
-    summary: Option<u64>,
     has_command: bool,
     /// Whether it has a line that callgrind's format allows and cachegrind's does not.
     is_callgrind: bool,
@@ -80,14 +100,14 @@ struct Reader<'a> {
     is_by_callgrind: bool,
 }
 
-impl Reader<'_> {
+impl Reader {
     /// cachegrind's `summary:` is required, and is the sum of the lines. callgrind's is optional and
-    /// may count more than they do, and the sum is in its optional `totals:`. Gives a note on that.
-    fn check_sums(&self) -> Result<Option<String>, String> {
-        let total = self.total;
+    /// may count more than they do, and the sum is in its optional `totals:`. Gives notes on that.
+    fn check_sums(&self, event: &EventCosts) -> Result<Vec<ImportNote>, String> {
+        let total = event.total;
         let is_cachegrind = self.has_command && !self.is_callgrind;
         let (key, sum) =
-            if is_cachegrind { ("summary", self.summary) } else { ("totals", self.totals) };
+            if is_cachegrind { ("summary", event.summary) } else { ("totals", event.totals) };
         match sum {
             Some(sum) if sum != total => {
                 return Err(format!(
@@ -104,13 +124,14 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        let shortfall = self.summary.filter(|&summary| summary > total).map(|summary| {
-            format!("The file's lines hold {total} of the {summary} in its summary.")
-        });
-        let doubt = (self.is_by_callgrind && sum.is_none()).then(|| {
-            "The file lacks callgrind's closing `totals:` line, so it may be cut short.".to_owned()
-        });
-        Ok(shortfall.into_iter().chain(doubt).reduce(|one, other| format!("{one} {other}")))
+        let mut notes = Vec::new();
+        if let Some(summary) = event.summary.filter(|&summary| summary > total) {
+            notes.push(ImportNote::BelowSummary { total, summary });
+        }
+        if self.is_by_callgrind && sum.is_none() {
+            notes.push(ImportNote::NoTotals);
+        }
+        Ok(notes)
     }
 
     fn line(&mut self, line: &str) -> Result<(), String> {
@@ -143,29 +164,40 @@ impl Reader<'_> {
             "cmd" => self.has_command = true,
             "creator" => self.is_by_callgrind = value.trim().starts_with("callgrind-"),
             "events" => {
-                self.events = words.map(str::to_owned).collect();
-                let wanted = |event: &String| {
-                    self.wanted.is_none_or(|wanted| wanted.eq_ignore_ascii_case(event))
-                };
-                self.column = self.events.iter().position(wanted);
+                self.columns = words.map(|name| self.event(name)).collect::<Result<_, _>>()?
             }
             "positions" => {
                 self.positions = vec![0; words.clone().count()];
                 self.line_at = words.position(|word| word == "line").unwrap_or(usize::MAX);
             }
             "totals" | "summary" => {
-                let value = self.value(words)?;
-                let sum = if key == "totals" { &mut self.totals } else { &mut self.summary };
-                let sum = sum.get_or_insert(0);
-                *sum = sum.saturating_add(value);
+                for (event, value) in self.counts(words)? {
+                    let event = &mut self.events[event];
+                    let sum = if key == "totals" { &mut event.totals } else { &mut event.summary };
+                    *sum = Some(sum.unwrap_or(0).saturating_add(value));
+                }
             }
             _ => {
                 let period =
                     line.strip_prefix(SAMPLED_MARK).and_then(|period| period.trim().parse().ok());
                 self.period = period.filter(|&period| period > 0).or(self.period);
+                if let Some(json) = line.strip_prefix(TYPE_MARK) {
+                    self.sample_type = serde_json::from_str(json).ok();
+                }
             }
         }
         Ok(())
+    }
+
+    fn event(&mut self, name: &str) -> Result<usize, String> {
+        if let Some(at) = self.events.iter().position(|event| event.name == name) {
+            return Ok(at);
+        }
+        if self.events.len() == MOST_EVENTS {
+            return Err(format!("it is over the limit of {MOST_EVENTS} events"));
+        }
+        self.events.push(EventCosts { name: name.to_owned(), ..EventCosts::default() });
+        Ok(self.events.len() - 1)
     }
 
     fn place(&mut self, key: &str, value: &str) -> Result<(), String> {
@@ -209,7 +241,9 @@ impl Reader<'_> {
             NO_NAME => "",
             name => name,
         });
-        self.names.extend(number.map(|number| ((kind, number), name)));
+        if let Some(number) = number {
+            self.names.insert((kind, number), name);
+        }
         Ok(name)
     }
 
@@ -223,27 +257,28 @@ impl Reader<'_> {
                 _ => number(word)?,
             };
         }
-        let value = self.value(words)?;
-        let function = self.function.ok_or("a cost comes before any `fn=` line")?;
+        let counts = self.counts(words)?;
+        let name = self.function.ok_or("a cost comes before any `fn=` line")?;
         let line =
             self.positions.get(self.line_at).and_then(|&line| line.try_into().ok()).unwrap_or(0);
-        let frame = Frame {
-            function,
-            file: self.file,
-            line,
-            module: self.module(self.object),
-            ..Frame::default()
-        };
+        let module = self.module(self.object);
+        let kind = FunctionKind::from_name(self.profile.string(name), "");
+        let function = Function { name, file: self.file, module, kind, ..Function::default() };
+        let function = self.profile.intern_function(function);
+        let frame = self.profile.intern_frame(Frame { function, line, ..Frame::default() });
         if std::mem::take(&mut self.in_call) {
             let object = self.called_object.take().unwrap_or(self.object);
             let callee = (self.called_function, self.module(object));
-            self.graph.add_call(frame, callee, value);
-        } else {
-            self.total = self
-                .total
-                .checked_add(value)
-                .ok_or("the counts add up to more than 64 bits hold")?;
-            self.graph.add_own(frame, value);
+            for (event, value) in counts {
+                self.events[event].graph.add_call((name, module), frame, callee, value);
+            }
+            return Ok(());
+        }
+        for (event, value) in counts {
+            let event = &mut self.events[event];
+            let total = event.total.checked_add(value);
+            event.total = total.ok_or("the counts add up to more than 64 bits hold")?;
+            event.graph.add_own((name, module), frame, value);
         }
         Ok(())
     }
@@ -252,17 +287,19 @@ impl Reader<'_> {
         self.profile.intern_module(Module { path, ..Module::default() })
     }
 
-    /// The chosen event's count. Those that a line leaves off are 0.
-    fn value<'a>(&self, words: impl Iterator<Item = &'a str>) -> Result<u64, String> {
-        let mut value = 0;
+    /// Each event with its count. Those that a line leaves off are 0.
+    fn counts<'a>(
+        &self,
+        words: impl Iterator<Item = &'a str>,
+    ) -> Result<Vec<(usize, u64)>, String> {
+        let mut counts: Vec<_> = self.columns.iter().map(|&event| (event, 0)).collect();
         for (at, word) in words.enumerate() {
-            let count = if word == "." { 0 } else { number(word)? };
-            if at >= self.events.len() {
-                return Err("the line has more counts than `events:` names".to_owned());
-            }
-            value = if Some(at) == self.column { count } else { value };
+            let value = if word == "." { 0 } else { number(word)? };
+            let (_, count) =
+                counts.get_mut(at).ok_or("the line has more counts than `events:` names")?;
+            *count = value;
         }
-        Ok(value)
+        Ok(counts)
     }
 }
 

@@ -1,0 +1,111 @@
+//! The columns in which a profile is written as pprof.
+
+use foldhash::HashMap;
+
+use crate::pprof_header::{Column, Period, ValueType};
+use crate::{LabelSetId, Profile, Sample, SampleType, Series, StackId};
+
+pub(super) struct Layout<'a> {
+    profile: &'a Profile,
+    pub(super) columns: Vec<Column>,
+    /// By series, its column.
+    places: Vec<usize>,
+    /// The column that counts the samples of every series, unless that is a series itself.
+    counts: Option<usize>,
+    pub(super) period: Period,
+}
+
+pub(super) struct Row {
+    pub(super) stack: StackId,
+    pub(super) labels: LabelSetId,
+    pub(super) values: Vec<i64>,
+}
+
+impl<'a> Layout<'a> {
+    /// That of the file which the profile came from, if it still has all of that file's types.
+    pub(super) fn new(profile: &'a Profile) -> Self {
+        let header = &profile.pprof_header;
+        let is_held = |sample_type: &SampleType| profile.series_of(sample_type).is_some();
+        let place = |columns: &[Column], sample_type: &SampleType| {
+            columns.iter().position(|column| column.sample_type == *sample_type)
+        };
+        let types = || profile.all_series().iter().map(Series::sample_type);
+        let mut others = header.columns.iter().filter(|it| it.sample_type != SampleType::SAMPLES);
+        let is_whole = others.all(|column| is_held(&column.sample_type))
+            && types().all(|sample_type| place(&header.columns, sample_type).is_some());
+        let columns: Vec<_> = if is_whole {
+            header.columns.clone()
+        } else {
+            let others = types().filter(|&sample_type| *sample_type != SampleType::SAMPLES);
+            [column(&SampleType::SAMPLES)].into_iter().chain(others.map(column)).collect()
+        };
+        let places: Vec<_> = types().filter_map(|it| place(&columns, it)).collect();
+        let counts = place(&columns, &SampleType::SAMPLES).filter(|at| !places.contains(at));
+
+        let is_of_a_dropped_type = |period: &Period| {
+            let mut columns = header.columns.iter();
+            columns.any(|it| it.spelled == period.spelled && !is_held(&it.sample_type))
+        };
+        let declared = header.period.clone().filter(|it| is_whole || !is_of_a_dropped_type(it));
+        let (shown, measure) = (&columns[places[0]], profile.measure());
+        let period = declared.unwrap_or_else(|| Period {
+            spelled: shown.spelled.clone(),
+            value: measure.period.map_or(0, |period| measure.rounded(period) / shown.factor),
+        });
+        Self { profile, columns, places, counts, period }
+    }
+
+    pub(super) fn column_of(&self, series: usize) -> &Column {
+        &self.columns[self.places[series]]
+    }
+
+    /// Whether a row can have values of several types. With a column of counts it cannot, since
+    /// each series has counts of its own.
+    pub(super) fn shares_rows(&self) -> bool {
+        self.counts.is_none() && self.places.len() > 1
+    }
+
+    pub(super) fn rows(&self) -> Box<dyn Iterator<Item = Row> + '_> {
+        let series = self.profile.all_series().iter().enumerate();
+        let samples = series.flat_map(|(at, series)| series.samples().map(move |it| (at, it)));
+        if !self.shares_rows() {
+            return Box::new(samples.map(|(series, sample)| {
+                let mut row = self.empty_row(sample);
+                self.fill(&mut row, series, sample);
+                row
+            }));
+        }
+        let (mut rows, mut known) = (Vec::new(), HashMap::default());
+        for (series, sample) in samples {
+            let at = *known.entry((sample.stack, sample.labels)).or_insert_with(|| {
+                rows.push(self.empty_row(sample));
+                rows.len() - 1
+            });
+            self.fill(&mut rows[at], series, sample);
+        }
+        Box::new(rows.into_iter())
+    }
+
+    fn empty_row(&self, sample: Sample) -> Row {
+        Row { stack: sample.stack, labels: sample.labels, values: vec![0; self.columns.len()] }
+    }
+
+    fn fill(&self, row: &mut Row, series: usize, sample: Sample) {
+        let measure = &self.profile.all_series()[series].measure;
+        let value = measure.rounded(measure.mean(sample.cost.value));
+        row.values[self.places[series]] = signed(value / self.column_of(series).factor);
+        if let Some(counts) = self.counts {
+            row.values[counts] = signed(sample.cost.count);
+        }
+    }
+}
+
+fn column(sample_type: &SampleType) -> Column {
+    let name = sample_type.name.to_string();
+    let spelled = ValueType { name, unit: sample_type.unit.name().to_owned() };
+    Column { spelled, sample_type: sample_type.clone(), factor: 1 }
+}
+
+pub(super) fn signed(value: u64) -> i64 {
+    i64::try_from(value).unwrap_or(i64::MAX)
+}
