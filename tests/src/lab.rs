@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use tempfile::TempDir;
 
-use crate::{Folded, Running};
+use crate::{Folded, Outcome, Running};
 
 pub const FRAME_POINTERS: &str = "-g -fno-omit-frame-pointer";
 const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/workloads");
@@ -17,13 +17,6 @@ pub struct Lab {
     folder: TempDir,
     programs: PathBuf,
     stolen_before: u64,
-}
-
-#[derive(Debug)]
-pub struct Outcome {
-    pub status: i32,
-    pub stdout: String,
-    pub stderr: String,
 }
 
 pub struct Recorded {
@@ -149,20 +142,4 @@ impl Lab {
 fn stolen_milliseconds() -> u64 {
     let all_cpus = fs::read_to_string("/proc/stat").unwrap();
     all_cpus.split_whitespace().nth(8).unwrap().parse::<u64>().unwrap() * 10
-}
-
-impl Outcome {
-    #[track_caller]
-    pub fn expect_success(self, what: &str) -> Self {
-        assert_eq!(self.status, 0, "{what}\n{}{}", self.stdout, self.stderr);
-        self
-    }
-}
-
-impl From<std::process::Output> for Outcome {
-    fn from(output: std::process::Output) -> Self {
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { status: output.status.code().unwrap_or(-1), stdout, stderr }
-    }
 }

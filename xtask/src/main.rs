@@ -1,23 +1,29 @@
-//! The project's chores, as `cargo xtask COMMAND`.
+//! The project's development tasks, as `cargo xtask COMMAND`.
 
 mod apt;
 mod bench;
+mod circles;
 mod demo;
 mod dist;
 mod ebpf;
+mod lint;
+mod paths;
+mod released;
 mod rig;
 mod setup;
 mod test;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
 use xshell::Shell;
 
+use paths::{project_root, target_dir};
+
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
-enum Chore {
+enum Task {
     /// Profile two versions of a bundled program, print the diff, and draw the graphs
     Demo,
     /// Install what the tests need, and run all of them
@@ -40,7 +46,7 @@ enum Chore {
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
     },
-    /// Run rustfmt, clippy, ESLint and tsc, type-check profctl for macOS, and check the committed BPF object
+    /// Run rustfmt, clippy, ESLint and tsc, type-check profctl for macOS, and check for import circles and a stale BPF object
     Lint,
     /// Compile the BPF programs into the object that profilerd embeds
     BuildEbpf {
@@ -68,26 +74,15 @@ fn main() -> Result<()> {
     }
     let shell = Shell::new()?;
     shell.change_dir(project_root());
-    match Chore::parse() {
-        Chore::Demo => demo::run(&shell),
-        Chore::Test { arguments } => {
+    match Task::parse() {
+        Task::Demo => demo::run(&shell),
+        Task::Test { arguments } => {
             test::run(&shell, &arguments.iter().map(String::as_str).collect::<Vec<_>>())
         }
-        Chore::Vm => test::run(&shell, &["--test", "guest", "--test", "package"]),
-        Chore::Dist { programs, aarch64, out } => dist::run(&shell, programs, aarch64, out),
-        Chore::Lint => test::lint(&shell),
-        Chore::BuildEbpf { check } => ebpf::build(&shell, check),
-        Chore::Bench { suites } => bench::run(&shell, &suites),
+        Task::Vm => test::run(&shell, &["--test", "guest", "--test", "package"]),
+        Task::Dist { programs, aarch64, out } => dist::run(&shell, programs, aarch64, out),
+        Task::Lint => lint::run(&shell),
+        Task::BuildEbpf { check } => ebpf::build(&shell, check),
+        Task::Bench { suites } => bench::run(&shell, &suites),
     }
-}
-
-fn project_root() -> &'static Path {
-    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
-    xtask.parent().unwrap_or(xtask)
-}
-
-/// Where Cargo puts what it builds: the folder above that of this program.
-fn target_dir() -> Result<PathBuf> {
-    let xtask = std::env::current_exe()?;
-    Ok(xtask.ancestors().nth(2).context("xtask does not run from a target folder")?.to_owned())
 }

@@ -1,5 +1,6 @@
 //! Benchmarks: each suite measures us beside a peer in one run, and prints Markdown tables.
 
+mod context;
 mod diff;
 mod fleet;
 mod folded;
@@ -14,13 +15,11 @@ mod table;
 mod waiting;
 mod web;
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
-use tempfile::TempDir;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
-use crate::{setup, target_dir};
+use crate::setup;
+use context::Bench;
 
 type Suite = fn(&Bench) -> Result<()>;
 
@@ -38,36 +37,6 @@ const SUITES: &[(&str, Suite)] = &[
     ("waiting", waiting::run),
     ("web", web::run),
 ];
-
-/// What a suite works with.
-struct Bench<'a> {
-    /// In the project's root.
-    shell: &'a Shell,
-    scratch: TempDir,
-}
-
-impl Bench<'_> {
-    /// The release build of `profilerd`, `profctl`, or one of the store's `examples/NAME`.
-    fn binary(&self, name: &str) -> Result<PathBuf> {
-        // Built apart, profctl and the examples would each get their own build of the libraries.
-        let targets = match name {
-            "profilerd" => "--package profiler-daemon",
-            _ => "--package profiler-store --examples --package profctl --bin profctl",
-        };
-        cmd!(self.shell, "cargo build --quiet --release").args(targets.split(' ')).quiet().run()?;
-        Ok(target_dir()?.join("release").join(name))
-    }
-
-    /// One of inferno's programs, such as `inferno-flamegraph`.
-    fn inferno(&self, program: &str) -> Result<PathBuf> {
-        setup::install_crate(self.shell, program, &["inferno", "--version", "0.12.8"])
-    }
-
-    /// A path in a folder that is removed after the suite.
-    fn path(&self, name: &str) -> PathBuf {
-        self.scratch.path().join(name)
-    }
-}
 
 pub(crate) fn run(shell: &Shell, chosen: &[String]) -> Result<()> {
     let names: Vec<&str> = SUITES.iter().map(|&(name, _)| name).collect();
