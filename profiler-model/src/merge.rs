@@ -3,6 +3,7 @@
 use crate::events::Event;
 use crate::function::{Frame, Function, FunctionKind, Module, Step};
 use crate::profile::Profile;
+use crate::sample_type::SampleType;
 use crate::series::{Measure, Sample, Series};
 use crate::table::{FrameId, LabelSetId, SeriesId, StackId};
 
@@ -174,6 +175,28 @@ impl Profile {
         let into: Vec<_> = self.all_series().iter().map(same).collect();
         let skipped = self.frame_ids().map(|frame| !keep_frame(frame)).collect();
         Importer { skipped, ..Importer::new(self) }.copy(&mut narrowed, &into, keep_sample);
+        narrowed
+    }
+
+    /// With the series of these types that it has, in this order. Levels stay sums of readings.
+    /// If it has none of them, the result has one empty series, of the first type.
+    pub fn into_types(self, types: &[SampleType]) -> Profile {
+        let held = || types.iter().filter_map(|sample_type| self.series_of(sample_type));
+        if held().map(Series::sample_type).eq(self.all_series().iter().map(Series::sample_type)) {
+            return self;
+        }
+        let first = held().next().map(|series| series.measure.clone());
+        let first = first.or_else(|| types.first().cloned().map(Measure::from));
+        let mut narrowed = self.without_samples(first.unwrap_or_else(|| self.measure().clone()));
+        for series in held() {
+            narrowed.intern_series(series.measure.clone());
+        }
+        let same = |series: &Series| {
+            let is_wanted = types.contains(series.sample_type());
+            is_wanted.then(|| narrowed.intern_series(series.measure.clone()))
+        };
+        let into: Vec<_> = self.all_series().iter().map(same).collect();
+        Importer::new(&self).copy(&mut narrowed, &into, |_, _| true);
         narrowed
     }
 

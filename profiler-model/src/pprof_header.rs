@@ -7,7 +7,7 @@ use crate::sample_type::SampleType;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct PprofHeader {
     /// In the file's order.
-    pub(crate) columns: Vec<Column>,
+    pub(crate) columns: Vec<DeclaredType>,
     pub(crate) period: Option<Period>,
     /// The keys of the labels whose values are numbers, each with its unit, which may be empty.
     pub(crate) numeric_labels: BTreeMap<String, String>,
@@ -21,7 +21,7 @@ pub(crate) struct ValueType {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Column {
+pub(crate) struct DeclaredType {
     pub(crate) spelled: ValueType,
     pub(crate) sample_type: SampleType,
     /// What turns a value of the file into the unit of `sample_type`.

@@ -70,6 +70,11 @@ impl Measure {
         10f64.powi(-i32::from(self.decimals))
     }
 
+    /// What a value of 1 adds to a report: the resolution, and for a level its part of the mean.
+    pub fn scale(&self) -> f64 {
+        self.resolution() / self.readings.max(1) as f64
+    }
+
     /// A value without its decimals, for formats that hold whole numbers.
     pub(crate) fn rounded(&self, value: u64) -> u64 {
         let one = 10u64.saturating_pow(self.decimals.into());

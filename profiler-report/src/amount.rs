@@ -1,32 +1,55 @@
 //! Costs and shares as people read them.
 
-use profiler_model::{Profile, TimeKind, Unit};
+use profiler_model::{Aggregation, Profile, SampleType, TimeKind, Unit};
 use serde::Serializer;
 
-/// The name of the unit of shares.
-pub(crate) const PERCENT: &str = "percent";
+const PERCENT: &str = "percent";
 
-/// `418 ms`, `2.02 s`, `26,074,728 Ir`.
-pub(crate) fn with_unit(value: f64, unit: &Unit) -> String {
-    match unit {
-        Unit::Nanoseconds => time(value),
-        Unit::Samples if value == 1.0 => "1 sample".to_owned(),
-        Unit::Other(name) if name == PERCENT => format!("{value:.2}%"),
-        _ => format!("{} {}", number(value), unit.name()),
+/// The type of shares of a total.
+pub(crate) fn percent() -> SampleType {
+    let unit = Unit::Other(PERCENT.to_owned());
+    SampleType { name: "share".into(), unit, aggregation: Aggregation::Sum }
+}
+
+/// `418 ms`, `1.50 MiB`, `26,074,728 Ir`.
+pub fn with_unit(value: f64, sample_type: &SampleType) -> String {
+    match (&sample_type.unit, sample_type.unit_word()) {
+        (Unit::Nanoseconds, _) => time(value),
+        (Unit::Bytes, _) => bytes(value),
+        (_, "samples") if value == 1.0 => "1 sample".to_owned(),
+        (_, PERCENT) => format!("{value:.2}%"),
+        (_, word) => format!("{} {word}", number(value)),
     }
 }
 
-/// For a column of a table, whose unit, unless it is time, is named above it.
-pub(crate) fn bare(value: f64, unit: &Unit) -> String {
-    if *unit == Unit::Nanoseconds || unit.name() == PERCENT {
-        with_unit(value, unit)
+/// For a first line, which names the type unless that is CPU time: `1.50 MiB of inuse_space`.
+pub(crate) fn with_type(value: f64, sample_type: &SampleType) -> String {
+    let cost = with_unit(value, sample_type);
+    match TimeKind::of(sample_type) {
+        Some(TimeKind::OffCpu) => format!("{cost} of waiting"),
+        Some(TimeKind::Wall) => format!("{cost} of running and waiting"),
+        _ if sample_type.is_cpu_time() || sample_type.unit == Unit::Count => cost,
+        _ => format!("{cost} of {}", sample_type.name),
+    }
+}
+
+/// Whether it is what a reader takes a profile to measure when nothing else is said.
+pub(crate) fn is_plain(sample_type: &SampleType) -> bool {
+    sample_type.is_cpu_time() || *sample_type == SampleType::SAMPLES
+}
+
+/// For a column of a table. A unit that is a word is named above it.
+pub(crate) fn bare(value: f64, sample_type: &SampleType) -> String {
+    let is_scaled = matches!(sample_type.unit, Unit::Nanoseconds | Unit::Bytes);
+    if is_scaled || sample_type.unit_word() == PERCENT {
+        with_unit(value, sample_type)
     } else {
         number(value)
     }
 }
 
-pub(crate) fn signed(value: f64, unit: &Unit) -> String {
-    format!("{}{}", if value > 0.0 { "+" } else { "" }, bare(value, unit))
+pub(crate) fn signed(value: f64, sample_type: &SampleType) -> String {
+    format!("{}{}", if value > 0.0 { "+" } else { "" }, bare(value, sample_type))
 }
 
 /// To two digits, for a limit that is only roughly known.
@@ -53,13 +76,14 @@ pub(crate) fn change(fraction: f64) -> String {
 
 /// `Total 2.02 s in 196 samples`.
 pub(crate) fn total(profile: &Profile) -> String {
-    let (meta, total) = (&profile.meta, profile.total());
-    let cost = with_unit(total.value as f64 * meta.resolution(), &meta.unit);
-    match meta.kind {
-        TimeKind::OffCpu => format!("Total {cost} of waiting"),
-        TimeKind::Wall => format!("Total {cost} of running and waiting"),
-        _ if meta.exact || meta.unit == Unit::Samples => format!("Total {cost}"),
-        _ => format!("Total {cost} in {}", counted(total.count, "sample")),
+    let (measure, total) = (profile.measure(), profile.total());
+    let sample_type = &measure.sample_type;
+    let cost = with_type(total.value as f64 * measure.scale(), sample_type);
+    let has_waits = matches!(TimeKind::of(sample_type), Some(TimeKind::OffCpu | TimeKind::Wall));
+    if has_waits || measure.exact || sample_type.unit_word() == "samples" {
+        format!("Total {cost}")
+    } else {
+        format!("Total {cost} in {}", counted(total.count, "sample"))
     }
 }
 
@@ -72,8 +96,22 @@ pub(crate) fn json<S: Serializer>(value: &f64, to: S) -> Result<S::Ok, S::Error>
     }
 }
 
-pub(crate) fn json_unit<S: Serializer>(unit: &Unit, to: S) -> Result<S::Ok, S::Error> {
-    to.serialize_str(unit.name())
+/// The fields `unit` and `sample_type`, to be flattened into a report.
+pub(crate) fn json_type<S: Serializer>(sample_type: &SampleType, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map([("unit", sample_type.unit_word()), ("sample_type", &sample_type.name)])
+}
+
+/// `512 B`, `1.50 MiB`.
+fn bytes(count: f64) -> String {
+    let (mut size, mut name) = (count, "B");
+    for larger in ["KiB", "MiB", "GiB", "TiB"] {
+        if size.abs() < 1023.5 {
+            break;
+        }
+        size /= 1024.0;
+        name = larger;
+    }
+    format!("{} {name}", if name == "B" { number(size) } else { three_digits(size) })
 }
 
 /// `418 ms`, `2.02 s`.
@@ -121,11 +159,17 @@ mod tests {
 
     #[test]
     fn times_have_three_digits_and_counts_have_all() {
-        assert_eq!(with_unit(418_400_000.0, &Unit::Nanoseconds), "418 ms");
-        assert_eq!(with_unit(999_900_000.0, &Unit::Nanoseconds), "1.00 s");
-        assert_eq!(with_unit(-12_340.0, &Unit::Nanoseconds), "-12.3 us");
-        assert_eq!(with_unit(26_074_728.0, &Unit::Other("Ir".into())), "26,074,728 Ir");
+        assert_eq!(with_unit(418_400_000.0, &SampleType::CPU), "418 ms");
+        assert_eq!(with_unit(999_900_000.0, &SampleType::CPU), "1.00 s");
+        assert_eq!(with_unit(-12_340.0, &SampleType::CPU), "-12.3 us");
+        assert_eq!(with_unit(26_074_728.0, &SampleType::event("Ir")), "26,074,728 Ir");
         assert_eq!(number(-123_456.0), "-123,456");
         assert_eq!(number(0.012_34), "0.0123");
+    }
+
+    #[test]
+    fn bytes_go_by_powers_of_1024() {
+        let printed = [0.0, 1023.0, 1024.0, -1_572_864.0, 1_073_741_000.0].map(bytes);
+        assert_eq!(printed, ["0 B", "1,023 B", "1.00 KiB", "-1.50 MiB", "1.00 GiB"]);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use profiler_model::{Profile, Unit};
+use profiler_model::{Profile, SampleType};
 use serde::Serialize;
 
 use crate::callers::function_headline;
@@ -16,8 +16,8 @@ const CONTEXT: u32 = 3;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Annotated {
-    #[serde(serialize_with = "amount::json_unit")]
-    pub unit: Unit,
+    #[serde(flatten, serialize_with = "amount::json_type")]
+    pub sample_type: SampleType,
     pub function: String,
     #[serde(rename = "self", serialize_with = "amount::json")]
     pub own: f64,
@@ -49,21 +49,19 @@ pub fn annotate(
     mut source: impl FnMut(&str) -> Option<String>,
 ) -> Result<Annotated, Error> {
     let is_wanted: Vec<bool> =
-        profile.frame_ids().map(|id| profile.function(id) == function).collect();
+        profile.frame_ids().map(|id| profile.function_name(id) == function).collect();
     let mut files = BTreeMap::<&str, BTreeMap<u32, [f64; 2]>>::new();
     let (mut own, mut total, mut whole) = (0.0, 0.0, 0.0);
     for sample in profile.samples() {
-        let value = sample.cost.value as f64 * profile.meta.resolution();
+        let value = sample.cost.value as f64 * profile.measure().scale();
         let mut counted = BTreeSet::new();
         let frames = profile.frames_from_leaf(sample.stack).enumerate();
         for (height, id) in frames.filter(|(_, id)| is_wanted[id.index()]) {
             let frame = profile.frame(id);
-            if counted.insert((frame.file, frame.line)) {
-                let costs = files
-                    .entry(profile.string(frame.file))
-                    .or_default()
-                    .entry(frame.line)
-                    .or_default();
+            let file = profile.function(id).file;
+            if counted.insert((file, frame.line)) {
+                let costs =
+                    files.entry(profile.string(file)).or_default().entry(frame.line).or_default();
                 let own_value = if height == 0 { value } else { 0.0 };
                 *costs = [costs[0] + own_value, costs[1] + value];
                 own += own_value;
@@ -73,9 +71,10 @@ pub fn annotate(
         whole += value;
     }
     if files.values().flat_map(BTreeMap::keys).all(|&line| line == 0) {
-        let mut places = profile.frame_ids().map(|id| profile.frame(id));
-        let has_places =
-            places.any(|frame| frame.line > 0 || !profile.module_name(frame.module).is_empty());
+        let has_places = profile.frame_ids().any(|id| {
+            profile.frame(id).line > 0
+                || !profile.module_name(profile.function(id).module).is_empty()
+        });
         return Err(if has_places {
             Error::NoLines(function.to_owned())
         } else {
@@ -86,8 +85,15 @@ pub fn annotate(
         let text = if file.is_empty() { None } else { source(file) };
         with_context(file, costs, &text.unwrap_or_default())
     });
-    let unit = profile.meta.unit.clone();
-    Ok(Annotated { unit, function: function.to_owned(), own, total, rows: rows.collect(), whole })
+    let sample_type = profile.measure().sample_type.clone();
+    Ok(Annotated {
+        sample_type,
+        function: function.to_owned(),
+        own,
+        total,
+        rows: rows.collect(),
+        whole,
+    })
 }
 
 fn with_context(file: &str, costs: &BTreeMap<u32, [f64; 2]>, source: &str) -> Vec<SourceLine> {
@@ -115,8 +121,8 @@ impl Annotated {
         let unless_zero =
             |cost: f64, text: String| Cell::Number(if cost > 0.0 { text } else { String::new() });
         vec![
-            unless_zero(row.own, amount::bare(row.own, &self.unit)),
-            unless_zero(row.total, amount::bare(row.total, &self.unit)),
+            unless_zero(row.own, amount::bare(row.own, &self.sample_type)),
+            unless_zero(row.total, amount::bare(row.total, &self.sample_type)),
             unless_zero(row.total, amount::share(row.total, self.total)),
             Cell::Number(if row.line == 0 { "?".to_owned() } else { row.line.to_string() }),
             Cell::Code(row.text.clone().unwrap_or_default()),
@@ -127,7 +133,8 @@ impl Annotated {
 impl Report for Annotated {
     fn blocks(&self, style: &Style) -> Vec<Block> {
         let costs = [self.own, self.total, self.whole];
-        let mut blocks = vec![function_headline(&style.name(&self.function), costs, &self.unit)];
+        let mut blocks =
+            vec![function_headline(&style.name(&self.function), costs, &self.sample_type)];
         for file in self.rows.chunk_by(|a, b| a.file == b.file) {
             let mut rows = Vec::new();
             for stretch in file.chunk_by(|a, b| a.line + 1 == b.line || b.text.is_none()) {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use foldhash::HashMap;
-use profiler_model::{Profile, Unit};
+use profiler_model::{Profile, SampleType};
 use serde::Serialize;
 
 use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
@@ -14,16 +14,16 @@ use crate::{By, Error, amount};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Callers {
-    #[serde(serialize_with = "amount::json_unit")]
-    pub unit: Unit,
+    #[serde(flatten, serialize_with = "amount::json_type")]
+    pub sample_type: SampleType,
     pub function: String,
     #[serde(rename = "self", serialize_with = "amount::json")]
     pub own: f64,
     #[serde(serialize_with = "amount::json")]
     pub total: f64,
-    /// Of its outermost call in each stack, so that they add up to its total.
+    /// The callers of its outermost call in each stack, so that they add up to its total.
     pub callers: Vec<Neighbour>,
-    /// Of its innermost call in each stack, so that they add up to its total less its self cost.
+    /// The callees of its innermost call in each stack, so that they add up to its total less its self cost.
     pub callees: Vec<Neighbour>,
     pub left_out: usize,
     #[serde(skip)]
@@ -51,8 +51,9 @@ struct Sums {
     total: f64,
     above: HashMap<Name, f64>,
     below: HashMap<Name, f64>,
-    /// The last stacks that were counted, going up from the leaf and down from the root.
-    counted: [Option<usize>; 2],
+    /// The last stack that was counted in `below`, and in `above`.
+    last_below: Option<usize>,
+    last_above: Option<usize>,
 }
 
 /// As [`callers`] for those of `functions` that were sampled, in one pass.
@@ -69,7 +70,7 @@ pub fn callers_of_each(profile: &Profile, functions: &[&str], limit: usize) -> V
         let is_first = |counted: &mut Option<usize>| counted.replace(number) != Some(number);
         for (at, &name) in stack.iter().enumerate() {
             if let Some(sums) = &mut sums[name]
-                && is_first(&mut sums.counted[0])
+                && is_first(&mut sums.last_below)
             {
                 sums.total += leaf.value;
                 match stack[..at].last() {
@@ -80,7 +81,7 @@ pub fn callers_of_each(profile: &Profile, functions: &[&str], limit: usize) -> V
         }
         for (at, &name) in stack.iter().enumerate().rev() {
             if let Some(sums) = &mut sums[name]
-                && is_first(&mut sums.counted[1])
+                && is_first(&mut sums.last_above)
                 && let Some(&caller) = stack.get(at + 1)
             {
                 *sums.above.entry(caller).or_default() += leaf.value;
@@ -91,8 +92,9 @@ pub fn callers_of_each(profile: &Profile, functions: &[&str], limit: usize) -> V
         let Sums { own, total, above, below, .. } = *sums[name].take()?;
         let left_out = above.len().saturating_sub(limit) + below.len().saturating_sub(limit);
         let [callers, callees] = [above, below].map(|costs| neighbours(&tree, costs, limit));
-        let (unit, function) = (profile.meta.unit.clone(), tree.name(name).to_owned());
-        Some(Callers { unit, function, own, total, callers, callees, left_out, whole })
+        let sample_type = profile.measure().sample_type.clone();
+        let function = tree.name(name).to_owned();
+        Some(Callers { sample_type, function, own, total, callers, callees, left_out, whole })
     };
     wanted.into_iter().filter_map(report).collect()
 }
@@ -107,9 +109,13 @@ fn neighbours(tree: &Tree, costs: HashMap<Name, f64>, limit: usize) -> Vec<Neigh
 }
 
 /// `app::parse: 1.20 s (31.0% of all), of which 200 ms its own.`
-pub(crate) fn function_headline(name: &str, [own, total, whole]: [f64; 3], unit: &Unit) -> Block {
+pub(crate) fn function_headline(
+    name: &str,
+    [own, total, whole]: [f64; 3],
+    sample_type: &SampleType,
+) -> Block {
     let share = amount::share(total, whole);
-    let [own, total] = [own, total].map(|cost| amount::with_unit(cost, unit));
+    let (own, total) = (amount::with_unit(own, sample_type), amount::with_type(total, sample_type));
     Block::Heading(format!("{name}: {total} ({share} of all), of which {own} its own."))
 }
 
@@ -118,10 +124,11 @@ impl Report for Callers {
         let costs = [self.own, self.total, self.whole];
         let neighbours = self.callers.iter().chain(&self.callees).map(|one| &one.name);
         let names = RowNames::new([&self.function].into_iter().chain(neighbours), style);
-        let mut blocks = vec![function_headline(&names.of(&self.function), costs, &self.unit)];
+        let mut blocks =
+            vec![function_headline(&names.of(&self.function), costs, &self.sample_type)];
         for (title, list) in [("caller", &self.callers), ("callee", &self.callees)] {
             let rows = list.iter().map(|neighbour| {
-                let cost = cost_cells(neighbour.cost, self.total, &self.unit);
+                let cost = cost_cells(neighbour.cost, self.total, &self.sample_type);
                 cost.into_iter().chain([Cell::Name(names.of(&neighbour.name))]).collect()
             });
             blocks.push(match list.len() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use profiler_model::label;
+use profiler_model::{SampleType, label};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -28,9 +28,10 @@ pub enum Error {
     #[error("{0} has no samples, so there is nothing to compare")]
     EmptySide(String),
     #[error(
-        "{0} is in {1} and {2} is in {3}; give two of one kind, choose an --event, or compare shares with --share"
+        "{} measures {} and {} measures {}; choose one type for both with --event or --kind, or compare shares with --share",
+        sides[0], types[0], sides[1], types[1]
     )]
-    MismatchedUnits(String, String, String, String),
+    DifferentTypes { sides: [String; 2], types: Box<[SampleType; 2]> },
     #[error("{0} does not say how long it ran, so it has no cost a second; use --per or --share")]
     NoDuration(String),
     #[error("waiting was not recorded")]

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
-use profiler_model::{FrameId, Profile, Unit};
+use profiler_model::{FrameId, Profile, SampleType};
 use regex::Regex;
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ static CLOSURE: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Function {
+pub struct FunctionCost {
     pub name: String,
     pub file: String,
     /// Where a closure is declared; for others, the first line that was sampled. 0 when not known.
@@ -35,23 +35,23 @@ pub struct Function {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Closures {
-    #[serde(serialize_with = "amount::json_unit")]
-    pub unit: Unit,
+    #[serde(flatten, serialize_with = "amount::json_type")]
+    pub sample_type: SampleType,
     #[serde(serialize_with = "amount::json")]
     pub total: f64,
-    pub rows: Vec<Function>,
+    pub rows: Vec<FunctionCost>,
     pub left_out: usize,
 }
 
 /// Most self cost first.
-pub(crate) fn functions(profile: &Profile) -> Vec<Function> {
+pub(crate) fn functions(profile: &Profile) -> Vec<FunctionCost> {
     let (mut tree, leaves) = By::Function.tree(profile);
     let own = tree.self_costs(leaves.iter().copied());
     let total = tree.total_costs(leaves);
 
     let mut places = vec![("", 0); tree.name_count()];
     for id in profile.frame_ids() {
-        let place = &mut places[tree.intern(profile.function(id))];
+        let place = &mut places[tree.intern(profile.function_name(id))];
         *place = first_place(*place, profile, id);
     }
 
@@ -60,7 +60,13 @@ pub(crate) fn functions(profile: &Profile) -> Vec<Function> {
         .map(|at| {
             let name = tree.name(at);
             let (file, line) = declared_place(name, places[at]);
-            Function { name: name.into(), file: file.into(), line, own: own[at], total: total[at] }
+            FunctionCost {
+                name: name.into(),
+                file: file.into(),
+                line,
+                own: own[at],
+                total: total[at],
+            }
         })
         .collect();
     functions.sort_by(|a, b| {
@@ -76,7 +82,7 @@ pub(crate) fn first_place<'a>(
     id: FrameId,
 ) -> (&'a str, u32) {
     let frame = profile.frame(id);
-    let here = profile.string(frame.file);
+    let here = profile.string(profile.function(id).file);
     let is_earlier = file == here && frame.line > 0 && (line == 0 || frame.line < line);
     if file.is_empty() || is_earlier { (here, frame.line) } else { (file, line) }
 }
@@ -94,7 +100,7 @@ fn declaration(name: &str) -> Option<(&str, u32)> {
     Some((parts.get(1)?.as_str(), parts.get(2)?.as_str().parse().ok()?))
 }
 
-/// The function that `wanted` means, then the others that it could mean, dearest first.
+/// The function that `wanted` means, then the others that it could mean, the most expensive first.
 ///
 /// A whole name goes before the end of a path, and that before any part of a name.
 pub fn find_function(profile: &Profile, wanted: &str) -> Result<(String, Vec<String>), Error> {
@@ -123,19 +129,20 @@ pub fn closures(profile: &Profile, order: Order, limit: usize) -> Closures {
     }
     let left_out = rows.len().saturating_sub(limit);
     rows.truncate(limit);
-    let total = profile.total().value as f64 * profile.meta.resolution();
-    Closures { unit: profile.meta.unit.clone(), total, rows, left_out }
+    let total = profile.total().value as f64 * profile.measure().scale();
+    Closures { sample_type: profile.measure().sample_type.clone(), total, rows, left_out }
 }
 
 impl Report for Closures {
     fn blocks(&self, style: &Style) -> Vec<Block> {
         let count = amount::counted((self.rows.len() + self.left_out) as u64, "closure");
-        let total = amount::with_unit(self.total, &self.unit);
+        let total = amount::with_type(self.total, &self.sample_type);
         let names = RowNames::new(self.rows.iter().map(|row| &row.name), style);
         let rows = self.rows.iter().map(|row| {
             let place =
                 if row.line == 0 { row.file.clone() } else { format!("{}:{}", row.file, row.line) };
-            let costs = [row.own, row.total].map(|cost| cost_cells(cost, self.total, &self.unit));
+            let costs =
+                [row.own, row.total].map(|cost| cost_cells(cost, self.total, &self.sample_type));
             costs
                 .into_iter()
                 .flatten()
@@ -144,7 +151,9 @@ impl Report for Closures {
         });
         let table = Table::new(&["self", "%", "total", "%", "closure", "declared"], rows);
         let mut blocks = vec![Block::Heading(format!("{count} sampled. Total {total}."))];
-        blocks.extend((!self.rows.is_empty()).then_some(Block::Table(table)));
+        if !self.rows.is_empty() {
+            blocks.push(Block::Table(table));
+        }
         blocks.extend(names.note());
         blocks.extend(Block::left_out(self.left_out));
         blocks
@@ -155,8 +164,8 @@ impl Report for Closures {
     }
 }
 
-pub(crate) fn write_table(functions: &[Function], out: &mut dyn Write) -> io::Result<()> {
-    let rows = functions.iter().map(|Function { name, file, line, own, total }| {
+pub(crate) fn write_table(functions: &[FunctionCost], out: &mut dyn Write) -> io::Result<()> {
+    let rows = functions.iter().map(|FunctionCost { name, file, line, own, total }| {
         let line = if *line == 0 { Field::Empty } else { Field::Number((*line).into()) };
         [Field::Text(name), Field::Text(file), line, Field::Number(*own), Field::Number(*total)]
     });

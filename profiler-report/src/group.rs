@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::str::FromStr;
 
-use profiler_model::{FrameId, FrameKind, LabelSetId, Profile, UNKNOWN, named_after_binary};
+use profiler_model::{FrameId, LabelSetId, Language, Profile, UNKNOWN, named_after_binary};
 
 use crate::Error;
 use crate::tree::{Leaf, Tree};
@@ -33,24 +33,24 @@ impl FromStr for By {
 }
 
 /// The texts of a frame that rows are named by.
-pub(crate) struct Place<'a> {
+pub(crate) struct FrameText<'a> {
     pub(crate) function: &'a str,
     pub(crate) file: &'a str,
     pub(crate) line: u32,
     pub(crate) module: &'a str,
 }
 
-impl<'a> Place<'a> {
+impl<'a> FrameText<'a> {
     pub(crate) fn of(profile: &'a Profile, id: FrameId) -> Self {
-        let frame = profile.frame(id);
-        let module = match profile.module_name(frame.module) {
-            "" if frame.kind == FrameKind::Kernel => "[kernel]",
+        let function = profile.function(id);
+        let module = match profile.module_name(function.module) {
+            "" if function.language == Language::Kernel => "[kernel]",
             name => name,
         };
         Self {
-            function: profile.function(id),
-            file: profile.string(frame.file),
-            line: frame.line,
+            function: profile.function_name(id),
+            file: profile.string(function.file),
+            line: profile.frame(id).line,
             module,
         }
     }
@@ -78,8 +78,8 @@ impl By {
     }
 
     /// The row that a frame belongs to; none when rows are labels.
-    pub(crate) fn row_of(&self, place: &Place) -> Option<String> {
-        let Place { function, file, line, module } = *place;
+    pub(crate) fn row_of(&self, place: &FrameText) -> Option<String> {
+        let FrameText { function, file, line, module } = *place;
         Some(match self {
             Self::Label(_) => return None,
             Self::Line if line > 0 => format!("{function} {file}:{line}"),
@@ -108,7 +108,7 @@ impl By {
         let leaves = tree.add(
             profile,
             |labels| self.row_of_labels(profile, labels),
-            |frame| self.row_of(&Place::of(profile, frame)),
+            |frame| self.row_of(&FrameText::of(profile, frame)),
         );
         (tree, leaves)
     }
@@ -120,7 +120,7 @@ impl By {
     ) -> Result<(), Error> {
         let mut places = profiles
             .clone()
-            .flat_map(|profile| profile.frame_ids().map(|id| Place::of(profile, id)));
+            .flat_map(|profile| profile.frame_ids().map(|id| FrameText::of(profile, id)));
         match self {
             Self::Line if places.all(|place| place.line == 0) => {
                 Err(Error::NoDetail("line numbers"))

@@ -19,14 +19,17 @@ mod shorten;
 mod top;
 mod tree;
 
-pub use amount::{counted, number, time};
+pub use amount::{counted, number, time, with_unit};
 pub use annotate::{Annotated, SourceLine, annotate};
 pub use callers::{Callers, Neighbour, callers, callers_of_each};
 pub use error::Error;
 pub use file::{FileFormat, UnknownEnding, write_whole};
-pub use functions::{Closures, Function, closures, find_function};
+pub use functions::{Closures, FunctionCost, closures, find_function};
 pub use group::By;
 pub use library::without_inlined_library;
-pub use scaling::{Cause, Loss, Part, Speedup, SpeedupRun, Thread, Threads, speedup, threads};
+pub use scaling::{
+    Cause, CauseKind, Speedup, SpeedupCaveat, SpeedupLoss, SpeedupRun, Thread, Threads, speedup,
+    threads,
+};
 pub use shorten::without_generics;
 pub use top::{Order, Top, TopRow, top};

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use profiler_model::{FrameId, FrameKind, Profile};
+use profiler_model::{FrameId, Profile};
 
 const FOLDERS: [&str; 8] = [
     "/rustc/",
@@ -28,11 +28,10 @@ pub fn without_inlined_library(profile: &Profile) -> Cow<'_, Profile> {
 }
 
 fn is_inlined_library(profile: &Profile, id: FrameId) -> bool {
-    let frame = profile.frame(id);
-    let file = profile.string(frame.file);
-    frame.kind == FrameKind::Inlined
+    let file = profile.string(profile.function(id).file);
+    profile.frame(id).is_inlined
         && (FOLDERS.iter().any(|folder| file.contains(folder))
-            || has_library_name(profile.function(id)))
+            || has_library_name(profile.function_name(id)))
 }
 
 /// The first path in a name says whose it is: `<app::Row as core::fmt::Debug>::fmt` is the app's.

@@ -1,10 +1,10 @@
-//! The dearest functions, lines, files, modules or label values.
+//! The most expensive functions, lines, files, modules or label values.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
-use profiler_model::{Extent, Profile, TimeKind, UNKNOWN, Unit, label};
+use profiler_model::{Extent, Profile, SampleType, UNKNOWN, Unit, label};
 use serde::Serialize;
 
 use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
@@ -21,8 +21,8 @@ pub enum Order {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Top {
-    #[serde(serialize_with = "amount::json_unit")]
-    pub unit: Unit,
+    #[serde(flatten, serialize_with = "amount::json_type")]
+    pub sample_type: SampleType,
     #[serde(serialize_with = "amount::json")]
     pub total: f64,
     pub samples: u64,
@@ -66,8 +66,8 @@ pub fn top(profile: &Profile, by: &By, order: Order, limit: usize) -> Result<Top
     let row =
         |&at: &usize| TopRow { name: tree.name(at).to_owned(), own: own[at], total: total[at] };
     Ok(Top {
-        unit: profile.meta.unit.clone(),
-        total: profile.total().value as f64 * profile.meta.resolution(),
+        sample_type: profile.measure().sample_type.clone(),
+        total: profile.total().value as f64 * profile.measure().scale(),
         samples: profile.total().count,
         rows: names.iter().take(limit).map(row).collect(),
         left_out: names.len().saturating_sub(limit),
@@ -81,7 +81,7 @@ pub fn top(profile: &Profile, by: &By, order: Order, limit: usize) -> Result<Top
     })
 }
 
-/// A process that ran several programs goes by the dearest.
+/// A process that ran several programs goes by the one that cost most.
 fn process_names(profile: &Profile) -> HashMap<String, String> {
     let mut costs = BTreeMap::<_, f64>::new();
     for sample in profile.samples() {
@@ -97,25 +97,19 @@ fn process_names(profile: &Profile) -> HashMap<String, String> {
 
 fn headline(profile: &Profile) -> String {
     let meta = &profile.meta;
+    let sample_type = &profile.measure().sample_type;
     let wall = meta.duration.as_nanos() as f64;
-    if wall == 0.0 || meta.unit != Unit::Nanoseconds || meta.extent == Extent::Unknown {
+    if wall == 0.0 || sample_type.unit != Unit::Nanoseconds || meta.extent == Extent::Unknown {
         return format!("{}.", amount::total(profile));
     }
     let cores = profile.total().value as f64 / wall;
-    let what = match meta.kind {
-        TimeKind::OffCpu | TimeKind::Wall => "threads",
-        _ => "cores",
-    };
-    format!(
-        "{}, over {}: {cores:.2} {what}.",
-        amount::total(profile),
-        amount::with_unit(wall, &meta.unit)
-    )
+    let what = if sample_type.is_cpu_time() { "cores" } else { "threads" };
+    format!("{}, over {}: {cores:.2} {what}.", amount::total(profile), amount::time(wall))
 }
 
 /// A cost and its share of the whole.
-pub(crate) fn cost_cells(cost: f64, whole: f64, unit: &Unit) -> [Cell; 2] {
-    [Cell::Number(amount::bare(cost, unit)), Cell::Number(amount::share(cost, whole))]
+pub(crate) fn cost_cells(cost: f64, whole: f64, sample_type: &SampleType) -> [Cell; 2] {
+    [Cell::Number(amount::bare(cost, sample_type)), Cell::Number(amount::share(cost, whole))]
 }
 
 impl Report for Top {
@@ -125,7 +119,7 @@ impl Report for Top {
         let names = RowNames::new(self.rows.iter().map(|row| &row.name), style);
         let rows = self.rows.iter().map(|row| {
             let costs = has_totals.then_some(row.own).into_iter().chain([row.total]);
-            let cells = costs.flat_map(|cost| cost_cells(cost, self.total, &self.unit));
+            let cells = costs.flat_map(|cost| cost_cells(cost, self.total, &self.sample_type));
             let name = match self.process_names.get(&row.name) {
                 Some(process) => format!("{} {process}", row.name),
                 None => names.of(&row.name),

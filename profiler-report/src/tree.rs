@@ -102,7 +102,7 @@ impl Tree {
         // For each stack, the base that it was last added under and the node that it became there.
         let mut known = vec![(u32::MAX, 0u32); profile.stack_ids().len()];
         let mut missing = Vec::new();
-        let resolution = profile.meta.resolution();
+        let resolution = profile.measure().scale();
         let leaves = profile.samples().map(|sample| {
             let base = firsts[sample.labels.index()].map_or(ROOT, |name| self.child(ROOT, name));
             let (mut stack, mut node) = (sample.stack, base);

@@ -3,7 +3,7 @@
 #![cfg(test)]
 
 use fastrand::Rng;
-use profiler_model::{Cost, Frame, Meta, Profile, Unit};
+use profiler_model::{Cost, FunctionKind, Meta, Profile, SampleType};
 use profiler_report::diff::{self, Diff, Listing, Options, Side, Verdict};
 
 const FUNCTIONS: usize = 300;
@@ -39,7 +39,7 @@ fn poisson(random: &mut Rng, mean: f64) -> u64 {
 
 /// One run, in which `main` calls twenty groups that call the functions.
 fn run(random: &mut Rng, noise: Noise, slower: Option<usize>) -> Profile {
-    let mut profile = Profile::new(Meta { unit: Unit::Samples, ..Meta::default() });
+    let mut profile = Profile::new(Meta::default(), SampleType::SAMPLES);
     let harmonic: f64 = (1..=FUNCTIONS).map(|rank| 1.0 / rank as f64).sum();
     let speed = (noise.whole_run * normal(random)).exp();
     for rank in 1..=FUNCTIONS {
@@ -47,11 +47,8 @@ fn run(random: &mut Rng, noise: Noise, slower: Option<usize>) -> Profile {
             * (noise.each_function * normal(random)).exp()
             * if slower == Some(rank) { 1.3 } else { 1.0 };
         let count = poisson(random, factor * SAMPLES / harmonic / rank as f64);
-        let frames =
-            ["main".to_owned(), format!("group{}", rank % 20), format!("f{rank}")].map(|name| {
-                let function = profile.intern_string(&name);
-                profile.intern_frame(Frame { function, ..Frame::default() })
-            });
+        let frames = ["main".to_owned(), format!("group{}", rank % 20), format!("f{rank}")]
+            .map(|name| profile.intern_stand_in(&name, FunctionKind::Named));
         let stack = profile.intern_stack(frames);
         profile.add(stack, Default::default(), Cost { count, value: count });
     }

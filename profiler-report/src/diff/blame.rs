@@ -50,7 +50,7 @@ impl Blame {
             own: &own,
             whole: whole.rates[BEFORE],
             owners: vec![NOBODY; pair.tree.node_count()],
-            accused: Vec::new(),
+            blamed: Vec::new(),
         };
         search.blame_self_costs();
         search.blame_total_costs();
@@ -67,18 +67,18 @@ struct Search<'a> {
     noise: Noise,
     own: &'a [Estimate],
     whole: f64,
-    /// By node, the place in `accused` of whoever is blamed for the stack that ends there.
+    /// By node, the place in `blamed` of the function that is blamed for the stack that ends there.
     owners: Vec<u32>,
     /// Name, and whether with its callees.
-    accused: Vec<(Option<Name>, bool)>,
+    blamed: Vec<(Option<Name>, bool)>,
 }
 
 impl Search<'_> {
     fn blame_self_costs(&mut self) {
         let mut places = vec![NOBODY; self.own.len()];
         for name in discoveries(self.own, &self.pair.design, self.whole, SELF_RATE) {
-            places[name] = self.accused.len() as u32;
-            self.accused.push((Some(name), false));
+            places[name] = self.blamed.len() as u32;
+            self.blamed.push((Some(name), false));
         }
         self.pair.tree.edges().for_each(|(node, _, name)| self.owners[node] = places[name]);
     }
@@ -147,11 +147,11 @@ impl Search<'_> {
     }
 
     /// By node, whether its stack is newly blamed; none if the function is cleared.
-    fn blame_with_callees(&mut self, accused: Name, delta: f64) -> Option<Vec<bool>> {
+    fn blame_with_callees(&mut self, blamed: Name, delta: f64) -> Option<Vec<bool>> {
         let tree = &self.pair.tree;
         let mut is_under = vec![false; tree.node_count()];
         tree.edges()
-            .for_each(|(node, parent, name)| is_under[node] = is_under[parent] || name == accused);
+            .for_each(|(node, parent, name)| is_under[node] = is_under[parent] || name == blamed);
 
         // Where its callees cost no more than before in all, calls only came over from elsewhere.
         let leaves = self.unblamed(self.pair.leaves(BEFORE).chain(self.pair.leaves(AFTER)));
@@ -162,15 +162,15 @@ impl Search<'_> {
             .filter(|&(&cost, _)| cost > 0.0)
             .map(|(_, own)| own.delta())
             .sum();
-        let earlier = self.accused.iter().position(|&(name, _)| name == Some(accused));
-        if overall / delta < 0.5 || earlier.is_some() && self.own[accused].delta() * delta < 0.0 {
+        let earlier = self.blamed.iter().position(|&(name, _)| name == Some(blamed));
+        if overall / delta < 0.5 || earlier.is_some() && self.own[blamed].delta() * delta < 0.0 {
             return None;
         }
         let place = earlier.unwrap_or_else(|| {
-            self.accused.push((Some(accused), true));
-            self.accused.len() - 1
+            self.blamed.push((Some(blamed), true));
+            self.blamed.len() - 1
         });
-        self.accused[place].1 = true;
+        self.blamed[place].1 = true;
         for (owner, taken) in self.owners.iter_mut().zip(&mut is_under) {
             *taken &= *owner == NOBODY;
             *owner = if *taken { place as u32 } else { *owner };
@@ -184,8 +184,8 @@ impl Search<'_> {
             vec![self.unblamed(leaves.iter().copied()).map(|leaf| leaf.value).sum()]
         });
         if !discoveries(&rest, &self.pair.design, self.whole, REST_RATE).is_empty() {
-            let place = self.accused.len() as u32;
-            self.accused.push((None, true));
+            let place = self.blamed.len() as u32;
+            self.blamed.push((None, true));
             self.owners
                 .iter_mut()
                 .filter(|owner| **owner == NOBODY)
@@ -198,19 +198,21 @@ impl Search<'_> {
             Some(self.owners[leaf.node]).filter(|&owner| owner != NOBODY).map(|at| at as usize)
         };
         let estimates = self.estimates(|leaves| {
-            let mut costs = vec![0.0; self.accused.len()];
+            let mut costs = vec![0.0; self.blamed.len()];
             leaves
                 .iter()
                 .filter_map(|leaf| Some((owner(leaf)?, leaf.value)))
                 .for_each(|(at, value)| costs[at] += value);
             costs
         });
-        let mut changes = vec![Vec::new(); self.accused.len()];
+        let mut changes = vec![Vec::new(); self.blamed.len()];
         let before = self.pair.leaves(BEFORE).map(|leaf| Leaf { value: -leaf.value, ..leaf });
         for leaf in before.chain(self.pair.leaves(AFTER)).filter(|leaf| leaf.node != ROOT) {
-            owner(&leaf).into_iter().for_each(|at| changes[at].push(leaf));
+            if let Some(at) = owner(&leaf) {
+                changes[at].push(leaf);
+            }
         }
-        let mut culprits: Vec<_> = (self.accused.iter().zip(estimates).zip(changes))
+        let mut culprits: Vec<_> = (self.blamed.iter().zip(estimates).zip(changes))
             .map(|((&(name, with_callees), estimate), changes)| {
                 let path =
                     name.map(|name| path::to(name, &self.pair.tree, changes)).unwrap_or_default();

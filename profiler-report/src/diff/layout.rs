@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use profiler_model::TimeKind;
+use profiler_model::{SampleType, TimeKind};
 
+use super::report::Context;
 use super::{Basis, Diff, Elapsed, Row, Scope, Verdict};
 use crate::amount::{self, bare, counted};
 use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
@@ -34,7 +35,7 @@ impl Verdict {
 
 impl Diff {
     /// `1 regression in 10 runs a side. Total 2.02 s -> 2.10 s a run (+4%).`
-    /// Runs that ended differently come first, since they put the rest in doubt.
+    /// Runs that ended differently come first, since they did not do the same work.
     pub fn headline(&self) -> String {
         let findings = self.findings();
         match self.exit_statuses.mismatch() {
@@ -44,8 +45,9 @@ impl Diff {
     }
 
     fn findings(&self) -> String {
-        let (terms, whole) = (&self.context.terms, &self.context.whole);
-        let found = match self.context.counts.map(|count| count as u64) {
+        let (setup, whole) = (&self.context.setup, &self.context.whole);
+        let Context { regressions, improvements, .. } = self.context;
+        let found = match [regressions as u64, improvements as u64] {
             [0, 0] => format!("No {} changed significantly", self.context.by.noun()),
             [slower, 0] => counted(slower, "regression"),
             [0, faster] => format!("No regression and {}", counted(faster, "improvement")),
@@ -53,51 +55,74 @@ impl Diff {
                 format!("{} and {}", counted(slower, "regression"), counted(faster, "improvement"))
             }
         };
-        let noun = if terms.uses_blocks { "block" } else { "run" };
-        let basis = match self.replicates.map(|count| count as u64) {
-            [1, 1] if terms.exact => "exact counts".to_owned(),
-            [before, after] if before == after => format!("{} a side", counted(before, noun)),
-            [before, after] => format!("{} against {after}", counted(before, noun)),
-        };
-        if terms.basis == Basis::Share {
-            return format!("{found} in {basis}, by share of the total.");
+        let basis = self.evidence();
+        if setup.basis == Basis::Share {
+            let total = match &setup.measured {
+                Some(measured) if !amount::is_plain(measured) => &measured.name,
+                _ => "the total",
+            };
+            return format!("{found} in {basis}, by share of {total}.");
         }
         if let Some(elapsed) = &self.elapsed {
             return format!("{found} in {basis}. {}.", self.total_beside(elapsed));
         }
-        let (before, after) =
-            (bare(self.before, &self.unit), amount::with_unit(self.after, &self.unit));
-        let doubt = match whole.relative_interval().map(|bounds| bounds.map(amount::change)) {
+        let (before, after) = (
+            bare(self.before, &self.sample_type),
+            amount::with_type(self.after, &self.sample_type),
+        );
+        let certainty = match whole.relative_interval().map(|bounds| bounds.map(amount::change)) {
             _ if whole.delta() == 0.0 => String::new(),
             _ if self.verdict == Verdict::Noise => ", within noise".to_owned(),
-            // The total moved, and no one function can be blamed: its interval says how firmly.
-            Some([low, high]) if self.context.counts == [0, 0] && low != high => {
+            // The total moved, and no one function can be blamed: its interval says how certain that is.
+            Some([low, high]) if regressions + improvements == 0 && low != high => {
                 format!(", {low} to {high}")
             }
             _ => String::new(),
         };
         let change = amount::change(self.after / self.before - 1.0);
-        format!("{found} in {basis}. Total {before} -> {after}{} ({change}%{doubt}).", terms.per())
+        format!(
+            "{found} in {basis}. Total {before} -> {after}{} ({change}%{certainty}).",
+            setup.per()
+        )
+    }
+
+    /// `10 runs a side`, `40.0 s against 30.0 s`.
+    fn evidence(&self) -> String {
+        let setup = &self.context.setup;
+        if setup.uses_blocks {
+            let [before, after] = setup.seconds.map(|seconds| amount::time(seconds * 1e9));
+            return if before == after {
+                format!("{before} a side")
+            } else {
+                format!("{before} against {after}")
+            };
+        }
+        match self.replicates.map(|count| count as u64) {
+            [1, 1] if setup.exact => "exact counts".to_owned(),
+            [before, after] if before == after => format!("{} a side", counted(before, "run")),
+            [before, after] => format!("{} against {after}", counted(before, "run")),
+        }
     }
 
     /// `CPU time 468 ms -> 483 ms a run (+3%, within noise), elapsed 470 ms -> 940 ms (+100%, slower)`.
     fn total_beside(&self, elapsed: &Elapsed) -> String {
-        let terms = &self.context.terms;
-        let describe = |before: f64, after: f64, per: &str, verdict: Verdict| {
+        let setup = &self.context.setup;
+        let describe = |[before, after]: [f64; 2], sample_type, per: &str, verdict: Verdict| {
             let change = amount::change(after / before - 1.0);
             let verdict = if verdict == Verdict::Noise { "within noise" } else { verdict.word() };
-            let [before, after] = [before, after].map(amount::time);
+            let [before, after] = [before, after].map(|cost| bare(cost, sample_type));
             format!("{before} -> {after}{per} ({change}%, {verdict})")
         };
-        let kind = match terms.kind {
-            TimeKind::Cpu => "CPU time",
-            TimeKind::OffCpu => "Waiting",
-            TimeKind::Wall | TimeKind::Everything => "Running and waiting",
+        let kind = match TimeKind::of(&self.sample_type) {
+            Some(TimeKind::Cpu) => "CPU time",
+            Some(TimeKind::OffCpu) => "Waiting",
+            Some(TimeKind::Wall) => "Running and waiting",
+            None => &self.sample_type.name,
         };
         format!(
             "{kind} {}, elapsed {}",
-            describe(self.before, self.after, terms.per(), self.verdict),
-            describe(elapsed.before, elapsed.after, "", elapsed.verdict)
+            describe([self.before, self.after], &self.sample_type, setup.per(), self.verdict),
+            describe([elapsed.before, elapsed.after], &SampleType::WALL, "", elapsed.verdict)
         )
     }
 
@@ -109,7 +134,7 @@ impl Diff {
         if self.context.listing.all { usize::MAX } else { MOST_ROWS }
     }
 
-    /// Those in the tables of the text.
+    /// The names that the tables of the text show.
     pub fn shown_names(&self) -> impl Iterator<Item = &String> {
         let verdicts = [Verdict::Slower, Verdict::Faster, Verdict::Moved, Verdict::Noise];
         let rows = verdicts.into_iter().flat_map(|one| self.with_verdict(one).take(self.limit()));
@@ -118,7 +143,10 @@ impl Diff {
     }
 
     fn costs(&self, before: f64, after: f64) -> [Cell; 2] {
-        [Cell::Number(bare(before, &self.unit)), Cell::Number(bare(after, &self.unit))]
+        [
+            Cell::Number(bare(before, &self.sample_type)),
+            Cell::Number(bare(after, &self.sample_type)),
+        ]
     }
 
     fn verdict_table(
@@ -149,9 +177,9 @@ impl Diff {
         Block::Table(Table::new(&["from", "to", "before", "after", "how"], rows))
     }
 
-    fn ledger(&self, names: &RowNames) -> Block {
+    fn plain_table(&self, names: &RowNames) -> Block {
         let line = |before: f64, after: f64, verdict, name| {
-            let delta = Cell::Number(amount::signed(after - before, &self.unit));
+            let delta = Cell::Number(amount::signed(after - before, &self.sample_type));
             [delta].into_iter().chain(self.costs(before, after)).chain([verdict, name]).collect()
         };
         let totals = line(
@@ -175,16 +203,19 @@ impl Diff {
             percent if context.listing.all => {
                 format!("{others} {verb} under {percent}% of all change (--threshold 0).")
             }
-            _ if context.terms.exact => format!("{others} changed little or not at all (--all)."),
+            _ if context.setup.exact => format!("{others} changed little or not at all (--all)."),
             _ => format!("{others} {verb} within noise (--all)."),
         })
     }
 
     /// `A change under 12 ms would not show.`
     pub fn reach_sentence(&self, style: &Style) -> String {
-        let cost = |value: f64| amount::with_unit(amount::rounded_up(value), &self.unit);
-        let larger =
-            self.context.dearest.as_ref().filter(|(_, least)| *least > 1.5 * self.detectable);
+        let cost = |value: f64| amount::with_unit(amount::rounded_up(value), &self.sample_type);
+        let larger = self
+            .context
+            .largest_unchanged
+            .as_ref()
+            .filter(|(_, least)| *least > 1.5 * self.detectable);
         let larger = larger.map(|(name, least)| {
             format!(", nor one under {} in {}", cost(*least), style.name(name))
         });
@@ -247,8 +278,8 @@ impl Report for Diff {
     fn blocks(&self, style: &Style) -> Vec<Block> {
         let mut blocks = vec![Block::Heading(self.headline())];
         let names = RowNames::new(self.shown_names(), style);
-        if self.context.is_ledger() {
-            blocks.push(self.ledger(&names));
+        if self.context.is_plain_table() {
+            blocks.push(self.plain_table(&names));
         } else {
             blocks.extend(self.verdict_table(&[Verdict::Slower, Verdict::Faster], &names, style));
             if !self.moves.is_empty() {
@@ -262,22 +293,24 @@ impl Report for Diff {
             }
         }
         blocks.extend(names.note());
-        let [slower, faster] = self.context.counts;
-        let unshown: usize = [slower, faster, self.moves.len()]
-            .iter()
-            .map(|count| count.saturating_sub(self.limit()))
-            .sum();
+        let unshown: usize =
+            [self.context.regressions, self.context.improvements, self.moves.len()]
+                .iter()
+                .map(|count| count.saturating_sub(self.limit()))
+                .sum();
         if unshown > 0 {
             blocks.push(Block::Sentence(format!(
                 "Left out: {} (--all).",
                 counted(unshown as u64, "smaller change")
             )));
         }
-        let reach = (!self.context.is_ledger() || !self.context.terms.exact)
+        let reach = (!self.context.is_plain_table() || !self.context.setup.exact)
             .then(|| self.reach_sentence(style));
         let closing: Vec<_> = self.left_out_sentence().into_iter().chain(reach).collect();
-        blocks.extend((!closing.is_empty()).then(|| Block::Sentence(closing.join(" "))));
-        blocks.extend(self.caveats.iter().cloned().map(Block::Sentence));
+        if !closing.is_empty() {
+            blocks.push(Block::Sentence(closing.join(" ")));
+        }
+        blocks.extend(self.caveats.iter().map(|caveat| Block::Sentence(caveat.to_string())));
         blocks
     }
 

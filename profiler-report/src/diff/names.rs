@@ -9,10 +9,10 @@ use regex::Regex;
 
 use super::{Options, Side, Substitution};
 use crate::By;
-use crate::group::Place;
+use crate::group::FrameText;
 
 /// What differs from build to build or from process to process. Groups are kept.
-static ACCIDENTS: LazyLock<Regex> = LazyLock::new(|| {
+static BUILD_DETAILS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x-u)
           ::h[0-9a-f]{16}\b                                   # Rust's legacy hash
         | \[[0-9a-f]{12,16}\](::)                             # the hash of a crate
@@ -28,15 +28,15 @@ static ACCIDENTS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-fn without_accidents(name: &str) -> String {
+fn normalized(name: &str) -> String {
     // Matching is much quicker than capturing, and few names match.
-    if !ACCIDENTS.is_match(name) {
+    if !BUILD_DETAILS.is_match(name) {
         return name.to_owned();
     }
     let kept = |found: &regex::Captures| {
         found.iter().skip(1).flatten().map(|group| group.as_str()).collect::<String>()
     };
-    ACCIDENTS.replace_all(name, kept).into_owned()
+    BUILD_DETAILS.replace_all(name, kept).into_owned()
 }
 
 fn edited(name: &str, edits: &[Substitution]) -> String {
@@ -63,7 +63,7 @@ impl<'a> Names<'a> {
     }
 
     pub(super) fn row_of(&self, side: usize, profile: &Profile, frame: FrameId) -> Option<String> {
-        let place = Place::of(profile, frame);
+        let place = FrameText::of(profile, frame);
         let mut function = edited(place.function, &self.options.function_edits);
         let mut module = place.module.to_owned();
         if let Some([old, new]) = &self.main
@@ -73,11 +73,12 @@ impl<'a> Names<'a> {
             module.clone_from(new);
         }
         if !self.options.verbatim {
-            (function, module) = (without_accidents(&function), without_accidents(&module));
+            function = normalized(&function);
+            module = normalized(&module);
         }
         let file = edited(place.file, &self.options.file_edits);
         let file = self.files[side].get(&file).unwrap_or(&file);
-        self.options.by.row_of(&Place {
+        self.options.by.row_of(&FrameText {
             function: &function,
             file,
             module: &module,
@@ -111,7 +112,7 @@ fn common_ends(sides: &[Side; 2], options: &Options) -> [HashMap<String, String>
         let each = side
             .profiles
             .iter()
-            .flat_map(|profile| profile.frame_ids().map(|id| Place::of(profile, id).file));
+            .flat_map(|profile| profile.frame_ids().map(|id| FrameText::of(profile, id).file));
         let distinct: BTreeSet<&str> = each.filter(|file| !file.is_empty()).collect();
         distinct.iter().map(|file| edited(file, &options.file_edits)).collect::<BTreeSet<_>>()
     });
@@ -139,7 +140,7 @@ fn common_ends(sides: &[Side; 2], options: &Options) -> [HashMap<String, String>
 
 #[cfg(test)]
 mod tests {
-    use super::without_accidents;
+    use super::normalized;
 
     #[test]
     fn what_builds_and_processes_add_to_a_name_is_dropped() {
@@ -155,7 +156,7 @@ mod tests {
             ("[app-0123456789abcdef]", "[app]"),
             ("net/http.partition.coldStart", "net/http.partition.coldStart"),
         ] {
-            assert_eq!(without_accidents(name), plain);
+            assert_eq!(normalized(name), plain);
         }
     }
 }

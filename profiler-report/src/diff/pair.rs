@@ -4,7 +4,7 @@ use profiler_model::{Profile, label};
 
 use super::names::Names;
 use super::stats::{Design, Moments};
-use super::{Options, Side, Terms};
+use super::{Options, Setup, Side};
 use crate::By;
 use crate::tree::{Leaf, Name, ROOT, Tree};
 
@@ -31,14 +31,14 @@ pub(super) struct Costs {
 }
 
 impl Pair {
-    pub(super) fn new(sides: [Side; 2], terms: &Terms, options: &Options) -> Self {
+    pub(super) fn new(sides: [Side; 2], setup: &Setup, options: &Options) -> Self {
         let names = Names::new(&sides, options);
         let shows_processes = options.by == By::Function && sides.iter().any(has_several_processes);
         let mut tree = Tree::default();
-        let mut design = Design { exact: terms.exact, ..Design::default() };
+        let mut design = Design { exact: setup.exact, ..Design::default() };
         let mut replicates: [Vec<Replicate>; 2] = Default::default();
         for (at, side) in sides.into_iter().enumerate() {
-            let exposures = terms.exposures(at, &side);
+            let exposures = setup.exposures(at, &side);
             design.exposures[at] = exposures.iter().sum();
             design.periods[at] = mean_period(&side.profiles);
             for (profile, exposure) in side.profiles.into_iter().zip(exposures) {
@@ -50,7 +50,7 @@ impl Pair {
                     |frame| names.row_of(at, &profile, frame),
                 );
                 match replicates[at].last_mut() {
-                    Some(sum) if side.are_blocks && !terms.uses_blocks => {
+                    Some(sum) if side.are_blocks && !setup.uses_blocks => {
                         sum.leaves.extend(leaves);
                         sum.exposure += exposure;
                     }
@@ -120,6 +120,6 @@ fn has_several_processes(side: &Side) -> bool {
 
 /// The value of one sample.
 fn mean_period(profiles: &[Profile]) -> f64 {
-    let values = profiles.iter().map(|one| one.total().value as f64 * one.meta.resolution());
+    let values = profiles.iter().map(|one| one.total().value as f64 * one.measure().scale());
     values.sum::<f64>() / profiles.iter().map(|one| one.total().count as f64).sum::<f64>().max(1.0)
 }

@@ -1,34 +1,18 @@
 //! A comparison as rows with verdicts: the form that JSON has.
 
 use foldhash::{HashMap, HashSet};
-use profiler_model::Unit;
+use profiler_model::SampleType;
 use serde::Serialize;
 
 use super::blame::Culprit;
 use super::pair::{AFTER, BEFORE};
-use super::stats::{Estimate, SIGNIFICANCE};
-use super::{Comparison, Elapsed, ExitStatuses, How, Terms};
+use super::stats::Estimate;
+use super::{Caveat, Comparison, Elapsed, ExitStatuses, MoveKind, Setup, Verdict};
 use crate::tree::Name;
 use crate::{By, amount};
 
 /// The name of the row for a change that is spread over everything else.
 const THE_REST: &str = "[all other code]";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Slower,
-    Faster,
-    Moved,
-    Noise,
-}
-
-impl Verdict {
-    /// For a total, which is tested alone.
-    pub(super) fn of_total(change: &Estimate) -> Self {
-        if change.p_value() > SIGNIFICANCE { Self::Noise } else { verdict_of(change) }
-    }
-}
 
 /// Which cost a row gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -43,7 +27,7 @@ pub enum Scope {
 /// Which rows are listed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Listing {
-    /// Those within noise too.
+    /// Whether rows within noise are listed too.
     pub all: bool,
     /// With `all`, leaves out a row whose change is under this part of all changes together.
     pub threshold: f64,
@@ -83,7 +67,7 @@ pub struct Row {
 pub struct Moved {
     pub from: String,
     pub to: String,
-    pub how: How,
+    pub how: MoveKind,
     #[serde(serialize_with = "amount::json")]
     pub before: f64,
     #[serde(serialize_with = "amount::json")]
@@ -93,8 +77,8 @@ pub struct Moved {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Diff {
-    #[serde(serialize_with = "amount::json_unit")]
-    pub unit: Unit,
+    #[serde(flatten, serialize_with = "amount::json_type")]
+    pub sample_type: SampleType,
     /// What each cost is the cost of: `run`, `second`, `operation` or `share`.
     pub per: &'static str,
     #[serde(serialize_with = "amount::json")]
@@ -120,7 +104,7 @@ pub struct Diff {
     pub moves: Vec<Moved>,
     pub left_out: usize,
     /// What a reader must know to trust the verdicts.
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Caveat>,
     #[serde(skip)]
     pub(super) context: Context,
 }
@@ -128,19 +112,19 @@ pub struct Diff {
 /// What the text says beyond the rows.
 #[derive(Clone, Debug)]
 pub(super) struct Context {
-    pub(super) terms: Terms,
+    pub(super) setup: Setup,
     pub(super) by: By,
     pub(super) listing: Listing,
     pub(super) whole: Estimate,
-    /// How many functions got slower and faster.
-    pub(super) counts: [usize; 2],
-    /// The dearest function that did not change, and the least change in it that would show.
-    pub(super) dearest: Option<(String, f64)>,
+    pub(super) regressions: usize,
+    pub(super) improvements: usize,
+    /// The most expensive function that did not change, and the least change in it that would show.
+    pub(super) largest_unchanged: Option<(String, f64)>,
 }
 
 impl Context {
     /// `cg_diff`'s table: the plain self cost of every name, largest change first.
-    pub(super) fn is_ledger(&self) -> bool {
+    pub(super) fn is_plain_table(&self) -> bool {
         self.by == By::FileFunction && self.listing.all
     }
 }
@@ -154,14 +138,17 @@ impl Comparison {
             culprits.iter().filter_map(|one| Some((one.name?, one))).collect();
         let unblamed =
             self.blame.own.iter().enumerate().filter(|(name, _)| !blamed.contains_key(name));
-        let dearest = unblamed.max_by(|a, b| a.1.rates[BEFORE].total_cmp(&b.1.rates[BEFORE]));
+        let largest_unchanged =
+            unblamed.max_by(|a, b| a.1.rates[BEFORE].total_cmp(&b.1.rates[BEFORE]));
         let context = Context {
-            terms: self.terms.clone(),
+            setup: self.setup.clone(),
             by: self.by.clone(),
             listing,
             whole: self.blame.whole,
-            counts: [slower().count(), culprits.len() - slower().count()],
-            dearest: dearest.map(|(name, own)| (self.name(name), self.detectable_in(own))),
+            regressions: slower().count(),
+            improvements: culprits.len() - slower().count(),
+            largest_unchanged: largest_unchanged
+                .map(|(name, own)| (self.name(name), self.detectable_in(own))),
         };
         let (rows, left_out) = self.rows(&context, &blamed);
         let moves = self.moves.iter().filter(|one| !blamed.contains_key(&one.holder()));
@@ -171,8 +158,8 @@ impl Comparison {
         });
         let [before, after] = self.blame.whole.rates;
         Diff {
-            unit: self.terms.unit.clone(),
-            per: self.terms.basis.name(),
+            sample_type: self.setup.sample_type.clone(),
+            per: self.setup.basis.name(),
             before,
             after,
             verdict: Verdict::of_total(&self.blame.whole),
@@ -182,7 +169,7 @@ impl Comparison {
             regressed: slower().fold(0.0, |sum, delta| sum + delta),
             detectable: self.detectable_from_nothing(),
             replicates: self.pair.replicates.each_ref().map(Vec::len),
-            within_one_run: self.terms.within_one_run(),
+            within_one_run: self.setup.within_one_run(),
             rows,
             moves: moves.collect(),
             left_out,
@@ -197,7 +184,7 @@ impl Comparison {
 
     /// Most important first, and how many are left out.
     fn rows(&self, context: &Context, blamed: &HashMap<Name, &Culprit>) -> (Vec<Row>, usize) {
-        let is_ledger = context.is_ledger();
+        let is_plain_table = context.is_plain_table();
         let moved: HashSet<Name> = self.moves.iter().flat_map(|one| [one.from, one.to]).collect();
         let counted: HashSet<Name> = self
             .moves
@@ -209,7 +196,7 @@ impl Comparison {
             .blame
             .culprits
             .iter()
-            .filter(|_| !is_ledger)
+            .filter(|_| !is_plain_table)
             .map(|one| self.culprit_row(one))
             .collect();
         let mut left_out = 0;
@@ -218,8 +205,8 @@ impl Comparison {
             let has_row =
                 blamed.contains_key(&name) || counted.contains(&name) && before.min(after) == 0.0;
             let verdict = match blamed.get(&name) {
-                _ if before + after == 0.0 || has_row && !is_ledger => continue,
-                Some(culprit) => verdict_of(&culprit.estimate),
+                _ if before + after == 0.0 || has_row && !is_plain_table => continue,
+                Some(culprit) => Verdict::of_change(&culprit.estimate),
                 None if moved.contains(&name) => Verdict::Moved,
                 None if context.listing.all => Verdict::Noise,
                 None => {
@@ -238,12 +225,12 @@ impl Comparison {
         let least = context.listing.threshold * rows.iter().map(|row| row.delta.abs()).sum::<f64>();
         left_out += rows
             .extract_if(.., |row| {
-                row.delta.abs() < least && (is_ledger || row.verdict == Verdict::Noise)
+                row.delta.abs() < least && (is_plain_table || row.verdict == Verdict::Noise)
             })
             .count();
         rows.sort_by(|a, b| {
             let by_verdict =
-                if is_ledger { std::cmp::Ordering::Equal } else { a.verdict.cmp(&b.verdict) };
+                if is_plain_table { std::cmp::Ordering::Equal } else { a.verdict.cmp(&b.verdict) };
             by_verdict
                 .then(b.delta.abs().total_cmp(&a.delta.abs()))
                 .then_with(|| a.name.cmp(&b.name))
@@ -254,8 +241,9 @@ impl Comparison {
     fn culprit_row(&self, culprit: &Culprit) -> Row {
         let estimate = &culprit.estimate;
         let moves = || self.moves.iter().filter(|one| Some(one.holder()) == culprit.name);
-        let old_name =
-            moves().find(|one| matches!(one.how, How::Renamed | How::NewLine)).map(|one| one.from);
+        let old_name = moves()
+            .find(|one| matches!(one.how, MoveKind::Renamed | MoveKind::NewLine))
+            .map(|one| one.from);
         let totals = culprit.name.map_or(estimate.rates, |name| {
             [self.raw.total[BEFORE][old_name.unwrap_or(name)], self.raw.total[AFTER][name]]
         });
@@ -265,13 +253,9 @@ impl Comparison {
             scope: if culprit.with_callees { Scope::Total } else { Scope::Own },
             path: culprit.path.iter().map(|&caller| name_or(caller, "…")).collect(),
             includes: moves().map(|one| self.name(one.absorbed())).collect(),
-            ..row(name_or(culprit.name, THE_REST), verdict_of(estimate), estimate, totals)
+            ..row(name_or(culprit.name, THE_REST), Verdict::of_change(estimate), estimate, totals)
         }
     }
-}
-
-fn verdict_of(change: &Estimate) -> Verdict {
-    if change.delta() > 0.0 { Verdict::Slower } else { Verdict::Faster }
 }
 
 fn row(

@@ -1,39 +1,29 @@
 //! The flame graph of one profile as data, for a viewer that draws it itself.
 
-use profiler_model::{FrameId, FrameKind, Profile, Unit, label};
+use profiler_model::{FrameId, FrameKind, Profile, SampleType, label};
 use regex::Regex;
 use serde::Serialize;
 
 use super::columns::{Amounts, Drawn, Shape};
-use super::grow::{Grown, Naming, grow};
+use super::grow::{FrameNames, Grown, View, grow};
 use super::layout;
 use crate::amount;
 use crate::functions::{declared_place, first_place};
-use crate::group::Place;
+use crate::group::FrameText;
 use crate::tree::{Name, ROOT, Tree};
-
-/// Which part of a graph is wanted.
-#[derive(Clone, Copy, Debug)]
-pub struct View<'a> {
-    /// Whether stacks start at their leaf.
-    pub inverted: bool,
-    /// The IDs of the functions from the root to the frame that is zoomed to.
-    pub zoom: &'a [&'a str],
-    pub most_frames: usize,
-}
 
 #[derive(Debug, Serialize)]
 pub struct Graph {
-    #[serde(serialize_with = "amount::json_unit")]
-    unit: Unit,
-    functions: Vec<Function>,
+    #[serde(flatten, serialize_with = "amount::json_type")]
+    sample_type: SampleType,
+    functions: Vec<GraphFunction>,
     frames: Frames,
     /// Whether no frame below the zoomed one is left out.
     complete: bool,
 }
 
 #[derive(Debug, Serialize)]
-struct Function {
+struct GraphFunction {
     #[serde(flatten)]
     drawn: Drawn,
     kind: &'static str,
@@ -54,13 +44,13 @@ struct Frames {
 
 /// The widest frames of a view.
 pub fn graph(profile: &Profile, view: View) -> Graph {
-    let Grown { tree, totals, own, is_whole } = grow(profile, naming(profile), view);
+    let Grown { tree, totals, own, is_whole } = grow(profile, frame_names(profile), view);
     let placed = layout::widest(&tree, &totals, 0.0, view.most_frames);
     let (shape, names) = Shape::of(&tree, &placed);
     let [total, own] =
         [totals, own].map(|costs| placed.iter().map(|frame| costs[frame.node]).collect());
     Graph {
-        unit: profile.meta.unit.clone(),
+        sample_type: profile.measure().sample_type.clone(),
         functions: describe(profile, &tree, &names),
         frames: Frames { shape, total, own },
         complete: is_whole && placed.len() == tree.node_count(),
@@ -74,32 +64,32 @@ pub fn matched(profile: &Profile, pattern: &Regex) -> f64 {
     let leaves = tree.add(
         profile,
         |labels| found(profile.label(labels, label::COMM)?),
-        |frame| found(profile.function(frame)),
+        |frame| found(profile.function_name(frame)),
     );
     leaves.iter().filter(|leaf| leaf.node != ROOT).fold(0.0, |sum, leaf| sum + leaf.value)
 }
 
 /// Functions of one name are drawn apart where their kind or binary differs.
 fn key(profile: &Profile, frame: FrameId) -> String {
-    let kind = match profile.frame(frame).kind {
+    let kind = match profile.frame_kind(frame) {
         FrameKind::Native => "native",
         FrameKind::Inlined => "inlined",
         FrameKind::Kernel => "kernel",
         FrameKind::Jit => "jit",
     };
-    let Place { function, module, .. } = Place::of(profile, frame);
+    let FrameText { function, module, .. } = FrameText::of(profile, frame);
     format!("{function}\0{kind}\0{}", module.replace('\0', ""))
 }
 
-fn naming(profile: &Profile) -> Naming {
+fn frame_names(profile: &Profile) -> FrameNames {
     let mut tree = Tree::default();
     let by_frame = profile.frame_ids().map(|frame| tree.intern(&key(profile, frame))).collect();
     let process = |labels| Some(format!("{}\0process\0", profile.label(labels, label::COMM)?));
     let by_labels = profile.label_set_ids().map(|set| Some(tree.intern(&process(set)?))).collect();
-    Naming { tree, by_frame, by_labels }
+    FrameNames { tree, by_frame, by_labels }
 }
 
-fn describe(profile: &Profile, tree: &Tree, names: &[Option<Name>]) -> Vec<Function> {
+fn describe(profile: &Profile, tree: &Tree, names: &[Option<Name>]) -> Vec<GraphFunction> {
     let mut places = vec![("", 0); tree.name_count()];
     for frame in profile.frame_ids() {
         if let Some(name) = tree.find(&key(profile, frame)) {
@@ -112,7 +102,7 @@ fn describe(profile: &Profile, tree: &Tree, names: &[Option<Name>]) -> Vec<Funct
         let [module, kind, function] = [(); 3].map(|()| parts.next().unwrap_or_default());
         let kinds = ["root", "process", "inlined", "kernel", "jit"];
         let (file, line) = declared_place(function, name.map_or(("", 0), |name| places[name]));
-        Function {
+        GraphFunction {
             drawn: Drawn::new(key, function),
             kind: kinds.into_iter().find(|&known| known == kind).unwrap_or("native"),
             module: module.to_owned(),

@@ -1,10 +1,10 @@
 //! The flame graph of a diff as data, for a viewer that draws it itself.
 
-use profiler_model::Unit;
+use profiler_model::SampleType;
 use serde::Serialize;
 
 use super::columns::{Amounts, Drawn, Shape};
-use super::differential::Graph;
+use super::differential::JudgedFrames;
 use crate::amount;
 use crate::diff::pair::{AFTER, BEFORE};
 use crate::diff::{Comparison, Verdict};
@@ -12,17 +12,17 @@ use crate::render::Style;
 
 #[derive(Debug, Serialize)]
 pub struct DiffGraph {
-    #[serde(serialize_with = "amount::json_unit")]
-    unit: Unit,
+    #[serde(flatten, serialize_with = "amount::json_type")]
+    sample_type: SampleType,
     per: &'static str,
     functions: Vec<Drawn>,
-    frames: Frames,
+    frames: DiffFrames,
     /// Whether no frame is left out.
     complete: bool,
 }
 
 #[derive(Debug, Serialize)]
-struct Frames {
+struct DiffFrames {
     #[serde(flatten)]
     shape: Shape,
     width: Amounts,
@@ -33,17 +33,17 @@ struct Frames {
 
 /// The frames, widths and verdicts that [`super::write_diff`] draws.
 pub fn diff_graph(comparison: &Comparison) -> DiffGraph {
-    let (graph, tree) = (Graph::new(comparison, Style::default()), &comparison.pair.tree);
+    let (graph, tree) = (JudgedFrames::new(comparison, Style::default()), &comparison.pair.tree);
     let (shape, names) = Shape::of(tree, &graph.frames);
     let names = names.iter().map(|name| name.map_or("all", |name| tree.name(name)));
     let [before, after] = [BEFORE, AFTER]
         .map(|side| graph.estimates.iter().map(|estimate| estimate.rates[side]).collect());
     let verdict = (0..graph.frames.len()).map(|at| graph.verdict(at)).collect();
     DiffGraph {
-        unit: comparison.terms.unit.clone(),
-        per: comparison.terms.basis.name(),
+        sample_type: comparison.setup.sample_type.clone(),
+        per: comparison.setup.basis.name(),
         functions: names.map(|name| Drawn::new(name, name)).collect(),
-        frames: Frames {
+        frames: DiffFrames {
             shape,
             width: graph.widths().into_iter().collect(),
             before,

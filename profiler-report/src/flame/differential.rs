@@ -35,7 +35,7 @@ pub fn write_diff(
     verbatim: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let graph = Graph::new(comparison, Style { verbatim, ..Style::default() });
+    let graph = JudgedFrames::new(comparison, Style { verbatim, ..Style::default() });
     let rows = graph.frames.iter().map(|frame| frame.depth + 1).max().unwrap_or(1);
     let height = HEADER + rows * ROW + FOOTER;
     write_header(comparison, title, height, out)?;
@@ -64,8 +64,12 @@ fn write_header(
 ) -> io::Result<()> {
     let diff = comparison.report(Listing::default());
     let [before, after] =
-        comparison.terms.names.each_ref().map(|name| svg::escape(&keep_end(name, 50)));
-    let doubt = if diff.within_one_run { " Verdicts hold only within these runs." } else { "" };
+        comparison.setup.names.each_ref().map(|name| svg::escape(&keep_end(name, 50)));
+    let caveat = if diff.within_one_run {
+        " One recording of each: repeat them to rule out chance."
+    } else {
+        ""
+    };
     let (title, headline) = (svg::escape(&keep_end(title, 90)), svg::escape(&diff.headline()));
     let shade = |[from, to]: [Rgb; 2]| svg::blend(from, to, 0.4);
     let legend = [
@@ -87,7 +91,7 @@ fn write_header(
 <text id="reset" class="button hidden" x="1%" y="24">Reset zoom</text>
 <text id="search" class="button" x="99%" y="24" text-anchor="end" fill="#777">Search</text>
 <text x="1%" y="50" font-weight="bold">{headline}</text>
-<text x="1%" y="68" fill="#444">Before: {before}. After: {after}.{doubt}</text>
+<text x="1%" y="68" fill="#444">Before: {before}. After: {after}.{caveat}</text>
 <text x="1%" y="86" fill="#444">Width: the larger side. Colour: the change, callees included.</text>
 {legend}
 <text id="details" x="1%" y="{bottom}"> </text>
@@ -95,7 +99,7 @@ fn write_header(
     )
 }
 
-pub(super) struct Graph<'a> {
+pub(super) struct JudgedFrames<'a> {
     comparison: &'a Comparison,
     style: Style,
     pub(super) frames: Vec<Placed>,
@@ -106,7 +110,7 @@ pub(super) struct Graph<'a> {
     moves: HashMap<Name, &'a Move>,
 }
 
-impl<'a> Graph<'a> {
+impl<'a> JudgedFrames<'a> {
     pub(super) fn new(comparison: &'a Comparison, style: Style) -> Self {
         let pair = &comparison.pair;
         let mut larger = pair.tree.node_totals(pair.leaves(BEFORE));
@@ -203,15 +207,15 @@ impl<'a> Graph<'a> {
 
     /// `418 ms -> 503 ms a run, +20%, slower`.
     fn describe(&self, at: usize) -> String {
-        let (terms, estimate) = (&self.comparison.terms, &self.estimates[at]);
+        let (setup, estimate) = (&self.comparison.setup, &self.estimates[at]);
         let verdict = match self.verdict(at) {
             Verdict::Slower => "slower",
             Verdict::Faster => "faster",
             Verdict::Moved | Verdict::Noise => "within noise",
         };
-        let before = amount::bare(estimate.rates[BEFORE], &terms.unit);
-        let after = amount::with_unit(estimate.rates[AFTER], &terms.unit);
-        format!("{before} → {after}{}, {}, {verdict}", terms.per(), relative(estimate))
+        let before = amount::bare(estimate.rates[BEFORE], &setup.sample_type);
+        let after = amount::with_unit(estimate.rates[AFTER], &setup.sample_type);
+        format!("{before} → {after}{}, {}, {verdict}", setup.per(), relative(estimate))
     }
 }
 

@@ -8,8 +8,17 @@ use std::collections::{BTreeMap, BinaryHeap};
 use profiler_model::{Profile, StackId};
 
 use super::columns::id_of;
-use super::data::View;
 use crate::tree::{Name, ROOT, Tree};
+
+/// Which part of a graph is wanted.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a> {
+    /// Whether stacks start at their leaf.
+    pub inverted: bool,
+    /// The IDs of the functions from the root to the frame that is zoomed to.
+    pub zoom: &'a [&'a str],
+    pub most_frames: usize,
+}
 
 /// A tree with the costs of its nodes.
 pub(super) struct Grown {
@@ -22,7 +31,7 @@ pub(super) struct Grown {
 }
 
 /// What a profile's frames and processes are called in a tree.
-pub(super) struct Naming {
+pub(super) struct FrameNames {
     /// With the names, and no node yet.
     pub(super) tree: Tree,
     pub(super) by_frame: Vec<Name>,
@@ -53,9 +62,9 @@ impl<Part> Split<Part> {
     }
 }
 
-pub(super) fn grow(profile: &Profile, naming: Naming, view: View) -> Grown {
-    let Naming { tree, by_frame, by_labels } = naming;
-    let resolution = profile.meta.resolution();
+pub(super) fn grow(profile: &Profile, names: FrameNames, view: View) -> Grown {
+    let FrameNames { tree, by_frame, by_labels } = names;
+    let resolution = profile.measure().scale();
     let walkers = profile.samples().filter(|sample| sample.cost.value > 0).map(|sample| Walker {
         process: by_labels[sample.labels.index()],
         stack: sample.stack,

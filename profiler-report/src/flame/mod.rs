@@ -9,7 +9,8 @@ mod layout;
 mod plain;
 pub(crate) mod svg;
 
-pub use data::{Graph, View, graph, matched};
+pub use data::{Graph, graph, matched};
 pub use diff_data::{DiffGraph, diff_graph};
 pub use differential::write_diff;
-pub use plain::write;
+pub use grow::View;
+pub use plain::{write, write_with_quality};

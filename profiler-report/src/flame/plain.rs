@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
 use inferno::flamegraph::{self, Options};
 use profiler_model::format::{folded, printable};
-use profiler_model::{FrameKind, Profile, UNKNOWN, Unit, label};
+use profiler_model::{FrameKind, Profile, Quality, UNKNOWN, Unit, label};
 
 use super::layout::{self, Placed};
 use super::svg::{self, Rgb};
@@ -33,12 +33,23 @@ pub fn write(
     verbatim: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    write_with_quality(profile, profile.quality().as_ref(), title, verbatim, out)
+}
+
+/// As [`write()`], for a profile whose stacks were shortened after their quality was counted.
+pub fn write_with_quality(
+    profile: &Profile,
+    quality: Option<&Quality>,
+    title: &str,
+    verbatim: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut tree = Tree::default();
     let process = |labels| profile.label(labels, label::COMM).map(folded::escape);
     let leaves = tree.add(profile, process, |frame| {
-        let name = profile.function(frame);
+        let name = profile.function_name(frame);
         let name = if verbatim { name.into() } else { without_generics(name) };
-        Some(folded::escape(&name) + folded::suffix(profile.frame(frame).kind))
+        Some(folded::escape(&name) + folded::suffix(profile.frame_kind(frame)))
     });
     let totals = tree.node_totals(leaves);
     if totals[ROOT] == 0.0 {
@@ -56,12 +67,15 @@ pub fn write(
     options.font_width = svg::CHAR_WIDTH / 11.5;
     // Keeps our order of the lines, which inferno then reads from the last.
     options.flame_chart = true;
-    (options.count_name, options.factor) = match &profile.meta.unit {
-        Unit::Nanoseconds if totals[ROOT] >= 1e10 => ("ms".to_owned(), 1e-6),
-        Unit::Nanoseconds => ("us".to_owned(), 1e-3),
-        unit => (printable(unit.name()).into_owned(), profile.meta.resolution()),
+    let measure = profile.measure();
+    let (count_name, factor) = match measure.sample_type.unit {
+        Unit::Nanoseconds if totals[ROOT] >= 1e10 => ("ms", 1e-6),
+        Unit::Nanoseconds => ("us", 1e-3),
+        _ => (measure.sample_type.unit_word(), measure.resolution()),
     };
-    let lines = lines(&tree, &frames, |at| totals[frames[at].node] / profile.meta.resolution());
+    options.count_name = printable(count_name).into_owned();
+    options.factor = factor;
+    let lines = lines(&tree, &frames, |at| totals[frames[at].node] / measure.resolution());
     let mut drawing = Vec::new();
     flamegraph::from_lines(&mut options, lines.iter().rev().map(String::as_str), &mut drawing)?;
 
@@ -71,8 +85,11 @@ pub fn write(
         .filter(|hue| hues.contains(hue))
         .map(|(meaning, from, to)| (svg::blend(from, to, 0.5), meaning))
         .collect();
-    let caption =
-        format!("{}. {}", amount::total(profile), profile.quality.summary().unwrap_or_default());
+    let caption = format!(
+        "{}. {}",
+        amount::total(profile),
+        quality.and_then(Quality::summary).unwrap_or_default()
+    );
     let (caption, legend) = (svg::escape(&caption), svg::legend(&legend, 48));
     writeln!(
         out,

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::speedup_layout::threads;
 use super::threads::time;
-use super::{Loss, Speedup, SpeedupRun, Threads};
+use super::{Speedup, SpeedupLoss, SpeedupRun, Threads};
 use crate::amount;
 use crate::flame::svg::{CHAR_WIDTH, escape};
 
@@ -19,17 +19,17 @@ const ACHIEVED: &str = "#3b4a5a";
 const GREY: &str = "#d9d9d9";
 
 /// Okabe and Ito's colours, which people with any kind of colour blindness can tell apart.
-fn colour(loss: Loss) -> &'static str {
+fn colour(loss: SpeedupLoss) -> &'static str {
     match loss {
-        Loss::Serial => "#e69f00",
-        Loss::Imbalance => "#f0e442",
-        Loss::Lock => "#e8793a",
-        Loss::Io => "#56b4e9",
-        Loss::Sleep => "#a9d8f4",
-        Loss::RunQueue => "#cc79a7",
-        Loss::Inflation => "#3fbf97",
-        Loss::ExtraThreads => "#a8a8a8",
-        Loss::Unaccounted => GREY,
+        SpeedupLoss::Serial => "#e69f00",
+        SpeedupLoss::Imbalance => "#f0e442",
+        SpeedupLoss::Lock => "#e8793a",
+        SpeedupLoss::Io => "#56b4e9",
+        SpeedupLoss::Sleep => "#a9d8f4",
+        SpeedupLoss::RunQueue => "#cc79a7",
+        SpeedupLoss::Inflation => "#3fbf97",
+        SpeedupLoss::ExtraThreads => "#a8a8a8",
+        SpeedupLoss::Unaccounted => GREY,
     }
 }
 
@@ -130,7 +130,8 @@ impl Speedup {
                 [(self.achieved_title(), ACHIEVED, run.achieved(), None)].into_iter().chain(losses)
             {
                 let upper = if size < 0.0 { bottom } else { top + size };
-                (top, bottom) = (top + size.max(0.0), bottom + size.min(0.0));
+                top += size.max(0.0);
+                bottom += size.min(0.0);
                 let label = format!("{name} {}", threads(size));
                 let causes = run.causes.iter().filter(|cause| Some(cause.loss) == loss);
                 let tip = causes.fold(label.clone(), |tip, cause| {

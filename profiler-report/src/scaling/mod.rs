@@ -2,12 +2,15 @@
 
 mod causes;
 mod chart;
+mod loss;
 mod runs;
 mod serial;
 mod speedup;
 mod speedup_layout;
 mod threads;
 
-pub use causes::{Cause, Part};
-pub use speedup::{Loss, Speedup, SpeedupRun, speedup};
+pub use causes::{Cause, CauseKind};
+pub use loss::SpeedupLoss;
+pub use speedup::{Speedup, SpeedupRun, speedup};
+pub use speedup_layout::SpeedupCaveat;
 pub use threads::{Thread, Threads, threads};

@@ -3,61 +3,61 @@
 use std::collections::BTreeMap;
 
 use profiler_model::schedule::{Account, Others, Wait};
-use profiler_model::{LabelSetId, Profile, Sample, TimeKind, label};
+use profiler_model::{LabelSetId, Profile, Sample, SampleType, Series, label};
 
 use crate::Error;
 
 /// The labels of a run: all that its samples have in common, but the host.
 pub(super) type RunLabels<'a> = BTreeMap<&'a str, &'a str>;
 
-/// What the labels of a sample say that it is.
+/// What a sample counts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Meaning {
     Cpu(Option<Others>),
     Total(Account, Option<Wait>),
-    /// A wait, whose time is in the totals too, or something from a later version.
-    Other,
 }
 
-pub(super) fn meaning(profile: &Profile, labels: LabelSetId) -> Meaning {
-    let value = |key| profile.label(labels, key);
-    match (value(label::ACCOUNT).map(Account::from_name), value(label::WAIT)) {
-        (None, None) => Meaning::Cpu(value(label::OTHERS).and_then(Others::from_name)),
-        (Some(Some(account)), wait) => {
-            Meaning::Total(account, wait.map(|wait| Wait::from_name(wait).unwrap_or(Wait::Other)))
-        }
-        _ => Meaning::Other,
-    }
+/// None for an account that a later version added.
+fn total(profile: &Profile, labels: LabelSetId) -> Option<Meaning> {
+    let account = Account::from_name(profile.label(labels, label::ACCOUNT)?)?;
+    let wait = profile.label(labels, label::WAIT);
+    Some(Meaning::Total(account, wait.map(|wait| Wait::from_name(wait).unwrap_or(Wait::Other))))
 }
 
-/// The samples whose labels pass `keep`, each with its meaning.
+fn cpu(profile: &Profile, labels: LabelSetId) -> Option<Meaning> {
+    Some(Meaning::Cpu(profile.label(labels, label::OTHERS).and_then(Others::from_name)))
+}
+
+/// The CPU samples and scheduler totals whose labels pass `keep`. The waits are in those totals.
 pub(super) fn samples(
     profile: &Profile,
     keep: impl Fn(LabelSetId) -> bool,
 ) -> impl Iterator<Item = (Meaning, Sample)> {
-    let meanings: Vec<_> =
-        profile.label_set_ids().map(|set| keep(set).then(|| meaning(profile, set))).collect();
-    profile.samples().filter_map(move |sample| Some((meanings[sample.labels.index()]?, sample)))
+    let of_type = |sample_type, meaning: fn(&Profile, LabelSetId) -> Option<Meaning>| {
+        let meanings: Vec<_> = profile
+            .label_set_ids()
+            .map(|set| meaning(profile, set).filter(|_| keep(set)))
+            .collect();
+        let samples = profile.series_of(&sample_type).into_iter().flat_map(Series::samples);
+        samples.filter_map(move |sample| Some((meanings[sample.labels.index()]?, sample)))
+    };
+    of_type(SampleType::CPU, cpu).chain(of_type(SampleType::SCHEDULER, total))
 }
 
 /// Each run with its wall time in nanoseconds.
 pub(super) fn runs(profile: &Profile) -> Result<Vec<(RunLabels<'_>, f64)>, Error> {
-    let is_wall = |set| meaning(profile, set) == Meaning::Total(Account::Wall, None);
+    let is_wall = |set| total(profile, set) == Some(Meaning::Total(Account::Wall, None));
     let run = |(_, sample): (_, Sample)| {
         let labels = profile.labels(sample.labels);
         let labels = labels.filter(|(key, _)| ![label::ACCOUNT, label::HOST].contains(key));
         (labels.collect(), sample.cost.value as f64)
     };
     let runs: Vec<_> = samples(profile, is_wall).map(run).collect();
-    match profile.meta.kind {
-        TimeKind::Everything if !runs.is_empty() => Ok(runs),
-        TimeKind::Everything
-            if profile.label_set_ids().any(|set| profile.label(set, label::TID).is_some()) =>
-        {
-            Err(Error::PartOfAProgram)
-        }
-        _ => Err(Error::NoSchedule),
+    if !runs.is_empty() {
+        return Ok(runs);
     }
+    let has_totals = profile.series_of(&SampleType::SCHEDULER).is_some_and(|it| !it.is_empty());
+    Err(if has_totals { Error::PartOfAProgram } else { Error::NoSchedule })
 }
 
 pub(super) fn thread_count(labels: &RunLabels) -> Option<u32> {

@@ -9,9 +9,10 @@ use profiler_model::schedule::{Account, Others, Wait};
 use profiler_model::{Extent, Profile, label};
 use serde::Serialize;
 
-use super::causes::{self, Cause, Part, Places};
+use super::causes::{self, Cause, CauseKind, TimeByPath};
+use super::loss::SpeedupLoss;
 use super::runs::{self, Meaning};
-use super::serial::{Seen, serial_stacks};
+use super::serial::{SampleCounts, serial_stacks};
 use crate::{Error, amount, without_inlined_library};
 
 /// In threads. Smaller losses and causes are not explained.
@@ -45,60 +46,20 @@ pub struct SpeedupRun {
     /// How many threads ran, on average.
     pub utilization: f64,
     /// In threads. With the speedup, or else the utilization, they add up to `threads`.
-    pub losses: BTreeMap<Loss, f64>,
-    /// Those of the largest loss first.
+    pub losses: BTreeMap<SpeedupLoss, f64>,
+    /// The causes of the largest loss first.
     pub causes: Vec<Cause>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Loss {
-    Serial,
-    Imbalance,
-    Lock,
-    Io,
-    Sleep,
-    RunQueue,
-    Inflation,
-    /// Negative, where more threads ran at once than the program was given.
-    ExtraThreads,
-    Unaccounted,
-}
-
-impl Loss {
-    pub const ALL: [Self; 9] = [
-        Self::Serial,
-        Self::Imbalance,
-        Self::Lock,
-        Self::Io,
-        Self::Sleep,
-        Self::RunQueue,
-        Self::Inflation,
-        Self::ExtraThreads,
-        Self::Unaccounted,
-    ];
-
-    fn of(wait: Option<Wait>) -> Self {
-        match wait {
-            Some(Wait::Lock) => Self::Lock,
-            Some(Wait::Io | Wait::Poll) => Self::Io,
-            Some(Wait::Sleep) => Self::Sleep,
-            Some(Wait::RunQueue) => Self::RunQueue,
-            _ => Self::Unaccounted,
-        }
-    }
 }
 
 /// The mean run of one thread count, in nanoseconds. `Inflation` holds all running time.
 #[derive(Default)]
 struct Mean {
     walls: Vec<f64>,
-    times: BTreeMap<Loss, f64>,
-    places: BTreeMap<(Loss, Part), Places>,
+    times: BTreeMap<SpeedupLoss, f64>,
+    paths: BTreeMap<(SpeedupLoss, CauseKind), TimeByPath>,
 }
 
-/// Takes profiles of [`profiler_model::TimeKind::Everything`]: a whole sweep in one, or a run in each.
+/// Takes profiles with CPU time and scheduler totals: a whole sweep in one, or a run in each.
 pub fn speedup(profiles: &[Profile]) -> Result<Speedup, Error> {
     let mut walls = BTreeMap::<u32, Vec<f64>>::new();
     let (mut all_runs, mut all) = (Vec::new(), Profile::default());
@@ -125,7 +86,7 @@ pub fn speedup(profiles: &[Profile]) -> Result<Speedup, Error> {
     let did_all_work = |one: &Profile| one.meta.extent == Extent::Runs && !one.meta.cut_short;
     let baseline = means.get(&1).filter(|_| profiles.iter().all(did_all_work));
     let runs = means.iter().map(|(&threads, mean)| mean.against(threads, baseline)).collect();
-    let baseline_queued = baseline.map_or(0.0, |one| one.time(Loss::RunQueue) / one.wall());
+    let baseline_queued = baseline.map_or(0.0, |one| one.time(SpeedupLoss::RunQueue) / one.wall());
     Ok(Speedup { has_baseline: baseline.is_some(), runs, baseline_queued })
 }
 
@@ -133,14 +94,14 @@ impl Mean {
     fn of(profile: &Profile, threads: u32, walls: Vec<f64>) -> Self {
         let is_selected =
             |set| profile.label(set, label::THREADS).and_then(label::thread_count) == Some(threads);
-        let mut seen = vec![Seen::default(); profile.stack_ids().len()];
+        let mut seen = vec![SampleCounts::default(); profile.stack_ids().len()];
         for (meaning, sample) in runs::samples(profile, is_selected) {
-            let Seen { alone, in_company } = &mut seen[sample.stack.index()];
+            let SampleCounts { alone, parallel } = &mut seen[sample.stack.index()];
             match meaning {
                 Meaning::Cpu(Some(Others::Idle)) => {
                     *alone = alone.saturating_add(sample.cost.count)
                 }
-                Meaning::Cpu(_) => *in_company = in_company.saturating_add(sample.cost.count),
+                Meaning::Cpu(_) => *parallel = parallel.saturating_add(sample.cost.count),
                 _ => {}
             }
         }
@@ -157,56 +118,57 @@ impl Mean {
         let mut mean = Self { walls, ..Self::default() };
         for (meaning, sample) in runs::samples(profile, is_selected) {
             let time = sample.cost.value as f64 / mean.walls.len() as f64;
-            let place = || causes::place(profile, sample.stack);
+            let path = || causes::call_path(profile, sample.stack);
             match meaning {
                 Meaning::Cpu(others) => {
-                    mean.note(Loss::Inflation, Part::UsesMoreCpu, place(), time);
+                    mean.charge(SpeedupLoss::Inflation, CauseKind::UsesMoreCpu, path(), time);
                     let loss = others.map(|others| match others {
-                        Others::LockedOut => Loss::Lock,
-                        Others::Idle if is_serial[sample.stack.index()] => Loss::Serial,
-                        _ => Loss::Imbalance,
+                        Others::LockedOut => SpeedupLoss::Lock,
+                        Others::Idle if is_serial[sample.stack.index()] => SpeedupLoss::Serial,
+                        _ => SpeedupLoss::Imbalance,
                     });
-                    loss.inspect(|&loss| mean.note(loss, Part::RunsMeanwhile, place(), time));
+                    if let Some(loss) = loss {
+                        mean.charge(loss, CauseKind::RunsMeanwhile, path(), time);
+                    }
                 }
                 Meaning::Total(account, wait) => {
                     for (loss, share) in shares(account, wait, serial_share) {
                         *mean.times.entry(loss).or_default() += time * share;
                         if profile.split_leaf(sample.stack).is_some() {
-                            mean.note(loss, Part::Waits, place(), time * share);
+                            mean.charge(loss, CauseKind::Waits, path(), time * share);
                         }
                     }
                 }
-                Meaning::Other => {}
             }
         }
         mean
     }
 
-    fn note(&mut self, loss: Loss, part: Part, place: Vec<String>, time: f64) {
-        *self.places.entry((loss, part)).or_default().entry(place).or_default() += time;
+    fn charge(&mut self, loss: SpeedupLoss, part: CauseKind, path: Vec<String>, time: f64) {
+        *self.paths.entry((loss, part)).or_default().entry(path).or_default() += time;
     }
 
     fn wall(&self) -> f64 {
         self.walls.iter().sum::<f64>() / self.walls.len() as f64
     }
 
-    fn time(&self, loss: Loss) -> f64 {
+    fn time(&self, loss: SpeedupLoss) -> f64 {
         self.times.get(&loss).copied().unwrap_or(0.0)
     }
 
     fn against(&self, threads: u32, baseline: Option<&Self>) -> SpeedupRun {
         let wall = self.wall();
         let (speedup, utilization) =
-            (baseline.map(|one| one.wall() / wall), self.time(Loss::Inflation) / wall);
+            (baseline.map(|one| one.wall() / wall), self.time(SpeedupLoss::Inflation) / wall);
         let size = |loss| match baseline {
             Some(one) => (self.time(loss) - one.time(loss)) / wall,
-            None if loss == Loss::Inflation => 0.0,
+            None if loss == SpeedupLoss::Inflation => 0.0,
             None => self.time(loss) / wall,
         };
-        let mut losses = BTreeMap::from(Loss::ALL.map(|loss| (loss, size(loss))));
+        let mut losses = BTreeMap::from(SpeedupLoss::ALL.map(|loss| (loss, size(loss))));
         let missing =
             f64::from(threads) - speedup.unwrap_or(utilization) - losses.values().sum::<f64>();
-        losses.entry(Loss::Unaccounted).and_modify(|size| *size += missing);
+        losses.entry(SpeedupLoss::Unaccounted).and_modify(|size| *size += missing);
         let extreme = |pick: fn(f64, f64) -> f64| self.walls.iter().copied().fold(wall, pick);
         SpeedupRun {
             threads,
@@ -220,14 +182,14 @@ impl Mean {
         }
     }
 
-    fn causes(&self, losses: &BTreeMap<Loss, f64>, baseline: Option<&Self>) -> Vec<Cause> {
+    fn causes(&self, losses: &BTreeMap<SpeedupLoss, f64>, baseline: Option<&Self>) -> Vec<Cause> {
         let mut all = Vec::new();
-        for (&(loss, part), places) in
-            self.places.iter().filter(|((loss, _), _)| losses[loss] >= NOTABLE)
+        for (&(loss, part), paths) in
+            self.paths.iter().filter(|((loss, _), _)| losses[loss] >= NOTABLE)
         {
             let times = match part {
-                Part::RunsMeanwhile => causes::sharing(places, losses[&loss] * self.wall()),
-                _ => causes::growth(places, baseline.and_then(|one| one.places.get(&(loss, part)))),
+                CauseKind::RunsMeanwhile => causes::sharing(paths, losses[&loss] * self.wall()),
+                _ => causes::growth(paths, baseline.and_then(|one| one.paths.get(&(loss, part)))),
             };
             let cause =
                 |(path, time): (_, f64)| Cause { loss, part, path, threads: time / self.wall() };
@@ -242,17 +204,17 @@ impl Mean {
 }
 
 /// The kinds that a total counts toward.
-fn shares(account: Account, wait: Option<Wait>, serial_share: f64) -> Vec<(Loss, f64)> {
+fn shares(account: Account, wait: Option<Wait>, serial_share: f64) -> Vec<(SpeedupLoss, f64)> {
     match account {
-        Account::Running => vec![(Loss::Inflation, 1.0)],
-        Account::SlotsWaiting => vec![(Loss::of(wait), 1.0)],
+        Account::Running => vec![(SpeedupLoss::Inflation, 1.0)],
+        Account::SlotsWaiting => vec![(SpeedupLoss::of(wait), 1.0)],
         Account::SlotsAlone => {
-            vec![(Loss::Serial, serial_share), (Loss::Imbalance, 1.0 - serial_share)]
+            vec![(SpeedupLoss::Serial, serial_share), (SpeedupLoss::Imbalance, 1.0 - serial_share)]
         }
-        Account::SlotsSerial => vec![(Loss::Serial, 1.0)],
-        Account::SlotsImbalance => vec![(Loss::Imbalance, 1.0)],
-        Account::SlotsUnknown => vec![(Loss::Unaccounted, 1.0)],
-        Account::SlotsExcess => vec![(Loss::ExtraThreads, -1.0)],
+        Account::SlotsSerial => vec![(SpeedupLoss::Serial, 1.0)],
+        Account::SlotsImbalance => vec![(SpeedupLoss::Imbalance, 1.0)],
+        Account::SlotsUnknown => vec![(SpeedupLoss::Unaccounted, 1.0)],
+        Account::SlotsExcess => vec![(SpeedupLoss::ExtraThreads, -1.0)],
         _ => Vec::new(),
     }
 }

@@ -1,46 +1,15 @@
 //! A speedup stack as text and as CSV.
 
+use std::fmt;
 use std::io::{self, Write};
 
-use profiler_model::Unit;
-
 use super::speedup::NOTABLE;
-use super::{Loss, Part, Speedup, SpeedupRun};
+use super::{CauseKind, Speedup, SpeedupLoss, SpeedupRun};
 use crate::amount;
 use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
 
 /// From this part of the threads' time on, waiting for a CPU shapes the result.
 const CROWDED: f64 = 0.1;
-
-impl Loss {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Serial => "serial",
-            Self::Imbalance => "imbalance",
-            Self::Lock => "lock",
-            Self::Io => "I/O",
-            Self::Sleep => "sleep",
-            Self::RunQueue => "run queue",
-            Self::Inflation => "inflation",
-            Self::ExtraThreads => "extra threads",
-            Self::Unaccounted => "unaccounted",
-        }
-    }
-
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::Serial => "code that only one thread runs",
-            Self::Imbalance => "threads that run out of work before others",
-            Self::Lock => "waiting for locks",
-            Self::Io => "waiting for I/O",
-            Self::Sleep => "sleeping",
-            Self::RunQueue => "waiting for a CPU",
-            Self::Inflation => "extra CPU time for the same work",
-            Self::ExtraThreads => "more threads at once than were asked for",
-            Self::Unaccounted => "time whose cause was not recorded",
-        }
-    }
-}
 
 /// Two decimals, and no sign on a zero.
 pub(super) fn threads(size: f64) -> String {
@@ -74,38 +43,61 @@ impl SpeedupRun {
                 loss.title(),
                 loss.meaning()
             ),
-            None => format!("{result} Next to nothing is lost."),
+            None => format!("{result} Almost nothing is lost."),
+        }
+    }
+}
+
+/// A reason why the figures describe the machine, and not the program.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum SpeedupCaveat {
+    /// The run with one thread waited for a CPU for this part of its time.
+    BusyMachine { queued: f64 },
+    /// From this count on, there were more threads than free CPUs.
+    TooFewCpus { threads: u32 },
+}
+
+impl fmt::Display for SpeedupCaveat {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::BusyMachine { queued } => write!(
+                f,
+                "One thread already waited for a CPU {:.0}% of its time, so the machine was busy and every row is unreliable; record again when it is idle.",
+                100.0 * queued
+            ),
+            Self::TooFewCpus { threads } => write!(
+                f,
+                "At {}, the run queue loss says only that there were more threads than free CPUs, and blames no code; use fewer threads or more CPUs.",
+                amount::counted(threads.into(), "thread")
+            ),
         }
     }
 }
 
 impl Speedup {
-    /// Where the figures tell of the machine, and not of the program.
-    pub fn caveats(&self) -> Vec<String> {
-        let busy = (self.baseline_queued >= CROWDED).then(|| {
-            format!(
-                "One thread already waited for a CPU {:.0}% of its time, so the machine was busy and every row is in doubt; record again when it is idle.",
-                100.0 * self.baseline_queued
-            )
-        });
-        let is_crowded =
-            |run: &&SpeedupRun| run.losses[&Loss::RunQueue] >= CROWDED * f64::from(run.threads);
-        let crowded = self.runs.iter().find(is_crowded).map(|run| {
-            format!(
-                "At {}, the run queue loss says only that there were more threads than free CPUs, and blames no code; use fewer threads or more CPUs.",
-                amount::counted(run.threads.into(), "thread")
-            )
-        });
-        busy.into_iter().chain(crowded).collect()
+    pub fn caveats(&self) -> Vec<SpeedupCaveat> {
+        let mut caveats = Vec::new();
+        if self.baseline_queued >= CROWDED {
+            caveats.push(SpeedupCaveat::BusyMachine { queued: self.baseline_queued });
+        }
+        let is_crowded = |run: &&SpeedupRun| {
+            run.losses[&SpeedupLoss::RunQueue] >= CROWDED * f64::from(run.threads)
+        };
+        if let Some(run) = self.runs.iter().find(is_crowded) {
+            caveats.push(SpeedupCaveat::TooFewCpus { threads: run.threads });
+        }
+        caveats
     }
 
     pub(super) fn achieved_title(&self) -> &'static str {
         if self.has_baseline { "speedup" } else { "utilization" }
     }
 
-    pub(super) fn shown_losses(&self) -> Vec<Loss> {
-        let shows = |loss: &Loss| self.runs.iter().any(|run| run.losses[loss].abs() >= 0.005);
-        Loss::ALL.into_iter().filter(shows).collect()
+    pub(super) fn shown_losses(&self) -> Vec<SpeedupLoss> {
+        let shows =
+            |loss: &SpeedupLoss| self.runs.iter().any(|run| run.losses[loss].abs() >= 0.005);
+        SpeedupLoss::ALL.into_iter().filter(shows).collect()
     }
 
     fn table(&self) -> Table {
@@ -119,7 +111,7 @@ impl Speedup {
             } else {
                 "-".to_owned()
             };
-            let wall = amount::with_unit(run.wall, &Unit::Nanoseconds);
+            let wall = amount::time(run.wall);
             let first = [
                 run.threads.to_string(),
                 run.repeats.to_string(),
@@ -144,9 +136,9 @@ impl Report for Speedup {
         if !last.causes.is_empty() {
             let rows = last.causes.iter().map(|cause| {
                 let part = match cause.part {
-                    Part::Waits => "waits",
-                    Part::RunsMeanwhile => "runs meanwhile",
-                    Part::UsesMoreCpu => "uses more CPU",
+                    CauseKind::Waits => "waits",
+                    CauseKind::RunsMeanwhile => "runs meanwhile",
+                    CauseKind::UsesMoreCpu => "uses more CPU",
                 };
                 let path: Vec<_> = cause.path.iter().map(|name| style.name(name)).collect();
                 vec![

@@ -75,7 +75,9 @@ pub fn threads(profile: &Profile, limit: usize) -> Result<Threads, Error> {
         thread.add(account, wait, sample.cost.value);
         // A thread that was renamed goes by the name under which it spent the most time.
         if sample.cost.value > *longest {
-            (thread.pid, thread.tid, *longest) = (pid, tid, sample.cost.value);
+            *longest = sample.cost.value;
+            thread.pid = pid;
+            thread.tid = tid;
             thread.name = text(label::THREAD).unwrap_or_default().to_owned();
         }
     }
@@ -117,7 +119,7 @@ impl Thread {
 }
 
 pub(super) fn time(nanoseconds: u64) -> String {
-    amount::with_unit(nanoseconds as f64, &Unit::Nanoseconds)
+    amount::time(nanoseconds as f64)
 }
 
 impl Threads {
@@ -131,9 +133,10 @@ impl Report for Threads {
     fn blocks(&self, _: &Style) -> Vec<Block> {
         let has_unaccounted = self.rows.iter().any(|row| row.unaccounted > 0);
         let mut header = vec!["tid", "share", "parallelism", "running", "runnable", "blocked"];
-        header.extend(
-            has_unaccounted.then_some("unaccounted").into_iter().chain(["mostly on", "thread"]),
-        );
+        if has_unaccounted {
+            header.push("unaccounted");
+        }
+        header.extend(["mostly on", "thread"]);
         let row = |row: &Thread| {
             let times = [row.running, row.runnable, row.blocked]
                 .into_iter()

@@ -6,7 +6,7 @@ use super::extras::{EVERY_KIND, Extras};
 use super::fields::damaged;
 use super::tables::Tables;
 use crate::format::{ImportNote, ReadError};
-use crate::pprof_header::{Column, Period, PprofHeader};
+use crate::pprof_header::{DeclaredType, Period, PprofHeader};
 use crate::{Aggregation, Cost, Measure, SampleType, Unit};
 
 const MOST_TYPES: usize = 256;
@@ -55,11 +55,6 @@ impl Columns {
         event: Option<&str>,
     ) -> Result<Self, ReadError> {
         let has_every_kind = extras.is_some_and(|extras| extras.kind == EVERY_KIND);
-        if has_every_kind && event.is_some() {
-            return Err(ReadError::new(
-                "it holds CPU time and waits; choose with --kind, not --event",
-            ));
-        }
         let header = header(tables, extras)?;
         let columns = &header.columns;
         let names: Vec<&str> = columns.iter().map(|column| &*column.spelled.name).collect();
@@ -110,7 +105,7 @@ fn header(tables: &Tables, extras: Option<&Extras>) -> Result<PprofHeader, ReadE
         };
         let aggregation = if is_level { Aggregation::Level } else { Aggregation::Sum };
         let sample_type = SampleType { name: name.to_owned().into(), unit, aggregation };
-        header.columns.push(Column { spelled, sample_type, factor });
+        header.columns.push(DeclaredType { spelled, sample_type, factor });
     }
     if let Some(period_type) = message.period_type {
         let value = u64::try_from(message.period).unwrap_or(0);

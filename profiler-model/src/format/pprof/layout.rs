@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 
-use crate::pprof_header::{Column, Period, ValueType};
+use crate::pprof_header::{DeclaredType, Period, ValueType};
 use crate::{LabelSetId, Profile, Sample, SampleType, Series, StackId};
 
-pub(super) struct Layout<'a> {
+pub(super) struct ColumnPlan<'a> {
     profile: &'a Profile,
-    pub(super) columns: Vec<Column>,
+    pub(super) columns: Vec<DeclaredType>,
     /// By series, its column.
     places: Vec<usize>,
     /// The column that counts the samples of every series, unless that is a series itself.
@@ -21,12 +21,12 @@ pub(super) struct Row {
     pub(super) values: Vec<i64>,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> ColumnPlan<'a> {
     /// That of the file which the profile came from, if it still has all of that file's types.
     pub(super) fn new(profile: &'a Profile) -> Self {
         let header = &profile.pprof_header;
         let is_held = |sample_type: &SampleType| profile.series_of(sample_type).is_some();
-        let place = |columns: &[Column], sample_type: &SampleType| {
+        let place = |columns: &[DeclaredType], sample_type: &SampleType| {
             columns.iter().position(|column| column.sample_type == *sample_type)
         };
         let types = || profile.all_series().iter().map(Series::sample_type);
@@ -55,7 +55,7 @@ impl<'a> Layout<'a> {
         Self { profile, columns, places, counts, period }
     }
 
-    pub(super) fn column_of(&self, series: usize) -> &Column {
+    pub(super) fn column_of(&self, series: usize) -> &DeclaredType {
         &self.columns[self.places[series]]
     }
 
@@ -100,10 +100,10 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn column(sample_type: &SampleType) -> Column {
+fn column(sample_type: &SampleType) -> DeclaredType {
     let name = sample_type.name.to_string();
     let spelled = ValueType { name, unit: sample_type.unit.name().to_owned() };
-    Column { spelled, sample_type: sample_type.clone(), factor: 1 }
+    DeclaredType { spelled, sample_type: sample_type.clone(), factor: 1 }
 }
 
 pub(super) fn signed(value: u64) -> i64 {

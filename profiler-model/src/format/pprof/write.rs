@@ -8,7 +8,7 @@ use profiler_proto::pprof as wire;
 use prost::Message;
 
 use super::extras::{EVERY_KIND, EXTRAS_MARK, Extras, FrameMark, Marks, TypeFacts};
-use super::layout::{Layout, Row, signed};
+use super::layout::{ColumnPlan, Row, signed};
 use crate::pprof_header::ValueType;
 use crate::{
     Aggregation, FrameId, Language, ModuleId, Profile, SampleType, StringId, Table, TimeKind,
@@ -66,7 +66,7 @@ impl<'a> Encoder<'a> {
 
     /// `marks` is filled in, if it is given.
     fn write(mut self, mut marks: Option<Marks>, out: &mut dyn Write) -> io::Result<()> {
-        let layout = Layout::new(self.profile);
+        let layout = ColumnPlan::new(self.profile);
         let mut rows = layout.rows().peekable();
         while rows.peek().is_some() {
             let sample = rows.by_ref().take(SAMPLES_A_BATCH).map(|row| self.sample(row)).collect();
@@ -214,7 +214,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// All but the samples, locations and functions, which must have been seen.
-    fn header(mut self, layout: &Layout) -> io::Result<wire::Profile> {
+    fn header(mut self, layout: &ColumnPlan) -> io::Result<wire::Profile> {
         let meta = &self.profile.meta;
         let mut message = wire::Profile {
             sample_type: layout.columns.iter().map(|it| self.value_type(&it.spelled)).collect(),
@@ -246,7 +246,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// The quality line, which pprof shows, and the extras.
-    fn comments(&mut self, layout: &Layout) -> io::Result<Vec<String>> {
+    fn comments(&mut self, layout: &ColumnPlan) -> io::Result<Vec<String>> {
         let profile = self.profile;
         let quality = profile.quality();
         let has = |sample_type| profile.series_of(&sample_type).is_some();

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{How, Move, Survey};
+use super::occurrences::Occurrences;
+use super::{Move, MoveKind};
 use crate::diff::blame::Culprit;
 use crate::diff::pair::{AFTER, BEFORE, Pair};
 use crate::tree::Name;
@@ -15,15 +16,16 @@ const FOUND_AGAIN: f64 = 0.5;
 /// Where inlined cost turns up: in a caller's self cost, or in its direct calls to one callee.
 type Slot = (Name, Option<Name>);
 
-pub(super) fn inlined(pair: &Pair, survey: &Survey) -> Vec<Move> {
-    let sides = [BEFORE, AFTER].into_iter().filter(|&side| survey.only_on.contains(&Some(side)));
-    sides.flat_map(|side| absorbed(pair, survey, side)).collect()
+pub(super) fn inlined(pair: &Pair, occurrences: &Occurrences) -> Vec<Move> {
+    let sides =
+        [BEFORE, AFTER].into_iter().filter(|&side| occurrences.only_on.contains(&Some(side)));
+    sides.flat_map(|side| absorbed(pair, occurrences, side)).collect()
 }
 
 /// The functions of `side` whose work the other side does in their callers.
-fn absorbed(pair: &Pair, survey: &Survey, side: usize) -> Vec<Move> {
-    let needs = needs(pair, survey, side);
-    let gains = gains(pair, survey, side, &needs);
+fn absorbed(pair: &Pair, occurrences: &Occurrences, side: usize) -> Vec<Move> {
+    let needs = needs(pair, occurrences, side);
+    let gains = gains(pair, occurrences, side, &needs);
     let mut order: Vec<(Name, f64)> =
         needs.iter().map(|(&name, slots)| (name, slots.values().sum())).collect();
     order.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -39,9 +41,9 @@ fn absorbed(pair: &Pair, survey: &Survey, side: usize) -> Vec<Move> {
         }
         is_absorbed
     });
-    let unexplained = calls_to_others(pair, survey, side, &order);
+    let unexplained = calls_to_others(pair, occurrences, side, &order);
     order.retain(|&(name, _)| {
-        unexplained[name] < (1.0 - FOUND_AGAIN) * survey.costs.total[side][name]
+        unexplained[name] < (1.0 - FOUND_AGAIN) * occurrences.costs.total[side][name]
     });
     let to_move = |(name, need): (Name, f64)| {
         let slots = &needs[&name];
@@ -49,8 +51,8 @@ fn absorbed(pair: &Pair, survey: &Survey, side: usize) -> Vec<Move> {
         let found =
             slots.iter().map(|(slot, cost)| gains[slot].max(0.0) * cost / claimed[slot]).sum();
         Some(match side {
-            BEFORE => Move { from: name, to: host, how: How::Inlined, costs: [need, found] },
-            _ => Move { from: host, to: name, how: How::Outlined, costs: [found, need] },
+            BEFORE => Move { from: name, to: host, how: MoveKind::Inlined, costs: [need, found] },
+            _ => Move { from: host, to: name, how: MoveKind::Outlined, costs: [found, need] },
         })
     };
     order.into_iter().filter_map(to_move).collect()
@@ -59,28 +61,35 @@ fn absorbed(pair: &Pair, survey: &Survey, side: usize) -> Vec<Move> {
 /// By name, the cost of its calls to functions that only `side` has and that are not `absorbed`.
 fn calls_to_others(
     pair: &Pair,
-    survey: &Survey,
+    occurrences: &Occurrences,
     side: usize,
     absorbed: &[(Name, f64)],
 ) -> Vec<f64> {
-    let mut is_other: Vec<bool> = survey.only_on.iter().map(|&only| only == Some(side)).collect();
+    let mut is_other: Vec<bool> =
+        occurrences.only_on.iter().map(|&only| only == Some(side)).collect();
     absorbed.iter().for_each(|&(name, _)| is_other[name] = false);
     let totals = pair.tree.node_totals(pair.leaves(side));
     let mut costs = vec![0.0; is_other.len()];
     for (node, parent, _) in pair.tree.edges().filter(|&(.., name)| is_other[name]) {
-        pair.tree.name_of(parent).into_iter().for_each(|caller| costs[caller] += totals[node]);
+        if let Some(caller) = pair.tree.name_of(parent) {
+            costs[caller] += totals[node];
+        }
     }
     costs
 }
 
 /// For each function that only `side` has, where its cost would be without its frames.
-fn needs(pair: &Pair, survey: &Survey, side: usize) -> BTreeMap<Name, BTreeMap<Slot, f64>> {
+fn needs(
+    pair: &Pair,
+    occurrences: &Occurrences,
+    side: usize,
+) -> BTreeMap<Name, BTreeMap<Slot, f64>> {
     let tree = &pair.tree;
-    let hosts = survey.hosts(tree);
+    let hosts = occurrences.hosts(tree);
     let mut needs = BTreeMap::<Name, BTreeMap<Slot, f64>>::new();
     let mut add = |node, callee, cost: f64| {
         if let (Some(name), Some(host)) = (tree.name_of(node), hosts[node])
-            && survey.only_on[name] == Some(side)
+            && occurrences.only_on[name] == Some(side)
             && cost > 0.0
         {
             *needs.entry(name).or_default().entry((host as Name, callee)).or_default() += cost;
@@ -88,7 +97,9 @@ fn needs(pair: &Pair, survey: &Survey, side: usize) -> BTreeMap<Name, BTreeMap<S
     };
     pair.leaves(side).for_each(|leaf| add(leaf.node, None, leaf.value));
     let totals = tree.node_totals(pair.leaves(side));
-    for (node, parent, name) in tree.edges().filter(|&(.., name)| survey.only_on[name].is_none()) {
+    for (node, parent, name) in
+        tree.edges().filter(|&(.., name)| occurrences.only_on[name].is_none())
+    {
         add(parent, Some(name), totals[node]);
     }
     needs
@@ -97,11 +108,11 @@ fn needs(pair: &Pair, survey: &Survey, side: usize) -> BTreeMap<Name, BTreeMap<S
 /// How much more each of those places costs on the other side.
 fn gains(
     pair: &Pair,
-    survey: &Survey,
+    occurrences: &Occurrences,
     side: usize,
     needs: &BTreeMap<Name, BTreeMap<Slot, f64>>,
 ) -> HashMap<Slot, f64> {
-    let own = &survey.costs.own;
+    let own = &occurrences.costs.own;
     let start = |&(host, callee): &Slot| {
         ((host, callee), callee.map_or(own[1 - side][host] - own[side][host], |_| 0.0))
     };
@@ -122,7 +133,7 @@ fn gains(
     gains
 }
 
-/// Acquits a function and its caller where one call between them was inlined, or no longer is,
+/// Clears a function and its caller where one call between them was inlined, or no longer is,
 /// while others remain: what one lost, the other gained.
 pub(in crate::diff) fn partly_inlined(pair: &Pair, culprits: &mut Vec<Culprit>) -> Vec<Move> {
     let deltas: HashMap<Name, f64> = culprits
@@ -144,9 +155,9 @@ pub(in crate::diff) fn partly_inlined(pair: &Pair, culprits: &mut Vec<Culprit>) 
                 .tree
                 .split(leaf.node)
                 .and_then(|(parent, name)| Some((pair.tree.name_of(parent)?, name)));
-            call.and_then(|call| calls.get_mut(&call))
-                .into_iter()
-                .for_each(|costs| costs[side] += leaf.value);
+            if let Some(costs) = call.and_then(|call| calls.get_mut(&call)) {
+                costs[side] += leaf.value;
+            }
         }
     }
     let mut moves = Vec::new();
@@ -159,9 +170,9 @@ pub(in crate::diff) fn partly_inlined(pair: &Pair, culprits: &mut Vec<Culprit>) 
         if count == 2 && is_gone_or_new {
             culprits.retain(|one| one.name != Some(name) && one.name != Some(caller));
             let (from, to, how) = if after == 0.0 {
-                (name, caller, How::Inlined)
+                (name, caller, MoveKind::Inlined)
             } else {
-                (caller, name, How::Outlined)
+                (caller, name, MoveKind::Outlined)
             };
             moves.push(Move { from, to, how, costs: [-deltas[&from], deltas[&to]] });
         }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{How, Move, Survey};
+use super::occurrences::Occurrences;
+use super::{Move, MoveKind};
 use crate::diff::pair::{AFTER, BEFORE, Pair};
 use crate::tree::Name;
 
@@ -16,7 +17,7 @@ static NUMBER: LazyLock<Regex> =
 /// Aligning takes the square of this.
 const LARGEST_GROUP: usize = 500;
 
-pub(super) fn shifted(pair: &Pair, survey: &Survey) -> Vec<Move> {
+pub(super) fn shifted(pair: &Pair, occurrences: &Occurrences) -> Vec<Move> {
     let mut groups = BTreeMap::<_, Vec<(Vec<u64>, Name)>>::new();
     for name in (0..pair.tree.name_count()).filter(|&name| NUMBER.is_match(pair.tree.name(name))) {
         let text = pair.tree.name(name);
@@ -29,21 +30,21 @@ pub(super) fn shifted(pair: &Pair, survey: &Survey) -> Vec<Move> {
     let mut moves = Vec::new();
     for mut group in groups.into_values() {
         if group.len() > LARGEST_GROUP
-            || group.iter().all(|&(_, name)| survey.only_on[name].is_none())
+            || group.iter().all(|&(_, name)| occurrences.only_on[name].is_none())
         {
             continue;
         }
         group.sort();
         let [before, after] = [BEFORE, AFTER].map(|side| {
-            let costs = group.iter().map(|&(_, name)| (name, survey.costs.total[side][name]));
+            let costs = group.iter().map(|&(_, name)| (name, occurrences.costs.total[side][name]));
             costs.filter(|&(_, cost)| cost > 0.0).collect::<Vec<_>>()
         });
         let changed = align(&before, &after).into_iter().filter(|(from, to)| from != to);
         moves.extend(changed.map(|(from, to)| Move {
             from,
             to,
-            how: How::NewLine,
-            costs: survey.totals(from, to),
+            how: MoveKind::NewLine,
+            costs: occurrences.totals(from, to),
         }));
     }
     moves
@@ -68,7 +69,8 @@ fn align(before: &[(Name, f64)], after: &[(Name, f64)]) -> Vec<(Name, Name)> {
             b += 1;
         } else {
             pairs.push((before[a].0, after[b].0));
-            (a, b) = (a + 1, b + 1);
+            a += 1;
+            b += 1;
         }
     }
     pairs

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{How, Move, Survey};
+use super::occurrences::Occurrences;
+use super::{Move, MoveKind};
 use crate::diff::pair::{AFTER, BEFORE, Pair};
 use crate::tree::Name;
 
@@ -37,11 +38,11 @@ enum Work {
     Candidates,
 }
 
-pub(super) fn renamed(pair: &Pair, survey: &Survey) -> Vec<Move> {
-    if ![BEFORE, AFTER].iter().all(|&side| survey.only_on.contains(&Some(side))) {
+pub(super) fn renamed(pair: &Pair, occurrences: &Occurrences) -> Vec<Move> {
+    if ![BEFORE, AFTER].iter().all(|&side| occurrences.only_on.contains(&Some(side))) {
         return Vec::new();
     }
-    let candidates = candidates(pair, survey);
+    let candidates = candidates(pair, occurrences);
     let mut by_host = BTreeMap::<_, [Vec<Name>; 2]>::new();
     for (&name, candidate) in &candidates {
         let host =
@@ -67,39 +68,47 @@ pub(super) fn renamed(pair: &Pair, survey: &Survey) -> Vec<Move> {
     let mut taken = vec![false; pair.tree.name_count()];
     matches.retain(|&(_, from, to)| {
         let is_free = !taken[from] && !taken[to];
-        (taken[from], taken[to]) = (taken[from] || is_free, taken[to] || is_free);
+        if is_free {
+            taken[from] = true;
+            taken[to] = true;
+        }
         is_free
     });
     matches
         .into_iter()
-        .map(|(_, from, to)| Move { from, to, how: How::Renamed, costs: survey.totals(from, to) })
+        .map(|(_, from, to)| Move {
+            from,
+            to,
+            how: MoveKind::Renamed,
+            costs: occurrences.totals(from, to),
+        })
         .collect()
 }
 
-fn candidates(pair: &Pair, survey: &Survey) -> BTreeMap<Name, Candidate> {
+fn candidates(pair: &Pair, occurrences: &Occurrences) -> BTreeMap<Name, Candidate> {
     let tree = &pair.tree;
     let mut candidates = BTreeMap::new();
     for (name, side) in
-        survey.only_on.iter().enumerate().filter_map(|(name, side)| Some((name, (*side)?)))
+        occurrences.only_on.iter().enumerate().filter_map(|(name, side)| Some((name, (*side)?)))
     {
-        let (total, own) = (survey.costs.total[side][name], survey.costs.own[side][name]);
+        let (total, own) = (occurrences.costs.total[side][name], occurrences.costs.own[side][name]);
         candidates.insert(
             name,
             Candidate { side, total, work: [(Work::Own, own)].into(), ..Candidate::default() },
         );
     }
-    let hosts = survey.hosts(tree);
+    let hosts = occurrences.hosts(tree);
     let totals = tree.node_totals(pair.leaves(BEFORE).chain(pair.leaves(AFTER)));
     for (node, parent, name) in tree.edges() {
         let caller = tree
             .name_of(parent)
-            .filter(|&caller| caller != name && survey.only_on[caller].is_some());
-        if let Some(candidate) = survey.only_on[name].and_then(|_| candidates.get_mut(&name)) {
+            .filter(|&caller| caller != name && occurrences.only_on[caller].is_some());
+        if let Some(candidate) = occurrences.only_on[name].and_then(|_| candidates.get_mut(&name)) {
             *candidate.hosts.entry(hosts[node]).or_default() += totals[node];
             candidate.is_nested |= caller.is_some();
         }
         if let Some(caller) = caller.and_then(|caller| candidates.get_mut(&caller)) {
-            let part = survey.only_on[name].map_or(Work::Callee(name), |_| Work::Candidates);
+            let part = occurrences.only_on[name].map_or(Work::Callee(name), |_| Work::Candidates);
             *caller.work.entry(part).or_default() += totals[node];
         }
     }

@@ -1,4 +1,4 @@
-//! How much a cost varies between replicates: a trend over all functions, and each one's own part.
+//! MoveKind much a cost varies between replicates: a trend over all functions, and each one's own part.
 
 use super::{Design, Estimate, Moments};
 

@@ -1,11 +1,9 @@
 //! What a comparison could not have seen, and where its verdicts may mislead.
 
-use profiler_model::{TimeKind, Unit};
-
 use super::blame::SELF_RATE;
 use super::pair::{AFTER, BEFORE};
 use super::stats::Estimate;
-use super::{Basis, Comparison, Verdict};
+use super::{Basis, Caveat, Comparison, Verdict};
 
 impl Comparison {
     pub(super) fn detectable_in(&self, cost: &Estimate) -> f64 {
@@ -21,34 +19,28 @@ impl Comparison {
         (0..20).fold(whole / 100.0, step)
     }
 
-    pub(super) fn caveats(&self) -> Vec<String> {
-        let terms = &self.terms;
-        let noise = match (terms.within_one_run(), self.blame.noise.is_assumed()) {
-            (true, false) => Some(
-                "The verdicts hold only within one run a side: another run may differ by more.",
-            ),
-            (true, true) => Some(
-                "The verdicts hold only within one run a side, and assume that runs differ by 5%. To measure that, record with --repeat or give folders of runs.",
-            ),
-            (false, true) => Some(
-                "So few runs cannot show how runs differ, so 5% or more is assumed. Three a side can.",
-            ),
-            (false, false) => None,
-        };
-        let saturated = self.looks_saturated().then_some(
-            "Both sides keep their cores equally busy, as a saturated server does, so one regression makes all else look faster. Compare the cost of an operation with --per N,M.",
-        );
-        let waits = self.waits_longer().then_some(
-            "Elapsed time rose by more than CPU time explains. To see the waits, record with `profilerd --off-cpu` and compare with --kind off-cpu.",
-        );
-        let fixed = noise.into_iter().chain(saturated).chain(waits).map(str::to_owned);
-        fixed.chain(terms.caveats.clone()).chain(self.runs.caveats.clone()).collect()
+    pub(super) fn caveats(&self) -> Vec<Caveat> {
+        let mut caveats = Vec::new();
+        match (self.setup.within_one_run(), self.blame.noise.is_assumed()) {
+            (true, false) => caveats.push(Caveat::OneRecordingEach),
+            (true, true) => caveats.push(Caveat::OneRunEach),
+            (false, true) => caveats.push(Caveat::FewRuns),
+            (false, false) => {}
+        }
+        if self.looks_saturated() {
+            caveats.push(Caveat::Saturated);
+        }
+        if self.waits_longer() {
+            caveats.push(Caveat::WaitsLonger);
+        }
+        caveats.extend(self.setup.caveats.iter().chain(&self.runs.caveats).cloned());
+        caveats
     }
 
     /// Whether CPU time accounts for less than half of a significant rise in elapsed time.
     fn waits_longer(&self) -> bool {
         let slower = self.runs.elapsed.as_ref().filter(|it| it.verdict == Verdict::Slower);
-        self.terms.kind == TimeKind::Cpu
+        self.setup.sample_type.is_cpu_time()
             && slower.is_some_and(|elapsed| self.blame.whole.delta() < elapsed.delta / 2.0)
     }
 
@@ -58,8 +50,8 @@ impl Comparison {
         let has =
             |sign: f64| self.blame.culprits.iter().any(|one| one.estimate.delta() * sign > 0.0);
         let (has_slower, has_faster) = (has(1.0), has(-1.0));
-        self.terms.basis == Basis::Second
-            && self.terms.unit == Unit::Nanoseconds
+        self.setup.basis == Basis::Second
+            && self.setup.sample_type.is_cpu_time()
             && (after / before - 1.0).abs() < 0.1
             && has_slower
             && (is_full || has_faster)
