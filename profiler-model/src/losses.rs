@@ -21,7 +21,7 @@ pub struct Losses {
     /// What the sampler could not do.
     #[serde(skip_serializing_if = "is_default")]
     pub limits: BTreeSet<Limit>,
-    /// So that no hint asks for them again.
+    /// The options that were set, so that no hint asks for them.
     #[serde(skip_serializing_if = "is_default")]
     pub options: BTreeSet<RecordedWith>,
     #[serde(skip_serializing_if = "is_default")]
@@ -39,7 +39,8 @@ pub enum RecordedWith {
 }
 
 /// The counts of whole windows whose frames do not say why they were cut, unnamed or guessed:
-/// those of store format 1 and fleet schema 1, and of the pprof files of that time.
+/// those of store format 1 and fleet schema 1, the pprof files of that time, and those
+/// that another tool has rewritten.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Unmarked {
@@ -93,6 +94,10 @@ pub(crate) fn add_counts<K: Ord + Copy>(sums: &mut BTreeMap<K, u64>, more: &BTre
 
 pub(crate) fn sum<K>(counts: &BTreeMap<K, u64>) -> u64 {
     counts.values().fold(0, |sum, &count| sum.saturating_add(count))
+}
+
+pub(crate) fn most_frequent<K: Copy>(counts: &BTreeMap<K, u64>) -> Option<K> {
+    counts.iter().max_by_key(|&(_, count)| count).map(|(&reason, _)| reason)
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -55,7 +55,10 @@ impl<'a> Importer<'a> {
         let mut stack = self.stacks[id.index()].unwrap_or_default();
         while let Some((id, frame)) = self.missing.pop() {
             if self.skipped.get(frame.index()) != Some(&true) {
-                let frame = self.frame(target, frame);
+                let mut frame = self.frame(target, frame);
+                if stack == StackId::default() {
+                    frame = self.with_guess_of_callers(target, id, frame);
+                }
                 stack = target.push_frame(stack, frame);
             } else if let step @ Step::Guessed(_) = self.source.frame(frame).step
                 && let Some((callers, caller)) = target.split_leaf(stack)
@@ -67,6 +70,15 @@ impl<'a> Importer<'a> {
             self.stacks[id.index()] = Some(stack);
         }
         stack
+    }
+
+    /// A frame that becomes the root keeps the guess of the callers that were left out above it.
+    fn with_guess_of_callers(&self, target: &mut Profile, id: StackId, root: FrameId) -> FrameId {
+        let mut steps = self.source.frames_from_leaf(id).map(|it| self.source.frame(it).step);
+        match steps.find(|step| matches!(step, Step::Guessed(_))) {
+            Some(step) => target.intern_frame(Frame { step, ..target.frame(root) }),
+            None => root,
+        }
     }
 
     pub fn labels(&mut self, target: &mut Profile, id: LabelSetId) -> LabelSetId {

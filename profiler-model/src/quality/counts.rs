@@ -26,9 +26,9 @@ pub struct Quality {
     pub unnamed: BTreeMap<Unnamed, u64>,
     /// Samples whose running function has no name.
     pub unnamed_samples: BTreeMap<Unnamed, u64>,
-    /// By file name.
+    /// The counts of each binary, by its file name.
     pub binaries: BTreeMap<String, BinaryCounts>,
-    /// Of the whole stretches of time that the samples are from.
+    /// The losses of the whole stretches of time that the samples are from.
     #[serde(flatten)]
     pub losses: Losses,
 }
@@ -50,10 +50,27 @@ pub struct BinaryCounts {
     pub unnamed: u64,
     /// Those in which that frame is the running one.
     pub running_unnamed: u64,
+    /// The most frequent reasons here, so that a hint names a binary that its advice is true of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_cut: Option<Cut>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_guessed: Option<Guess>,
+    /// The reason of the running frames, or else that of the callers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_unnamed: Option<Unnamed>,
 }
 
 impl AddAssign for BinaryCounts {
     fn add_assign(&mut self, other: Self) {
+        if other.cut > self.cut {
+            self.why_cut = other.why_cut;
+        }
+        if other.guessed > self.guessed {
+            self.why_guessed = other.why_guessed;
+        }
+        if (other.running_unnamed, other.unnamed) > (self.running_unnamed, self.unnamed) {
+            self.why_unnamed = other.why_unnamed;
+        }
         self.samples = self.samples.saturating_add(other.samples);
         self.whole = self.whole.saturating_add(other.whole);
         self.bridged = self.bridged.saturating_add(other.bridged);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::counts::{BinaryCounts, Quality};
-use crate::losses::{RecordedWith, sum};
+use crate::losses::{RecordedWith, most_frequent, sum};
 use crate::reasons::{Cut, Guess, Limit, Loss, Unnamed};
 
 const NEWER_VERSION: &str = "a newer profctl knows the reason";
@@ -31,18 +31,18 @@ impl Quality {
     pub fn hints(&self) -> Vec<String> {
         let mut hints = Vec::new();
         if let Some(reason) = main_reason(&self.cut, self.samples / 20) {
-            let place = self.worst_binary(|counts| counts.cut);
+            let place = self.worst_binary(reason, |it| (it.cut, it.why_cut));
             hints.push(format!("Stacks are cut{place}: {}.", self.cut_advice(reason)));
         }
         if let Some(reason) = main_reason(&self.guesses, self.samples / 20) {
-            let place = self.worst_binary(|counts| counts.guessed);
+            let place = self.worst_binary(reason, |it| (it.guessed, it.why_guessed));
             hints.push(format!("Callers may be missing{place}: {}.", guess_advice(reason)));
         }
         if let Some(reason) = main_reason(&self.unnamed_samples, self.samples / 10) {
-            let place = self.worst_binary(|counts| counts.running_unnamed);
+            let place = self.worst_binary(reason, |it| (it.running_unnamed, it.why_unnamed));
             hints.push(format!("Names are missing{place}: {}.", self.unnamed_advice(reason)));
         } else if let Some(reason) = main_reason(&self.unnamed, self.frames / 5) {
-            let place = self.worst_binary(|counts| counts.unnamed);
+            let place = self.worst_binary(reason, |it| (it.unnamed, it.why_unnamed));
             hints.push(format!(
                 "Callers' names are missing{place}: {}.",
                 self.unnamed_advice(reason)
@@ -59,7 +59,7 @@ impl Quality {
         }
         if losses.unmarked.guessed > losses.unmarked.samples / 20 {
             hints.push(format!(
-                "In windows from an earlier release, {} of all stacks had a guessed step. They are not marked, and count as whole.",
+                "In the data from an earlier release or rewritten by pprof, {} of all stacks had a guessed step. They are not marked, and count as whole.",
                 share(losses.unmarked.guessed, losses.unmarked.samples)
             ));
         }
@@ -85,13 +85,18 @@ impl Quality {
             .then(|| format!("Sampled by perf events, not BPF: {}.", limits.join("; ")))
     }
 
-    fn worst_binary(&self, count: fn(&BinaryCounts) -> u64) -> String {
-        match self.binaries.iter().max_by_key(|(_, counts)| count(counts)) {
-            Some((name, counts)) if count(counts) > 0 => {
-                format!(", most in {}", name.escape_debug())
-            }
-            _ => String::new(),
-        }
+    /// `, most in app`. `count` gives a binary's samples that have the fault, and their reason.
+    fn worst_binary<K: PartialEq>(
+        &self,
+        reason: K,
+        count: fn(&BinaryCounts) -> (u64, Option<K>),
+    ) -> String {
+        let candidates = self.binaries.iter().filter_map(|(name, counts)| {
+            let (samples, why) = count(counts);
+            (samples > 0 && why.is_none_or(|why| why == reason)).then_some((samples, name))
+        });
+        let worst = candidates.max().map(|(_, name)| format!(", most in {}", name.escape_debug()));
+        worst.unwrap_or_default()
     }
 
     fn had(&self, option: RecordedWith) -> bool {
@@ -113,7 +118,7 @@ impl Quality {
     fn cut_advice(&self, reason: Cut) -> &'static str {
         match reason {
             Cut::TooDeep => "they are deeper than 1,024 frames",
-            Cut::StackCopyShort if self.had(RecordedWith::FramePointersOnly) => {
+            Cut::StackCopyShort | Cut::BrokenChain if self.had(RecordedWith::FramePointersOnly) => {
                 "the code has no frame pointers; record without --unwind fp"
             }
             Cut::StackCopyShort => {
@@ -202,8 +207,7 @@ fn effect(limit: Limit) -> &'static str {
 
 /// The most frequent reason, if all together occur more often than `tolerated`.
 fn main_reason<K: Copy>(counts: &BTreeMap<K, u64>, tolerated: u64) -> Option<K> {
-    let (&reason, _) = counts.iter().max_by_key(|&(_, count)| count)?;
-    (sum(counts) > tolerated).then_some(reason)
+    most_frequent(counts).filter(|_| sum(counts) > tolerated)
 }
 
 /// The reason of nine in ten, which is then likely that of any part of them.

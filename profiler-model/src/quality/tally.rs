@@ -3,11 +3,13 @@
 //! Millions of stacks differ in only a few ways that matter here. So each node gets the number of
 //! a short summary of its path, and the summaries are added up at the end.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
 use super::counts::{BinaryCounts, Quality};
 use crate::function::{FunctionKind, Step};
-use crate::losses::{Losses, add_count};
+use crate::losses::{Losses, add_count, most_frequent};
 use crate::reasons::{Cut, Guess, Unnamed};
 use crate::table::Table;
 
@@ -95,27 +97,76 @@ impl Tally {
     /// A module whose name is empty gets no row of its own.
     pub fn finish<'a>(self, losses: Losses, module_name: impl Fn(u32) -> &'a str) -> Quality {
         let mut quality = Quality { losses, ..Quality::default() };
+        let mut binaries = HashMap::<&str, Binary>::default();
         for (facts, &frames) in self.facts.values().iter().zip(&self.frames) {
+            let binary = binaries.entry(module_name(facts.module)).or_default();
             if let FunctionKind::Unnamed(reason) = facts.kind {
                 add_count(&mut quality.unnamed, reason, frames);
+                add_count(&mut binary.unnamed, reason, frames);
+            }
+            if let Step::Guessed(guess) = facts.step {
+                add_count(&mut binary.guesses, guess, frames);
             }
             if facts.is_code() && !facts.is_inlined {
                 quality.frames = quality.frames.saturating_add(frames);
             }
         }
-        let mut binaries = HashMap::default();
         for (summary, &(samples, _)) in self.summaries.values().iter().zip(&self.ends) {
             if samples > 0 {
-                summary.count(samples, &mut quality, &mut binaries);
+                summary.count(samples, &mut quality);
+                for &(module, met) in &summary.modules {
+                    let binary = binaries.entry(module_name(module)).or_default();
+                    binary.count(samples, summary, module, met);
+                }
             }
         }
-        for (module, counts) in binaries {
-            let name = module_name(module);
-            if !name.is_empty() {
-                *quality.binaries.entry(name.to_owned()).or_default() += counts;
-            }
-        }
+        let rows =
+            binaries.into_iter().filter(|(name, it)| !name.is_empty() && it.counts.samples > 0);
+        quality.binaries = rows.map(|(name, binary)| (name.to_owned(), binary.finish())).collect();
         quality
+    }
+}
+
+/// The counts of one binary, with how often each reason occurs in it.
+#[derive(Default)]
+struct Binary {
+    counts: BinaryCounts,
+    cut: BTreeMap<Cut, u64>,
+    guesses: BTreeMap<Guess, u64>,
+    unnamed: BTreeMap<Unnamed, u64>,
+    running_unnamed: BTreeMap<Unnamed, u64>,
+}
+
+impl Binary {
+    fn count(&mut self, samples: u64, path: &Summary, module: u32, met: Met) {
+        let cut = path.cut.filter(|_| path.outermost == Some(module));
+        if let Some(reason) = cut {
+            add_count(&mut self.cut, reason, samples);
+        }
+        let running_unnamed = path.running_unnamed.filter(|&(running, _)| running == module);
+        if let Some((_, reason)) = running_unnamed {
+            add_count(&mut self.running_unnamed, reason, samples);
+        }
+        let samples_if = |holds: bool| if holds { samples } else { 0 };
+        self.counts += BinaryCounts {
+            samples,
+            whole: samples_if(path.cut.is_none() && path.guess.is_none()),
+            bridged: samples_if(met.bridge),
+            cut: samples_if(cut.is_some()),
+            guessed: samples_if(met.guess),
+            unnamed: samples_if(met.unnamed),
+            running_unnamed: samples_if(running_unnamed.is_some()),
+            ..BinaryCounts::default()
+        };
+    }
+
+    fn finish(self) -> BinaryCounts {
+        BinaryCounts {
+            why_cut: most_frequent(&self.cut),
+            why_guessed: most_frequent(&self.guesses),
+            why_unnamed: most_frequent(&self.running_unnamed).or(most_frequent(&self.unnamed)),
+            ..self.counts
+        }
     }
 }
 
@@ -153,12 +204,7 @@ impl Summary {
         }
     }
 
-    fn count(
-        &self,
-        samples: u64,
-        quality: &mut Quality,
-        binaries: &mut HashMap<u32, BinaryCounts>,
-    ) {
+    fn count(&self, samples: u64, quality: &mut Quality) {
         quality.samples = quality.samples.saturating_add(samples);
         if let Some(reason) = self.cut {
             add_count(&mut quality.cut, reason, samples);
@@ -168,18 +214,6 @@ impl Summary {
         }
         if let Some((_, reason)) = self.running_unnamed {
             add_count(&mut quality.unnamed_samples, reason, samples);
-        }
-        let samples_if = |holds: bool| if holds { samples } else { 0 };
-        for &(module, met) in &self.modules {
-            *binaries.entry(module).or_default() += BinaryCounts {
-                samples,
-                whole: samples_if(self.cut.is_none() && self.guess.is_none()),
-                bridged: samples_if(met.bridge),
-                cut: samples_if(self.cut.is_some() && self.outermost == Some(module)),
-                guessed: samples_if(met.guess),
-                unnamed: samples_if(met.unnamed),
-                running_unnamed: samples_if(self.running_unnamed.is_some_and(|it| it.0 == module)),
-            };
         }
     }
 }

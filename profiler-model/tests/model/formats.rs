@@ -1,73 +1,10 @@
 //! Files read back as they were written, and no input makes a reader panic.
 
-#![cfg(test)]
-
-use std::time::Duration;
-
-use profiler_model::format::{self, folded, pprof};
-use profiler_model::quality::Cut;
-use profiler_model::{Cost, Extent, Frame, FrameKind, Meta, Module, Profile, Unit};
+use profiler_model::format::{self, ImportNote, valgrind};
+use profiler_model::{Cost, Profile, SampleType, Unit};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
-fn read(text: impl AsRef<[u8]>) -> Profile {
-    format::read(text.as_ref(), None).unwrap().profile
-}
-
-fn as_folded(profile: &Profile) -> String {
-    let mut text = Vec::new();
-    folded::write(profile, &mut text).unwrap();
-    String::from_utf8(text).unwrap()
-}
-
-/// Everything about every sample, free of handles.
-fn spelled_out(profile: &Profile) -> Vec<String> {
-    let frame = |id| {
-        let Frame { function, file, line, module, kind } = profile.frame(id);
-        let Module { path, build_id, is_main } = profile.module(module);
-        format!(
-            "{:?} {line} {kind:?} {is_main}",
-            [function, file, path, build_id].map(|text| profile.string(text))
-        )
-    };
-    let sample = |sample: profiler_model::Sample| {
-        let labels: std::collections::BTreeMap<_, _> = profile.labels(sample.labels).collect();
-        let frames: Vec<_> = profile.frames_from_leaf(sample.stack).map(frame).collect();
-        format!("{labels:?} {frames:?} {:?}", sample.cost)
-    };
-    profile.samples().map(sample).collect()
-}
-
-fn recorded(names: &[String]) -> Profile {
-    let mut profile = Profile::new(Meta {
-        start: "2026-01-02T03:04:05Z".parse().ok(),
-        duration: Duration::from_secs(3),
-        period: Some(1000),
-        extent: Extent::Interval,
-        ..Meta::default()
-    });
-    profile.quality.samples = 7;
-    profile.quality.cut.insert(Cut::TooDeep, 2);
-    let places = [
-        ("/bin/app", FrameKind::Native),
-        ("/bin/app", FrameKind::Inlined),
-        ("[jit]", FrameKind::Jit),
-        ("[kernel]", FrameKind::Kernel),
-    ];
-    let mut stack = Default::default();
-    for ((name, (binary, kind)), line) in names.iter().zip(places).zip(1..) {
-        let [function, file, path, build_id] =
-            [name, "src/main.rs", binary, "abc123"].map(|text| profile.intern_string(text));
-        let module =
-            profile.intern_module(Module { path, build_id, is_main: binary == "/bin/app" });
-        let frame = profile.intern_frame(Frame { function, file, line, module, kind });
-        stack = profile.push_frame(stack, frame);
-        let labels =
-            profile.intern_labels([("comm", names[0].as_str()), ("pid", "12"), ("empty", "")]);
-        profile.add(stack, labels, Cost { count: line.into(), value: u64::from(line) * 1003 });
-    }
-    profile
-}
+use crate::build::{as_folded, as_pprof, read, recorded, seeded, spelled_out, totals, unpacked};
 
 const PERF_SCRIPT: &str = "\
 # a comment
@@ -103,19 +40,68 @@ fn=(3)
 totals: 100 10
 ";
 
+fn notes(notes: &[ImportNote]) -> Vec<String> {
+    notes.iter().map(ToString::to_string).collect()
+}
+
+fn unit(profile: &Profile) -> &str {
+    profile.measure().sample_type.unit_word()
+}
+
 #[test]
 fn perf_script_gives_stacks_kinds_and_the_first_event() {
     let imported = format::read(PERF_SCRIPT.as_bytes(), None).unwrap();
     let expected = "dd;Lfoo:::bar_[j] 1\nworker\u{a0}1;[libc.so.6];outer;leaf<int (char)>_[i];do_sys_open_[k] 1\n";
     assert_eq!(as_folded(&imported.profile), expected);
     assert_eq!(imported.profile.total(), Cost { count: 2, value: 2000 });
-    assert_eq!(imported.notes, ["The event is cpu-clock:pppH; --event also takes page-faults."]);
+    assert_eq!(
+        notes(&imported.notes),
+        ["The event is cpu-clock:pppH; --event also takes page-faults."]
+    );
+    assert_eq!(totals(&imported.profile), ["cpu/nanoseconds 2 2000", "page-faults/count 1 9"]);
 
     let faults = format::read(PERF_SCRIPT.as_bytes(), Some("page-faults")).unwrap().profile;
-    assert_eq!(
-        (as_folded(&faults).as_str(), faults.meta.unit.name()),
-        ("dd;other 9\n", "page-faults")
-    );
+    assert_eq!((as_folded(&faults).as_str(), unit(&faults)), ("dd;other 9\n", "page-faults"));
+}
+
+#[test]
+fn perf_events_of_one_name_stay_apart_and_the_chosen_one_comes_first() {
+    let sample = |event| format!("app 7 5.0: {event}:\n\t12 f (/bin/app)\n\n");
+    let text = ["30 cycles:u", "4 cycles:k", "500 cycles:u"].map(sample).concat();
+    assert_eq!(totals(&read(&text)), ["cycles/count 2 530", "cycles:k/count 1 4"]);
+    let kernel = format::read(text.as_bytes(), Some("cycles:k")).unwrap().profile;
+    assert_eq!(totals(&kernel), ["cycles/count 1 4", "cycles:u/count 2 530"]);
+
+    let without_periods = read(["cycles", "faults", "cycles"].map(sample).concat());
+    assert_eq!(totals(&without_periods), ["cycles/samples 2 2", "faults/samples 1 1"]);
+    for profile in [kernel, without_periods] {
+        assert_eq!(spelled_out(&read(as_pprof(&profile))), spelled_out(&profile));
+    }
+}
+
+#[test]
+fn every_event_of_callgrind_is_a_series() {
+    assert_eq!(totals(&read(CALLGRIND)), ["Ir/count 100 100", "Dr/count 10 10"]);
+    let reads = format::read(CALLGRIND.as_bytes(), Some("dr")).unwrap().profile;
+    assert_eq!(totals(&reads), ["Dr/count 10 10", "Ir/count 100 100"]);
+    assert_eq!(as_folded(&reads), "main 1\nmain;work 9\n");
+}
+
+#[test]
+fn a_cachegrind_file_of_ours_keeps_its_type() {
+    let types = [
+        SampleType::CPU,
+        SampleType::OFF_CPU,
+        SampleType::SAMPLES,
+        SampleType::sum("alloc_space", Unit::Bytes),
+    ];
+    for sample_type in types {
+        let mut profile = recorded(&["main".to_owned()]);
+        profile.series_mut().measure.sample_type = sample_type.clone();
+        let mut text = Vec::new();
+        valgrind::write_cachegrind(&profile, "app", &mut text).unwrap();
+        assert_eq!(totals(&read(text)), [format!("{sample_type} 1 1003")]);
+    }
 }
 
 #[test]
@@ -138,7 +124,7 @@ fn the_kinds_of_core_of_a_hybrid_cpu_have_one_event() {
         let text = sample(30, big) + &sample(4, small) + &sample(500, "cpu_atom/instructions/");
         for (event, total) in [(None, 34), (Some("cycles"), 34), (Some(small), 4)] {
             let profile = format::read(text.as_bytes(), event).unwrap().profile;
-            assert_eq!((profile.total().value, profile.meta.unit.name()), (total, "cycles"));
+            assert_eq!((profile.total().value, unit(&profile)), (total, "cycles"));
         }
     }
 }
@@ -157,7 +143,7 @@ PERF_RECORD_FINISHED_ROUND
 ";
     let imported = format::read(text.as_bytes(), None).unwrap();
     assert_eq!(as_folded(&imported.profile), "app;f 1\n");
-    assert!(imported.notes[0].starts_with("perf lost 12 "));
+    assert_eq!(imported.notes, [ImportNote::PerfLostRecords(12)]);
 }
 
 #[test]
@@ -182,7 +168,10 @@ fn perf_script_that_ends_within_a_sample_is_said_to() {
         for length in first..=sample.len() {
             let text = format!("{sample}{end}{}", &sample[..length]);
             let imported = format::read(text.as_bytes(), None).unwrap();
-            let is_said = imported.notes.iter().any(|note| note.contains("cut short"));
+            let is_said = imported
+                .notes
+                .iter()
+                .any(|note| matches!(note, ImportNote::CutShort | ImportNote::MaybeCutShort));
             assert_eq!(is_said, length < sample.len(), "{text}");
         }
     }
@@ -196,7 +185,7 @@ fn of_callgrinds_sums_only_the_totals_must_match() {
     for text in [larger.clone(), format!("{larger}totals: 10\n")] {
         let imported = format::read(text.as_bytes(), None).unwrap();
         assert_eq!(imported.profile.total().value, 10);
-        assert_eq!(imported.notes, ["The file's lines hold 10 of the 12 in its summary."]);
+        assert_eq!(notes(&imported.notes), ["The file's lines hold 10 of the 12 in its summary."]);
     }
     assert!(format::read(format!("{larger}totals: 12\n").as_bytes(), None).is_err());
 }
@@ -222,7 +211,7 @@ fn weights_that_are_multiples_of_a_period_are_not_counts() {
     let weights = read("a 1001001\nb 3003003\n");
     assert_eq!(weights.total(), Cost { count: 4, value: 4_004_004 });
     let counts = read("a 100\nb 300\n");
-    assert_eq!((counts.total().count, counts.meta.unit), (400, Unit::Samples));
+    assert_eq!((counts.total().count, unit(&counts)), (400, "samples"));
 
     // Periods that vary, as those of `cycles` do, have no common divisor.
     let varied: String = (0..40).map(|at| format!("f{at} {}\n", 2_000_003 + at * 997)).collect();
@@ -246,7 +235,7 @@ fn samples_of_mixed_lengths_are_folded_as_microseconds() {
         profile.label_set_ids().nth(1).unwrap(),
         Cost { count: 1, value: 5000 },
     );
-    profile.meta.period = None;
+    profile.series_mut().measure.period = None;
     assert_eq!(as_folded(&profile), "main;main 7\n");
 }
 
@@ -255,16 +244,14 @@ fn names() -> impl Strategy<Value = Vec<String>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 500, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn pprof_loses_nothing(names in names()) {
         let profile = recorded(&names);
-        let mut file = Vec::new();
-        pprof::write(&profile, &mut file).unwrap();
-        let back = read(file);
+        let back = read(as_pprof(&profile));
         prop_assert_eq!(spelled_out(&back), spelled_out(&profile));
-        prop_assert_eq!((back.meta, back.quality), (profile.meta, profile.quality));
+        prop_assert_eq!((back.meta, back.losses), (profile.meta, profile.losses));
     }
 
     #[test]
@@ -280,13 +267,12 @@ proptest! {
         edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
         cut in any::<prop::sample::Index>(),
     ) {
-        let mut bare = Vec::new();
-        pprof::write_uncompressed(&recorded(&["a", "b", "c", "d"].map(String::from)), &mut bare).unwrap();
+        let bare = unpacked(&as_pprof(&recorded(&["a", "b", "c", "d"].map(String::from))));
         let mut file = [&bare, PERF_SCRIPT.as_bytes(), CALLGRIND.as_bytes(), b"a;b_[k] 1.5 2\na;c 3 4\n"][kind].to_vec();
         edits.iter().for_each(|(at, byte)| *at.get_mut(&mut file) = *byte);
         for length in [file.len(), cut.index(file.len())] {
             match format::read(&file[..length], None) {
-                Ok(imported) => drop(as_folded(&imported.profile)),
+                Ok(imported) => drop((as_folded(&imported.profile), as_pprof(&imported.profile))),
                 Err(error) => prop_assert!(!error.to_string().is_empty() && !error.to_string().contains('\n')),
             }
         }
