@@ -1,4 +1,4 @@
-//! What folders and a fleet's server both answer. [`crate::Store`] describes each question.
+//! The questions that folders and a fleet's server both answer.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,8 @@ use crate::{
     Error, Heartbeat, History, Loaded, Point, Recording, Replicates, Selection, TimeRange,
 };
 
-pub(crate) trait Backend: Send {
+/// [`crate::Store`] describes each question.
+pub trait Backend: Send {
     fn is_shared(&self) -> bool;
     fn unavailable(&self) -> Vec<Error>;
     fn recordings(&self) -> Result<Vec<Recording>, Error>;

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use crate::database::number;
 use crate::error::Result;
 use crate::time::{self, duration, timestamp};
-use crate::window;
+use crate::window::{self, WindowRow};
 use crate::{Health, Heartbeat, Kind, NewRecording, Recording, Run, TimeRange};
 
 /// How long a recorder may take over its first window, or be late with any.
@@ -18,17 +18,19 @@ const LAST_HEARD: &str =
     "coalesce((SELECT time FROM heartbeat WHERE heartbeat.recording = recording.id), began)";
 
 /// A recording's row, without the sums over its windows.
-pub(crate) struct Listed {
+pub(crate) struct RecordingRow {
     pub(crate) row: i64,
     pub(crate) recording: Recording,
     /// The windows of all recorders that were written before it began, and up to its last.
     pub(crate) sequences: (i64, i64),
-    /// Of all windows that it ever wrote.
+    /// The duration of all windows that it ever wrote.
     pub(crate) recorded: i64,
+    /// Whether its recorder's last sign of life is recent, even if it has finished since.
+    pub(crate) is_alive: bool,
 }
 
 /// When a recorder that gives a sign of life every `interval`, and has just done so, counts as dead.
-pub(crate) fn alive_until(interval: Duration) -> i64 {
+pub fn alive_until(interval: Duration) -> i64 {
     let patience = interval.saturating_mul(3).max(GRACE);
     time::now().saturating_add(time::length(patience))
 }
@@ -117,17 +119,22 @@ pub(crate) fn save_heartbeat(db: &Connection, recording: i64, health: &Health) -
 }
 
 /// The recordings that pass the SQL `condition`, in the order in which they began.
-pub(crate) fn list(db: &Connection, condition: &str, with: impl Params) -> Result<Vec<Listed>> {
+pub(crate) fn list(
+    db: &Connection,
+    condition: &str,
+    with: impl Params,
+) -> Result<Vec<RecordingRow>> {
     let sql =
         format!("SELECT *, {LAST_HEARD} AS heard FROM recording WHERE {condition} ORDER BY id");
     let mut query = db.prepare_cached(&sql)?;
     query.query_and_then(with, read_recording)?.collect()
 }
 
-fn read_recording(row: &Row) -> Result<Listed> {
+fn read_recording(row: &Row) -> Result<RecordingRow> {
     let finished: bool = row.get("finished")?;
     let (heard, alive_until): (i64, i64) = (row.get("heard")?, row.get("alive_until")?);
     let was_heard_in_the_future = (time::horizon()..alive_until).contains(&heard);
+    let is_alive = time::now() < alive_until && !was_heard_in_the_future;
     let recording = Recording {
         id: row.get("public_id")?,
         name: row.get("name")?,
@@ -141,16 +148,22 @@ fn read_recording(row: &Row) -> Result<Listed> {
         samples: 0,
         runs: Vec::new(),
         finished,
-        running: !finished && time::now() < alive_until && !was_heard_in_the_future,
+        running: !finished && is_alive,
     };
     let sequences = (row.get("first_sequence")?, row.get("last_sequence")?);
-    Ok(Listed { row: row.get("id")?, recording, sequences, recorded: row.get("recorded")? })
+    Ok(RecordingRow {
+        row: row.get("id")?,
+        recording,
+        sequences,
+        recorded: row.get("recorded")?,
+        is_alive,
+    })
 }
 
-impl Listed {
+impl RecordingRow {
     /// The recording with its sums and runs.
     pub(crate) fn complete(self, db: &Connection) -> Result<Recording> {
-        let roots = window::Window::select(db, "parent IS NULL AND recording = ?", [self.row])?;
+        let roots = WindowRow::select(db, "parent IS NULL AND recording = ?", [self.row])?;
         let start = roots.iter().map(|window| window.start).min();
         Ok(Recording {
             start: start.map_or(self.recording.start, timestamp),
@@ -162,7 +175,7 @@ impl Listed {
     }
 }
 
-/// Each with its row, in the order in which they ran.
+/// A recording's runs, each with its row, in the order in which they ran.
 pub(crate) fn runs(db: &Connection, recording: i64) -> Result<Vec<(i64, Run)>> {
     let mut query = db.prepare_cached("SELECT * FROM run WHERE recording = ? ORDER BY id")?;
     let runs = query.query_and_then([recording], |row| {

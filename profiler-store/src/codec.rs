@@ -12,17 +12,22 @@ use crate::error::{Problem, Result};
 
 const LEVEL: i32 = 1;
 
-/// What zstd knows before it meets a window's quality counts. Part of the format.
+/// What zstd knows before it meets a window's header. Part of the format.
+const HEADER_PRIMER: &[u8] = br#""aggregation":"level"},"readings":1},"unit":"bytes","unit":"count","options":["frame-pointers-only","debuginfod"],"limits":["short-stacks"],"lost_switches":1,"lost":{"buffer-full":1,"throttled":1},"pids":{"these":[1,1]}},{"type":{"name":"off_cpu","unit":"nanoseconds","aggregation":"sum"}},{"type":{"name":"scheduler","unit":"nanoseconds","aggregation":"sum"}}]{"losses":{"lost":{},"lost_mappings":0},"watched":{"ns":4026531836,"pids":"all"},"series":[{"type":{"name":"cpu","unit":"nanoseconds","aggregation":"sum"},"period":52631578}]}"#;
+
+/// What zstd knows before it meets the quality counts of a window of format 1.
 const QUALITY_PRIMER: &[u8] = br#"{"samples":0,"frames":0,"lost":{},"cut":{"stack-copy-short":1,"no-unwind-rule":1,"broken-chain":1,"no-user-state":1},"unnamed":{"no-symbol":1,"no-perf-map":1},"chain_ends":{"zero":1,"not-a-frame":1,"unreadable":1},"lost_mappings":0,"binaries":{"[kernel]":{"samples":1,"whole":1,"bridged":0,"cut":0,"unnamed":0},"[vdso]":{"samples":2,"whole":2,"bridged":2,"cut":0,"unnamed":0},"ld-linux-x86-64.so.2":{"samples":3,"whole":3,"bridged":1,"cut":0,"unnamed":0},"libc.so.6":{"samples":"#;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Codec {
-    Samples,
+    /// The numbers of samples and events.
+    Columns,
+    Header,
     Quality,
 }
 
-/// By codec.
-type Contexts<T> = RefCell<[Option<T>; 2]>;
+/// A context for each codec, once it has been used.
+type Contexts<T> = RefCell<[Option<T>; 3]>;
 
 thread_local! {
     static COMPRESSORS: Contexts<Compressor<'static>> = RefCell::default();
@@ -51,11 +56,12 @@ impl Codec {
 
     fn context<T>(
         self,
-        contexts: &mut [Option<T>; 2],
+        contexts: &mut [Option<T>; 3],
         new: impl FnOnce(&[u8]) -> io::Result<T>,
     ) -> io::Result<&mut T> {
         let primer = match self {
-            Self::Samples => &[],
+            Self::Columns => &[],
+            Self::Header => HEADER_PRIMER,
             Self::Quality => QUALITY_PRIMER,
         };
         match &mut contexts[self as usize] {

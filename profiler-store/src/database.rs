@@ -9,10 +9,9 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, ffi};
 
 use crate::error::{Problem, Result};
+use crate::format::Format;
 use crate::location;
 
-/// The format that this version writes, kept in SQLite's `user_version`.
-pub(crate) const FORMAT: i64 = 1;
 /// "prfd", kept in SQLite's `application_id`.
 const APPLICATION: i64 = 0x7072_6664;
 const LOCK_WAIT: Duration = Duration::from_secs(10);
@@ -68,10 +67,20 @@ pub(crate) fn open_to_write(dir: &Path) -> Result<Connection> {
 pub(crate) fn begin_write(db: &Connection) -> Result<Transaction<'_>> {
     let write = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
     // A newer profilerd may have upgraded the store since it was opened.
+    format(db)?;
+    Ok(write)
+}
+
+/// The format in which windows must be written. A blank database has the newest.
+pub(crate) fn format(db: &Connection) -> Result<Format> {
     match number(db, "PRAGMA user_version")? {
-        ..=FORMAT => Ok(write),
-        format => Err(Problem::Newer(format)),
+        0 => Ok(Format::NEWEST),
+        number => Format::from_number(number).ok_or(Problem::Newer(number)),
     }
+}
+
+pub(crate) fn set_format(db: &Connection, format: Format) -> Result<()> {
+    Ok(db.pragma_update(None, "user_version", format.number())?)
 }
 
 /// The one number that `sql` gives.
@@ -84,7 +93,7 @@ fn create_schema(db: &Connection) -> Result<()> {
     if is_blank(db)? {
         db.execute_batch(include_str!("schema.sql"))?;
         db.pragma_update(None, "application_id", APPLICATION)?;
-        db.pragma_update(None, "user_version", FORMAT)?;
+        set_format(db, Format::NEWEST)?;
     }
     Ok(write.commit()?)
 }
@@ -101,8 +110,10 @@ fn is_blank(db: &Connection) -> Result<bool> {
 fn check_header(db: &Connection) -> Result<()> {
     let sql = "SELECT application_id, user_version FROM pragma_application_id, pragma_user_version";
     match db.query_row(sql, [], |row| row.try_into())? {
-        (0, 0) | (APPLICATION, FORMAT) => Ok(()),
-        (APPLICATION, format) if format > FORMAT => Err(Problem::Newer(format)),
+        (0, 0) => Ok(()),
+        (APPLICATION, number @ 1..) => {
+            Format::from_number(number).map(drop).ok_or(Problem::Newer(number))
+        }
         _ => Err(Problem::Foreign),
     }
 }

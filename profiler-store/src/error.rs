@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use rusqlite::ErrorCode;
 use rusqlite::ffi::SQLITE_IOERR_SHMSIZE;
 
-use crate::database::FORMAT;
-use crate::{TimeRange, location};
+use crate::format::Format;
+use crate::location;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -24,10 +24,9 @@ pub enum Error {
     NoSuchRecording(String),
     #[error("recording {0} is still being written; stop its profilerd first")]
     StillRecording(String),
-    #[error("the server's URL {0}")]
-    BadUrl(String),
-    #[error("{0}")]
-    Server(crate::Failure),
+    /// The error of a [`crate::Backend`] that reads from a server.
+    #[error(transparent)]
+    Remote(Box<dyn std::error::Error + Send + Sync>),
     /// The selection holds no window, or its filters match no sample.
     #[error("{0}")]
     NothingSelected(String),
@@ -53,7 +52,7 @@ pub enum Problem {
     Busy,
     #[error("is damaged ({0}); profilerd sets a damaged store aside and starts a new one")]
     Damaged(String),
-    #[error("has format {0}, and this version knows formats up to {FORMAT}; upgrade profilerd")]
+    #[error("has format {0}, and this version knows formats up to {newest}; upgrade profilerd", newest = Format::NEWEST.number())]
     Newer(i64),
     #[error("holds another program's database; name another folder")]
     Foreign,
@@ -62,14 +61,6 @@ pub enum Problem {
 }
 
 pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
-
-impl Error {
-    pub(crate) fn nothing_in(range: TimeRange, stored: TimeRange) -> Self {
-        Self::NothingSelected(format!(
-            "nothing was recorded from {range}; the store spans {stored}"
-        ))
-    }
-}
 
 impl Problem {
     pub(crate) fn at(self, dir: &Path) -> Error {

@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 use crate::Recording;
 
 /// Counts run from the recorder's start. Stored as JSON, so fields can be added.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Health {
+    /// [`Self::REVISION`], or 1 from a recorder that knows only store format 1. The `quality` of
+    /// such a recorder counts unnamed frames, and no unnamed samples.
+    #[serde(default = "first_revision")]
+    pub revision: u32,
     pub pid: u32,
     pub version: String,
     pub uptime: Duration,
@@ -32,6 +36,34 @@ pub struct Health {
     pub push: Vec<PushHealth>,
 }
 
+impl Health {
+    pub const REVISION: u32 = 2;
+}
+
+fn first_revision() -> u32 {
+    1
+}
+
+impl Default for Health {
+    fn default() -> Self {
+        Self {
+            revision: Self::REVISION,
+            pid: 0,
+            version: String::new(),
+            uptime: Duration::ZERO,
+            interval: Duration::ZERO,
+            quality: Quality::default(),
+            cpu_time: Duration::ZERO,
+            memory_bytes: 0,
+            symbolizer_restarts: 0,
+            store_errors: 0,
+            windows_waiting: 0,
+            last_error: None,
+            push: Vec::new(),
+        }
+    }
+}
+
 /// How pushing to one destination goes. The counts are of windows, but for `failures`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,7 +82,6 @@ pub struct PushHealth {
 
 /// The last thing that a recorder said.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Heartbeat {
     pub recording: Recording,
     pub time: Timestamp,

@@ -37,8 +37,8 @@
 //! # Fleets
 //!
 //! A recording that has [`NewRecording::destinations`] is also a queue, which an [`Outbox`] reads.
-//! An [`Uplink`] sends its batches to ClickHouse, in tables that a [`Schema`] has made, and
-//! [`Store::connect`] reads all hosts' windows there as one store.
+//! A server that holds many hosts' windows is read through a [`Backend`] of its own, which shares
+//! this crate's rules and messages: [`leave_out_failed`], [`coverage_notes`] and [`no_match`].
 
 mod backend;
 mod catalog;
@@ -46,8 +46,8 @@ mod codec;
 mod database;
 mod dictionary;
 mod error;
-mod fleet;
 mod folders;
+mod format;
 mod health;
 mod location;
 mod maintain;
@@ -56,26 +56,30 @@ mod range;
 mod read;
 mod recorder;
 mod recording;
-mod remote;
 mod samples;
 mod selection;
 mod store;
-mod time;
+pub mod time;
 mod time_set;
 mod time_slots;
+mod upgrade;
 mod varint;
-mod watched;
 mod window;
+mod writer;
 
+pub use backend::Backend;
+pub use catalog::alive_until;
 pub use error::{Error, Problem};
-pub use fleet::{Cluster, Schema, Uplink};
 pub use health::{Health, Heartbeat, PushHealth};
 pub use location::{SERVICE_STORE, sudo_uid, user_store};
 pub use maintain::{Retention, Upkeep};
 pub use outbox::{Backlog, Batch, Outbox, Queued};
 pub use range::TimeRange;
+pub use read::{
+    MAX_EXAMPLES, NO_WAITS, NONE_PASSES_ALL, coverage_notes, leave_out_failed, no_match,
+};
 pub use recorder::Recorder;
 pub use recording::{History, Kind, Labels, NewRecording, Recording, Run, check_name};
-pub use remote::{Address, Failure, LastAnswer, Protocol, SECRET_VARIABLES, Server};
 pub use selection::{Loaded, Note, Outline, Point, Replicates, Selection, Source};
 pub use store::Store;
+pub use window::MAX_SEAM;

@@ -4,15 +4,14 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use profiler_model::{Coverage, Profile, TimeKind};
+use profiler_model::Profile;
 use rusqlite::{Connection, params};
 use twox_hash::XxHash3_64;
 
 use crate::database::{self, begin_write};
 use crate::error::{Problem, Result};
 use crate::read::{Databases, Reader};
-use crate::watched::{Pids, Watched};
-use crate::window::Window;
+use crate::window::WindowRow;
 use crate::{
     Error, Heartbeat, Labels, Recording, Selection, Source, catalog, location, time_slots,
 };
@@ -48,7 +47,7 @@ pub struct Queued {
     pub id: i64,
     /// The labels of its run; none unless it is of a command.
     pub run: Labels,
-    /// With every kind of time.
+    /// With every series, its losses and its coverage, and without events.
     pub profile: Profile,
 }
 
@@ -115,7 +114,7 @@ impl Outbox {
             let (last, parts_done): (i64, usize) =
                 db.query_row(sql, params![self.destination, row], |row| row.try_into())?;
             let unsent = "id > ? AND +recording = ? AND tier = 0 ORDER BY id LIMIT ?";
-            let windows = Window::select(db, unsent, params![last, row, most])?;
+            let windows = WindowRow::select(db, unsent, params![last, row, most])?;
             let recording = listed.complete(db)?;
             Ok(Some(Batch {
                 windows: read_windows(db, &recording, row, &windows)?,
@@ -180,31 +179,21 @@ fn read_windows(
     db: &Connection,
     recording: &Recording,
     row: i64,
-    windows: &[Window],
+    windows: &[WindowRow],
 ) -> Result<Vec<Queued>> {
     let source = Source::Recording(Box::new(recording.clone()));
-    let selection = Selection { kind: TimeKind::Everything, ..Selection::all_of(source) };
+    let selection = Selection { types: Vec::new(), ..Selection::all_of(source) };
     let databases = Databases::new(vec![db]);
     let (mut reader, runs) = (Reader::new(&databases, &selection), catalog::runs(db, row)?);
     let (mut queued, mut samples) = (Vec::new(), 0);
     for window in windows {
         let run = runs.iter().find(|(row, _)| Some(*row) == window.run);
         let run = run.map(|(_, run)| run.labels.clone()).unwrap_or_default();
-        let mut profile = reader.window(*window)?;
-        profile.coverage = window.watched(db)?.and_then(coverage);
-        queued.push(Queued { id: window.id, run, profile });
+        queued.push(Queued { id: window.id, run, profile: reader.window(*window)? });
         samples = window.count.saturating_add(samples);
         if samples >= BATCH_SAMPLES {
             break;
         }
     }
     Ok(queued)
-}
-
-fn coverage(Watched { pid_namespace, pids }: Watched) -> Option<Coverage> {
-    match pids {
-        Pids::All => Some(Coverage { pid_namespace, pids: None }),
-        Pids::These(pids) => Some(Coverage { pid_namespace, pids: Some(pids) }),
-        Pids::Unlisted => None,
-    }
 }

@@ -62,6 +62,15 @@ impl fmt::Display for TimeRange {
     }
 }
 
+impl Error {
+    /// For a `range` that lies outside what is `stored`.
+    pub fn nothing_in(range: TimeRange, stored: TimeRange) -> Self {
+        Self::NothingSelected(format!(
+            "nothing was recorded from {range}; the store spans {stored}"
+        ))
+    }
+}
+
 /// To the second: `1h 5m 3s`.
 pub(crate) fn describe_length(length: Duration) -> String {
     format!("{:#}", SignedDuration::from_secs(length.as_secs_f64().round() as i64))

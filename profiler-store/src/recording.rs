@@ -81,7 +81,6 @@ impl Run {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Recording {
     /// Eight hexadecimal digits, drawn at random so that IDs hold across stores.
     pub id: String,
@@ -105,8 +104,8 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Its own, and those of its runs.
-    pub(crate) fn label_keys(&self) -> impl Iterator<Item = String> {
+    /// The keys of the recording's labels and of its runs'.
+    pub fn label_keys(&self) -> impl Iterator<Item = String> {
         let labels = self.runs.iter().map(|run| &run.labels).chain([&self.labels]);
         labels.flat_map(|labels| labels.keys().cloned())
     }
@@ -114,7 +113,6 @@ impl Recording {
 
 /// What one store holds. Displays as one sentence.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct History {
     /// Of a shared store, its URL.
     pub dir: PathBuf,

@@ -1,4 +1,4 @@
--- Format 1 of the store. docs/history.md describes the blobs.
+-- Format 2 of the store, whose tables are those of format 1. docs/history.md describes the blobs.
 -- Times are nanoseconds since 1970 in UTC; durations are nanoseconds.
 
 -- One row.
@@ -60,18 +60,15 @@ CREATE TABLE window (
     start INTEGER NOT NULL,
     end INTEGER NOT NULL,
     duration INTEGER NOT NULL,
-    period INTEGER,
-    count INTEGER NOT NULL,            -- samples
+    period INTEGER,                    -- of its CPU samples
+    count INTEGER NOT NULL,            -- samples of all types
     bytes INTEGER NOT NULL             -- of its parts
 ) STRICT;
 CREATE INDEX window_by_parent ON window (parent, recording, tier);
 CREATE INDEX window_with_children ON window (tier, end) WHERE children > 0;
 CREATE INDEX window_without_parent ON window (end) WHERE parent IS NULL;
 
--- What a window holds. Kinds:
---   quality                    compressed JSON: the quality counts, and what was watched
---   cpu                        samples; waits and scheduler totals are told apart by their labels
---   cpu-totals                 above tier 0: the cpu samples, summed by label set
+-- What a window holds. window/part.rs lists the kinds.
 CREATE TABLE part (
     window INTEGER NOT NULL REFERENCES window ON DELETE CASCADE,
     kind TEXT NOT NULL,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use profiler_model::{Cost, Extent, Meta, Profile, TimeKind, label};
+use profiler_model::{Cost, Extent, Meta, Profile, Quality, SampleType, label};
 
 use crate::range::describe_length;
 use crate::{Kind, Recording, Run, TimeRange};
@@ -20,14 +20,18 @@ pub struct Selection {
     pub source: Source,
     /// Of a recording, only the windows in this range.
     pub within: Option<TimeRange>,
-    pub kind: TimeKind,
+    /// The recorded types that are wanted; empty for all.
+    pub types: Vec<SampleType>,
     /// (key, value) pairs that a sample must all have. An empty value matches a missing label.
     pub filters: Vec<(String, String)>,
     /// The labels that the answer needs; none for all. Naming them makes long ranges much quicker,
     /// most of all when `pid` and `thread` are not among them. A command always keeps `run`.
     pub labels: Option<Vec<String>>,
     /// For a flame graph, which needs no frame that it cannot draw. Many times quicker.
+    /// Replicates, and answers with events, have whole stacks all the same.
     pub outline: Option<Outline>,
+    /// Whether the answer also has the events, of those windows that still have them.
+    pub events: bool,
 }
 
 /// Lets stacks be cut where their path grows too narrow to draw. The cost stays with the last frame
@@ -41,34 +45,48 @@ pub struct Outline {
 }
 
 impl Source {
-    pub(crate) fn is_command(&self) -> bool {
+    pub fn is_command(&self) -> bool {
         matches!(self, Self::Recording(recording) if recording.kind == Kind::Command)
     }
 }
 
 impl Selection {
+    /// The CPU time of `source`, with all its labels.
     pub fn all_of(source: Source) -> Self {
         Self {
             source,
             within: None,
-            kind: TimeKind::Cpu,
+            types: vec![SampleType::CPU],
             filters: Vec::new(),
             labels: None,
             outline: None,
+            events: false,
         }
     }
 
     /// Whether the answer keeps this label.
-    pub(crate) fn needs(&self, key: &str) -> bool {
+    pub fn needs(&self, key: &str) -> bool {
         self.labels.as_ref().is_none_or(|keys| keys.iter().any(|needed| needed == key))
             || key == label::RUN && self.source.is_command()
     }
 
-    /// Of an answer, but for its times. `period` is that of the windows, if they agree.
-    pub(crate) fn meta(&self, period: Option<u64>) -> Meta {
+    pub fn wants(&self, sample_type: &SampleType) -> bool {
+        self.types.is_empty() || self.types.contains(sample_type)
+    }
+
+    /// The type of an answer's first series, which exists even if no window has it.
+    pub fn first_type(&self) -> SampleType {
+        self.types.first().cloned().unwrap_or(SampleType::CPU)
+    }
+
+    /// Whether it is an error if no window has waits.
+    pub fn needs_waits(&self) -> bool {
+        self.types.contains(&SampleType::OFF_CPU)
+    }
+
+    /// The `Meta` of an answer, but for its times.
+    pub fn meta(&self) -> Meta {
         Meta {
-            kind: self.kind,
-            period: period.filter(|_| self.kind.has_period()),
             extent: if self.source.is_command() { Extent::Runs } else { Extent::Interval },
             ..Meta::default()
         }
@@ -76,16 +94,17 @@ impl Selection {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Loaded {
+    /// It has a series for each wanted type that the windows have. Levels are sums of readings.
     pub profile: Profile,
+    /// Where an outline has cut the stacks: the quality of the uncut ones, of all wanted types.
+    pub quality: Option<Quality>,
     /// The runs that are summed in it; empty unless the source is a recording of a command.
     pub runs: Vec<Run>,
     pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Replicates {
     /// One for each run or host, or else for each block of consecutive windows, with its own duration.
     pub profiles: Vec<Profile>,
@@ -97,7 +116,6 @@ pub struct Replicates {
 
 /// The totals of one window. Where there is no point, nothing was recorded.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Point {
     pub span: TimeRange,
     /// By the label's value, in order; the empty value stands for samples without the label.

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use jiff::ZonedDateTime;
 
 use crate::backend::Backend;
-use crate::fleet::Client;
 use crate::folders::Folders;
-use crate::{Address, Error, Heartbeat, History, Loaded, Point, Recording, Replicates, TimeRange};
+use crate::{Error, Heartbeat, History, Loaded, Point, Recording, Replicates, TimeRange};
 use crate::{SERVICE_STORE, Selection, Source, location, user_store};
 
 /// Each answer comes from one snapshot, whatever recorders do meanwhile.
@@ -19,9 +18,9 @@ impl Store {
         Ok(Self(Box::new(Folders::open(dir)?)))
     }
 
-    /// The store that a fleet pushes to.
-    pub fn connect(address: Address) -> Result<Self, Error> {
-        Ok(Self(Box::new(Client::connect(address)?)))
+    /// A store that is not a folder, such as the one that a fleet pushes to.
+    pub fn new(backend: Box<dyn Backend>) -> Self {
+        Self(backend)
     }
 
     /// The service's store and the user's own. Either may be missing.
@@ -88,8 +87,8 @@ impl Store {
         self.0.delete(word)
     }
 
-    /// The selection as one profile. Its duration leaves gaps out; its quality counts are those of
-    /// the whole windows, whatever the filters.
+    /// The selection as one profile. Its duration leaves gaps out; its losses are those of the
+    /// whole windows, whatever the filters.
     pub fn load(&self, selection: &Selection) -> Result<Loaded, Error> {
         self.0.load(selection)
     }
@@ -99,8 +98,8 @@ impl Store {
         self.0.replicates(selection, blocks)
     }
 
-    /// Totals by the label `key` in order of time, from windows coarse enough to give about
-    /// `points` or fewer, where the store has such.
+    /// Totals of the wanted types by the label `key` in order of time, from windows coarse enough to
+    /// give about `points` or fewer, where the store has such. A level is its mean in each window.
     pub fn timeline(
         &self,
         selection: &Selection,

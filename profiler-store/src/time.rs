@@ -6,29 +6,29 @@ use jiff::Timestamp;
 
 use crate::TimeRange;
 
-pub(crate) const SECOND: i64 = 1_000_000_000;
-pub(crate) const MINUTE: i64 = 60 * SECOND;
-pub(crate) const HOUR: i64 = 60 * MINUTE;
-pub(crate) const DAY: i64 = 24 * HOUR;
+pub const SECOND: i64 = 1_000_000_000;
+pub const MINUTE: i64 = 60 * SECOND;
+pub const HOUR: i64 = 60 * MINUTE;
+pub const DAY: i64 = 24 * HOUR;
 
 /// Times outside the years 1678 to 2262 are held at those limits.
-pub(crate) fn nanoseconds(time: Timestamp) -> i64 {
+pub fn nanoseconds(time: Timestamp) -> i64 {
     time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
-pub(crate) fn timestamp(nanoseconds: i64) -> Timestamp {
+pub fn timestamp(nanoseconds: i64) -> Timestamp {
     Timestamp::from_nanosecond(nanoseconds.into()).unwrap_or_default()
 }
 
-pub(crate) fn length(duration: Duration) -> i64 {
+pub fn length(duration: Duration) -> i64 {
     duration.as_nanos().try_into().unwrap_or(i64::MAX)
 }
 
-pub(crate) fn duration(nanoseconds: i64) -> Duration {
+pub fn duration(nanoseconds: i64) -> Duration {
     Duration::from_nanos(nanoseconds.max(0) as u64)
 }
 
-pub(crate) fn now() -> i64 {
+pub fn now() -> i64 {
     nanoseconds(Timestamp::now())
 }
 
@@ -37,12 +37,12 @@ pub(crate) fn horizon() -> i64 {
     now().saturating_add(15 * SECOND)
 }
 
-pub(crate) fn span(start: i64, end: i64) -> TimeRange {
+pub fn span(start: i64, end: i64) -> TimeRange {
     TimeRange { start: timestamp(start), end: timestamp(end) }
 }
 
 /// How much time lies within any of `spans`, which are in order of start.
-pub(crate) fn covered(spans: impl IntoIterator<Item = (i64, i64)>) -> i64 {
+pub fn covered(spans: impl IntoIterator<Item = (i64, i64)>) -> i64 {
     let (mut covered, mut reached) = (0i64, i64::MIN);
     for (start, end) in spans {
         covered = covered.saturating_add(end.saturating_sub(start.max(reached)).max(0));

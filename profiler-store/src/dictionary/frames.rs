@@ -1,94 +1,154 @@
 //! Reading frames by their IDs, and only as many of their strings as are needed.
 
-use profiler_model::{Frame, FrameId, FrameKind, Module, Profile, StringId};
+use foldhash::HashMap;
+use profiler_model::quality::FrameFacts;
+use profiler_model::{Frame, FrameId, Function, FunctionKind, Module, Profile, Step, Table};
 use rusqlite::Connection;
 
-use super::places::Places;
-use super::{Dictionary, FRAME_KINDS, MAIN_BINARY};
+use super::frame_fields::{self, FrameDetails};
+use super::table::Dictionary;
+use super::wanted::WantedIds;
 use crate::error::Result;
 use crate::varint::Numbers;
 
 pub(super) struct FrameRows {
-    /// The length of a table by the place of a frame.
-    places: usize,
-    rows: Vec<Row>,
-    strings: Places,
+    /// The length of a table by the slot of a frame.
+    slots: usize,
+    rows: Vec<FrameRow>,
+    /// By the slot of a frame without a name, the offset of its function.
+    offsets: HashMap<u32, u64>,
+    strings: WantedIds,
 }
 
-struct Row {
-    place: u32,
-    /// The places of function, file, binary and build ID.
-    strings: [u32; 4],
-    line: u32,
-    kind: FrameKind,
-    is_main: bool,
+/// Strings are known by their slots.
+struct FrameRow {
+    slot: u32,
+    name: u32,
+    file: u32,
+    path: u32,
+    build_id: u32,
+    details: FrameDetails,
+}
+
+/// What an outline needs to know of all frames, before any is added to a profile.
+pub(crate) struct FrameOutlines<K> {
+    /// By the slot of a frame, the key of its function's name; none if it is inlined.
+    pub(crate) keys: Vec<Option<K>>,
+    /// By the slot of a frame, what bears on quality.
+    pub(crate) facts: Vec<FrameFacts>,
+    /// The file names of the modules that `facts` refer to.
+    pub(crate) module_names: Vec<String>,
 }
 
 impl FrameRows {
-    pub(super) fn read(db: &Connection, mut wanted: Places) -> Result<Self> {
-        let mut frames =
-            Self { places: wanted.len(), rows: Vec::new(), strings: Places::default() };
-        wanted.scan(db, Dictionary::Frame, |(_, place), data, _| {
-            let (mut numbers, mut strings) = (Numbers(data), [0; 4]);
-            for string in &mut strings {
-                *string = frames.strings.want(numbers.expect()?);
+    pub(super) fn read(db: &Connection, mut wanted: WantedIds) -> Result<Self> {
+        let (mut rows, mut offsets) = (Vec::new(), HashMap::default());
+        let mut strings = WantedIds::default();
+        wanted.scan(db, Dictionary::Frame, |(_, slot), data, _| {
+            let mut numbers = Numbers(data);
+            let mut string = || numbers.expect().map(|id| strings.want(id));
+            let [name, file, path, build_id] = [string()?, string()?, string()?, string()?];
+            let (details, offset) = frame_fields::read_details(numbers)?;
+            if let Some(offset) = offset {
+                offsets.insert(slot, offset);
             }
-            let (line, flags) = (numbers.expect()? as u32, numbers.expect()?);
-            let kind = FRAME_KINDS.get((flags % MAIN_BINARY) as usize).copied().unwrap_or_default();
-            frames.rows.push(Row { place, strings, line, kind, is_main: flags & MAIN_BINARY != 0 });
+            rows.push(FrameRow { slot, name, file, path, build_id, details });
             Ok(())
         })?;
-        Ok(frames)
+        Ok(Self { slots: wanted.len(), rows, offsets, strings })
     }
 
-    /// By the place of a frame, the `key` of its function's name; none if it is inlined.
-    pub(super) fn function_keys<K: Copy>(
+    pub(super) fn outlines<K: Copy>(
         &mut self,
         db: &Connection,
         key: impl Fn(&str) -> K,
-    ) -> Result<Vec<Option<K>>> {
-        let called = || self.rows.iter().filter(|row| row.kind != FrameKind::Inlined);
-        self.strings.want_only(called().map(|row| row.strings[0]));
-        let of_names = read_strings(db, &mut self.strings, key)?;
-        let mut keys = vec![None; self.places];
-        called().for_each(|row| keys[row.place as usize] = Some(of_names[row.strings[0] as usize]));
-        Ok(keys)
+    ) -> Result<FrameOutlines<K>> {
+        let mut is_called = vec![false; self.strings.len()];
+        let mut is_path = vec![false; self.strings.len()];
+        for row in &self.rows {
+            is_called[row.name as usize] |= !row.details.is_inlined;
+            is_path[row.path as usize] = true;
+        }
+        self.strings.want_only(self.rows.iter().flat_map(|row| [row.name, row.path]));
+        let mut name_keys = vec![key(""); self.strings.len()];
+        // Only a name in brackets can be other than that of a function.
+        let mut texts = HashMap::<u32, String>::default();
+        for_each_string(db, &mut self.strings, |slot, text| {
+            if is_called[slot as usize] {
+                name_keys[slot as usize] = key(text);
+            }
+            if is_path[slot as usize] || text.starts_with('[') {
+                texts.insert(slot, text.to_owned());
+            }
+        })?;
+        let text = |slot| texts.get(&slot).map_or("", String::as_str);
+        let file_name = |path| text(path).rsplit('/').next().unwrap_or_default();
+
+        let mut modules = Table::default();
+        let unused = FrameFacts {
+            module: 0,
+            kind: FunctionKind::Marker,
+            step: Step::Direct,
+            is_inlined: false,
+        };
+        let (mut keys, mut facts) = (vec![None; self.slots], vec![unused; self.slots]);
+        for &FrameRow { slot, name, path, build_id, details, .. } in &self.rows {
+            let FrameDetails { step, is_inlined, is_main, .. } = details;
+            let kind = details.kind.unwrap_or_else(|| match text(name) {
+                "" => FunctionKind::Named,
+                name => FunctionKind::from_name(name, file_name(path)),
+            });
+            let module = modules.intern(&(path, build_id, is_main), Clone::clone);
+            facts[slot as usize] = FrameFacts { module, kind, step, is_inlined };
+            keys[slot as usize] = (!is_inlined).then_some(name_keys[name as usize]);
+        }
+        let module_names = modules.values().iter().map(|&(path, ..)| file_name(path).to_owned());
+        Ok(FrameOutlines { keys, facts, module_names: module_names.collect() })
     }
 
-    /// Adds the frames that have the places `used` to `profile`, and returns them by place.
+    /// Adds the frames that have the slots `used` to `profile`, and returns them by slot.
     pub(super) fn add_to(
         mut self,
         db: &Connection,
         profile: &mut Profile,
         used: impl Iterator<Item = u32>,
     ) -> Result<Vec<FrameId>> {
-        let mut is_used = vec![false; self.places];
-        used.for_each(|place| is_used[place as usize] = true);
-        self.rows.retain(|row| is_used[row.place as usize]);
-        self.strings.want_only(self.rows.iter().flat_map(|row| row.strings));
-        let texts: Vec<StringId> =
-            read_strings(db, &mut self.strings, |text| profile.intern_string(text))?;
-        let mut frames = vec![FrameId::default(); self.places];
-        for Row { place, strings, line, kind, is_main } in self.rows {
-            let [function, file, path, build_id] = strings.map(|place| texts[place as usize]);
+        let mut is_used = vec![false; self.slots];
+        used.for_each(|slot| is_used[slot as usize] = true);
+        self.rows.retain(|row| is_used[row.slot as usize]);
+        let strings_of = |row: &FrameRow| [row.name, row.file, row.path, row.build_id];
+        self.strings.want_only(self.rows.iter().flat_map(strings_of));
+        let mut strings = vec![Default::default(); self.strings.len()];
+        for_each_string(db, &mut self.strings, |slot, text| {
+            strings[slot as usize] = profile.intern_string(text);
+        })?;
+        let mut frames = vec![FrameId::default(); self.slots];
+        for row in &self.rows {
+            let [name, file, path, build_id] = strings_of(row).map(|slot| strings[slot as usize]);
+            let FrameDetails { line, start_line, language, kind, step, is_inlined, is_main } =
+                row.details;
             let module = profile.intern_module(Module { path, build_id, is_main });
-            frames[place as usize] =
-                profile.intern_frame(Frame { function, file, line, module, kind });
+            let kind = kind.unwrap_or_else(|| {
+                FunctionKind::from_name(profile.string(name), profile.module_name(module))
+            });
+            let offset = self.offsets.get(&row.slot).copied();
+            let function = Function { name, file, start_line, module, language, kind, offset };
+            let function = profile.intern_function(function);
+            frames[row.slot as usize] =
+                profile.intern_frame(Frame { function, line, is_inlined, step });
         }
         Ok(frames)
     }
 }
 
-/// What `convert` makes of each wanted string, by place.
-fn read_strings<T: Copy>(
+/// Visits each wanted string but the empty one, with its slot.
+fn for_each_string(
     db: &Connection,
-    wanted: &mut Places,
-    mut convert: impl FnMut(&str) -> T,
-) -> Result<Vec<T>> {
-    let mut converted = vec![convert(""); wanted.len()];
-    wanted.scan(db, Dictionary::String, |(_, place), data, _| {
-        converted[place as usize] = convert(&String::from_utf8_lossy(data));
+    wanted: &mut WantedIds,
+    mut visit: impl FnMut(u32, &str),
+) -> Result<()> {
+    wanted.scan(db, Dictionary::String, |(_, slot), data, _| {
+        visit(slot, &String::from_utf8_lossy(data));
         Ok(())
-    })?;
-    Ok(converted)
+    })
 }

@@ -1,13 +1,13 @@
 //! Finding or adding the dictionary rows of a profile's stacks and label sets.
 
-use profiler_model::{FrameId, Profile, Sample, StackId, StringId};
+use profiler_model::{FrameId, LabelSetId, Profile, StackId, StringId};
 use rusqlite::{Connection, OptionalExtension, params};
 use twox_hash::XxHash3_64;
 
 use super::cache::Cache;
-use super::{Dictionary, FRAME_KINDS, MAIN_BINARY};
+use super::frame_fields::{self, FrameFields};
+use super::table::Dictionary;
 use crate::error::Result;
-use crate::samples::{Encoder, Entry};
 use crate::varint;
 
 /// A stack is cut into rows of this many frames, so that stacks share the rows near their root.
@@ -22,10 +22,10 @@ pub(crate) struct Interner {
 
 /// The content hashes of one profile's frames and stacks, and the IDs found for it so far.
 /// Valid for one transaction.
-pub(crate) struct Hashes<'a> {
+pub(crate) struct ProfileIds<'a> {
     profile: &'a Profile,
     frames: Vec<u64>,
-    /// Each with its depth.
+    /// The hash and the depth of each stack.
     stacks: Vec<(u64, u32)>,
     stack_ids: Vec<u64>,
     label_set_ids: Vec<Option<u64>>,
@@ -42,28 +42,30 @@ impl Interner {
         Ok(())
     }
 
-    /// `samples` of the profile that `hashes` was made for, as a blob.
-    pub(crate) fn encode(
+    /// The ID of a stack of the profile that `ids` was made for.
+    pub(crate) fn stack_id(
         &mut self,
         db: &Connection,
-        hashes: &mut Hashes,
-        samples: impl Iterator<Item = Sample>,
-    ) -> Result<Vec<u8>> {
-        let mut entries = Vec::with_capacity(samples.size_hint().0);
-        for Sample { stack, labels, cost } in samples {
-            let labels = match &mut hashes.label_set_ids[labels.index()] {
-                Some(id) => *id,
-                slot => *slot.insert(self.label_set(db, hashes.profile.labels(labels).collect())?),
-            };
-            if hashes.stack_ids[stack.index()] == 0 {
-                hashes.stack_ids[stack.index()] = self.stack(db, hashes, stack)?;
-            }
-            entries.push(Entry { stack: hashes.stack_ids[stack.index()], labels, cost });
+        ids: &mut ProfileIds,
+        stack: StackId,
+    ) -> Result<u64> {
+        if ids.stack_ids[stack.index()] == 0 {
+            ids.stack_ids[stack.index()] = self.stack(db, ids, stack)?;
         }
-        entries.sort_unstable_by_key(|entry| (entry.stack, entry.labels));
-        let mut blob = Encoder::default();
-        entries.into_iter().try_for_each(|entry| blob.push(entry))?;
-        blob.finish()
+        Ok(ids.stack_ids[stack.index()])
+    }
+
+    /// The ID of a label set of the profile that `ids` was made for.
+    pub(crate) fn label_set_id(
+        &mut self,
+        db: &Connection,
+        ids: &mut ProfileIds,
+        labels: LabelSetId,
+    ) -> Result<u64> {
+        Ok(match &mut ids.label_set_ids[labels.index()] {
+            Some(id) => *id,
+            unknown => *unknown.insert(self.label_set(db, ids.profile.labels(labels).collect())?),
+        })
     }
 
     pub(crate) fn label_set(&mut self, db: &Connection, mut set: Vec<(&str, &str)>) -> Result<u64> {
@@ -81,17 +83,17 @@ impl Interner {
         })
     }
 
-    fn stack(&mut self, db: &Connection, hashes: &Hashes, mut stack: StackId) -> Result<u64> {
+    fn stack(&mut self, db: &Connection, ids: &ProfileIds, mut stack: StackId) -> Result<u64> {
         let mut missing_rows = Vec::new();
         let mut id = 0;
-        while let (hash, depth @ 1..) = hashes.stacks[stack.index()] {
+        while let (hash, depth @ 1..) = ids.stacks[stack.index()] {
             if let Some(found) = self.find(db, Dictionary::Stack, hash)? {
                 id = found;
                 break;
             }
             let mut frames = Vec::with_capacity(FRAMES_A_ROW as usize);
             for _ in 0..=(depth - 1) % FRAMES_A_ROW {
-                let Some((caller, frame)) = hashes.profile.split_leaf(stack) else { break };
+                let Some((caller, frame)) = ids.profile.split_leaf(stack) else { break };
                 frames.push(frame);
                 stack = caller;
             }
@@ -100,19 +102,21 @@ impl Interner {
         for (hash, frames) in missing_rows.into_iter().rev() {
             let mut data = varint::encode([id]);
             for frame in frames.into_iter().rev() {
-                varint::put(&mut data, self.frame(db, hashes, frame)?);
+                varint::put(&mut data, self.frame(db, ids, frame)?);
             }
             id = self.insert(db, Dictionary::Stack, hash, &data)?;
         }
         Ok(id)
     }
 
-    fn frame(&mut self, db: &Connection, hashes: &Hashes, frame: FrameId) -> Result<u64> {
-        self.intern(db, Dictionary::Frame, hashes.frames[frame.index()], |this| {
-            let (strings, numbers) = frame_fields(hashes.profile, frame);
-            let strings = strings.iter().map(|&id| this.string(db, hashes.profile.string(id)));
+    fn frame(&mut self, db: &Connection, ids: &ProfileIds, frame: FrameId) -> Result<u64> {
+        self.intern(db, Dictionary::Frame, ids.frames[frame.index()], |this| {
+            let FrameFields { strings, line, flags } = FrameFields::of(ids.profile, frame);
+            let strings = strings.iter().map(|&id| this.string(db, ids.profile.string(id)));
             let strings = strings.collect::<Result<Vec<_>>>()?;
-            Ok(varint::encode(strings.into_iter().chain(numbers)))
+            let mut data = varint::encode(strings.into_iter().chain([line, flags]));
+            frame_fields::put_details(ids.profile, frame, &mut data)?;
+            Ok(data)
         })
     }
 
@@ -156,19 +160,25 @@ impl Interner {
         Ok(id)
     }
 
-    pub(crate) fn hash_profile<'a>(&self, profile: &'a Profile) -> Hashes<'a> {
+    pub(crate) fn hash_profile<'a>(&self, profile: &'a Profile) -> Result<ProfileIds<'a>> {
         // Many frames share a file and a binary, whose names are long.
         let mut texts = vec![None; profile.string_ids().len()];
         let mut hash_string = |id: StringId| {
             *texts[id.index()].get_or_insert_with(|| self.hash_text(profile.string(id)))
         };
-        let frames: Vec<u64> = (profile.frame_ids())
-            .map(|frame| {
-                let (strings, [line, flags]) = frame_fields(profile, frame);
-                let [function, file, path, build_id] = strings.map(&mut hash_string);
-                self.hash_numbers(Dictionary::Frame, [function, file, path, build_id, line, flags])
-            })
-            .collect();
+        let (mut frames, mut details) = (Vec::with_capacity(profile.frame_ids().len()), Vec::new());
+        for frame in profile.frame_ids() {
+            let FrameFields { strings, line, flags } = FrameFields::of(profile, frame);
+            let [name, file, path, build_id] = strings.map(&mut hash_string);
+            let mut hash =
+                self.hash_numbers(Dictionary::Frame, [name, file, path, build_id, line, flags]);
+            details.clear();
+            frame_fields::put_details(profile, frame, &mut details)?;
+            if !details.is_empty() {
+                hash = XxHash3_64::oneshot_with_seed(hash, &details);
+            }
+            frames.push(hash);
+        }
         let mut stacks: Vec<(u64, u32)> = Vec::with_capacity(profile.stack_ids().len());
         for stack in profile.stack_ids() {
             stacks.push(profile.split_leaf(stack).map_or((0, 0), |(caller, frame)| {
@@ -177,7 +187,7 @@ impl Interner {
             }));
         }
         let label_set_ids = vec![None; profile.label_set_ids().len()];
-        Hashes { profile, frames, stack_ids: vec![0; stacks.len()], stacks, label_set_ids }
+        Ok(ProfileIds { profile, frames, stack_ids: vec![0; stacks.len()], stacks, label_set_ids })
     }
 
     fn hash_text(&self, text: &str) -> u64 {
@@ -193,12 +203,4 @@ impl Interner {
     fn hash(&self, dictionary: Dictionary, bytes: &[u8]) -> u64 {
         XxHash3_64::oneshot_with_seed(self.seed.wrapping_add(dictionary as u64), bytes)
     }
-}
-
-fn frame_fields(profile: &Profile, id: FrameId) -> ([StringId; 4], [u64; 2]) {
-    let frame = profile.frame(id);
-    let module = profile.module(frame.module);
-    let kind = FRAME_KINDS.iter().position(|&kind| kind == frame.kind).unwrap_or(0) as u64;
-    let flags = kind | if module.is_main { MAIN_BINARY } else { 0 };
-    ([frame.function, frame.file, module.path, module.build_id], [frame.line.into(), flags])
 }

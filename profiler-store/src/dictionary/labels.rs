@@ -1,5 +1,9 @@
 //! Reading label sets by their ID.
 
+use std::num::NonZeroUsize;
+
+use foldhash::fast::RandomState;
+use lru::LruCache;
 use rusqlite::Connection;
 
 use crate::Labels;
@@ -7,43 +11,58 @@ use crate::error::Result;
 use crate::varint::Numbers;
 
 /// Keys, units and cgroups recur; process IDs do not, and must not pile up.
-const MAX_CACHED_STRINGS: usize = 4096;
+const MAX_CACHED_STRINGS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+const LABEL_SET: &str = "SELECT data FROM label_set WHERE id = ?";
+const STRING: &str = "SELECT data FROM string WHERE id = ?";
 
 pub(crate) struct LabelSets<'a> {
     db: &'a Connection,
-    strings: foldhash::HashMap<u64, String>,
+    strings: LruCache<u64, String, RandomState>,
 }
 
 impl<'a> LabelSets<'a> {
     pub(crate) fn new(db: &'a Connection) -> Self {
-        Self { db, strings: Default::default() }
+        Self { db, strings: LruCache::with_hasher(MAX_CACHED_STRINGS, RandomState::default()) }
     }
 
     pub(crate) fn get(&mut self, id: u64) -> Result<Labels> {
-        let data = self.data("SELECT data FROM label_set WHERE id = ?", id)?;
+        let data = row_data(self.db, LABEL_SET, id)?;
         let mut strings = Numbers(&data);
         let mut labels = Labels::new();
         while let Some(key) = strings.next() {
-            labels.insert(self.string(key)?, self.string(strings.expect()?)?);
+            let key = self.string(key)?.to_owned();
+            labels.insert(key, self.string(strings.expect()?)?.to_owned());
         }
         Ok(labels)
     }
 
-    fn string(&mut self, id: u64) -> Result<String> {
-        if let Some(text) = self.strings.get(&id) {
-            return Ok(text.clone());
+    /// Which of `keys` the label set has. It reads no values, which seldom recur.
+    pub(crate) fn has_keys<const N: usize>(
+        &mut self,
+        id: u64,
+        keys: [&str; N],
+    ) -> Result<[bool; N]> {
+        let mut found = [false; N];
+        for key in Numbers(&row_data(self.db, LABEL_SET, id)?).step_by(2) {
+            let key = self.string(key)?;
+            if let Some(at) = keys.iter().position(|&wanted| wanted == key) {
+                found[at] = true;
+            }
         }
-        if self.strings.len() == MAX_CACHED_STRINGS {
-            self.strings.clear();
-        }
-        let data = self.data("SELECT data FROM string WHERE id = ?", id)?;
-        Ok(self.strings.entry(id).or_insert(String::from_utf8_lossy(&data).into_owned()).clone())
+        Ok(found)
     }
 
-    fn data(&self, sql: &str, id: u64) -> Result<Vec<u8>> {
-        if id == 0 {
-            return Ok(Vec::new());
-        }
-        Ok(self.db.prepare_cached(sql)?.query_row([id], |row| row.get(0))?)
+    fn string(&mut self, id: u64) -> Result<&str> {
+        let read = || {
+            row_data(self.db, STRING, id).map(|data| String::from_utf8_lossy(&data).into_owned())
+        };
+        self.strings.try_get_or_insert(id, read).map(String::as_str)
     }
+}
+
+fn row_data(db: &Connection, sql: &str, id: u64) -> Result<Vec<u8>> {
+    if id == 0 {
+        return Ok(Vec::new());
+    }
+    Ok(db.prepare_cached(sql)?.query_row([id], |row| row.get(0))?)
 }

@@ -5,40 +5,47 @@ use std::ops::Range;
 use profiler_model::{Profile, StackId};
 use rusqlite::Connection;
 
-use super::Dictionary;
-use super::frames::FrameRows;
-use super::places::Places;
+use super::frames::{FrameOutlines, FrameRows};
+use super::table::Dictionary;
+use super::wanted::WantedIds;
 use crate::error::{Problem, Result};
 use crate::varint::Numbers;
 
 /// The stacks that are to be read.
 #[derive(Default)]
-pub(crate) struct WantedStacks(Places);
+pub(crate) struct WantedStacks(WantedIds);
 
-/// Some stacks, as the rows that they are stored in. Stacks and frames are known by their place.
+/// Some stacks, as the rows that they are stored in. Stacks and frames are known by their slot.
 pub(crate) struct StackRows {
-    places: usize,
-    /// Callees before their callers: the place of a stack and its caller, and where its frames are.
-    rows: Vec<(u32, u32, Range<u32>)>,
+    slots: usize,
+    /// Callees come before their callers.
+    rows: Vec<PackedRow>,
     row_frames: Vec<u32>,
     frames: FrameRows,
 }
 
-pub(crate) struct Row<'a> {
+struct PackedRow {
+    stack: u32,
+    caller: u32,
+    /// A part of `StackRows::row_frames`.
+    frames: Range<u32>,
+}
+
+pub(crate) struct StackRow<'a> {
     pub(crate) stack: usize,
     pub(crate) caller: usize,
     pub(crate) frames: &'a [u32],
 }
 
 impl WantedStacks {
-    /// Returns the stack's place. The empty stack has place 0.
+    /// Returns the stack's slot. The empty stack has slot 0.
     pub(crate) fn want(&mut self, id: u64) -> u32 {
         self.0.want(id)
     }
 
     pub(crate) fn read(mut self, db: &Connection) -> Result<StackRows> {
-        let (mut rows, mut row_frames, mut frames) = (Vec::new(), Vec::new(), Places::default());
-        self.0.scan(db, Dictionary::Stack, |(id, place), data, stacks| {
+        let (mut rows, mut row_frames, mut frames) = (Vec::new(), Vec::new(), WantedIds::default());
+        self.0.scan(db, Dictionary::Stack, |(id, slot), data, stacks| {
             let mut numbers = Numbers(data);
             let caller = numbers.expect()?;
             if caller >= id {
@@ -51,11 +58,12 @@ impl WantedStacks {
                 }
                 row_frames.push(frames.want(frame));
             }
-            rows.push((place, stacks.want(caller), start..row_frames.len() as u32));
+            let frames = start..row_frames.len() as u32;
+            rows.push(PackedRow { stack: slot, caller: stacks.want(caller), frames });
             Ok(())
         })?;
         Ok(StackRows {
-            places: self.0.len(),
+            slots: self.0.len(),
             rows,
             row_frames,
             frames: FrameRows::read(db, frames)?,
@@ -64,36 +72,35 @@ impl WantedStacks {
 }
 
 impl StackRows {
-    /// The length of a table by the place of a stack.
+    /// The length of a table by the slot of a stack.
     pub(crate) fn len(&self) -> usize {
-        self.places
+        self.slots
     }
 
-    pub(crate) fn callers_first(&self) -> impl DoubleEndedIterator<Item = Row<'_>> {
-        self.rows.iter().rev().map(|row| Row::new(row, &self.row_frames))
+    pub(crate) fn callers_first(&self) -> impl DoubleEndedIterator<Item = StackRow<'_>> {
+        self.rows.iter().rev().map(|row| StackRow::new(row, &self.row_frames))
     }
 
-    /// By the place of a frame, the `key` of its function's name; none if it is inlined.
-    pub(crate) fn function_keys<K: Copy>(
+    pub(crate) fn frame_outlines<K: Copy>(
         &mut self,
         db: &Connection,
         key: impl Fn(&str) -> K,
-    ) -> Result<Vec<Option<K>>> {
-        self.frames.function_keys(db, key)
+    ) -> Result<FrameOutlines<K>> {
+        self.frames.outlines(db, key)
     }
 
     /// Leaves each row as many of its frames as `keep` says, which meets callers first.
-    pub(crate) fn cut(&mut self, mut keep: impl FnMut(Row) -> usize) {
+    pub(crate) fn cut(&mut self, mut keep: impl FnMut(StackRow) -> usize) {
         for row in self.rows.iter_mut().rev() {
-            row.2.end = row.2.start + keep(Row::new(row, &self.row_frames)) as u32;
+            row.frames.end = row.frames.start + keep(StackRow::new(row, &self.row_frames)) as u32;
         }
     }
 
-    /// Adds the stacks to `profile`, and returns them by place.
+    /// Adds the stacks to `profile`, and returns them by slot.
     pub(crate) fn add_to(self, db: &Connection, profile: &mut Profile) -> Result<Vec<StackId>> {
-        let rows = || self.rows.iter().rev().map(|row| Row::new(row, &self.row_frames));
+        let rows = || self.rows.iter().rev().map(|row| StackRow::new(row, &self.row_frames));
         let frames = self.frames.add_to(db, profile, rows().flat_map(|row| row.frames).copied())?;
-        let mut stacks = vec![StackId::default(); self.places];
+        let mut stacks = vec![StackId::default(); self.slots];
         for row in rows() {
             let push = |stack, &frame: &u32| profile.push_frame(stack, frames[frame as usize]);
             stacks[row.stack] = row.frames.iter().fold(stacks[row.caller], push);
@@ -102,8 +109,8 @@ impl StackRows {
     }
 }
 
-impl<'a> Row<'a> {
-    fn new((stack, caller, frames): &(u32, u32, Range<u32>), all_frames: &'a [u32]) -> Self {
+impl<'a> StackRow<'a> {
+    fn new(PackedRow { stack, caller, frames }: &PackedRow, all_frames: &'a [u32]) -> Self {
         let frames = &all_frames[frames.start as usize..frames.end as usize];
         Self { stack: *stack as usize, caller: *caller as usize, frames }
     }

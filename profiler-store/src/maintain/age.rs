@@ -13,7 +13,7 @@ use rusqlite::Connection;
 use crate::error::Result;
 use crate::time::{self, DAY};
 use crate::time_set::TimeSet;
-use crate::window::Window;
+use crate::window::WindowRow;
 
 /// How long the store must be in use after a pause before the pause counts.
 pub(super) const PROBATION: i64 = 7 * DAY;
@@ -28,15 +28,15 @@ pub(super) struct Ages {
 }
 
 pub(super) struct Aged {
-    pub(super) window: Window,
+    pub(super) window: WindowRow,
     /// The least age that the windows after it prove.
     age: i64,
 }
 
 impl Ages {
     pub(super) fn read(db: &Connection, now: i64, max_age: Duration) -> Result<Self> {
-        let mut summaries = HashMap::<i64, Vec<Window>>::default();
-        for summary in Window::select(db, "children > 0", [])? {
+        let mut summaries = HashMap::<i64, Vec<WindowRow>>::default();
+        for summary in WindowRow::select(db, "children > 0", [])? {
             if let Some(parent) = summary.parent {
                 summaries.entry(parent).or_default().push(summary);
             }
@@ -77,8 +77,8 @@ impl Ages {
 }
 
 /// The windows without a parent, from the last that was written to the first.
-fn roots_from_newest(db: &Connection) -> Result<Vec<Window>> {
-    let mut roots = Window::select(db, "parent IS NULL", [])?;
+fn roots_from_newest(db: &Connection) -> Result<Vec<WindowRow>> {
+    let mut roots = WindowRow::select(db, "parent IS NULL", [])?;
     if roots.iter().any(|root| root.sequence.is_none()) {
         estimate_sequences(db, &mut roots)?;
     }
@@ -88,7 +88,7 @@ fn roots_from_newest(db: &Connection) -> Result<Vec<Window>> {
 
 /// Summaries of the first release have no sequence number. Each gets one by its place in its
 /// recording.
-fn estimate_sequences(db: &Connection, roots: &mut [Window]) -> Result<()> {
+fn estimate_sequences(db: &Connection, roots: &mut [WindowRow]) -> Result<()> {
     let sql = "SELECT first_sequence, last_sequence, recorded FROM recording WHERE id = ?";
     let mut query = db.prepare_cached(sql)?;
     roots.sort_by_key(|root| (root.recording, root.tier, Reverse(root.id)));

@@ -6,11 +6,12 @@ use foldhash::HashSet;
 use rusqlite::{Connection, params};
 
 use super::age::{Ages, PROBATION};
-use super::{Chore, IN_CARE, Notices};
+use super::maintenance::{MAINTAINED, Maintenance};
+use super::notices::Notices;
 use crate::database::number;
 use crate::error::Result;
 use crate::time;
-use crate::window::{HOUR_TIER, Window};
+use crate::window::{HOUR_TIER, WindowRow};
 
 /// Left for the write-ahead log, and 3% more for what is written between two calls.
 const LOG_BYTES: u64 = 2_000_000;
@@ -19,7 +20,7 @@ const MIN_HISTORY_PERCENT: u64 = 10;
 /// A step ends with the window that takes it past this many, counting their children.
 const WINDOWS_A_STEP: usize = 256;
 
-impl Chore<'_> {
+impl Maintenance<'_> {
     /// Deletes some windows or the children of some, if any are too old.
     pub(super) fn expire_by_age(&self, notices: &mut Notices) -> Result<bool> {
         let keep = self.retention;
@@ -37,9 +38,8 @@ impl Chore<'_> {
         let mut deleted = 0;
         for aged in ages.windows.iter().filter(|aged| aged.window.parent.is_none()) {
             if !ages.is_older(aged, keep.max_age) {
-                let is_service = self.care.1;
                 notices.spared.is_met |=
-                    is_service && aged.window.end < long_ago.saturating_sub(PROBATION);
+                    self.is_service && aged.window.end < long_ago.saturating_sub(PROBATION);
             } else if deleted < WINDOWS_A_STEP {
                 self.delete(&aged.window)?;
                 notices.too_old.add(&aged.window);
@@ -85,7 +85,7 @@ impl Chore<'_> {
         let ages = self.ages()?;
         let from_oldest = || ages.windows.iter().map(|aged| &aged.window);
         for tier in tiers.into_iter().take_while(|&tier| tier != 3) {
-            let has_detail = |one: &&Window| one.children > 0 && one.tier == tier as u8 + 1;
+            let has_detail = |one: &&WindowRow| one.children > 0 && one.tier == tier as u8 + 1;
             if let Some(summary) = from_oldest().find(has_detail) {
                 notices.lost_detail.is_met = true;
                 return self.delete_children(summary).map(|()| true);
@@ -93,7 +93,7 @@ impl Chore<'_> {
         }
         let newest = Some(number(self.db, "SELECT windows_written FROM store")?);
         let may_go =
-            |one: &&Window| one.parent.is_none() && (one.tier > 0 || one.sequence != newest);
+            |one: &&WindowRow| one.parent.is_none() && (one.tier > 0 || one.sequence != newest);
         let Some(oldest) = from_oldest().find(may_go) else { return Ok(false) };
         notices.no_room.add(oldest);
         self.delete(oldest).map(|()| true)
@@ -103,10 +103,10 @@ impl Chore<'_> {
     fn bytes_by_tier(&self) -> Result<[u64; 4]> {
         let mut query = self.db.prepare_cached(&format!(
             "SELECT iif(parent IS NOT NULL OR recording = ?1 AND tier < ?3, tier, 3), sum(bytes)
-             FROM window WHERE recording IN ({IN_CARE}) GROUP BY 1"
+             FROM window WHERE recording IN ({MAINTAINED}) GROUP BY 1"
         ))?;
         let mut bytes = [0; 4];
-        let with = params![self.care.0, self.care.1, self.top_tier()];
+        let with = params![self.recording, self.is_service, self.top_tier()];
         for row in query.query_map(with, |row| <(usize, u64)>::try_from(row))? {
             let (tier, sum) = row?;
             bytes[tier.min(3)] = sum;
@@ -116,17 +116,18 @@ impl Chore<'_> {
 
     /// Whether the store holds recordings that this recorder may not delete.
     fn has_others(&self) -> Result<bool> {
-        let sql = format!("SELECT 1 FROM recording WHERE id NOT IN ({IN_CARE})");
-        Ok(self.db.prepare_cached(&sql)?.exists(self.care)?)
+        let sql = format!("SELECT 1 FROM recording WHERE id NOT IN ({MAINTAINED})");
+        Ok(self.db.prepare_cached(&sql)?.exists((self.recording, self.is_service))?)
     }
 
-    /// Of the windows that this recorder looks after. All windows are evidence.
+    /// The ages of the windows that this recorder looks after. All windows are evidence.
     fn ages(&self) -> Result<Ages> {
-        let mut query = self.db.prepare_cached(IN_CARE)?;
-        let in_care: HashSet<i64> =
-            query.query_map(self.care, |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let mut query = self.db.prepare_cached(MAINTAINED)?;
+        let maintained: HashSet<i64> = query
+            .query_map((self.recording, self.is_service), |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
         let mut ages = Ages::read(self.db, self.now, self.retention.max_age)?;
-        ages.windows.retain(|aged| in_care.contains(&aged.window.recording));
+        ages.windows.retain(|aged| maintained.contains(&aged.window.recording));
         Ok(ages)
     }
 
@@ -134,18 +135,18 @@ impl Chore<'_> {
     fn has_outside(&self, condition: &str, limit: Duration) -> Result<bool> {
         let before = self.now.saturating_sub(time::length(limit));
         let select =
-            format!("SELECT 1 FROM window WHERE {condition} AND +recording IN ({IN_CARE})");
+            format!("SELECT 1 FROM window WHERE {condition} AND +recording IN ({MAINTAINED})");
         let sql = format!("{select} AND end < ?3 UNION ALL {select} AND end > ?4");
-        let with = params![self.care.0, self.care.1, before, self.now];
+        let with = params![self.recording, self.is_service, before, self.now];
         Ok(self.db.prepare_cached(&sql)?.exists(with)?)
     }
 
-    fn delete(&self, window: &Window) -> Result<()> {
+    fn delete(&self, window: &WindowRow) -> Result<()> {
         self.db.prepare_cached("DELETE FROM window WHERE id = ?")?.execute([window.id])?;
         count_as_garbage(self.db, &[*window])
     }
 
-    fn delete_children(&self, summary: &Window) -> Result<()> {
+    fn delete_children(&self, summary: &WindowRow) -> Result<()> {
         let id = [summary.id];
         self.db.prepare_cached("DELETE FROM window WHERE parent = ?")?.execute(id)?;
         self.db.prepare_cached("UPDATE window SET children = 0 WHERE id = ?")?.execute(id)?;
@@ -153,19 +154,19 @@ impl Chore<'_> {
         if summary.tier == HOUR_TIER { count_as_garbage(self.db, &[*summary]) } else { Ok(()) }
     }
 
-    /// Those that ended and have lost all their windows, or that were killed long ago.
+    /// Deletes the recordings that have no windows left, once they have ended or were killed long ago.
     fn forget_empty_recordings(&self, long_ago: i64) -> Result<bool> {
         let mut delete = self.db.prepare_cached(&format!(
-            "DELETE FROM recording AS this WHERE id IN ({IN_CARE}) AND id != ?1
+            "DELETE FROM recording AS this WHERE id IN ({MAINTAINED}) AND id != ?1
              AND (finished AND recorded > 0 OR alive_until < ?3)
              AND NOT EXISTS (SELECT 1 FROM window WHERE parent IS NULL AND recording = this.id)"
         ))?;
-        Ok(delete.execute(params![self.care.0, self.care.1, long_ago])? > 0)
+        Ok(delete.execute(params![self.recording, self.is_service, long_ago])? > 0)
     }
 }
 
 /// Notes that dictionary rows of these windows may be unused now.
-pub(super) fn count_as_garbage(db: &Connection, windows: &[Window]) -> Result<()> {
+pub(super) fn count_as_garbage(db: &Connection, windows: &[WindowRow]) -> Result<()> {
     let samples = windows.iter().fold(0u64, |sum, window| sum.saturating_add(window.count));
     let sql = "UPDATE store SET garbage = garbage + ?";
     db.prepare_cached(sql)?.execute([samples.min(1 << 48)])?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::range::describe_length;
 use crate::time;
-use crate::window::Window;
+use crate::window::WindowRow;
 
 #[derive(Default)]
 pub(crate) struct Notices {
@@ -31,7 +31,7 @@ pub(super) struct Once {
 }
 
 impl Notices {
-    pub(super) fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.too_old.merge(other.too_old);
         self.no_room.merge(other.no_room);
         self.lost_detail.is_met |= other.lost_detail.is_met;
@@ -52,7 +52,7 @@ impl Notices {
 }
 
 impl Deleted {
-    pub(super) fn add(&mut self, window: &Window) {
+    pub(super) fn add(&mut self, window: &WindowRow) {
         self.merge(Self {
             span: Some((window.start, window.end)),
             duration: time::duration(window.duration),

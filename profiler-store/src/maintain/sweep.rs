@@ -3,15 +3,15 @@
 //! Recorders go on writing between the steps, and may take an unused row up again. So each step
 //! first marks what the windows and rows that are new since the last step refer to.
 
+use roaring::RoaringTreemap;
 use rusqlite::Connection;
 
-use super::id_set::IdSet;
 use crate::database::number;
 use crate::dictionary::Dictionary;
 use crate::error::Result;
 use crate::samples;
 use crate::varint::Numbers;
-use crate::window::QUALITY;
+use crate::window::Part;
 
 const BYTES_A_STEP: usize = 2 << 20;
 const ROWS_A_STEP: usize = 4096;
@@ -19,12 +19,12 @@ const ROWS_A_STEP: usize = 4096;
 pub(super) struct Sweep {
     /// The store's count of garbage when the sweep began.
     garbage: u64,
-    /// By dictionary.
-    used: [IdSet; 4],
+    /// For each dictionary, the IDs that are in use.
+    used: [RoaringTreemap; 4],
     /// By dictionary: the rows above this are new, and what they refer to is not marked yet.
     newest_seen: [u64; 4],
     last_window_marked: i64,
-    /// The place in `Dictionary::ALL` that is being swept.
+    /// The index in `Dictionary::ALL` that is being swept.
     sweeping: usize,
     /// Its rows from this ID up are done. Going down, a stack is met before the one it continues.
     swept_from: u64,
@@ -72,25 +72,39 @@ impl Sweep {
 
     /// Returns whether it has got through all of them.
     fn mark_windows(&mut self, db: &Connection) -> Result<bool> {
-        let sql = "SELECT window, data FROM part WHERE window > ? AND kind != ? ORDER BY window";
+        let sql = "SELECT window, kind, rowid FROM part WHERE window > ? ORDER BY window";
         let mut query = db.prepare_cached(sql)?;
-        let mut parts = query.query((self.last_window_marked, QUALITY))?;
+        let mut read = db.prepare_cached("SELECT data FROM part WHERE rowid = ?")?;
+        let mut parts = query.query([self.last_window_marked])?;
         let mut bytes = 0;
-        while let Some(part) = parts.next()? {
-            let window = part.get(0)?;
+        while let Some(row) = parts.next()? {
+            let (window, part, rowid): (i64, Part, i64) = row.try_into()?;
             if bytes > BYTES_A_STEP && window != self.last_window_marked {
                 return Ok(false);
             }
-            let blob = part.get_ref(1)?.as_blob()?;
-            samples::for_each(blob, |entry| {
-                self.used[Dictionary::Stack as usize].insert(entry.stack);
-                self.used[Dictionary::LabelSet as usize].insert(entry.labels);
-            })?;
-            // Even an empty part takes time to read.
-            bytes += blob.len() + 1024;
+            if part.keeps_dictionary_rows() {
+                let blob: Vec<u8> = read.query_row([rowid], |row| row.get(0))?;
+                self.mark_samples(&blob)?;
+                // Even an empty part takes time to read.
+                bytes += blob.len() + 1024;
+            }
             self.last_window_marked = window;
         }
         Ok(true)
+    }
+
+    fn mark_samples(&mut self, blob: &[u8]) -> Result<()> {
+        samples::for_each_label_set(blob, |id| {
+            self.used[Dictionary::LabelSet as usize].insert(id);
+            Ok(())
+        })?;
+        let mut last_stack = 0;
+        samples::for_each(blob, |entry| {
+            if entry.stack != last_stack {
+                last_stack = entry.stack;
+                self.used[Dictionary::Stack as usize].insert(entry.stack);
+            }
+        })
     }
 
     fn mark_new_rows(&mut self, db: &Connection) -> Result<()> {
@@ -116,7 +130,8 @@ impl Sweep {
         let mut rows = query.query((self.swept_from, ROWS_A_STEP))?;
         let (mut unused, mut seen) = (Vec::new(), 0);
         while let Some(row) = rows.next()? {
-            (self.swept_from, seen) = (row.get(0)?, seen + 1);
+            self.swept_from = row.get(0)?;
+            seen += 1;
             if self.used[dictionary as usize].contains(self.swept_from) {
                 self.mark_references(dictionary, row.get_ref(1)?.as_blob()?);
             } else {
@@ -131,7 +146,8 @@ impl Sweep {
             db.prepare_cached("UPDATE store SET sweeps = sweeps + 1")?.execute([])?;
         }
         if seen < ROWS_A_STEP {
-            (self.sweeping, self.swept_from) = (self.sweeping + 1, i64::MAX as u64);
+            self.sweeping += 1;
+            self.swept_from = i64::MAX as u64;
         }
         Ok(())
     }

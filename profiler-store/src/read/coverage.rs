@@ -1,25 +1,34 @@
 //! Snapping a range to the stored windows, and saying what they do not cover.
 
 use crate::time::{nanoseconds, span};
-use crate::window::{MAX_SEAM, Window};
+use crate::window::{MAX_SEAM, WindowRow};
 use crate::{Note, TimeRange};
 
 /// From the first start to the last end.
-pub(super) fn extent<'a>(windows: impl Iterator<Item = &'a Window>) -> Option<(i64, i64)> {
+pub(super) fn extent<'a>(windows: impl Iterator<Item = &'a WindowRow>) -> Option<(i64, i64)> {
     windows.map(|window| (window.start, window.end)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
 /// Of the windows that touch `range`, those whose middle is in it, so that neighbouring ranges
 /// share none. A range too short to hold any middle keeps all.
-pub(super) fn snap(touching: &[Window], range: &TimeRange) -> Vec<Window> {
+pub(super) fn snap(touching: &[WindowRow], range: &TimeRange) -> Vec<WindowRow> {
     let range = nanoseconds(range.start)..nanoseconds(range.end);
     let inside: Vec<_> =
         touching.iter().filter(|window| range.contains(&window.middle())).copied().collect();
     if inside.is_empty() { touching.to_vec() } else { inside }
 }
 
+/// Where some spans of time fall short of `range`, or exceed it. They are in order of start, and a
+/// recorder may still be filling a window of `usual_window` after the last.
+pub fn coverage_notes(spans: &[(i64, i64)], usual_window: i64, range: &TimeRange) -> Vec<Note> {
+    let as_window =
+        |&(start, end)| WindowRow { start, end, duration: usual_window, ..WindowRow::default() };
+    let windows: Vec<_> = spans.iter().map(as_window).collect();
+    notes(&windows, &windows, range)
+}
+
 /// `touching` is in order of start, and `chosen` is what [`snap`] made of it.
-pub(crate) fn notes(touching: &[Window], chosen: &[Window], range: &TimeRange) -> Vec<Note> {
+pub(super) fn notes(touching: &[WindowRow], chosen: &[WindowRow], range: &TimeRange) -> Vec<Note> {
     let (start, end) = (nanoseconds(range.start), nanoseconds(range.end));
     let mut notes = Vec::new();
     if let Some((first, last)) = extent(chosen.iter())

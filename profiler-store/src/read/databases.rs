@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use rusqlite::Connection;
 
-/// [`crate::window::Window::folder`] is a place in this list.
+/// [`crate::window::WindowRow::folder`] is an index into this list.
 pub(crate) struct Databases<'a> {
     all: Vec<&'a Connection>,
     last_used: Cell<usize>,
@@ -21,8 +21,13 @@ impl<'a> Databases<'a> {
 
     /// Call it right before each use, so that an error is blamed on the right store.
     pub(super) fn get(&self, folder: usize) -> &'a Connection {
-        self.last_used.set(folder);
+        self.note_use(folder);
         self.all[folder]
+    }
+
+    /// As [`Self::get`], for those who hold the connection already.
+    pub(super) fn note_use(&self, folder: usize) {
+        self.last_used.set(folder);
     }
 
     pub(crate) fn last_used(&self) -> usize {

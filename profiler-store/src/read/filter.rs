@@ -4,41 +4,38 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use profiler_model::TimeKind;
 
 use super::Databases;
 use crate::dictionary::LabelSets;
 use crate::error::Result;
 use crate::{Labels, Selection};
 
-pub(crate) const NONE_PASSES_ALL: &str =
-    "no sample passes all the label filters together; drop one";
-pub(crate) const NO_WAITS: &str =
-    "waiting was not recorded; record again with `profilerd --off-cpu`";
+/// The error for label filters that each match some sample, and none together.
+pub const NONE_PASSES_ALL: &str = "no sample passes all the label filters together; drop one";
+/// The error for a selection that needs waits, and has none.
+pub const NO_WAITS: &str = "waiting was not recorded; record again with `profilerd --off-cpu`";
 /// How many of a label's values an error lists.
-pub(crate) const MAX_EXAMPLES: usize = 8;
+pub const MAX_EXAMPLES: usize = 8;
 
 /// Label sets of one folder that are left equal are all known by the ID of the first.
-pub(super) struct Filter<'a> {
+pub(super) struct LabelFilter<'a> {
     selection: &'a Selection,
-    folders: Vec<Verdicts<'a>>,
+    folders: Vec<FolderLabels<'a>>,
     /// For each filter, whether any label set passed it, and some values of those that did not.
     misses: Vec<(bool, BTreeSet<String>)>,
-    has_seen_kind: bool,
-    has_seen_scheduler: bool,
 }
 
 /// What has become of the label sets of one folder.
-struct Verdicts<'a> {
+struct FolderLabels<'a> {
     label_sets: LabelSets<'a>,
     by_id: HashMap<u64, Option<u64>>,
     first_with: HashMap<Rc<Labels>, u64>,
     kept: HashMap<u64, Rc<Labels>>,
 }
 
-impl<'a> Filter<'a> {
+impl<'a> LabelFilter<'a> {
     pub(super) fn new(databases: &Databases<'a>, selection: &'a Selection) -> Self {
-        let verdicts = |folder| Verdicts {
+        let of_folder = |folder| FolderLabels {
             label_sets: LabelSets::new(databases.get(folder)),
             by_id: HashMap::default(),
             first_with: HashMap::default(),
@@ -46,31 +43,26 @@ impl<'a> Filter<'a> {
         };
         Self {
             selection,
-            folders: databases.folders().map(verdicts).collect(),
+            folders: databases.folders().map(of_folder).collect(),
             misses: vec![Default::default(); selection.filters.len()],
-            has_seen_kind: false,
-            has_seen_scheduler: false,
         }
     }
 
     pub(super) fn apply(&mut self, folder: usize, id: u64) -> Result<Option<u64>> {
-        if let Some(&verdict) = self.folders[folder].by_id.get(&id) {
-            return Ok(verdict);
+        if let Some(&kept_as) = self.folders[folder].by_id.get(&id) {
+            return Ok(kept_as);
         }
         let mut labels = self.folders[folder].label_sets.get(id)?;
-        let is_of_kind = self.selection.kind.includes(|key| labels.contains_key(key));
-        self.has_seen_kind |= is_of_kind;
-        self.has_seen_scheduler |= !TimeKind::Cpu.includes(|key| labels.contains_key(key));
-        let verdict = (is_of_kind && self.passes(&labels)).then(|| {
+        let kept_as = self.passes(&labels).then(|| {
             labels.retain(|key, _| self.selection.needs(key));
-            let Verdicts { first_with, kept, .. } = &mut self.folders[folder];
+            let FolderLabels { first_with, kept, .. } = &mut self.folders[folder];
             *first_with.entry(Rc::new(labels)).or_insert_with_key(|labels| {
                 kept.insert(id, labels.clone());
                 id
             })
         });
-        self.folders[folder].by_id.insert(id, verdict);
-        Ok(verdict)
+        self.folders[folder].by_id.insert(id, kept_as);
+        Ok(kept_as)
     }
 
     /// What is left of a label set that `apply` returned.
@@ -80,11 +72,8 @@ impl<'a> Filter<'a> {
 
     /// Passes `answer` on, unless there were samples and the filters rejected them all.
     pub(super) fn check<T>(&self, answer: T) -> Result<T, String> {
-        let needs_waits = matches!(self.selection.kind, TimeKind::OffCpu | TimeKind::Wall);
-        if needs_waits && !self.has_seen_scheduler {
-            return Err(NO_WAITS.to_owned());
-        }
-        if !self.has_seen_kind || self.folders.iter().any(|folder| !folder.kept.is_empty()) {
+        let has_samples = self.folders.iter().any(|folder| !folder.by_id.is_empty());
+        if !has_samples || self.folders.iter().any(|folder| !folder.kept.is_empty()) {
             return Ok(answer);
         }
         let mut filters = self.selection.filters.iter().zip(&self.misses);
@@ -108,7 +97,8 @@ impl<'a> Filter<'a> {
     }
 }
 
-pub(crate) fn no_match(key: &str, value: &str, seen: &BTreeSet<String>) -> String {
+/// The error for a label filter that matches nothing. `seen` are values that the label has.
+pub fn no_match(key: &str, value: &str, seen: &BTreeSet<String>) -> String {
     let (key, value) = (key.escape_debug(), value.escape_debug());
     if seen.is_empty() {
         return format!("{key}={value} matches nothing: no sample has the label {key}");

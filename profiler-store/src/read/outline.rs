@@ -1,45 +1,51 @@
 //! Cutting stacks where they grow too narrow to draw, before they are ever built.
 //!
 //! Most distinct stacks of a long range are rare, and building their tree takes far longer than
-//! reading them. Instead, the cost of each path is added to a slot that its hash picks. Paths that
-//! share a slot only seem wider than they are, so nothing that could be seen is cut.
+//! reading them. Instead, the cost of each path is added to a bucket that its hash picks. Paths that
+//! share a bucket only seem wider than they are, so nothing that could be seen is cut.
 
 use std::num::NonZeroU32;
 
+use profiler_model::quality::{Path, Tally};
+use profiler_model::{Cost, Losses, Quality};
 use rusqlite::Connection;
 use twox_hash::XxHash3_64;
 
 use crate::Outline;
-use crate::dictionary::StackRows;
+use crate::dictionary::{FrameOutlines, StackRows};
 use crate::error::Result;
 
-/// Of a name or a path.
+/// The hash of a name or a path.
 type Hash = NonZeroU32;
-/// It is rounded up, and saturates: all that matters is whether it reaches `NARROWEST`.
+/// A width is rounded up, and saturates: all that matters is whether it reaches `NARROWEST`.
 type Width = u16;
 
 const NARROWEST: Width = 1 << 15;
-const SLOT_BITS: u32 = 17;
+const BUCKET_BITS: u32 = 17;
 
-/// `costs` are those of the samples, each with the place of its stack.
+/// `costs` are those of the samples, each with the slot of its stack. Returns the quality that the
+/// stacks had before they were cut.
 pub(super) fn cut(
     db: &Connection,
     rows: &mut StackRows,
     outline: &Outline,
-    costs: impl Iterator<Item = (usize, u64)> + Clone,
-) -> Result<()> {
-    // Inlined frames make no step: a report may take them out, and so join paths that they part.
-    let steps = rows.function_keys(db, |name| {
+    costs: impl Iterator<Item = (usize, Cost)> + Clone,
+    losses: Losses,
+) -> Result<Quality> {
+    let frames = rows.frame_outlines(db, |name| {
         Hash::MIN | XxHash3_64::oneshot((outline.drawn_name)(name).as_bytes()) as u32
     })?;
-    let widths = widths(rows, outline.min_share, costs);
-    let mut slots: Vec<Width> = vec![0; 1 << SLOT_BITS];
+    let quality = quality(rows, &frames, costs.clone(), losses);
+    // Inlined frames make no step: a report may take them out, and so join paths that they part.
+    let steps = frames.keys;
+    let widths = widths(rows, outline.min_share, costs.map(|(stack, cost)| (stack, cost.value)));
+    let mut buckets: Vec<Width> = vec![0; 1 << BUCKET_BITS];
     let mut paths = vec![Some(Hash::MIN); rows.len()];
     for row in rows.callers_first() {
         let (mut path, width) = (paths[row.caller].unwrap_or(Hash::MIN), widths[row.stack]);
         for step in row.frames.iter().filter_map(|&frame| steps[frame as usize]) {
             path = extend(path, step);
-            slots[slot(path)] = slots[slot(path)].saturating_add(width);
+            buckets[bucket(path)] = buckets[bucket(path)].saturating_add(width);
         }
         paths[row.stack] = Some(path);
     }
@@ -49,7 +55,7 @@ pub(super) fn cut(
         let is_wide = |path: &mut Hash, frame: u32| {
             steps[frame as usize].is_none_or(|step| {
                 *path = extend(*path, step);
-                slots[slot(*path)] >= NARROWEST
+                buckets[bucket(*path)] >= NARROWEST
             })
         };
         let kept = paths[row.caller].map_or(0, |mut path| {
@@ -60,10 +66,36 @@ pub(super) fn cut(
         }
         kept
     });
-    Ok(())
+    Ok(quality)
 }
 
-/// By the place of a stack, its width with that of all that continue it.
+fn quality(
+    rows: &StackRows,
+    frames: &FrameOutlines<Hash>,
+    costs: impl Iterator<Item = (usize, Cost)> + Clone,
+    losses: Losses,
+) -> Quality {
+    let mut passing = vec![0_u64; rows.len()];
+    for (stack, cost) in costs.clone() {
+        passing[stack] = passing[stack].saturating_add(cost.count);
+    }
+    for row in rows.callers_first().rev() {
+        passing[row.caller] = passing[row.caller].saturating_add(passing[row.stack]);
+    }
+    let mut tally = Tally::new(frames.facts.iter().copied());
+    let mut paths = vec![Path::default(); rows.len()];
+    for row in rows.callers_first() {
+        let samples = passing[row.stack];
+        let step = |path, &frame: &u32| tally.step(path, frame as usize, samples);
+        paths[row.stack] = row.frames.iter().fold(paths[row.caller], step);
+    }
+    for (stack, cost) in costs {
+        tally.end(paths[stack], cost.count);
+    }
+    tally.finish(losses, |module| &frames.module_names[module as usize])
+}
+
+/// By the slot of a stack, its width with that of all that continue it.
 fn widths(
     rows: &StackRows,
     min_share: f64,
@@ -86,6 +118,6 @@ fn extend(path: Hash, step: Hash) -> Hash {
     Hash::MIN | (both.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
-fn slot(path: Hash) -> usize {
-    (path.get() >> (32 - SLOT_BITS)) as usize
+fn bucket(path: Hash) -> usize {
+    (path.get() >> (32 - BUCKET_BITS)) as usize
 }

@@ -10,17 +10,16 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use profiler_model::Cost;
-use rusqlite::Connection;
+use profiler_model::{Aggregation, SampleType};
 
 use super::Databases;
-use super::watchlist::{self, Match, Measure, Total, Watchlist, Watchlists};
-use crate::catalog::Listed;
+use super::processes::{self, Match, ProcessReader, SeriesTotals, Total, WindowProcesses};
+use super::shares::Shares;
+use crate::catalog::RecordingRow;
 use crate::error::Result;
-use crate::samples::{self, Encoder};
 use crate::time::SECOND;
 use crate::time_set::TimeSet;
-use crate::window::{Key, MAX_SEAM, Window};
+use crate::window::{MAX_SEAM, RowKey, WindowRow};
 use crate::{Kind, Note};
 
 /// A window that juts out of an overlap by less than this has nothing of its own worth estimating.
@@ -28,54 +27,71 @@ const NEGLIGIBLE: i64 = SECOND / 100;
 
 #[derive(Default)]
 pub(super) struct Overlap {
-    /// By window, for each that has a higher recording beside it.
-    cuts: HashMap<Key, Cut>,
+    /// One for each window that has a higher recording beside it.
+    deductions: HashMap<RowKey, Deduction>,
     hidden_samples: f64,
     estimated_samples: f64,
     clock_set_back: bool,
     has_unrelated_namespaces: bool,
 }
 
-struct Cut {
-    /// By label set: the share of its cost that counts. Those that are not here count in full.
-    shares: HashMap<u64, f64>,
+/// What a window loses to the higher recordings beside it.
+struct Deduction {
+    shares: HashMap<SampleType, Shares>,
     /// How long higher recordings ran beside the window.
     shared_time: i64,
 }
 
 /// The windows of one higher recording that lie beside a window, each with how it recognizes that
 /// window's processes.
-type Rival = Vec<(Rc<Watchlist>, Match)>;
+type HigherWindows = Vec<(Rc<WindowProcesses>, Match)>;
 
 impl Overlap {
     /// `around` holds the `chosen` windows and their neighbours, in order of start. Without those,
     /// the edge of the range would look like the end of an overlap.
     pub(super) fn find(
         databases: &Databases,
-        chosen: &[Window],
-        around: &[Window],
-        recordings: &HashMap<Key, Listed>,
+        chosen: &[WindowRow],
+        around: &[WindowRow],
+        recordings: &HashMap<RowKey, RecordingRow>,
     ) -> Result<Self> {
         let mut overlap = Self::default();
-        let is_chosen: HashSet<Key> = chosen.iter().map(Window::key).collect();
+        let is_chosen: HashSet<RowKey> = chosen.iter().map(WindowRow::key).collect();
         let pairs = overlap.simultaneous(around, &is_chosen, recordings);
-        let mut watchlists = Watchlists::new(databases);
-        for (window, higher) in rank(databases, chosen, &pairs, recordings)? {
-            let own = watchlists.of(window)?;
-            let host = |window: &Window| &recordings[&window.recording_key()].recording.host;
-            let mut rivals = BTreeMap::<Key, Rival>::new();
-            for other in higher.iter().filter(|other| host(other) == host(window)) {
-                let theirs = watchlists.of(other)?;
-                let matching = theirs.matching(&own);
+        if pairs.is_empty() {
+            return Ok(overlap);
+        }
+        let mut reader = ProcessReader::new(databases);
+        for (window, higher) in rank(&mut reader, chosen, &pairs, recordings)? {
+            let own = reader.of(window)?;
+            let host = |window: &WindowRow| &recordings[&window.recording_key()].recording.host;
+            let mut by_recording = BTreeMap::<RowKey, HigherWindows>::new();
+            for other in &higher {
+                let theirs = reader.of(other)?;
+                let is_same_host = host(other) == host(window);
+                let matching = if is_same_host { theirs.matching(&own) } else { Match::Nothing };
                 overlap.has_unrelated_namespaces |= matching == Match::Unrelated;
-                rivals.entry(other.recording_key()).or_default().push((theirs, matching));
+                by_recording.entry(other.recording_key()).or_default().push((theirs, matching));
             }
-            let shares = overlap.shares(&own, &rivals.into_values().collect::<Vec<_>>());
-            if is_chosen.contains(&window.key()) {
-                overlap.count(&own, &shares);
+            let mut shares = HashMap::default();
+            for series in &own.series {
+                // A recorder of CPU time alone does not stand in for one of waits.
+                let sample_type = &series.measure.sample_type;
+                let has_type = |windows: &&HigherWindows| {
+                    windows.iter().any(|(theirs, _)| theirs.series_of(sample_type).is_some())
+                };
+                let higher: Vec<_> = by_recording.values().filter(has_type).collect();
+                let of_series = match sample_type.aggregation {
+                    Aggregation::Sum => overlap.shares_of_sum(&own, series, &higher),
+                    Aggregation::Level => overlap.shares_of_level(&own, series, &higher),
+                };
+                if is_chosen.contains(&window.key()) {
+                    overlap.count(series, &of_series);
+                }
+                shares.insert(sample_type.clone(), of_series);
             }
             let shared_time = shared_time(window, higher);
-            overlap.cuts.insert(window.key(), Cut { shares, shared_time });
+            overlap.deductions.insert(window.key(), Deduction { shares, shared_time });
         }
         Ok(overlap)
     }
@@ -83,11 +99,11 @@ impl Overlap {
     /// The pairs of windows that were recorded at the same time, and not just dated so.
     fn simultaneous<'a>(
         &mut self,
-        windows: &'a [Window],
-        is_chosen: &HashSet<Key>,
-        recordings: &HashMap<Key, Listed>,
-    ) -> Vec<[&'a Window; 2]> {
-        let ran_together = |a: &Window, b: &Window| {
+        windows: &'a [WindowRow],
+        is_chosen: &HashSet<RowKey>,
+        recordings: &HashMap<RowKey, RecordingRow>,
+    ) -> Vec<[&'a WindowRow; 2]> {
+        let ran_together = |a: &WindowRow, b: &WindowRow| {
             let [first, second] = [a, b].map(|one| recordings[&one.recording_key()].sequences);
             // Only the clock relates the windows of two stores.
             a.folder != b.folder
@@ -107,47 +123,79 @@ impl Overlap {
         pairs
     }
 
-    /// For each label set of `own` that a rival covers, the share of its cost that counts.
-    fn shares(&self, own: &Watchlist, rivals: &[Rival]) -> HashMap<u64, f64> {
-        let mut groups = BTreeMap::<(Vec<usize>, Measure), Vec<&Total>>::new();
-        for total in &own.totals {
-            let measure = total.process.measure;
-            // A process that only one of a rival's windows covers began or ended there.
-            let covers = |&rival: &usize| {
-                let mut windows = rivals[rival].iter();
-                // A recorder of CPU time alone does not stand in for one of waits.
-                (measure == Measure::Cpu || windows.clone().any(|(theirs, _)| theirs.has_waits))
-                    && windows.any(|(theirs, matching)| theirs.covers(&total.process, *matching))
-            };
-            let covering: Vec<usize> = (0..rivals.len()).filter(covers).collect();
+    fn shares_of_sum(
+        &self,
+        own: &WindowProcesses,
+        series: &SeriesTotals,
+        higher: &[&HigherWindows],
+    ) -> Shares {
+        let mut groups = BTreeMap::<Vec<usize>, Vec<&Total>>::new();
+        for total in &series.totals {
+            let covering: Vec<_> =
+                (0..higher.len()).filter(|&at| covers(higher[at], total)).collect();
             if !covering.is_empty() {
-                groups.entry((covering, measure)).or_default().push(total);
+                groups.entry(covering).or_default().push(total);
             }
         }
-        let mut shares = HashMap::default();
-        for ((covering, measure), totals) in groups {
-            let higher = covering.iter().flat_map(|&rival| &rivals[rival]);
-            let higher: Vec<&Watchlist> = higher.map(|(theirs, _)| &**theirs).collect();
-            let shared = shared_time(&own.window, higher.iter().map(|theirs| &theirs.window));
+        let mut shares = Shares::whole(&series.measure);
+        for (covering, totals) in groups {
+            let windows = covering.iter().flat_map(|&at| higher[at]);
+            let windows: Vec<&WindowProcesses> = windows.map(|(theirs, _)| &**theirs).collect();
+            let shared = shared_time(&own.window, windows.iter().map(|theirs| &theirs.window));
             if own.window.duration.saturating_sub(shared) < NEGLIGIBLE {
-                shares.extend(totals.iter().map(|total| (total.labels, 0.0)));
+                shares.covered.extend(totals.iter().map(|total| (total.labels, 0.0)));
             } else {
-                shares.extend(surplus(&totals, &self.counted(own, &higher, measure)));
+                let counted = self.counted(own, &windows, &series.measure.sample_type);
+                shares.covered.extend(surplus(&totals, &counted));
             }
         }
         shares
     }
 
+    /// In the time that they share, only the readings of the higher recordings count. The levels
+    /// of the processes that those did not watch are scaled to that number of readings.
+    fn shares_of_level(
+        &self,
+        own: &WindowProcesses,
+        series: &SeriesTotals,
+        higher: &[&HigherWindows],
+    ) -> Shares {
+        let sample_type = &series.measure.sample_type;
+        let windows = || higher.iter().copied().flatten().map(|(theirs, _)| theirs);
+        let alone = 1.0 - share_within(&own.window, windows().map(|theirs| &theirs.window));
+        let mut their_readings = 0.0;
+        for theirs in windows() {
+            let Some(series) = theirs.series_of(sample_type) else { continue };
+            let shares = self.shares(&theirs.window, sample_type);
+            let readings = shares.map_or(series.measure.readings as f64, |shares| shares.readings);
+            their_readings += readings * share_within(&theirs.window, [&own.window]);
+        }
+        let is_covered = |total: &&Total| higher.iter().any(|windows| covers(windows, total));
+        let covered = series.totals.iter().filter(is_covered).map(|total| (total.labels, alone));
+        let readings = series.measure.readings.max(1) as f64;
+        Shares {
+            covered: covered.collect(),
+            others: alone + their_readings / readings,
+            readings: readings * alone,
+        }
+    }
+
     /// By program: the cost that `higher` counts in the time of `own`, of processes that both watched.
-    fn counted(&self, own: &Watchlist, higher: &[&Watchlist], of: Measure) -> BTreeMap<u32, f64> {
+    fn counted(
+        &self,
+        own: &WindowProcesses,
+        higher: &[&WindowProcesses],
+        sample_type: &SampleType,
+    ) -> BTreeMap<u32, f64> {
         let mut costs = BTreeMap::new();
         for theirs in higher {
-            let within = shared_time(&theirs.window, [&own.window]) as f64
-                / theirs.window.duration.max(1) as f64;
-            let (matching, cut) = (own.matching(theirs), self.cuts.get(&theirs.window.key()));
-            for Total { labels, process, cost } in &theirs.totals {
-                if process.measure == of && own.covers(process, matching) {
-                    let share = cut.map_or(1.0, |cut| cut.share(*labels));
+            let Some(series) = theirs.series_of(sample_type) else { continue };
+            let within = share_within(&theirs.window, [&own.window]);
+            let (matching, shares) =
+                (own.matching(theirs), self.shares(&theirs.window, sample_type));
+            for Total { labels, process, cost } in &series.totals {
+                if own.covers(process, matching) {
+                    let share = shares.map_or(1.0, |shares| shares.of(*labels));
                     *costs.entry(process.program).or_default() +=
                         cost.value as f64 * share * within;
                 }
@@ -156,9 +204,9 @@ impl Overlap {
         costs
     }
 
-    fn count(&mut self, own: &Watchlist, shares: &HashMap<u64, f64>) {
-        for total in &own.totals {
-            if let Some(share) = shares.get(&total.labels) {
+    fn count(&mut self, series: &SeriesTotals, shares: &Shares) {
+        for total in &series.totals {
+            if let Some(share) = shares.covered.get(&total.labels) {
                 self.hidden_samples += total.cost.count as f64 * (1.0 - share);
                 self.estimated_samples += total.cost.count as f64 * share;
             }
@@ -177,62 +225,39 @@ impl Overlap {
     }
 
     /// Whether a higher recording ran beside the window, so that no summary can stand in for it.
-    pub(super) fn touches(&self, window: &Window) -> bool {
-        self.cuts.contains_key(&window.key())
+    pub(super) fn touches(&self, window: &WindowRow) -> bool {
+        self.deductions.contains_key(&window.key())
     }
 
-    pub(super) fn visible_samples(&self, db: &Connection, window: &Window) -> Result<Vec<u8>> {
-        let blob = window.cpu_samples(db)?;
-        let Some(cut) = self.cuts.get(&window.key()) else { return Ok(blob) };
-        let mut entries = Vec::new();
-        samples::for_each(&blob, |entry| entries.push(entry))?;
-        let mut visible = Encoder::default();
-        // Samples stay whole. What rounding takes from one entry goes to the next.
-        let mut remainder = 0.0;
-        for mut entry in entries {
-            let share = cut.share(entry.labels);
-            if share == 0.0 {
-                continue;
-            }
-            if share < 1.0 {
-                let Cost { count, value } = entry.cost;
-                let exact = count as f64 * share + remainder;
-                let kept = (exact.round() as u64).min(count);
-                remainder = exact - kept as f64;
-                let share = if count == 0 { share } else { kept as f64 / count as f64 };
-                entry.cost = Cost { count: kept, value: (value as f64 * share).round() as u64 };
-            }
-            if entry.cost != Cost::default() {
-                visible.push(entry)?;
-            }
-        }
-        visible.finish()
+    /// None if all of the window's series counts.
+    pub(super) fn shares(&self, window: &WindowRow, sample_type: &SampleType) -> Option<&Shares> {
+        self.deductions.get(&window.key())?.shares.get(sample_type)
     }
 
     /// The time during which any recorder ran.
-    pub(super) fn duration(&self, windows: &[Window]) -> i64 {
+    pub(super) fn duration(&self, windows: &[WindowRow]) -> i64 {
         windows.iter().fold(0, |sum, window| {
-            let shared = self.cuts.get(&window.key()).map_or(0, |cut| cut.shared_time);
+            let shared =
+                self.deductions.get(&window.key()).map_or(0, |deduction| deduction.shared_time);
             sum.saturating_add(window.duration.saturating_sub(shared).max(0))
         })
     }
 }
 
-impl Cut {
-    fn share(&self, labels: u64) -> f64 {
-        self.shares.get(&labels).copied().unwrap_or(1.0)
-    }
+/// A process that only one of the windows covers began or ended there.
+fn covers(higher: &HigherWindows, total: &Total) -> bool {
+    higher.iter().any(|(theirs, matching)| theirs.covers(&total.process, *matching))
 }
 
 /// Each window that has higher ones beside it, with those. Higher recordings come first: services,
 /// then those that watched all processes, then those that cover most of the range.
 fn rank<'a>(
-    databases: &Databases,
-    chosen: &[Window],
-    pairs: &[[&'a Window; 2]],
-    recordings: &HashMap<Key, Listed>,
-) -> Result<Vec<(&'a Window, Vec<&'a Window>)>> {
-    let mut covered = HashMap::<Key, i128>::default();
+    reader: &mut ProcessReader,
+    chosen: &[WindowRow],
+    pairs: &[[&'a WindowRow; 2]],
+    recordings: &HashMap<RowKey, RecordingRow>,
+) -> Result<Vec<(&'a WindowRow, Vec<&'a WindowRow>)>> {
+    let mut covered = HashMap::<RowKey, i128>::default();
     for window in chosen {
         *covered.entry(window.recording_key()).or_default() += i128::from(window.duration);
     }
@@ -241,20 +266,20 @@ fn rank<'a>(
         let key = window.recording_key();
         if let Entry::Vacant(slot) = ranks.entry(key) {
             let is_service = recordings[&key].recording.kind == Kind::Service;
-            let breadth = watchlist::breadth(window.watched(databases.get(window.folder))?);
+            let breadth = processes::breadth(&*reader.of(window)?);
             slot.insert((Reverse((is_service, breadth, covered.get(&key).copied())), key));
         }
     }
-    let rank = |window: &Window| ranks[&window.recording_key()];
-    let mut rivals = HashMap::<Key, (&Window, Vec<&Window>)>::default();
+    let rank = |window: &WindowRow| ranks[&window.recording_key()];
+    let mut beside = HashMap::<RowKey, (&WindowRow, Vec<&WindowRow>)>::default();
     for &[first, second] in pairs {
         let (high, low) =
             if rank(first) < rank(second) { (first, second) } else { (second, first) };
-        rivals.entry(low.key()).or_insert((low, Vec::new())).1.push(high);
+        beside.entry(low.key()).or_insert((low, Vec::new())).1.push(high);
     }
-    let mut rivals: Vec<_> = rivals.into_values().collect();
-    rivals.sort_by_key(|(window, _)| (rank(window), window.start, window.id));
-    Ok(rivals)
+    let mut beside: Vec<_> = beside.into_values().collect();
+    beside.sort_by_key(|(window, _)| (rank(window), window.start, window.id));
+    Ok(beside)
 }
 
 /// The shares of `totals` that are left when `counted` is taken from them, program by program.
@@ -273,8 +298,13 @@ fn surplus(totals: &[&Total], counted: &BTreeMap<u32, f64>) -> Vec<(u64, f64)> {
     totals.iter().map(|total| (total.labels, share(&total.process.program))).collect()
 }
 
+/// The share of `window` that lies within any of `others`, from 0 to 1.
+fn share_within<'a>(window: &WindowRow, others: impl IntoIterator<Item = &'a WindowRow>) -> f64 {
+    (shared_time(window, others) as f64 / window.duration.max(1) as f64).min(1.0)
+}
+
 /// How much of `window` lies within any of `others`.
-fn shared_time<'a>(window: &Window, others: impl IntoIterator<Item = &'a Window>) -> i64 {
+fn shared_time<'a>(window: &WindowRow, others: impl IntoIterator<Item = &'a WindowRow>) -> i64 {
     let mut times = TimeSet::with_seam(NEGLIGIBLE);
     for other in others {
         times.insert(other.start, other.end);

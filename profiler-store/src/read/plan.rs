@@ -9,11 +9,11 @@ use super::Databases;
 use super::coverage::{self, extent};
 use super::filter::no_match;
 use super::overlap::Overlap;
-use crate::catalog::{self, Listed};
+use crate::catalog::{self, RecordingRow};
 use crate::error::Result;
 use crate::time::{self, nanoseconds};
 use crate::time_set::TimeSet;
-use crate::window::{self, FINE_LABELS, HOUR_TIER, Key, MAX_SEAM, Window};
+use crate::window::{self, FINE_LABELS, HOUR_TIER, MAX_SEAM, RowKey, WindowRow};
 use crate::{Kind, Labels, Note, Run, Selection, Source, TimeRange};
 
 /// The windows that touch the time from ?1 to ?2.
@@ -21,20 +21,20 @@ const TOUCHING: &str = "end > ?1 AND start < ?2";
 
 #[derive(Default)]
 pub(crate) struct Plan {
-    /// The finest that are stored, in order of start.
-    pub(super) windows: Vec<Window>,
+    /// The finest windows that are stored, in order of start.
+    pub(super) windows: Vec<WindowRow>,
     /// Windows that may stand in for all their children.
-    summaries: HashMap<Key, Window>,
+    summaries: HashMap<RowKey, WindowRow>,
     pub(super) overlap: Overlap,
-    /// Each with its row.
-    pub(super) runs: Vec<(Key, Run)>,
+    /// The runs that count, each with its row.
+    pub(super) runs: Vec<(RowKey, Run)>,
     pub(crate) notes: Vec<Note>,
 }
 
 impl Plan {
     pub(crate) fn has_windows(db: &Connection, range: &TimeRange) -> Result<bool> {
         let condition = format!("parent IS NULL AND {TOUCHING} LIMIT 1");
-        Ok(!Window::select(db, &condition, bounds(range))?.is_empty())
+        Ok(!WindowRow::select(db, &condition, bounds(range))?.is_empty())
     }
 
     /// The inner error says why nothing is selected.
@@ -67,7 +67,7 @@ impl Plan {
             return Ok(Err("no window of it is stored yet; see `profctl list`".to_owned()));
         }
         let narrowed = plan.narrow(databases, selection, &recordings)?;
-        if let Err(why) = narrowed.and_then(|()| plan.mind_tiers(selection, summaries)) {
+        if let Err(why) = narrowed.and_then(|()| plan.apply_tier_limits(selection, summaries)) {
             return Ok(Err(why));
         }
         if let Source::Range(range) = &selection.source {
@@ -78,7 +78,7 @@ impl Plan {
         Ok(Ok(plan))
     }
 
-    fn take_range(&mut self, finest: &[Window], range: &TimeRange) {
+    fn take_range(&mut self, finest: &[WindowRow], range: &TimeRange) {
         let [start, end] = bounds(range);
         let touching: Vec<_> = finest
             .iter()
@@ -91,10 +91,11 @@ impl Plan {
 
     /// Of `finest`, the chosen windows, and those of the same recordings that belong to the
     /// ranges before and after.
-    fn with_neighbours(&self, mut finest: Vec<Window>, range: &TimeRange) -> Vec<Window> {
+    fn with_neighbours(&self, mut finest: Vec<WindowRow>, range: &TimeRange) -> Vec<WindowRow> {
         let [start, end] = bounds(range);
-        let chosen: HashSet<Key> = self.windows.iter().map(Window::key).collect();
-        let recordings: HashSet<Key> = self.windows.iter().map(Window::recording_key).collect();
+        let chosen: HashSet<RowKey> = self.windows.iter().map(WindowRow::key).collect();
+        let recordings: HashSet<RowKey> =
+            self.windows.iter().map(WindowRow::recording_key).collect();
         finest.retain(|window| {
             let is_outside = !(start..end).contains(&window.middle());
             chosen.contains(&window.key())
@@ -103,7 +104,7 @@ impl Plan {
         finest
     }
 
-    fn take_recording(&mut self, finest: &[Window], listed: Option<&Listed>) {
+    fn take_recording(&mut self, finest: &[WindowRow], listed: Option<&RecordingRow>) {
         let (Some(listed), Some((start, end))) = (listed, extent(finest.iter())) else {
             return;
         };
@@ -111,7 +112,9 @@ impl Plan {
             self.notes = coverage::notes(finest, finest, &time::span(start, end));
         }
         let expired = listed.recorded.saturating_sub(window::total_duration(finest));
-        self.notes.extend((expired > 0).then(|| Note::Expired(time::duration(expired))));
+        if expired > 0 {
+            self.notes.push(Note::Expired(time::duration(expired)));
+        }
         self.windows = finest.to_vec();
     }
 
@@ -121,42 +124,46 @@ impl Plan {
         &mut self,
         databases: &Databases,
         selection: &Selection,
-        recordings: &HashMap<Key, Listed>,
+        recordings: &HashMap<RowKey, RecordingRow>,
     ) -> Result<Result<(), String>> {
-        let keys: BTreeSet<Key> = self.windows.iter().map(Window::recording_key).collect();
-        let mut rejected = Rejected { selection, first: None, seen: BTreeSet::new() };
+        let keys: BTreeSet<RowKey> = self.windows.iter().map(WindowRow::recording_key).collect();
+        let mut filter = RecordingFilter { selection, first: None, seen: BTreeSet::new() };
         let (mut kept, mut runs) = (HashSet::default(), Vec::new());
         for key @ (folder, row) in keys {
-            if rejected.allows(&recordings[&key].recording.labels) {
+            if filter.allows(&recordings[&key].recording.labels) {
                 kept.insert(key);
                 let own = catalog::runs(databases.get(folder), row)?;
                 runs.extend(own.into_iter().map(|(row, run)| ((folder, row), run)));
             }
         }
-        let with_windows: HashSet<Key> = self.windows.iter().filter_map(run_key).collect();
-        runs.retain(|(row, run)| with_windows.contains(row) && rejected.allows(&run.labels));
+        let with_windows: HashSet<RowKey> = self.windows.iter().filter_map(run_key).collect();
+        runs.retain(|(row, run)| with_windows.contains(row) && filter.allows(&run.labels));
         if let Source::Recording(_) = selection.source {
             self.notes.extend(leave_out_failed(&mut runs));
             self.runs = runs.clone();
         }
-        let runs: HashSet<Key> = runs.iter().map(|&(row, _)| row).collect();
+        let runs: HashSet<RowKey> = runs.iter().map(|&(row, _)| row).collect();
         self.windows.retain(|window| {
             kept.contains(&window.recording_key())
                 && run_key(window).is_none_or(|run| runs.contains(&run))
         });
-        Ok(match rejected.first {
+        Ok(match filter.first {
             Some((key, value)) if self.windows.is_empty() => {
-                Err(no_match(key, value, &rejected.seen))
+                Err(no_match(key, value, &filter.seen))
             }
             _ => Ok(()),
         })
     }
 
     /// Deals with the tiers that lack `pid` and `thread`.
-    fn mind_tiers(&mut self, selection: &Selection, summaries: Vec<Window>) -> Result<(), String> {
+    fn apply_tier_limits(
+        &mut self,
+        selection: &Selection,
+        summaries: Vec<WindowRow>,
+    ) -> Result<(), String> {
         let filtered = selection.filters.iter().any(|(key, _)| FINE_LABELS.contains(&key.as_str()));
         let needed = filtered || FINE_LABELS.into_iter().any(|key| selection.needs(key));
-        let is_coarse = |window: &Window| window.tier >= HOUR_TIER;
+        let is_coarse = |window: &WindowRow| window.tier >= HOUR_TIER;
         let usable = summaries.into_iter().filter(|summary| !(needed && is_coarse(summary)));
         self.summaries = usable.map(|summary| (summary.key(), summary)).collect();
 
@@ -175,13 +182,13 @@ impl Plan {
 
     /// Puts summaries in the place of all their children, tier by tier, until there are at most
     /// `enough` windows. The sum stays the same.
-    pub(super) fn coarsen(&self, windows: &[Window], enough: usize) -> Vec<Window> {
+    pub(super) fn coarsen(&self, windows: &[WindowRow], enough: usize) -> Vec<WindowRow> {
         let mut windows = windows.to_vec();
         for tier in 0..=HOUR_TIER {
             if windows.len() <= enough {
                 break;
             }
-            let mut present = HashMap::<Key, usize>::default();
+            let mut present = HashMap::<RowKey, usize>::default();
             for window in
                 windows.iter().filter(|one| one.tier == tier && !self.overlap.touches(one))
             {
@@ -197,13 +204,13 @@ impl Plan {
         windows
     }
 
-    pub(super) fn by_run(&self) -> Vec<Vec<Window>> {
+    pub(super) fn by_run(&self) -> Vec<Vec<WindowRow>> {
         let of_run = |row| self.windows.iter().filter(move |window| run_key(window) == Some(row));
         self.runs.iter().map(|&(row, _)| of_run(row).copied().collect()).collect()
     }
 
     /// At most `count` groups of consecutive windows, of about equal duration.
-    pub(super) fn blocks(&self, count: usize) -> Vec<Vec<Window>> {
+    pub(super) fn blocks(&self, count: usize) -> Vec<Vec<WindowRow>> {
         let count = count.clamp(1, self.windows.len().max(1));
         let total = i128::from(window::total_duration(&self.windows)).max(1);
         let mut blocks = vec![Vec::new(); count];
@@ -218,10 +225,9 @@ impl Plan {
     }
 }
 
-/// A run whose end was never stored may have failed, and has only a part of its cost.
-pub(crate) fn leave_out_failed<Id>(
-    runs: &mut Vec<(Id, Run)>,
-) -> impl Iterator<Item = Note> + use<Id> {
+/// Takes failed and unfinished runs out, unless no other is left. A run whose end was never stored
+/// may have failed, and has only a part of its cost.
+pub fn leave_out_failed<Id>(runs: &mut Vec<(Id, Run)>) -> impl Iterator<Item = Note> + use<Id> {
     let has_ended = |run: &Run| run.wall.is_some() || run.failed;
     let all = runs.len();
     if runs.iter().any(|(_, run)| has_ended(run)) {
@@ -237,13 +243,14 @@ pub(crate) fn leave_out_failed<Id>(
 }
 
 /// Tests the labels of recordings and runs, and remembers a filter that ruled one out.
-struct Rejected<'a> {
+struct RecordingFilter<'a> {
     selection: &'a Selection,
+    /// The first label filter that ruled one out, and the values that it met.
     first: Option<&'a (String, String)>,
     seen: BTreeSet<String>,
 }
 
-impl Rejected<'_> {
+impl RecordingFilter<'_> {
     fn allows(&mut self, labels: &Labels) -> bool {
         let differs =
             |(key, value): &&(String, String)| labels.get(key).is_some_and(|own| own != value);
@@ -257,7 +264,10 @@ impl Rejected<'_> {
 
 /// The recordings and windows that may bear on `source`. For a range, that includes what touches
 /// the windows at its edges.
-fn read(databases: &Databases, source: &Source) -> Result<(HashMap<Key, Listed>, Vec<Window>)> {
+fn read(
+    databases: &Databases,
+    source: &Source,
+) -> Result<(HashMap<RowKey, RecordingRow>, Vec<WindowRow>)> {
     let mut reach = [i64::MAX, i64::MIN];
     if let Source::Range(range) = source {
         let sql = format!(
@@ -277,23 +287,23 @@ fn read(databases: &Databases, source: &Source) -> Result<(HashMap<Key, Listed>,
             Source::Recording(recording) => {
                 let listed = catalog::list(db, "public_id = ?", [&recording.id])?;
                 let row = listed.first().map(|listed| listed.row);
-                (listed, Window::select(db, "recording = ?", [row])?)
+                (listed, WindowRow::select(db, "recording = ?", [row])?)
             }
             Source::Range(_) => {
                 let condition = format!("{TOUCHING} AND +recording IN (SELECT id FROM recording)");
-                (catalog::list(db, "true", [])?, Window::select(db, &condition, reach)?)
+                (catalog::list(db, "true", [])?, WindowRow::select(db, &condition, reach)?)
             }
         };
         recordings.extend(listed.into_iter().map(|listed| ((folder, listed.row), listed)));
-        windows.extend(stored.into_iter().map(|window| Window { folder, ..window }));
+        windows.extend(stored.into_iter().map(|window| WindowRow { folder, ..window }));
     }
     Ok((recordings, windows))
 }
 
 /// Drops the windows of other recordings during all of which a service ran.
-fn prefer_services(windows: &mut Vec<Window>, recordings: &HashMap<Key, Listed>) {
+fn prefer_services(windows: &mut Vec<WindowRow>, recordings: &HashMap<RowKey, RecordingRow>) {
     let is_service =
-        |window: &Window| recordings[&window.recording_key()].recording.kind == Kind::Service;
+        |window: &WindowRow| recordings[&window.recording_key()].recording.kind == Kind::Service;
     let mut served = TimeSet::with_seam(MAX_SEAM);
     for window in windows.iter().filter(|window| is_service(window)) {
         served.insert(window.start, window.end);
@@ -305,11 +315,11 @@ fn bounds(range: &TimeRange) -> [i64; 2] {
     [range.start, range.end].map(nanoseconds)
 }
 
-fn run_key(window: &Window) -> Option<Key> {
+fn run_key(window: &WindowRow) -> Option<RowKey> {
     window.run.map(|run| (window.folder, run))
 }
 
 /// No window has the row 0.
-fn parent_key(window: &Window) -> Key {
+fn parent_key(window: &WindowRow) -> RowKey {
     (window.folder, window.parent.unwrap_or(0))
 }

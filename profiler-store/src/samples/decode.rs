@@ -2,8 +2,8 @@
 
 use profiler_model::Cost;
 
-use super::{Entry, SECTION_ENTRIES, checksum};
-use crate::codec::Codec;
+use super::columns::{self, running_sums};
+use super::entry::{Entry, SECTION_ENTRIES};
 use crate::error::{Problem, Result};
 use crate::varint::Numbers;
 
@@ -14,15 +14,15 @@ const MAX_COLUMN_BYTES: u64 = (SECTION_ENTRIES as u64 + 1) * 30;
 pub(crate) trait Relabel: FnMut(u64) -> Result<Option<u64>> {}
 impl<F: FnMut(u64) -> Result<Option<u64>>> Relabel for F {}
 
-/// A place in a blob. Entries are decoded only as they are visited, so that the sections of a
+/// A position in a blob. Entries are decoded only as they are visited, so that the sections of a
 /// hundred blobs fit the processor's cache together.
 #[derive(Default)]
 pub(super) struct Decoder<'a> {
-    /// Those after the one that is open.
+    /// The sections after the one that is open.
     sections: &'a [u8],
     label_sets: Vec<Option<u64>>,
     costs: Vec<Cost>,
-    /// Of stacks, label sets and costs, each with how many of its bytes have been read.
+    /// The columns of stacks, label sets and costs, each with how many of its bytes have been read.
     columns: [(Vec<u8>, usize); 3],
     /// How many entries of the open section have not been visited, and the stack of the first.
     left: u64,
@@ -35,14 +35,27 @@ pub(crate) fn for_each(blob: &[u8], visit: impl FnMut(Entry)) -> Result<()> {
     Decoder::new(blob, keep)?.read_through(u64::MAX, keep, visit)
 }
 
+/// Calls `visit` with each label set of `blob`, at least once. It reads only the palettes.
+pub(crate) fn for_each_label_set(
+    blob: &[u8],
+    mut visit: impl FnMut(u64) -> Result<()>,
+) -> Result<()> {
+    let (mut sections, mut palettes) = (columns::verify(blob)?, Vec::new());
+    while !sections.is_empty() {
+        unpack(&mut sections, &mut palettes)?;
+        let mut numbers = Numbers(&palettes);
+        let [_, label_sets, _] = [numbers.expect()?, numbers.expect()?, numbers.expect()?];
+        running_sums(&mut numbers, label_sets).try_for_each(&mut visit)?;
+        for _ in 0..3 {
+            columns::take_packed(&mut sections)?;
+        }
+    }
+    Ok(())
+}
+
 impl<'a> Decoder<'a> {
     pub(super) fn new(blob: &'a [u8], relabel: &mut impl Relabel) -> Result<Self> {
-        let mut decoder = match blob.split_last_chunk() {
-            Some((sections, &sum)) if sum == checksum(sections) => {
-                Self { sections, ..Self::default() }
-            }
-            _ => return Err(Problem::damaged("a window fails its checksum")),
-        };
+        let mut decoder = Self { sections: columns::verify(blob)?, ..Self::default() };
         decoder.open_section(relabel)?;
         Ok(decoder)
     }
@@ -113,24 +126,13 @@ impl<'a> Decoder<'a> {
         if len == 0 || first_stack < self.stack {
             return Err(Problem::damaged("a section is empty or out of order"));
         }
-        (self.left, self.stack, *read) = (len, first_stack, stacks.len() - numbers.0.len());
+        self.left = len;
+        self.stack = first_stack;
+        *read = stacks.len() - numbers.0.len();
         Ok(())
     }
 }
 
-/// Takes one column off `sections`.
 fn unpack(sections: &mut &[u8], column: &mut Vec<u8>) -> Result<()> {
-    let mut numbers = Numbers(sections);
-    let len = numbers.expect()? as usize;
-    let (packed, rest) = (numbers.0.split_at_checked(len))
-        .ok_or_else(|| Problem::damaged("a section is cut short"))?;
-    *sections = rest;
-    Codec::Samples.decompress(packed, MAX_COLUMN_BYTES, column)
-}
-
-fn running_sums(numbers: &mut Numbers, len: u64) -> impl Iterator<Item = u64> {
-    numbers.take(len as usize).scan(0u64, |sum, difference| {
-        *sum = sum.wrapping_add(difference);
-        Some(*sum)
-    })
+    columns::take(sections, MAX_COLUMN_BYTES, column)
 }

@@ -1,11 +1,7 @@
 //! Writing a blob of samples.
 
-use std::hash::Hash;
-
-use foldhash::HashMap;
-
-use super::{Entry, SECTION_ENTRIES, checksum};
-use crate::codec::Codec;
+use super::columns::{self, differences, palette};
+use super::entry::{Entry, SECTION_ENTRIES};
 use crate::error::Result;
 use crate::varint;
 
@@ -13,6 +9,13 @@ use crate::varint;
 pub(crate) struct Encoder {
     section: Vec<Entry>,
     blob: Vec<u8>,
+}
+
+/// Entries must come in order of stack.
+pub(crate) fn encode(entries: impl IntoIterator<Item = Entry>) -> Result<Vec<u8>> {
+    let mut encoder = Encoder::default();
+    entries.into_iter().try_for_each(|entry| encoder.push(entry))?;
+    encoder.finish()
 }
 
 impl Encoder {
@@ -26,8 +29,7 @@ impl Encoder {
         if !self.section.is_empty() {
             self.close_section()?;
         }
-        self.blob.extend(checksum(&self.blob));
-        Ok(self.blob)
+        Ok(columns::seal(self.blob))
     }
 
     /// Few label sets and few costs occur, so entries point into a palette of each. That keeps
@@ -46,27 +48,9 @@ impl Encoder {
         // Compressed apart, each column gets a code of its own.
         for column in [varint::encode(palettes), varint::encode(stacks), label_column, cost_column]
         {
-            let packed = Codec::Samples.compress(&column)?;
-            varint::put(&mut self.blob, packed.len() as u64);
-            self.blob.extend(packed);
+            columns::put(&mut self.blob, &column)?;
         }
         self.section.clear();
         Ok(())
     }
-}
-
-/// The distinct values in order, and the place of each value among them.
-fn palette<T: Copy + Ord + Hash>(values: impl Iterator<Item = T> + Clone) -> (Vec<T>, Vec<u8>) {
-    let mut places: HashMap<T, u64> = HashMap::default();
-    for value in values.clone() {
-        places.insert(value, 0);
-    }
-    let mut distinct: Vec<T> = places.keys().copied().collect();
-    distinct.sort_unstable();
-    places.extend(distinct.iter().copied().zip(0..));
-    (distinct, varint::encode(values.map(|value| places[&value])))
-}
-
-fn differences(numbers: impl Iterator<Item = u64>) -> impl Iterator<Item = u64> {
-    numbers.scan(0, |last, number| Some(number.wrapping_sub(std::mem::replace(last, number))))
 }

@@ -3,53 +3,66 @@
 use foldhash::HashMap;
 
 use super::decode::{Decoder, Relabel};
-use super::{Encoder, Entry};
+use super::encode::Encoder;
+use super::entry::Entry;
 use crate::error::Result;
-
-/// Holds blobs as they are, compressed, and folds them into one when they grow too many.
-pub(crate) struct Sum<R> {
-    blobs: Vec<Vec<u8>>,
-    max_blobs: usize,
-    relabel: R,
-}
 
 /// What the blobs that wait may weigh, on average.
 const BYTES_A_BLOB: usize = 256 << 10;
-
+/// How many consecutive stack IDs are summed at a time.
 const BAND: usize = 1024;
 
-impl<R: Relabel> Sum<R> {
-    /// `relabel` must leave its own results as they are.
+/// What becomes of the values of two entries with the same stack and labels. Their counts add up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Combine {
+    Add,
+    Max,
+}
+
+/// Holds blobs as they are, compressed, and folds them into one when they grow too many.
+///
+/// Every call must be given the same `relabel`, which must leave its own results as they are.
+pub(crate) struct Sum {
+    blobs: Vec<Vec<u8>>,
+    max_blobs: usize,
+    combine: Combine,
+}
+
+impl Sum {
     /// Each of `max_blobs` costs up to half a megabyte.
-    pub(crate) fn new(max_blobs: usize, relabel: R) -> Self {
-        Self { blobs: Vec::new(), max_blobs, relabel }
+    pub(crate) fn new(max_blobs: usize, combine: Combine) -> Self {
+        Self { blobs: Vec::new(), max_blobs, combine }
     }
 
-    pub(crate) fn add(&mut self, blob: Vec<u8>) -> Result<()> {
+    pub(crate) fn add(&mut self, blob: Vec<u8>, relabel: &mut impl Relabel) -> Result<()> {
         let bytes: usize = self.blobs.iter().skip(1).map(Vec::len).sum();
         if self.blobs.len() >= self.max_blobs || bytes >= self.max_blobs * BYTES_A_BLOB {
-            self.blobs = vec![self.encode()?];
+            self.blobs = vec![self.encode(relabel)?];
         }
         self.blobs.push(blob);
         Ok(())
     }
 
-    pub(crate) fn encode(&mut self) -> Result<Vec<u8>> {
+    pub(crate) fn encode(&self, relabel: &mut impl Relabel) -> Result<Vec<u8>> {
         let mut encoder = Encoder::default();
-        self.for_each(|entry| encoder.push(entry))?;
+        self.for_each(relabel, |entry| encoder.push(entry))?;
         encoder.finish()
     }
 
     /// Visits the sums in order. All blobs advance together through a narrow band of stacks, so
     /// the table of sums stays in the CPU's cache.
-    pub(crate) fn for_each(&mut self, mut visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
-        let decoders = self.blobs.iter().map(|blob| Decoder::new(blob, &mut self.relabel));
+    pub(crate) fn for_each(
+        &self,
+        relabel: &mut impl Relabel,
+        mut visit: impl FnMut(Entry) -> Result<()>,
+    ) -> Result<()> {
+        let decoders = self.blobs.iter().map(|blob| Decoder::new(blob, relabel));
         let mut decoders = decoders.collect::<Result<Vec<_>>>()?;
-        let mut band = Band::default();
+        let mut band = Band::new(self.combine);
         while let Some(first_stack) = decoders.iter().filter_map(Decoder::next_stack).min() {
             let last_stack = first_stack.saturating_add(BAND as u64 - 1);
             for decoder in &mut decoders {
-                decoder.read_through(last_stack, &mut self.relabel, |entry| band.add(entry))?;
+                decoder.read_through(last_stack, relabel, |entry| band.add(entry))?;
             }
             band.drain(&mut visit)?;
         }
@@ -59,19 +72,19 @@ impl<R: Relabel> Sum<R> {
 
 /// The sums of `BAND` stacks with consecutive IDs.
 struct Band {
+    combine: Combine,
     sums: Vec<Entry>,
     /// By stack: where the sum of its first label set is. Most stacks have just one.
     first: Box<[Option<u32>; BAND]>,
     others: HashMap<(u64, u64), u32>,
 }
 
-impl Default for Band {
-    fn default() -> Self {
-        Self { sums: Vec::new(), first: Box::new([None; BAND]), others: HashMap::default() }
-    }
-}
-
 impl Band {
+    fn new(combine: Combine) -> Self {
+        let first = Box::new([None; BAND]);
+        Self { combine, sums: Vec::new(), first, others: HashMap::default() }
+    }
+
     #[inline]
     fn add(&mut self, entry: Entry) {
         let next = self.sums.len() as u32;
@@ -80,7 +93,11 @@ impl Band {
             at = *self.others.entry((entry.stack, entry.labels)).or_insert(next);
         }
         match self.sums.get_mut(at as usize) {
-            Some(sum) => sum.cost += entry.cost,
+            Some(sum) if self.combine == Combine::Add => sum.cost += entry.cost,
+            Some(sum) => {
+                sum.cost.count = sum.cost.count.saturating_add(entry.cost.count);
+                sum.cost.value = sum.cost.value.max(entry.cost.value);
+            }
             None => self.sums.push(entry),
         }
     }

@@ -1,4 +1,4 @@
-//! A window's coverage as it is stored: a field in the JSON of its quality counts.
+//! A window's coverage as it is stored: a field of its header.
 
 use std::collections::BTreeSet;
 
@@ -33,7 +33,7 @@ impl From<&Coverage> for Watched {
 }
 
 impl Watched {
-    /// Of two windows of one recording together.
+    /// The coverage of two windows of one recording together.
     pub(crate) fn merge(self, other: Self) -> Self {
         let pids = match (self.pids, other.pids) {
             (Pids::All, Pids::All) => Pids::All,
@@ -44,6 +44,16 @@ impl Watched {
             _ => Pids::Unlisted,
         };
         Self { pids, ..self }
+    }
+
+    /// None if the processes are not listed.
+    pub(crate) fn into_coverage(self) -> Option<Coverage> {
+        let pids = match self.pids {
+            Pids::All => None,
+            Pids::These(pids) => Some(pids),
+            Pids::Unlisted => return None,
+        };
+        Some(Coverage { pid_namespace: self.pid_namespace, pids })
     }
 
     pub(crate) fn coarsen(&mut self) {

@@ -1,39 +1,32 @@
 //! Which processes a window holds, and whether its recorder was watching those of another window.
 
 use std::collections::hash_map::Entry;
+use std::num::NonZeroUsize;
 use std::rc::Rc;
 
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
-use profiler_model::{Cost, Table, label};
+use lru::LruCache;
+use profiler_model::{Cost, Measure, SampleType, Table, label};
 
 use super::Databases;
 use crate::Labels;
 use crate::dictionary::LabelSets;
 use crate::error::Result;
-use crate::watched::{Pids, Watched};
-use crate::window::{HOUR_TIER, Key, Window};
+use crate::window::{HOUR_TIER, PartReader, Pids, RowKey, Watched, WindowRow};
 
 /// The inode of the first PID namespace, in which all others are nested: `PROC_PID_INIT_INO`.
 const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
-const MAX_CACHED_WATCHLISTS: usize = 64;
+const MAX_CACHED_WINDOWS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
-/// Costs of different measures cannot be added or compared.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Measure {
-    Cpu,
-    Wait,
-    SchedulerTotal,
-}
-
-/// What a label set says about its process. Text is known by its number in `Watchlists::texts`.
+/// What a label set says about its process. Text is known by its number in `ProcessReader::texts`.
 #[derive(Clone, Copy)]
 pub(super) struct Process {
     pid: Option<u32>,
     comm: u32,
     cgroup: u32,
-    /// Its name, user and cgroup: all that tells processes apart without their IDs.
+    /// Stands for its name, user and cgroup: all that tells processes apart without their IDs.
     pub(super) program: u32,
-    pub(super) measure: Measure,
 }
 
 pub(super) struct Total {
@@ -42,10 +35,14 @@ pub(super) struct Total {
     pub(super) cost: Cost,
 }
 
-pub(super) struct Watchlist {
-    pub(super) window: Window,
+pub(super) struct SeriesTotals {
+    pub(super) measure: Measure,
     pub(super) totals: Vec<Total>,
-    pub(super) has_waits: bool,
+}
+
+pub(super) struct WindowProcesses {
+    pub(super) window: WindowRow,
+    pub(super) series: Vec<SeriesTotals>,
     /// None in windows of the first release.
     watched: Option<Watched>,
     sampled_pids: HashMap<u32, Vec<Process>>,
@@ -63,24 +60,30 @@ pub(super) enum Match {
     Unrelated,
 }
 
-/// Reads watchlists, and keeps the last few.
-pub(super) struct Watchlists<'a> {
+/// Reads the processes of windows, and keeps those of the last few.
+pub(super) struct ProcessReader<'a> {
     databases: &'a Databases<'a>,
     processes: HashMap<(usize, u64), Process>,
     texts: Table<String>,
-    recent: HashMap<Key, Rc<Watchlist>>,
+    recent: LruCache<RowKey, Rc<WindowProcesses>, RandomState>,
+    /// For each folder, the readers of its parts and its label sets.
+    readers: Vec<(PartReader<'a>, LabelSets<'a>)>,
 }
 
 /// Higher for a recorder that can have watched more.
-pub(super) fn breadth(watched: Option<Watched>) -> u8 {
-    match watched {
+pub(super) fn breadth(window: &WindowProcesses) -> u8 {
+    match window.watched {
         Some(Watched { pid_namespace: FIRST_PID_NAMESPACE, pids: Pids::All }) => 2,
         Some(Watched { pids: Pids::All, .. }) => 1,
         _ => 0,
     }
 }
 
-impl Watchlist {
+impl WindowProcesses {
+    pub(super) fn series_of(&self, sample_type: &SampleType) -> Option<&SeriesTotals> {
+        self.series.iter().find(|series| series.measure.sample_type == *sample_type)
+    }
+
     /// How to tell which processes of `other` this window's recorder was watching.
     pub(super) fn matching(&self, other: &Self) -> Match {
         let has_pids = self.window.tier.max(other.window.tier) < HOUR_TIER;
@@ -123,44 +126,53 @@ impl Watchlist {
     }
 }
 
-impl<'a> Watchlists<'a> {
+impl<'a> ProcessReader<'a> {
     pub(super) fn new(databases: &'a Databases<'a>) -> Self {
-        let (processes, texts, recent) = Default::default();
-        Self { databases, processes, texts, recent }
+        let readers = |folder| {
+            let db = databases.get(folder);
+            (PartReader::new(db), LabelSets::new(db))
+        };
+        Self {
+            databases,
+            processes: HashMap::default(),
+            texts: Table::default(),
+            recent: LruCache::with_hasher(MAX_CACHED_WINDOWS, RandomState::default()),
+            readers: databases.folders().map(readers).collect(),
+        }
     }
 
-    pub(super) fn of(&mut self, window: &Window) -> Result<Rc<Watchlist>> {
+    pub(super) fn of(&mut self, window: &WindowRow) -> Result<Rc<WindowProcesses>> {
         if let Some(known) = self.recent.get(&window.key()) {
             return Ok(known.clone());
         }
-        let db = self.databases.get(window.folder);
-        let mut label_sets = LabelSets::new(db);
-        let mut list = Watchlist {
+        self.databases.note_use(window.folder);
+        let (parts, label_sets) = &mut self.readers[window.folder];
+        let header = parts.header(window)?;
+        let mut found = WindowProcesses {
             window: *window,
-            totals: Vec::new(),
-            has_waits: false,
-            watched: window.watched(db)?,
+            series: Vec::new(),
+            watched: header.watched.clone(),
             sampled_pids: HashMap::default(),
             sampled_programs: HashSet::default(),
         };
-        for (labels, cost) in window.totals(db)? {
-            let process = *match self.processes.entry((window.folder, labels)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(slot) => {
-                    slot.insert(Process::new(&label_sets.get(labels)?, &mut self.texts))
+        for (series, measure) in header.series.iter().enumerate() {
+            let mut totals = Vec::new();
+            for (labels, cost) in parts.totals(window, &header, series)? {
+                let process = *match self.processes.entry((window.folder, labels)) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(slot) => {
+                        slot.insert(Process::new(&label_sets.get(labels)?, &mut self.texts))
+                    }
+                };
+                if let Some(pid) = process.pid {
+                    found.sampled_pids.entry(pid).or_default().push(process);
                 }
-            };
-            if let Some(pid) = process.pid {
-                list.sampled_pids.entry(pid).or_default().push(process);
+                found.sampled_programs.insert(process.program);
+                totals.push(Total { labels, process, cost });
             }
-            list.sampled_programs.insert(process.program);
-            list.has_waits |= process.measure != Measure::Cpu;
-            list.totals.push(Total { labels, process, cost });
+            found.series.push(SeriesTotals { measure: measure.clone(), totals });
         }
-        if self.recent.len() == MAX_CACHED_WATCHLISTS {
-            self.recent.clear();
-        }
-        Ok(self.recent.entry(window.key()).or_insert(Rc::new(list)).clone())
+        Ok(self.recent.get_or_insert(window.key(), || Rc::new(found)).clone())
     }
 }
 
@@ -168,19 +180,11 @@ impl Process {
     fn new(labels: &Labels, texts: &mut Table<String>) -> Self {
         let value = |key| labels.get(key).map_or("", String::as_str);
         let mut number = |text: String| texts.intern(&text, Clone::clone);
-        let measure = if labels.contains_key(label::ACCOUNT) {
-            Measure::SchedulerTotal
-        } else if labels.contains_key(label::WAIT) {
-            Measure::Wait
-        } else {
-            Measure::Cpu
-        };
         Self {
             pid: value(label::PID).parse().ok(),
             comm: number(value(label::COMM).to_owned()),
             cgroup: number(value(label::CGROUP).to_owned()),
             program: number([label::COMM, label::UID, label::CGROUP].map(value).join("\0")),
-            measure,
         }
     }
 }

@@ -6,16 +6,16 @@ use std::collections::BinaryHeap;
 use foldhash::HashMap;
 use rusqlite::Connection;
 
-use super::Dictionary;
+use super::table::Dictionary;
 use crate::error::{Problem, Result};
 
 const PAGE: u32 = u64::BITS;
 /// Stepping over more rows than this is slower than seeking.
 const MAX_STEPS: u64 = 12;
 
-/// A set of wanted IDs, each with a place for side tables; ID 0 has place 0. Places are given out
+/// A set of wanted IDs, each with a slot for side tables; ID 0 has slot 0. Slots are given out
 /// a page of neighbouring IDs at a time, so that the set stays within the processor's cache.
-pub(super) struct Places {
+pub(super) struct WantedIds {
     pages: Vec<Page>,
     page_at: HashMap<u64, u32>,
 }
@@ -27,19 +27,19 @@ struct Page {
     wanted: u64,
 }
 
-impl Default for Places {
+impl Default for WantedIds {
     fn default() -> Self {
         Self { pages: vec![Page::default()], page_at: HashMap::from_iter([(0, 0)]) }
     }
 }
 
-impl Places {
+impl WantedIds {
     /// The length of a side table.
     pub(super) fn len(&self) -> usize {
         self.pages.len() * PAGE as usize
     }
 
-    /// Returns the ID's place.
+    /// Returns the ID's slot.
     #[inline]
     pub(super) fn want(&mut self, id: u64) -> u32 {
         let offset = id % u64::from(PAGE);
@@ -57,15 +57,15 @@ impl Places {
         page
     }
 
-    /// From now on, only the IDs that have these places are wanted.
-    pub(super) fn want_only(&mut self, places: impl IntoIterator<Item = u32>) {
+    /// From now on, only the IDs that have these slots are wanted.
+    pub(super) fn want_only(&mut self, slots: impl IntoIterator<Item = u32>) {
         self.pages.iter_mut().for_each(|page| page.wanted = 0);
-        for place in places {
-            self.pages[(place / PAGE) as usize].wanted |= 1 << (place % PAGE);
+        for slot in slots {
+            self.pages[(slot / PAGE) as usize].wanted |= 1 << (slot % PAGE);
         }
     }
 
-    /// Visits the wanted rows with their ID and place, from the highest down. `visit` may ask for
+    /// Visits the wanted rows with their ID and slot, from the highest down. `visit` may ask for
     /// lower ones.
     pub(super) fn scan(
         &mut self,
@@ -80,14 +80,14 @@ impl Places {
         let mut next = descent.highest_below(u64::MAX, self);
         while let Some((mut reached, _)) = next {
             let mut rows = query.query([reached])?;
-            while let Some((id, place)) = next.filter(|(id, _)| reached - id <= MAX_STEPS) {
+            while let Some((id, slot)) = next.filter(|(id, _)| reached - id <= MAX_STEPS) {
                 let missing = || Problem::damaged(format_args!("{table} {id} is missing"));
                 let row = rows.next()?.ok_or_else(missing)?;
                 reached = row.get(0)?;
                 if reached < id {
                     return Err(missing());
                 } else if reached == id {
-                    visit((id, place), row.get_ref(1)?.as_blob()?, self)?;
+                    visit((id, slot), row.get_ref(1)?.as_blob()?, self)?;
                     next = descent.highest_below(id, self);
                 }
             }
@@ -105,9 +105,9 @@ struct Descent {
 }
 
 impl Descent {
-    /// The next ID but 0, and its place. Each call must give a lower limit than the last.
-    fn highest_below(&mut self, limit: u64, places: &Places) -> Option<(u64, u32)> {
-        while let Some(page) = places.pages.get(self.pages_seen) {
+    /// The next ID but 0, and its slot. Each call must give a lower limit than the last.
+    fn highest_below(&mut self, limit: u64, slots: &WantedIds) -> Option<(u64, u32)> {
+        while let Some(page) = slots.pages.get(self.pages_seen) {
             self.ahead.push((page.first_id, self.pages_seen as u32));
             self.pages_seen += 1;
         }
@@ -115,7 +115,7 @@ impl Descent {
             let &(first_id, page) = self.ahead.peek()?;
             let passed =
                 u64::MAX.unbounded_shl(limit.saturating_sub(first_id).min(PAGE.into()) as u32);
-            if let Some(offset) = (places.pages[page as usize].wanted & !passed).checked_ilog2() {
+            if let Some(offset) = (slots.pages[page as usize].wanted & !passed).checked_ilog2() {
                 let id = first_id + u64::from(offset);
                 return (id != 0).then_some((id, page * PAGE + offset));
             }

@@ -1,0 +1,154 @@
+//! The events of one series as a blob. docs/history.md gives the layout.
+//!
+//! Events are sorted into tracks, one for each label set and thread, in which times are regular and
+//! stacks are few. An event's stack is an index into the stacks that its label set has in the
+//! series' samples. That takes half the room of an ID, and leaves a sweep nothing to look for.
+
+use foldhash::HashMap;
+use profiler_model::Span;
+
+use super::columns::{self, differences, palette, running_sums};
+use super::decode::for_each;
+use super::entry::Entry;
+use crate::error::{Problem, Result};
+use crate::varint::{self, Numbers};
+
+const SECTION_EVENTS: usize = 1 << 16;
+const SPAN_BYTES: usize = 24;
+/// At worst, each event has a track, a weight and a span of its own.
+const MAX_COLUMN_BYTES: u64 = (SECTION_EVENTS as u64 + 1) * 64;
+
+/// An event, with its stack and label set as IDs of the dictionaries.
+#[derive(Clone, Copy)]
+pub(crate) struct StoredEvent {
+    pub(crate) time: i64,
+    pub(crate) tid: u32,
+    pub(crate) stack: u64,
+    pub(crate) labels: u64,
+    pub(crate) weight: u64,
+    pub(crate) span: Option<Span>,
+}
+
+/// For each label set, its stacks in order of ID.
+type StacksByLabels = HashMap<u64, Vec<u64>>;
+
+/// `entries` are the series' samples in order, with the stack and label set of every event.
+pub(crate) fn encode(
+    mut events: Vec<StoredEvent>,
+    entries: &[Entry],
+    window_start: i64,
+) -> Result<Vec<u8>> {
+    let mut stacks = StacksByLabels::default();
+    for entry in entries {
+        stacks.entry(entry.labels).or_default().push(entry.stack);
+    }
+    events.sort_by_key(|event| (event.labels, event.tid, event.time));
+    let mut blob = Vec::new();
+    for section in events.chunks(SECTION_EVENTS) {
+        encode_section(section, &stacks, window_start, &mut blob)?;
+    }
+    Ok(columns::seal(blob))
+}
+
+fn encode_section(
+    events: &[StoredEvent],
+    stacks: &StacksByLabels,
+    window_start: i64,
+    blob: &mut Vec<u8>,
+) -> Result<()> {
+    let earliest = events.iter().map(|event| event.time).min().unwrap_or(window_start);
+    // Times stay exact, and cost only the precision that the recorder gave them.
+    let tick = events.iter().map(|event| event.time.abs_diff(earliest)).fold(0, gcd).max(1);
+    let tracks: Vec<_> = events.chunk_by(|a, b| (a.labels, a.tid) == (b.labels, b.tid)).collect();
+    let (mut times, mut stack_column) = (Vec::new(), Vec::new());
+    for track in &tracks {
+        let ticks = track.iter().map(|event| event.time.abs_diff(earliest) / tick);
+        differences(ticks).for_each(|ticks| varint::put(&mut times, ticks));
+        let known = stacks.get(&track[0].labels).map_or(&[][..], Vec::as_slice);
+        for event in *track {
+            varint::put(&mut stack_column, known.partition_point(|&id| id < event.stack) as u64);
+        }
+    }
+    let (weights, weight_column) = palette(events.iter().map(|event| event.weight));
+    let (spans, span_column) =
+        palette(events.iter().map(|event| event.span.map(|span| (span.trace_id, span.span_id))));
+
+    let first_time = earliest.wrapping_sub(window_start) as u64;
+    let sizes = [tracks.len(), weights.len(), usize::from(spans[0].is_none())];
+    let mut tables = varint::encode(
+        ([first_time, tick].into_iter().chain(sizes.map(|size| size as u64)))
+            .chain(differences(tracks.iter().map(|track| track[0].labels)))
+            .chain(tracks.iter().map(|track| track[0].tid.into()))
+            .chain(tracks.iter().map(|track| track.len() as u64))
+            .chain(differences(weights.into_iter())),
+    );
+    for (trace_id, span_id) in spans.into_iter().flatten() {
+        tables.extend(trace_id);
+        tables.extend(span_id);
+    }
+    let all = [tables, times, stack_column, weight_column, span_column];
+    all.iter().try_for_each(|column| columns::put(blob, column))
+}
+
+/// The events of `blob`, track by track. `samples` is the blob of the same series.
+pub(crate) fn decode(blob: &[u8], samples: &[u8], window_start: i64) -> Result<Vec<StoredEvent>> {
+    let mut stacks = StacksByLabels::default();
+    for_each(samples, |entry| stacks.entry(entry.labels).or_default().push(entry.stack))?;
+    let (mut sections, mut events) = (columns::verify(blob)?, Vec::new());
+    let mut section: [Vec<u8>; 5] = Default::default();
+    while !sections.is_empty() {
+        for column in &mut section {
+            columns::take(&mut sections, MAX_COLUMN_BYTES, column)?;
+        }
+        decode_section(&section, &stacks, window_start, &mut events)?;
+    }
+    Ok(events)
+}
+
+fn decode_section(
+    section: &[Vec<u8>; 5],
+    stacks: &StacksByLabels,
+    window_start: i64,
+    events: &mut Vec<StoredEvent>,
+) -> Result<()> {
+    let [mut tables, mut times, mut stack_column, mut weight_column, mut span_column] =
+        section.each_ref().map(|column| Numbers(column));
+    let earliest = window_start.wrapping_add(tables.expect()? as i64);
+    let tick = tables.expect()?;
+    let [tracks, weights, lacks_span] = [tables.expect()?, tables.expect()?, tables.expect()?];
+    let label_sets: Vec<u64> = running_sums(&mut tables, tracks).collect();
+    let tids: Vec<u64> = tables.by_ref().take(label_sets.len()).collect();
+    let lengths: Vec<u64> = tables.by_ref().take(label_sets.len()).collect();
+    let weights: Vec<u64> = running_sums(&mut tables, weights).collect();
+    let mut spans = if lacks_span == 1 { vec![None] } else { Vec::new() };
+    spans.extend(tables.0.as_chunks().0.iter().map(read_span));
+
+    for ((labels, tid), length) in label_sets.into_iter().zip(tids).zip(lengths) {
+        let known = stacks.get(&labels).map_or(&[][..], Vec::as_slice);
+        for ticks in running_sums(&mut times, length) {
+            events.push(StoredEvent {
+                time: earliest.wrapping_add(ticks.wrapping_mul(tick) as i64),
+                tid: tid as u32,
+                stack: pick(known, &mut stack_column)?,
+                labels,
+                weight: pick(&weights, &mut weight_column)?,
+                span: pick(&spans, &mut span_column)?,
+            });
+        }
+    }
+    Ok(())
+}
+
+fn read_span(bytes: &[u8; SPAN_BYTES]) -> Option<Span> {
+    Some(Span { trace_id: *bytes.first_chunk()?, span_id: *bytes.last_chunk()? })
+}
+
+/// The value at the next index of `column`.
+fn pick<T: Copy>(palette: &[T], column: &mut Numbers) -> Result<T> {
+    let value = palette.get(column.expect()? as usize).copied();
+    value.ok_or_else(|| Problem::damaged("an event points outside its palette"))
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

@@ -1,0 +1,177 @@
+//! A recorder's connection to the database, and turning a profile into the rows of a window.
+
+use std::path::Path;
+
+use profiler_model::{Cost, Profile, Series, SeriesId};
+use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+
+use crate::database::{self, begin_write};
+use crate::dictionary::{Interner, ProfileIds};
+use crate::error::{Problem, Result};
+use crate::format::Format;
+use crate::maintain::{Maintainer, Notices};
+use crate::samples::{self, Entry, StoredEvent, events};
+use crate::window::{self, Header, Part, Watched, WindowRow};
+use crate::{Kind, NewRecording, Retention, Run, Upkeep, catalog, location, time, upgrade};
+
+/// It must be dropped after any error, since it caches the IDs of rows that were rolled back.
+pub(crate) struct Writer {
+    pub(crate) db: Connection,
+    /// The identity of the database's file.
+    pub(crate) file: Option<u64>,
+    /// The recording's row.
+    pub(crate) row: i64,
+    pub(crate) maintainer: Maintainer,
+    interner: Interner,
+    format: Format,
+    news: Option<&'static str>,
+}
+
+impl Writer {
+    /// Adds the recording to the store, unless it is there.
+    pub(crate) fn connect(dir: &Path, id: &str, recording: &NewRecording) -> Result<Self> {
+        let is_service = recording.kind == Kind::Service;
+        let _lock = location::lock(dir, is_service)?;
+        location::create_database_file(dir)?;
+        let db = database::open_to_write(dir)?;
+        let write = begin_write(&db)?;
+        let row = catalog::save_recording(&db, id, recording)?;
+        let found = database::format(&db)?;
+        let format = upgrade::upgrade_if_possible(&db, row)?;
+        write.commit()?;
+        let news = match (found, format) {
+            (Format::One, Format::One) => Some(upgrade::POSTPONED),
+            (Format::One, Format::Two) => Some(upgrade::UPGRADED),
+            (Format::Two, _) => None,
+        };
+        let (file, maintainer) = (location::identity(dir), Maintainer::new(row, is_service));
+        Ok(Self { db, file, row, maintainer, interner: Interner::default(), format, news })
+    }
+
+    /// A line for the log about the store's format, once.
+    pub(crate) fn take_news(&mut self) -> Option<&'static str> {
+        self.news.take()
+    }
+
+    /// Closes without writing.
+    pub(crate) fn abandon(self) {
+        let _ = self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+    }
+
+    pub(crate) fn write(&self, work: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
+        let write = begin_write(&self.db)?;
+        work(&write)?;
+        Ok(write.commit()?)
+    }
+
+    pub(crate) fn maintain(
+        &mut self,
+        retention: &Retention,
+        now: i64,
+        notices: &mut Notices,
+    ) -> Result<Upkeep> {
+        self.maintainer.work(&self.db, &mut self.interner, retention, now, notices)
+    }
+
+    pub(crate) fn write_window(&mut self, run: Option<&Run>, profile: &Profile) -> Result<()> {
+        if profile.all_series().iter().any(|series| series.measure.decimals > 0) {
+            return Err(Problem::Other("it holds only whole values".to_owned()));
+        }
+        let db = &self.db;
+        let write = begin_write(db)?;
+        if self.format == Format::One {
+            self.format = upgrade::upgrade_if_possible(db, self.row)?;
+            if self.format == Format::Two {
+                self.news = Some(upgrade::UPGRADED);
+            }
+        }
+        self.interner.refresh(db)?;
+        let ids = self.interner.hash_profile(profile)?;
+        let mut encoder = SeriesEncoder { db, interner: &mut self.interner, profile, ids };
+
+        let duration = time::length(profile.meta.duration);
+        let start =
+            profile.meta.start.map_or(time::now().saturating_sub(duration), time::nanoseconds);
+        let mut header = Header::new(
+            profile.losses.clone().unwrap_or_default(),
+            profile.coverage.as_ref().map(Watched::from),
+        );
+        let (mut parts, mut total) = (Vec::new(), Cost::default());
+        for (id, series) in profile.series_ids().zip(profile.all_series()) {
+            if window::can_hold(self.format, series.sample_type()) {
+                let number = header.add_series(&series.measure);
+                let events = encoder.events(id)?;
+                let entries = encoder.entries(series, &events)?;
+                if !events.is_empty() {
+                    parts.push((Part::Events(number), events::encode(events, &entries, start)?));
+                }
+                parts.push((Part::Samples(number), samples::encode(entries)?));
+                total += series.total();
+            }
+        }
+        let window = WindowRow {
+            recording: self.row,
+            run: run.map(|run| catalog::save_run(db, self.row, run)).transpose()?,
+            sequence: Some(catalog::count_window(db, self.row, profile.meta.duration)?),
+            start,
+            end: start.saturating_add(duration),
+            duration,
+            count: total.count,
+            ..WindowRow::default()
+        };
+        window::insert(db, self.format, window, header, parts)?;
+        self.maintainer.note_window(&window);
+        Ok(write.commit()?)
+    }
+}
+
+/// Gives the samples and events of one profile the IDs of the dictionaries.
+struct SeriesEncoder<'a> {
+    db: &'a Connection,
+    interner: &'a mut Interner,
+    profile: &'a Profile,
+    ids: ProfileIds<'a>,
+}
+
+impl SeriesEncoder<'_> {
+    fn events(&mut self, series: SeriesId) -> Result<Vec<StoredEvent>> {
+        let mut events = Vec::new();
+        for event in self.profile.events.iter().filter(|event| event.series == series) {
+            events.push(StoredEvent {
+                time: time::nanoseconds(event.time),
+                tid: event.tid,
+                labels: self.interner.label_set_id(self.db, &mut self.ids, event.labels)?,
+                stack: self.interner.stack_id(self.db, &mut self.ids, event.stack)?,
+                weight: event.weight,
+                span: event.span,
+            });
+        }
+        Ok(events)
+    }
+
+    /// In order of stack and label set. An event points at an entry, so one without a sample gets
+    /// an entry without a cost.
+    fn entries(&mut self, series: &Series, events: &[StoredEvent]) -> Result<Vec<Entry>> {
+        let mut entries = Vec::with_capacity(series.samples().len() + events.len());
+        for sample in series.samples() {
+            entries.push(Entry {
+                labels: self.interner.label_set_id(self.db, &mut self.ids, sample.labels)?,
+                stack: self.interner.stack_id(self.db, &mut self.ids, sample.stack)?,
+                cost: sample.cost,
+            });
+        }
+        for &StoredEvent { stack, labels, .. } in events {
+            entries.push(Entry { stack, labels, cost: Cost::default() });
+        }
+        entries.sort_unstable_by_key(|entry| (entry.stack, entry.labels));
+        entries.dedup_by(|next, kept| {
+            let is_same = (next.stack, next.labels) == (kept.stack, kept.labels);
+            if is_same {
+                kept.cost += next.cost;
+            }
+            is_same
+        });
+        Ok(entries)
+    }
+}
