@@ -6,6 +6,8 @@ use std::collections::BTreeSet;
 /// so only one of them may count.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Coverage {
+    /// From the kernel's boot ID; 0 if not known. Machines may share a name, and never this.
+    pub boot: u64,
     /// The inode of the recorder's PID namespace, in which its `pid` labels are numbered.
     pub pid_namespace: u64,
     /// The processes that were targets at any time in the window. None stands for every process of

@@ -5,12 +5,12 @@ use std::io::{BufRead, Read};
 const MAX_LINE_BYTES: u64 = 4096;
 
 /// An address, and how long the map was just after a sample met it.
-pub(super) type Query = (u64, u64);
+pub type Query = (u64, u64);
 
 /// For each of the sorted queries, the last line that covered the address by then. Failing that
 /// it is the first line after: runtimes buffer their writes, and the JVM writes only at its exit.
 /// Lines that are unfinished or malformed name nothing.
-pub(super) fn look_up(mut map: impl BufRead, queries: &[Query]) -> Vec<Option<String>> {
+pub fn look_up(mut map: impl BufRead, queries: &[Query]) -> Vec<Option<String>> {
     let mut names = vec![None; queries.len()];
     let (mut line, mut position) = (Vec::new(), 0);
     loop {
@@ -54,6 +54,7 @@ fn number(text: &[u8]) -> Option<(u64, &[u8])> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -81,7 +82,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded_proptest())]
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(97), failure_persistence: None, ..Config::default() })]
 
         #[test]
         fn a_name_comes_from_a_line_that_covers_the_address(map in "([0-9a-fx]{1,2} [0-9a-f]{1,2} [a-c ]{0,3}\n|.{0,5}\n){0,20}", address in 0..300_u64) {
