@@ -31,7 +31,7 @@ pub struct Events {
     stacks: Vec<StackId>,
     labels: Vec<LabelSetId>,
     weights: Vec<u64>,
-    /// It ends with the last event that has one, since most recordings have none.
+    /// This column ends with the last event that has a span, since most recordings have none.
     spans: Vec<Option<Span>>,
 }
 

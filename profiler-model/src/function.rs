@@ -109,7 +109,7 @@ pub enum FrameKind {
     Native,
     Inlined,
     Kernel,
-    /// Of any language runtime.
+    /// Code of any language runtime.
     Jit,
 }
 
@@ -134,7 +134,8 @@ impl FrameKind {
 }
 
 impl FunctionKind {
-    /// For formats that keep only the names: folded stacks, store format 1 and fleet schema 1.
+    /// The kind that a name implies, for formats that keep only names:
+    /// folded stacks, store format 1 and fleet schema 1.
     pub fn from_name(name: &str, module_name: &str) -> Self {
         match name {
             _ if !name.starts_with('[') => Self::Named,

@@ -45,7 +45,7 @@ impl TimeKind {
         Self::ALL.into_iter().find(|kind| kind.sample_type() == *sample_type)
     }
 
-    /// As `--kind` spells it.
+    /// The kind as `--kind` spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Cpu => "cpu",
@@ -78,7 +78,7 @@ impl Profile {
         self.losses.is_some() && self.series_of(&SampleType::WALL).is_some()
     }
 
-    /// With one series, of this kind. It is empty if the profile has no such time.
+    /// A profile with one series, of this kind. It is empty if the profile has no such time.
     pub fn into_kind(self, kind: TimeKind) -> Profile {
         let sample_type = kind.sample_type();
         if self.series_of(&sample_type).is_some() {
@@ -94,7 +94,7 @@ impl Profile {
         self.summed(sample_type.into(), |series| parts.contains(series.sample_type()))
     }
 
-    /// With one series, of this type, and a level as its mean. It is empty if the profile has none.
+    /// A profile with one series, of this type, which may be empty. A level becomes its mean.
     pub fn into_type(self, sample_type: &SampleType) -> Profile {
         let is_wanted = |series: &Series| series.sample_type() == sample_type;
         let measure = match self.series_of(sample_type) {

@@ -190,7 +190,7 @@ impl Profile {
         narrowed
     }
 
-    /// With the series of these types that it has, in this order. Levels stay sums of readings.
+    /// A profile with those of these types that exist, in this order. Levels stay sums of readings.
     /// If it has none of them, the result has one empty series, of the first type.
     pub fn into_types(self, types: &[SampleType]) -> Profile {
         let held = || types.iter().filter_map(|sample_type| self.series_of(sample_type));
@@ -212,7 +212,7 @@ impl Profile {
         narrowed
     }
 
-    /// With one series, which is the sum of those that pass `is_part`.
+    /// A profile with one series, which is the sum of those that pass `is_part`.
     pub(crate) fn summed(&self, measure: Measure, is_part: impl Fn(&Series) -> bool) -> Profile {
         let mut sum = self.without_samples(measure);
         let into = |series| is_part(series).then_some(SeriesId::default());
@@ -221,7 +221,7 @@ impl Profile {
         sum
     }
 
-    /// Of the same stretch of time, with the same losses, and with one empty series.
+    /// A profile of the same stretch of time, with the same losses and one empty series.
     pub fn without_samples(&self, measure: impl Into<Measure>) -> Profile {
         let mut empty = Profile::new(self.meta.clone(), measure);
         empty.losses.clone_from(&self.losses);

@@ -24,7 +24,7 @@ pub struct Profile {
     pub meta: Meta,
     /// None for a profile of another tool, which says nothing of its quality.
     pub losses: Option<Losses>,
-    /// Only of a window as it was recorded.
+    /// Which processes were watched. Only a window as it was recorded has that.
     pub coverage: Option<Coverage>,
     pub events: Events,
     /// Empty unless the profile was read from a pprof file.
@@ -46,7 +46,7 @@ impl Default for Profile {
 }
 
 impl Profile {
-    /// With one empty series.
+    /// A profile with one empty series.
     pub fn new(meta: Meta, measure: impl Into<Measure>) -> Self {
         let mut profile = Self {
             meta,
@@ -153,7 +153,7 @@ impl Profile {
         self.series.iter().find(|series| series.sample_type() == sample_type)
     }
 
-    /// At the indexes of their handles.
+    /// Every series, at the indexes of their handles.
     pub fn all_series(&self) -> &[Series] {
         &self.series
     }

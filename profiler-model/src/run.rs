@@ -12,7 +12,7 @@ pub struct RunOutcome {
     /// `run` and the `--vary` labels, which the run's samples carry too.
     pub labels: BTreeMap<String, String>,
     pub elapsed: Duration,
-    /// As a shell gives it. None if it is not known, or the recording ended before the run did.
+    /// The status as a shell gives it. None if it is not known, or the recording ended before the run did.
     pub exit_status: Option<i32>,
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// The serialized names of these fields and variants are part of the store and fleet formats.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SampleType {
-    /// As pprof has it: `cpu`, `inuse_space`, `cycles`.
+    /// The name as pprof has it: `cpu`, `inuse_space`, `cycles`.
     pub name: Cow<'static, str>,
     pub unit: Unit,
     pub aggregation: Aggregation,
@@ -19,7 +19,7 @@ pub struct SampleType {
 pub enum Unit {
     Nanoseconds,
     Bytes,
-    /// Of whatever the type's name says.
+    /// A count of whatever the type's name says.
     Count,
     Other(String),
 }

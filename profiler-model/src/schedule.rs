@@ -45,7 +45,7 @@ label_values! {
 label_values! {
     /// What a scheduler total counts: the label [`crate::label::ACCOUNT`].
     ///
-    /// Those of a thread have its [`crate::label::TID`]. Those of slots divide the time for which
+    /// The totals of a thread have its [`crate::label::TID`]. Those of slots divide the time for which
     /// fewer threads ran than the label [`crate::label::THREADS`] says, and have the stacks that waited.
     Account {
         Running = "running",

@@ -22,7 +22,7 @@ pub fn with_unit(value: f64, sample_type: &SampleType) -> String {
     }
 }
 
-/// For a first line, which names the type unless that is CPU time: `1.50 MiB of inuse_space`.
+/// A cost for a first line, which names the type unless that is CPU time: `1.50 MiB of inuse_space`.
 pub(crate) fn with_type(value: f64, sample_type: &SampleType) -> String {
     let cost = with_unit(value, sample_type);
     match TimeKind::of(sample_type) {
@@ -38,7 +38,7 @@ pub(crate) fn is_plain(sample_type: &SampleType) -> bool {
     sample_type.is_cpu_time() || *sample_type == SampleType::SAMPLES
 }
 
-/// For a column of a table. A unit that is a word is named above it.
+/// A cost for a column of a table. A unit that is a word is named above it.
 pub(crate) fn bare(value: f64, sample_type: &SampleType) -> String {
     let is_scaled = matches!(sample_type.unit, Unit::Nanoseconds | Unit::Bytes);
     if is_scaled || sample_type.unit_word() == PERCENT {
@@ -52,7 +52,7 @@ pub(crate) fn signed(value: f64, sample_type: &SampleType) -> String {
     format!("{}{}", if value > 0.0 { "+" } else { "" }, bare(value, sample_type))
 }
 
-/// To two digits, for a limit that is only roughly known.
+/// A value rounded up to two digits, for a limit that is only roughly known.
 pub(crate) fn rounded_up(value: f64) -> f64 {
     let step = 10f64.powf(value.log10().floor() - 1.0);
     if value > 0.0 { (value / step).ceil() * step } else { 0.0 }

@@ -23,7 +23,7 @@ pub struct Annotated {
     pub own: f64,
     #[serde(serialize_with = "amount::json")]
     pub total: f64,
-    /// By file and line. Line 0 has the cost whose line is not known.
+    /// The lines, sorted by file and number. Line 0 has the cost whose line is not known.
     pub rows: Vec<SourceLine>,
     #[serde(skip)]
     whole: f64,

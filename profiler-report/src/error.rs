@@ -55,7 +55,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// For rows by the label `key`, where the samples have only the labels `known`.
+    /// The error for rows by the label `key`, where the samples have only the labels `known`.
     pub fn no_such_label(key: &str, known: BTreeSet<&str>) -> Self {
         let why = match key {
             _ if known.is_empty() => "",

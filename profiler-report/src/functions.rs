@@ -75,7 +75,7 @@ pub(crate) fn functions(profile: &Profile) -> Vec<FunctionCost> {
     functions
 }
 
-/// Of a function's place so far and that of one of its frames, the earlier.
+/// The earlier of a function's place so far and the place of one of its frames.
 pub(crate) fn first_place<'a>(
     (file, line): (&'a str, u32),
     profile: &'a Profile,

@@ -17,7 +17,7 @@ pub enum By {
     Line,
     File,
     Module,
-    /// As cachegrind names things.
+    /// `file:function`, as cachegrind names its rows.
     FileFunction,
     Label(String),
 }

@@ -33,7 +33,7 @@ pub struct Top {
     by: By,
     #[serde(skip)]
     headline: String,
-    /// By ID, where rows are processes.
+    /// The names of processes by their ID, where rows are processes.
     #[serde(skip)]
     process_names: HashMap<String, String>,
 }
@@ -44,7 +44,7 @@ pub struct TopRow {
     pub name: String,
     #[serde(rename = "self", serialize_with = "amount::json")]
     pub own: f64,
-    /// With everything that it calls. Recursion counts once.
+    /// The cost with all that it calls. Recursion counts once.
     #[serde(serialize_with = "amount::json")]
     pub total: f64,
 }
@@ -118,8 +118,9 @@ impl Report for Top {
         let header = ["self", "%", "total", "%", self.by.name()];
         let names = RowNames::new(self.rows.iter().map(|row| &row.name), style);
         let rows = self.rows.iter().map(|row| {
-            let costs = has_totals.then_some(row.own).into_iter().chain([row.total]);
-            let cells = costs.flat_map(|cost| cost_cells(cost, self.total, &self.sample_type));
+            let costs = if has_totals { vec![row.own, row.total] } else { vec![row.total] };
+            let cells =
+                costs.into_iter().flat_map(|cost| cost_cells(cost, self.total, &self.sample_type));
             let name = match self.process_names.get(&row.name) {
                 Some(process) => format!("{} {process}", row.name),
                 None => names.of(&row.name),

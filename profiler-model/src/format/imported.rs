@@ -6,7 +6,7 @@ use crate::Profile;
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Imported {
-    /// With a series for each of the file's events or sample types. The chosen one is first.
+    /// The profile has a series for each of the file's events or sample types. The chosen one is first.
     pub profile: Profile,
     /// The second column of folded stacks with two counts, of which `profile` is the first.
     pub after: Option<Profile>,

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use crate::Profile;
 
 const MIB: u64 = 1 << 20;
-/// Of any file, once unpacked.
+/// The most bytes of any file, once unpacked.
 pub const MOST_BYTES: u64 = 4096 * MIB;
 /// A pprof file is held in memory whole.
 pub(super) const MOST_PPROF_BYTES: u64 = 256 * MIB;

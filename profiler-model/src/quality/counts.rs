@@ -20,7 +20,7 @@ pub struct Quality {
     pub cut: BTreeMap<Cut, u64>,
     /// Samples whose stack is not cut, and has a guessed step.
     pub guessed: u64,
-    /// The same samples, by their innermost guess.
+    /// The guessed samples, by their innermost guess.
     pub guesses: BTreeMap<Guess, u64>,
     /// Frames without a name.
     pub unnamed: BTreeMap<Unnamed, u64>,
@@ -38,17 +38,17 @@ pub struct Quality {
 #[serde(default)]
 pub struct BinaryCounts {
     pub samples: u64,
-    /// Those that reach their root without a guess.
+    /// Samples that reach their root without a guess.
     pub whole: u64,
-    /// Those that needed the binary's unwind tables.
+    /// Samples that needed the binary's unwind tables.
     pub bridged: u64,
-    /// Those that end in the binary, short of their root.
+    /// Samples that end in the binary, short of their root.
     pub cut: u64,
-    /// Those with a guessed step in the binary.
+    /// Samples with a guessed step in the binary.
     pub guessed: u64,
-    /// Those with a frame in the binary that has no name.
+    /// Samples with a frame in the binary that has no name.
     pub unnamed: u64,
-    /// Those in which that frame is the running one.
+    /// Samples whose running function is in the binary, and has no name.
     pub running_unnamed: u64,
     /// The most frequent reasons here, so that a hint names a binary that its advice is true of.
     #[serde(skip_serializing_if = "Option::is_none")]

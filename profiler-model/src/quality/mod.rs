@@ -10,12 +10,12 @@ use crate::profile::Profile;
 use crate::series::Sample;
 
 impl Profile {
-    /// Of the series that is shown. None for another tool's profile, which does not say.
+    /// The quality of the series that is shown. None for another tool's profile, which does not say.
     pub fn quality(&self) -> Option<Quality> {
         self.quality_of(self.samples())
     }
 
-    /// Of some of this profile's samples, from any series.
+    /// The quality of some of this profile's samples, from any series.
     pub fn quality_of(&self, samples: impl Iterator<Item = Sample>) -> Option<Quality> {
         let losses = self.losses.clone()?;
         let mut ending = vec![0_u64; self.stack_ids().len()];

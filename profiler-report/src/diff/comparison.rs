@@ -10,7 +10,7 @@ use crate::{By, Error};
 /// Two sides, analysed. [`Comparison::report`] and [`crate::flame::write_diff`] show it.
 pub struct Comparison {
     pub(crate) setup: Setup,
-    /// With what moved put back in one place, under its new name.
+    /// Both sides, with what moved put back in one place, under its new name.
     pub(crate) pair: Pair,
     /// The costs of each name before the moves were undone.
     pub(super) raw: Costs,

@@ -23,7 +23,7 @@ pub(crate) struct Pair {
     pub(crate) design: Design,
 }
 
-/// By side and name, for one unit of the basis.
+/// Costs by side and name, for one unit of the basis.
 #[derive(Clone)]
 pub(super) struct Costs {
     pub(super) own: [Vec<f64>; 2],

@@ -20,7 +20,7 @@ const THE_REST: &str = "[all other code]";
 pub enum Scope {
     #[serde(rename = "self")]
     Own,
-    /// With its callees, less those that are blamed themselves.
+    /// The cost with its callees, less those that are blamed themselves.
     Total,
 }
 
@@ -49,7 +49,7 @@ pub struct Row {
     pub low: f64,
     pub high: f64,
     pub p_value: f64,
-    /// With everything that it calls.
+    /// The cost with all that it calls.
     #[serde(serialize_with = "amount::json")]
     pub total_before: f64,
     #[serde(serialize_with = "amount::json")]
@@ -85,7 +85,7 @@ pub struct Diff {
     pub before: f64,
     #[serde(serialize_with = "amount::json")]
     pub after: f64,
-    /// Of the change from `before` to `after`.
+    /// The verdict on the change from `before` to `after`.
     pub verdict: Verdict,
     /// None unless both sides are runs of a command, and say how long they took.
     pub elapsed: Option<Elapsed>,

@@ -11,7 +11,7 @@ const FEWEST_BLOCKS: usize = 3;
 #[derive(Clone, Debug)]
 pub(crate) struct Setup {
     pub(crate) names: [String; 2],
-    /// Of the costs that are shown, which under [`Basis::Share`] are percentages.
+    /// The type of the costs that are shown, which under [`Basis::Share`] are percentages.
     pub(crate) sample_type: SampleType,
     /// What both sides measure; none if they differ.
     pub(crate) measured: Option<SampleType>,

@@ -20,7 +20,7 @@ pub struct Side {
 pub enum Basis {
     Run,
     Second,
-    /// With how many operations a run of each side did; a recording in blocks is one run.
+    /// An operation, with how many a run of each side did. A recording in blocks is one run.
     Operation([f64; 2]),
     /// A hundredth of the side's total.
     Share,

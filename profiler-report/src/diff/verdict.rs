@@ -14,12 +14,12 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// For a total, which is tested alone.
+    /// The verdict on a total, which is tested alone.
     pub(super) fn of_total(change: &Estimate) -> Self {
         if change.p_value() > SIGNIFICANCE { Self::Noise } else { Self::of_change(change) }
     }
 
-    /// For a change that is known to be significant.
+    /// The verdict on a change that is known to be significant.
     pub(super) fn of_change(change: &Estimate) -> Self {
         if change.delta() > 0.0 { Self::Slower } else { Self::Faster }
     }

@@ -12,7 +12,7 @@ use crate::tree::{Name, Tree};
 pub(super) struct Drawn {
     id: String,
     name: String,
-    /// Where that differs from the name.
+    /// The shortened name, where that differs.
     #[serde(skip_serializing_if = "Option::is_none")]
     short_name: Option<String>,
 }

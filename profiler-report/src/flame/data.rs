@@ -37,7 +37,7 @@ struct Frames {
     #[serde(flatten)]
     shape: Shape,
     total: Amounts,
-    /// Of the stacks that end at the frame.
+    /// The cost of the stacks that end at the frame.
     #[serde(rename = "self")]
     own: Amounts,
 }

@@ -106,7 +106,7 @@ pub(super) struct JudgedFrames<'a> {
     /// By frame, its total cost.
     pub(super) estimates: Vec<Estimate>,
     changed: Vec<bool>,
-    /// By the name that holds the cost now.
+    /// The moves, by the name that holds the cost now.
     moves: HashMap<Name, &'a Move>,
 }
 

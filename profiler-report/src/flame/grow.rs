@@ -24,7 +24,7 @@ pub struct View<'a> {
 pub(super) struct Grown {
     pub(super) tree: Tree,
     pub(super) totals: Vec<f64>,
-    /// Of the stacks that end at each node.
+    /// The cost of the stacks that end at each node.
     pub(super) own: Vec<f64>,
     /// Whether it has every node below the zoomed one.
     pub(super) is_whole: bool,
@@ -32,7 +32,7 @@ pub(super) struct Grown {
 
 /// What a profile's frames and processes are called in a tree.
 pub(super) struct FrameNames {
-    /// With the names, and no node yet.
+    /// A tree that has the names, and no node yet.
     pub(super) tree: Tree,
     pub(super) by_frame: Vec<Name>,
     pub(super) by_labels: Vec<Option<Name>>,
@@ -43,7 +43,7 @@ pub(super) struct FrameNames {
 struct Walker {
     process: Option<Name>,
     stack: StackId,
-    /// That of its stack in the [`StackOrder`], kept here where it is quick to reach.
+    /// The place of its stack in the [`StackOrder`], kept here where it is quick to reach.
     place: u32,
     cost: f64,
 }

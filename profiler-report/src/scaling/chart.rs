@@ -54,7 +54,7 @@ impl Canvas {
         self.text(at, r#"text-anchor="middle""#, text);
     }
 
-    /// With `label` on it if there is room, and `tip` under the pointer.
+    /// Draws a box, with `label` on it if there is room, and `tip` under the pointer.
     fn block(&mut self, [x, y, width, height]: [f64; 4], fill: &str, label: &str, tip: &str) {
         self.0 += &format!(
             r##"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{fill}" stroke="#fff" stroke-width="0.5"><title>{}</title></rect>"##,

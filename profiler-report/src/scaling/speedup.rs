@@ -15,7 +15,7 @@ use super::runs::{self, Meaning};
 use super::serial::{SampleCounts, serial_stacks};
 use crate::{Error, amount, without_inlined_library};
 
-/// In threads. Smaller losses and causes are not explained.
+/// Losses and causes of fewer threads than this are not explained.
 pub(super) const NOTABLE: f64 = 0.05;
 const MOST_COUNTS: usize = 512;
 const CAUSES_A_PART: usize = 3;
@@ -25,7 +25,7 @@ const CAUSES_A_PART: usize = 3;
 pub struct Speedup {
     /// Without whole runs, one of them with one thread, there is no speedup and no inflation, only utilization.
     pub has_baseline: bool,
-    /// By thread count, ascending.
+    /// One for each thread count, ascending.
     pub runs: Vec<SpeedupRun>,
     /// The part of its wall time for which the baseline waited for a CPU.
     #[serde(skip)]
@@ -45,7 +45,7 @@ pub struct SpeedupRun {
     pub speedup: Option<f64>,
     /// How many threads ran, on average.
     pub utilization: f64,
-    /// In threads. With the speedup, or else the utilization, they add up to `threads`.
+    /// The losses in threads. With the speedup, or else the utilization, they add up to `threads`.
     pub losses: BTreeMap<SpeedupLoss, f64>,
     /// The causes of the largest loss first.
     pub causes: Vec<Cause>,

@@ -37,12 +37,12 @@ pub struct Thread {
     pub pid: u32,
     pub tid: u32,
     pub running: u64,
-    /// Waiting for a CPU.
+    /// Time spent waiting for a CPU.
     pub runnable: u64,
     pub blocked: u64,
     /// `blocked`, by reason.
     pub blocked_on: BTreeMap<&'static str, u64>,
-    /// While scheduler events were lost.
+    /// Time in which scheduler events were lost.
     pub unaccounted: u64,
     /// Its part of the wall time: each moment is divided among the threads that ran in it.
     pub share: u64,
@@ -50,7 +50,7 @@ pub struct Thread {
     pub parallelism: f64,
 }
 
-/// Of several runs, it takes the first with the most threads.
+/// Each thread's time. Of several runs, it takes the first with the most threads.
 pub fn threads(profile: &Profile, limit: usize) -> Result<Threads, Error> {
     let all_runs = runs::runs(profile)?;
     let number =
@@ -138,9 +138,10 @@ impl Report for Threads {
         }
         header.extend(["mostly on", "thread"]);
         let row = |row: &Thread| {
-            let times = [row.running, row.runnable, row.blocked]
-                .into_iter()
-                .chain(has_unaccounted.then_some(row.unaccounted));
+            let mut times = vec![row.running, row.runnable, row.blocked];
+            if has_unaccounted {
+                times.push(row.unaccounted);
+            }
             let parallelism =
                 if row.running > 0 { format!("{:.2}", row.parallelism) } else { "-".to_owned() };
             let numbers =
@@ -151,7 +152,12 @@ impl Report for Threads {
                 .max_by_key(|(_, time)| **time)
                 .map_or("-", |(reason, _)| reason);
             let words = [Cell::Word(reason.to_owned()), Cell::Name(row.name.clone())];
-            numbers.into_iter().chain(times.map(time)).map(Cell::Number).chain(words).collect()
+            numbers
+                .into_iter()
+                .chain(times.into_iter().map(time))
+                .map(Cell::Number)
+                .chain(words)
+                .collect()
         };
         let left_out = (self.left_out > 0).then(|| {
             let more = amount::counted(self.left_out as u64, "more thread");

@@ -4,11 +4,11 @@
 const CORE_PMUS: [&str; 5] = ["cpu_core", "cpu_atom", "cpu_lowpower", "armv8_", "armv9_"];
 
 pub(super) struct EventName {
-    /// Without its PMU, terms and modifiers: `cycles`.
+    /// The name without its PMU, terms and modifiers: `cycles`.
     pub(super) name: String,
     /// What tells it from the file's other events. The kinds of core share it.
     pub(super) key: String,
-    /// Of a `period=` term.
+    /// The value of a `period=` term.
     pub(super) period: Option<u64>,
 }
 

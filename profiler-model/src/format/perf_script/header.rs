@@ -21,7 +21,7 @@ const NOT_EVENTS: [&str; 4] = ["ilen:", "insn:", "IPC:", "bytes:"];
 struct Word<'a> {
     text: &'a str,
     start: usize,
-    /// With its padding, but not the space that ends the word before it.
+    /// The word's width with its padding, but not the space that ends the word before it.
     width: usize,
 }
 
@@ -108,20 +108,26 @@ impl<'a> Header<'a> {
         let (mut left, mut right) = words.split_at(first_address);
         if let Some(at) = find_time(left) {
             header.time = left[at].text.trim_end_matches(':').parse().ok();
-            (left, right) = (&words[..at], &words[at + 1..]);
+            left = &words[..at];
+            right = &words[at + 1..];
             if let [period, rest @ ..] = right
                 && period.is_number()
                 && rest.first().map_or(!period.is_address(), |it| it.is_event() || it.is_hex())
             {
-                (header.period, right) = (Some(period.text), rest);
+                header.period = Some(period.text);
+                right = rest;
             }
-            if let Some(event) = right.split_first().filter(|(event, _)| event.is_event()) {
-                (header.event, right) = (event.0.text.strip_suffix(':'), event.1);
+            if let [event, rest @ ..] = right
+                && event.is_event()
+            {
+                header.event = event.text.strip_suffix(':');
+                right = rest;
             }
         } else {
             if let Some(at) = find_event(left) {
                 header.event = left[at].text.strip_suffix(':');
-                (left, right) = (&words[..at], &words[at + 1..]);
+                left = &words[..at];
+                right = &words[at + 1..];
             }
             // A name that is padded to its width can be a number too.
             let is_period = |word: &Word| {

@@ -9,7 +9,7 @@ pub(super) enum Line<'a> {
     Blank,
     /// A comment, or the source text of `-F +srccode`.
     Remark,
-    /// Of `--show-task-events` and its kin, from the record's name on.
+    /// A record of `--show-*-events`, from the record's name on.
     Record(&'a str),
     Header(Header<'a>),
     Frame(FrameLine<'a>),

@@ -56,13 +56,13 @@ struct Reader<'a> {
     layout: Layout,
     profile: Profile,
     events: EventSeries<'a>,
-    /// Of the first and the last sample of the event that is shown.
+    /// The times of the first and the last sample of the event that is shown.
     times: Option<(f64, f64)>,
     lost: u64,
     within: Within,
     /// The sample being read; none while one that is left out goes by.
     sample: Option<(SeriesId, LabelSetId, u64)>,
-    /// Its frames from the leaf.
+    /// That sample's frames from the leaf.
     frames: Vec<PendingFrame>,
     /// The frame in its header, which is all there is when perf recorded no stacks.
     own_frame: Option<PendingFrame>,

@@ -14,7 +14,7 @@ const COMMENTS: u32 = 13;
 
 pub(super) struct Field<'a> {
     pub(super) number: u32,
-    /// With its key and length.
+    /// The field with its key and length.
     pub(super) whole: &'a [u8],
     pub(super) payload: &'a [u8],
 }

@@ -19,7 +19,7 @@ use crate::{FrameId, Profile, StackId};
 
 /// An entry takes two bytes in a file and up to a hundred in memory.
 const MOST_ENTRIES: usize = 10_000_000;
-/// Of one sample or location, which also grows as it is decoded. The deepest stack fits.
+/// The most bytes of one sample or location, which grows as it is decoded. The deepest stack fits.
 const LONGEST_ENTRY: usize = 1 << 20;
 
 pub(in crate::format) fn read(

@@ -60,7 +60,7 @@ struct EventCosts {
     total: u64,
     /// What the `totals:` lines say, added up over the file's parts.
     totals: Option<u64>,
-    /// The same for the `summary:` lines.
+    /// What the `summary:` lines say, added up likewise.
     summary: Option<u64>,
 }
 
@@ -78,7 +78,7 @@ struct Reader {
     events: Vec<EventCosts>,
     /// For each count of a line, its event.
     columns: Vec<usize>,
-    /// Of a file that we wrote.
+    /// The type that a file of ours declares.
     sample_type: Option<SampleType>,
     period: Option<u64>,
     /// The numbers that start a cost line, as the last one left them.
@@ -94,7 +94,7 @@ struct Reader {
     /// Whether the next cost line is that of a call.
     in_call: bool,
     has_command: bool,
-    /// Whether it has a line that callgrind's format allows and cachegrind's does not.
+    /// Whether the file has a line that callgrind's format allows and cachegrind's does not.
     is_callgrind: bool,
     /// Whether callgrind itself wrote it, which always ends a file with `totals:`.
     is_by_callgrind: bool,

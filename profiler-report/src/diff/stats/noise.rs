@@ -29,7 +29,7 @@ pub(crate) struct Noise {
 struct Point {
     /// Samples in an average replicate.
     count: f64,
-    /// Its variance over its mean.
+    /// The count's variance over its mean.
     dispersion: f64,
     freedom: f64,
 }
