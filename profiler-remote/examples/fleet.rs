@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::{Cost, Frame, Meta, Module, Profile};
-use profiler_store::{Queued, Recording, Uplink};
+use profiler_model::{Cost, Frame, Function, Losses, Measure, Meta, Module, Profile, SampleType};
+use profiler_remote::ClickHouseExporter;
+use profiler_store::{Queued, Recording};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -46,7 +47,8 @@ fn main() -> Result<()> {
     let push = |thread: usize| -> Result<u64> {
         let hosts = (thread..count).step_by(THREADS).map(|number| Host::new(number, began));
         let mut hosts = hosts.collect::<Result<Vec<_>>>()?;
-        let connect = || -> Result<_> { Ok(Uplink::new(urls[thread % urls.len()].parse()?)?) };
+        let connect =
+            || -> Result<_> { Ok(ClickHouseExporter::new(urls[thread % urls.len()].parse()?)?) };
         if mode == "bulk" {
             let mut shared = connect()?;
             return hosts
@@ -54,11 +56,11 @@ fn main() -> Result<()> {
                 .map(|it| it.push(&mut shared, &programs, minutes.clone()))
                 .sum();
         }
-        let mut uplinks = hosts.iter().map(|_| connect()).collect::<Result<Vec<_>>>()?;
+        let mut exporters = hosts.iter().map(|_| connect()).collect::<Result<Vec<_>>>()?;
         let mut samples = 0;
         for minute in minutes.clone() {
-            for (host, uplink) in hosts.iter_mut().zip(&mut uplinks) {
-                samples += host.push(uplink, &programs, minute..minute + 1)?;
+            for (host, exporter) in hosts.iter_mut().zip(&mut exporters) {
+                samples += host.push(exporter, &programs, minute..minute + 1)?;
             }
         }
         Ok(samples)
@@ -110,13 +112,10 @@ impl Program {
             let functions = &self.stacks[rng.usize(..self.stacks.len())];
             let stack = functions.iter().fold(Default::default(), |caller, &at| {
                 let frame = *frames[at].get_or_insert_with(|| {
-                    let function = window.intern_string(&self.functions[at]);
-                    window.intern_frame(Frame {
-                        function,
-                        line: at as u32,
-                        module,
-                        ..Frame::default()
-                    })
+                    let name = window.intern_string(&self.functions[at]);
+                    let function =
+                        window.intern_function(Function { name, module, ..Function::default() });
+                    window.intern_frame(Frame { function, line: at as u32, ..Frame::default() })
                 });
                 window.push_frame(caller, frame)
             });
@@ -146,28 +145,28 @@ impl Host {
 
     fn push(
         &mut self,
-        uplink: &mut Uplink,
+        exporter: &mut ClickHouseExporter,
         programs: &[Program],
         minutes: Range<i64>,
     ) -> Result<u64> {
         // A service describes itself every five minutes, and here they pass too quickly for that.
         self.recording.finished = minutes.end % 5 == 0;
         let windows: Vec<_> = minutes.map(|minute| self.window(programs, minute)).collect();
-        uplink.send(&self.recording, None, &windows)?;
-        Ok(windows.iter().map(|window| window.profile.quality.samples).sum())
+        exporter.send(&self.recording, None, &windows)?;
+        Ok(windows.iter().map(|window| window.profile.total().count).sum())
     }
 
     fn window(&self, programs: &[Program], minute: i64) -> Queued {
-        let mut profile = Profile::new(Meta {
+        let meta = Meta {
             start: Some(self.recording.start + SignedDuration::from_mins(minute)),
             duration: Duration::from_secs(60),
-            period: Some(PERIOD),
             ..Meta::default()
-        });
+        };
+        let mut profile =
+            Profile::new(meta, Measure { period: Some(PERIOD), ..SampleType::CPU.into() });
+        profile.losses = Some(Losses::default());
         let mut rng = Rng::with_seed(self.seed << 8 | minute as u64);
         programs.iter().for_each(|program| program.add_to(&mut profile, &self.recording, &mut rng));
-        let samples = profile.total().count;
-        (profile.quality.samples, profile.quality.frames) = (samples, samples * 25);
         Queued { id: minute, run: Default::default(), profile }
     }
 }

@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 use jiff::Timestamp;
+use profiler_store::time::{self, nanoseconds, timestamp};
+use profiler_store::{Health, Heartbeat, History, Recording, TimeRange, alive_until};
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Put, date, text};
-use super::{Client, Result, WINDOW, day_of, recorder_key};
-use crate::time::{self, nanoseconds, timestamp};
-use crate::{Error, Health, Heartbeat, History, Recording, TimeRange, catalog};
+use super::client::Client;
+use super::keys::{day_of, recorder_key};
+use super::kinds::WINDOW;
+use super::row_binary::Put;
+use super::sql::{date, list, text};
+use super::tables::TABLES;
+use crate::error::{Error, Result};
 
 /// A row of the table `recordings`, as its JSON has it.
 #[derive(Serialize, Deserialize)]
@@ -21,7 +26,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// `pause` is how long the next one may be held back.
+    /// `pause` is how long the next entry may be held back.
     pub(super) fn new(
         recording: &Recording,
         heartbeat: Option<&Heartbeat>,
@@ -31,7 +36,7 @@ impl Entry {
         Self {
             recording: recording.clone(),
             heartbeat: heartbeat.map(|beat| (beat.time, beat.health.clone())),
-            alive_until: timestamp(catalog::alive_until(interval)),
+            alive_until: timestamp(alive_until(interval)),
         }
     }
 
@@ -46,7 +51,7 @@ impl Entry {
     }
 }
 
-pub(super) struct Catalog<'a>(pub(crate) &'a Client);
+pub(super) struct Catalog<'a>(pub(super) &'a Client);
 
 impl Catalog<'_> {
     pub(super) fn recordings(&self) -> Result<Vec<Recording>> {
@@ -87,7 +92,7 @@ impl Catalog<'_> {
     }
 
     pub(super) fn history(&self) -> Result<History> {
-        let bytes = self.0.bytes_on_disk()?;
+        let bytes = self.bytes_on_disk()?;
         let dir = self.0.address().to_string().into();
         Ok(History { dir, bytes, span: self.span("is_service")? })
     }
@@ -104,9 +109,37 @@ impl Catalog<'_> {
 
     pub(super) fn nothing_pushed(&self) -> Error {
         let address = self.0.address();
-        Error::NothingSelected(format!(
+        Error::nothing_selected(format!(
             "no host has pushed yet; try `sudo profilerd --push {address}`"
         ))
+    }
+
+    /// The size of our tables on all shards.
+    fn bytes_on_disk(&self) -> Result<u64> {
+        let client = self.0;
+        let tables = list(TABLES.map(|table| text(&table.local_name(&client.cluster))));
+        let database = text(client.address().database());
+        let ours = |name| format!("database = {database} AND has([{tables}], {name})");
+        // Recent servers ask a grant of its own for system.parts, and old ones lack `total_bytes`.
+        let of_server = format!(
+            "SELECT toUInt64(ifNull(sum(total_bytes), 0)) AS bytes FROM system.tables WHERE {}",
+            ours("name")
+        );
+        let sql = match (client.settings.is_recent(), client.cluster.is_empty()) {
+            (true, true) => of_server,
+            // Each shard runs the right side of a join itself, and each has some of the frames.
+            (true, false) => format!(
+                "SELECT any(own.bytes) FROM frames CROSS JOIN ({of_server}) AS own GROUP BY shardNum()"
+            ),
+            (false, is_single) => {
+                let parts = if is_single { "system.parts" } else { "parts" };
+                format!(
+                    "SELECT sum(bytes_on_disk) FROM {parts} WHERE active AND {}",
+                    ours("`table`")
+                )
+            }
+        };
+        Ok(client.select::<u64>(&sql)?.into_iter().fold(0, u64::saturating_add))
     }
 
     fn last(&self, condition: &str) -> Result<Option<Recording>> {

@@ -2,56 +2,50 @@
 
 use std::time::Duration;
 
-use super::Result;
-use super::rows::{Take, list};
-use super::schema::FORMAT;
+use super::row_binary::Take;
 use super::settings::{LONGEST_PLAIN_QUERY, UserSettings};
-use crate::{Address, Error, Failure, Protocol, Server};
+use super::sql::list;
+use super::tables::SCHEMA_VERSION;
+use crate::error::{Error, Failure, Result};
+use crate::http::{Address, Protocol, Server, gzip};
 
+/// Reading and changing the schema may take long.
+pub(super) const QUERY_TIMEOUT: Duration = Duration::from_secs(900);
 /// ClickHouse's codes for a table and a database that do not exist.
 const MISSING: [&str; 2] = ["Code: 60", "Code: 81"];
 /// Its codes for a setting that this user may not change.
 const LOCKED: [&str; 2] = ["Code: 164", "Code: 452"];
 
-pub(crate) struct Client {
+pub(super) struct Client {
     pub(super) server: Server,
-    /// Of the schema; empty on a single server.
+    /// The cluster that the tables were made for; empty on a single server.
     pub(super) cluster: String,
     pub(super) settings: UserSettings,
 }
 
 impl Client {
     /// Makes no request.
-    pub(super) fn new(address: Address, patience: Duration) -> Result<Self> {
+    pub(super) fn new(address: Address, timeout: Duration) -> Result<Self> {
         if address.protocol() != Protocol::ClickHouse {
             let why =
                 "is of Pyroscope, which is read with Grafana; a store is a folder or clickhouse://";
             return Err(Error::BadUrl(why.to_owned()));
         }
-        let server = Server::new(address, patience)?;
+        let server = Server::new(address, timeout)?;
         Ok(Self { server, cluster: String::new(), settings: UserSettings::default() })
     }
 
-    /// For reading and for changing the schema, which may take long.
-    pub(super) fn patient(address: Address) -> Result<Self> {
-        Self::new(address, Duration::from_secs(900))
-    }
-
-    pub(crate) fn connect(address: Address) -> Result<Self> {
-        let mut client = Self::patient(address)?;
-        client.require_schema()?;
-        Ok(client)
-    }
-
     pub(super) fn require_schema(&mut self) -> Result<()> {
-        let fix = format!("`profctl schema create --store {}` makes them", self.address());
-        let has_schema = self.find_schema()?;
-        has_schema
-            .then_some(())
-            .ok_or_else(|| self.error(format!("has no tables of profilerd; {fix}")))
+        if self.find_schema()? {
+            return Ok(());
+        }
+        Err(self.error(format!(
+            "has no tables of profilerd; `profctl schema create --store {}` makes them",
+            self.address()
+        )))
     }
 
-    /// Whether the database has the schema. One of a newer format is an error.
+    /// Whether the database has the tables. It is an error if only a newer program may use them.
     pub(super) fn find_schema(&mut self) -> Result<bool> {
         let settings = UserSettings::expression();
         let sql = format!("SELECT version, cluster, {settings} FROM profilerd FORMAT TabSeparated");
@@ -59,7 +53,7 @@ impl Client {
             Err(failure) if MISSING.iter().any(|code| has_code(&failure, code)) => {
                 return Ok(false);
             }
-            answer => answer.map_err(Error::Server)?,
+            answer => answer?,
         };
         let answer = String::from_utf8_lossy(&answer);
         let fields: Vec<_> = answer.trim_end().split('\t').collect();
@@ -68,9 +62,9 @@ impl Client {
         else {
             return Err(self.error("does not answer as ClickHouse does; check the host and port"));
         };
-        if format != FORMAT {
+        if format > SCHEMA_VERSION {
             return Err(self.error(format!(
-                "has format {format}, and this version knows formats up to {FORMAT}; upgrade profilerd"
+                "has format {format}, and this version knows formats up to {SCHEMA_VERSION}; upgrade profilerd"
             )));
         }
         self.cluster = (*cluster).to_owned();
@@ -78,11 +72,11 @@ impl Client {
         Ok(true)
     }
 
-    pub(crate) fn address(&self) -> &Address {
+    pub(super) fn address(&self) -> &Address {
         self.server.address()
     }
 
-    pub(crate) fn error(&self, cause: impl Into<String>) -> Error {
+    pub(super) fn error(&self, cause: impl Into<String>) -> Error {
         Error::Server(self.server.failure(cause))
     }
 
@@ -133,12 +127,11 @@ impl Client {
         let sql = format!("INSERT INTO {into} FORMAT RowBinary");
         let mut query = vec![("database", self.address().database()), ("query", &sql)];
         query.extend(self.settings.for_insert());
-        let sent =
-            self.server.post("/", &query, &[("Content-Encoding", "gzip")], &Server::gzip(rows));
+        let sent = self.server.post("/", &query, &[("Content-Encoding", "gzip")], &gzip(rows));
         sent.map(drop).map_err(Error::Server)
     }
 
-    fn post(&self, sql: &str, settings: &[(&str, &str)]) -> std::result::Result<Vec<u8>, Failure> {
+    fn post(&self, sql: &str, settings: &[(&str, &str)]) -> Result<Vec<u8>, Failure> {
         // Without this, an error in the middle of a query arrives as rows of a good answer.
         let query = [settings, &[("wait_end_of_query", "1")]].concat();
         self.server.post("/", &query, &[], sql.as_bytes())

@@ -25,7 +25,7 @@ pub(super) const LONGEST_PLAIN_QUERY: usize = 200_000;
 
 pub(super) type Overrides = Vec<(&'static str, &'static str)>;
 
-/// Names and values, of those that matter here and that the server knows.
+/// The names and values of the settings that matter here, as far as the server knows them.
 #[derive(Default)]
 pub(super) struct UserSettings {
     values: Vec<(String, String)>,
@@ -61,7 +61,7 @@ impl UserSettings {
             return overrides;
         }
         if !self.is_recent() && sql.contains("ARRAY JOIN") {
-            // It would else unfold the arrays of 65,536 windows at once.
+            // An old server would otherwise unfold the arrays of 65,536 windows at once.
             overrides.push(("max_block_size", "1024"));
         }
         if sql.len() > LONGEST_PLAIN_QUERY {
@@ -84,7 +84,7 @@ impl UserSettings {
 
     /// A day of a large fleet is over the default limit of 50 GB.
     pub(super) fn for_drop(&self) -> Overrides {
-        Vec::from_iter(self.get(DROP_LIMIT).map(|_| (DROP_LIMIT, "0")))
+        if self.get(DROP_LIMIT).is_some() { vec![(DROP_LIMIT, "0")] } else { Vec::new() }
     }
 
     /// A user who may not change these is refused, which is better than part of an answer.
@@ -92,7 +92,7 @@ impl UserSettings {
         let is_needed = |&(name, wanted): &(&str, &str)| {
             let differs = self.get(name).is_some_and(|value| value != wanted);
             match name {
-                // It may be turned on later, or for one table.
+                // Skipping may be turned on later, or for one table.
                 SKIP_SHARDS => self.is_cluster && (differs || !self.is_locked()),
                 _ => differs,
             }

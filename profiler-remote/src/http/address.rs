@@ -7,7 +7,7 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 use ureq::http::Uri;
 
-use crate::Error;
+use crate::error::Error;
 
 const FORMS: &str =
     "write clickhouse://HOST:PORT/DATABASE or pyroscope://HOST:PORT; for TLS, clickhouse+https://";
@@ -31,7 +31,7 @@ pub struct Address {
     path: String,
     pub(super) tenant: Option<String>,
     pub(super) credentials: Option<PathBuf>,
-    pub(super) authorities: Option<PathBuf>,
+    pub(super) ca_file: Option<PathBuf>,
 }
 
 impl Protocol {
@@ -82,8 +82,8 @@ impl Address {
         let (place, options) = rest.split_once('?').unwrap_or((rest, ""));
         let is_tls = transport == "https";
         let (host, path) = split_place(place, protocol, is_tls)?;
-        let (tenant, credentials, authorities) = Default::default();
-        let mut address = Self { protocol, is_tls, host, path, tenant, credentials, authorities };
+        let mut address =
+            Self { protocol, is_tls, host, path, tenant: None, credentials: None, ca_file: None };
         for option in options.split('&').filter(|option| !option.is_empty()) {
             address.set(option)?;
         }
@@ -96,7 +96,7 @@ impl Address {
         let is_word = !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_graphic());
         match key.to_ascii_lowercase().as_str() {
             "credentials" => self.credentials = Some(value.into()),
-            "ca" if self.is_tls => self.authorities = Some(value.into()),
+            "ca" if self.is_tls => self.ca_file = Some(value.into()),
             "ca" => return Err(format!("has ca= but no TLS; {FORMS}")),
             "tenant" if self.protocol == Protocol::Pyroscope && is_word => {
                 self.tenant = Some(value)
@@ -113,7 +113,7 @@ impl Address {
 
 /// The host with its port, and the path.
 fn split_place(place: &str, protocol: Protocol, is_tls: bool) -> Result<(String, String), String> {
-    let unreadable = || format!("has no sound host and port; {FORMS}");
+    let unreadable = || format!("has no valid host and port; {FORMS}");
     let uri: Uri = format!("http://{place}").parse().map_err(|_| unreadable())?;
     let authority = uri.authority().filter(|it| !it.host().is_empty()).ok_or_else(unreadable)?;
     let port = match (authority.as_str() == authority.host(), protocol, is_tls) {

@@ -5,7 +5,8 @@ use std::path::Path;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Address, read_small_file};
+use super::address::Address;
+use super::small_file::read_small_file;
 
 /// The variables that hold secrets, which no other program should inherit.
 pub const SECRET_VARIABLES: [&str; 4] = [

@@ -3,24 +3,9 @@
 mod address;
 mod credentials;
 mod server;
+mod small_file;
 
 pub use address::{Address, Protocol};
 pub use credentials::SECRET_VARIABLES;
-pub use server::{Failure, LastAnswer, Server};
-
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-
-const MAX_FILE_BYTES: u64 = 1 << 20;
-
-fn read_small_file(path: &Path, what: &str) -> Result<String, String> {
-    let mut text = String::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
-        .map_err(|error| format!("cannot read the {what} {path:?} as UTF-8 text: {error}"))?;
-    if text.len() as u64 > MAX_FILE_BYTES {
-        return Err(format!("the {what} {path:?} is over 1 MiB; is it the right file?"));
-    }
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
+pub use server::Server;
+pub(crate) use server::{LastAnswer, gzip};

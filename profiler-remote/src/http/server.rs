@@ -1,21 +1,22 @@
 //! Requests to one server, and their failures in words that are safe to log.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::io::{Read, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use parking_lot::Mutex;
 use profiler_model::format::printable;
 use ureq::http::{Response, StatusCode};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsConfigBuilder};
 
+use super::address::Address;
 use super::credentials::Credentials;
-use super::{Address, read_small_file};
-use crate::Error;
+use super::small_file::read_small_file;
+use crate::error::Failure;
 
 const MAX_ANSWER_BYTES: u64 = 2 << 30;
 const MAX_ERROR_BYTES: u64 = 16 << 10;
@@ -30,48 +31,24 @@ pub struct Server {
 
 /// When a server last dealt with a request. Another thread can ask while the next one hangs.
 #[derive(Clone, Default)]
-pub struct LastAnswer(Arc<Mutex<Option<Instant>>>);
+pub(crate) struct LastAnswer(Arc<Mutex<Option<Instant>>>);
 
 impl LastAnswer {
-    pub fn get(&self) -> Option<Instant> {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn get(&self) -> Option<Instant> {
+        *self.0.lock()
     }
 
     fn set_to_now(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
-    }
-}
-
-/// Why a server did not do what was asked. Displays as one line, without credentials.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Failure {
-    pub url: String,
-    pub cause: String,
-    /// The HTTP status, if it answered.
-    pub status: Option<u16>,
-    /// How long it asked to be left alone.
-    pub retry_after: Option<Duration>,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: {}", self.url, self.cause)
-    }
-}
-
-impl Failure {
-    fn new(address: &Address, cause: String) -> Self {
-        Self { url: address.to_string(), cause, status: None, retry_after: None }
+        *self.0.lock() = Some(Instant::now());
     }
 }
 
 impl Server {
-    /// Reads the files that the address names. No request may take longer than `patience`.
-    pub fn new(address: Address, patience: Duration) -> Result<Self, Error> {
-        let unusable = |cause| Error::Server(Failure::new(&address, cause));
+    /// Reads the files that the address names. No request may take longer than `timeout`.
+    pub(crate) fn new(address: Address, timeout: Duration) -> Result<Self, Failure> {
+        let unusable = |cause| failure_at(&address, cause);
         let credentials = Credentials::find(&address).map_err(unusable)?;
-        let roots = address.authorities.as_deref().map_or(Ok(RootCerts::WebPki), read_roots);
+        let roots = address.ca_file.as_deref().map_or(Ok(RootCerts::WebPki), read_roots);
         let config = ureq::Agent::config_builder()
             .tls_config(Self::tls().root_certs(roots.map_err(unusable)?).build())
             .user_agent(concat!("profilerd/", env!("CARGO_PKG_VERSION")))
@@ -81,7 +58,7 @@ impl Server {
             // ClickHouse closes idle connections after three seconds.
             .max_idle_age(Duration::from_secs(2))
             .timeout_connect(Some(Duration::from_secs(10)))
-            .timeout_global(Some(patience));
+            .timeout_global(Some(timeout));
         Ok(Self {
             agent: config.build().into(),
             credentials: credentials.into(),
@@ -91,7 +68,6 @@ impl Server {
     }
 
     /// The TLS settings of every client in profilerd.
-    #[doc(hidden)]
     #[allow(
         deprecated,
         reason = "ring has no post-quantum key exchange, but builds with a C compiler alone"
@@ -101,23 +77,16 @@ impl Server {
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
     }
 
-    /// Compresses a body, or a part of one, quickly.
-    pub fn gzip(bytes: &[u8]) -> Vec<u8> {
-        let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-        // Writing to memory cannot fail.
-        gzip.write_all(bytes).and_then(|()| gzip.finish()).unwrap_or_default()
-    }
-
-    pub fn address(&self) -> &Address {
+    pub(crate) fn address(&self) -> &Address {
         &self.address
     }
 
-    pub fn last_answer(&self) -> LastAnswer {
+    pub(crate) fn last_answer(&self) -> LastAnswer {
         self.last_answer.clone()
     }
 
     /// `route` starts with `/`. Returns the body of a successful answer.
-    pub fn post(
+    pub(crate) fn post(
         &self,
         route: &str,
         query: &[(&str, &str)],
@@ -144,8 +113,8 @@ impl Server {
     }
 
     /// A failure that the caller found in an answer.
-    pub fn failure(&self, cause: impl Into<String>) -> Failure {
-        Failure::new(&self.address, cause.into())
+    pub(crate) fn failure(&self, cause: impl Into<String>) -> Failure {
+        failure_at(&self.address, cause.into())
     }
 
     fn unreachable(&self, error: &ureq::Error) -> Failure {
@@ -191,6 +160,17 @@ impl Server {
         let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
         printable(&words.chars().take(MAX_ERROR_CHARACTERS).collect::<String>()).into_owned()
     }
+}
+
+/// Compresses a body, or a part of one, quickly.
+pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+    // Writing to memory cannot fail.
+    gzip.write_all(bytes).and_then(|()| gzip.finish()).unwrap_or_default()
+}
+
+fn failure_at(address: &Address, cause: String) -> Failure {
+    Failure { url: address.to_string(), cause, status: None, retry_after: None }
 }
 
 fn read_roots(path: &Path) -> Result<RootCerts, String> {

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
 use profiler_model::label;
 use profiler_store::Labels;
 
+use crate::error::Error;
+
 /// Pyroscope's defaults.
-const MOST_LABELS: usize = 30;
-const LONGEST_NAME: usize = 1024;
-const LONGEST_VALUE: usize = 2048;
+const MAX_LABELS: usize = 30;
+const MAX_NAME_BYTES: usize = 1024;
+const MAX_VALUE_BYTES: usize = 2048;
 
 const TYPE: (&str, &str) = ("__name__", "process_cpu");
 const SERVICE: &str = "service_name";
@@ -23,13 +24,16 @@ const RENAMED: [(&str, &str); 4] = [
 /// In place of the process names that a window has no room for.
 const OTHERS: &str = "[others]";
 
-/// With `lump`, for a process that gets no series of its own.
-pub(super) fn series<'a>(own: impl Iterator<Item = (&'a str, &'a str)>, lump: bool) -> Labels {
+/// The labels of the series for a sample. `as_others` is for a process that gets none of its own.
+pub(super) fn series_labels<'a>(
+    own: impl Iterator<Item = (&'a str, &'a str)>,
+    as_others: bool,
+) -> Labels {
     let mut labels = Labels::from([(TYPE.0.to_owned(), TYPE.1.to_owned())]);
     for (key, value) in own {
         let value = match key {
-            label::COMM if lump => OTHERS,
-            label::UNIT | label::CONTAINER if lump => continue,
+            label::COMM if as_others => OTHERS,
+            label::UNIT | label::CONTAINER if as_others => continue,
             // Kernel threads are numbered by CPU: `kworker/3:1`.
             label::COMM => value.split('/').find(|part| !part.is_empty()).unwrap_or(value),
             // Scopes are named after a session or a container.
@@ -37,7 +41,7 @@ pub(super) fn series<'a>(own: impl Iterator<Item = (&'a str, &'a str)>, lump: bo
             _ => value,
         };
         if let Some(name) = name(key).filter(|_| !value.is_empty()) {
-            labels.insert(name, value[..value.floor_char_boundary(LONGEST_VALUE)].to_owned());
+            labels.insert(name, value[..value.floor_char_boundary(MAX_VALUE_BYTES)].to_owned());
         }
     }
     let named =
@@ -55,22 +59,26 @@ fn name(key: &str) -> Option<String> {
 }
 
 /// Refuses the user's keys if Pyroscope would refuse every profile for them, or mix two up.
-pub(crate) fn check_labels<'a>(keys: impl Iterator<Item = &'a String>) -> Result<()> {
+pub fn check_labels<'a>(keys: impl Iterator<Item = &'a String>) -> Result<(), Error> {
     let keys: BTreeSet<_> = keys.map(String::as_str).chain(RENAMED.map(|(ours, _)| ours)).collect();
     let mut names = BTreeSet::from([TYPE.0.to_owned()]);
     for name in keys.into_iter().filter_map(name) {
-        ensure!(
-            name.len() <= LONGEST_NAME,
-            "Pyroscope takes no label key over {LONGEST_NAME} bytes; shorten it"
-        );
-        ensure!(!names.contains(&name), "two labels would be `{name}` in Pyroscope; rename yours");
-        names.insert(name);
+        if name.len() > MAX_NAME_BYTES {
+            return Err(Error::BadLabels(format!(
+                "Pyroscope takes no label key over {MAX_NAME_BYTES} bytes; shorten it"
+            )));
+        }
+        if let Some(name) = names.replace(name) {
+            return Err(Error::BadLabels(format!(
+                "two labels would be `{name}` in Pyroscope; rename yours"
+            )));
+        }
     }
     names.insert(SERVICE.to_owned());
-    let extra = names.len().saturating_sub(MOST_LABELS);
-    ensure!(
-        extra == 0,
-        "Pyroscope takes {MOST_LABELS} labels, profilerd's own included; drop {extra} of yours"
-    );
-    Ok(())
+    match names.len().saturating_sub(MAX_LABELS) {
+        0 => Ok(()),
+        extra => Err(Error::BadLabels(format!(
+            "Pyroscope takes {MAX_LABELS} labels, profilerd's own included; drop {extra} of yours"
+        ))),
+    }
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use profiler_model::format::pprof;
-use profiler_model::{Importer, LabelSetId, Meta, Profile, Sample, TimeKind};
+use profiler_model::{Importer, LabelSetId, Meta, Profile, Sample, SampleType};
 use profiler_store::Labels;
 
-use super::labels::series;
+use super::labels::series_labels;
 
-const MOST_SAMPLES: usize = 16_000;
+const MAX_SAMPLES: usize = 16_000;
 /// Half of the burst that its rate limit allows, uncompressed. More than that never gets through.
-pub(super) const MOST_BYTES: usize = 1 << 20;
+pub(super) const MAX_BYTES: usize = 1 << 20;
 /// A tenant may have 5,000 series, and a build host runs any number of programs.
-const MOST_SERIES: usize = 50;
+const MAX_SERIES: usize = 50;
 
 pub(super) struct Part {
     pub(super) labels: Labels,
@@ -24,7 +24,7 @@ pub(super) struct Part {
 /// A window always gives the same parts in the same order, so sending can go on from any.
 pub(super) struct Parts<'a> {
     window: &'a Profile,
-    /// The next is the last.
+    /// Series and their samples, which are sent from the last to the first.
     waiting: Vec<(Labels, Vec<Sample>)>,
     /// How many parts each series has had.
     given: BTreeMap<Labels, usize>,
@@ -32,20 +32,21 @@ pub(super) struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     pub(super) fn new(window: &'a Profile) -> Self {
-        let is_cpu =
-            |it: &Sample| TimeKind::Cpu.includes(|key| window.label(it.labels, key).is_some());
-        let mut waiting = by_series(window, window.samples().filter(is_cpu), false);
+        let samples = window.series_of(&SampleType::CPU).into_iter().flat_map(|cpu| cpu.samples());
+        let mut waiting = by_series(window, samples, false);
         waiting
             .sort_by_cached_key(|(_, samples)| samples.iter().map(|it| it.cost.value).sum::<u64>());
-        let smallest = waiting.drain(..waiting.len().saturating_sub(MOST_SERIES));
-        let lumped = by_series(window, smallest.flat_map(|(_, samples)| samples), true);
-        waiting.splice(..0, lumped);
+        let smallest = waiting.drain(..waiting.len().saturating_sub(MAX_SERIES));
+        let others = by_series(window, smallest.flat_map(|(_, samples)| samples), true);
+        waiting.splice(..0, others);
         Self { window, waiting, given: BTreeMap::new() }
     }
 
     fn encode(&self, samples: &[Sample], time: Timestamp) -> Vec<u8> {
-        let meta = Meta { kind: TimeKind::Cpu, start: Some(time), ..self.window.meta.clone() };
-        let mut profile = Profile::new(meta);
+        let meta = Meta { start: Some(time), ..self.window.meta.clone() };
+        let cpu = self.window.series_of(&SampleType::CPU);
+        let measure = cpu.map_or(SampleType::CPU.into(), |cpu| cpu.measure.clone());
+        let mut profile = Profile::new(meta, measure);
         let mut importer = Importer::new(self.window);
         for sample in samples {
             let stack = importer.stack(&mut profile, sample.stack);
@@ -66,9 +67,9 @@ impl<'a> Parts<'a> {
         let (labels, mut samples) = self.waiting.pop()?;
         *self.given.entry(labels.clone()).or_default() += 1;
         loop {
-            if samples.len() <= MOST_SAMPLES {
+            if samples.len() <= MAX_SAMPLES {
                 let pprof = self.encode(&samples, time);
-                if pprof.len() <= MOST_BYTES || samples.len() == 1 {
+                if pprof.len() <= MAX_BYTES || samples.len() == 1 {
                     return Some(Part { labels, pprof });
                 }
             }
@@ -80,13 +81,15 @@ impl<'a> Parts<'a> {
 fn by_series(
     window: &Profile,
     samples: impl Iterator<Item = Sample>,
-    lump: bool,
+    as_others: bool,
 ) -> Vec<(Labels, Vec<Sample>)> {
     let mut by_set = BTreeMap::<usize, Vec<Sample>>::new();
     samples.for_each(|sample| by_set.entry(sample.labels.index()).or_default().push(sample));
     let mut all = BTreeMap::<Labels, Vec<Sample>>::new();
     for samples in by_set.into_values() {
-        all.entry(series(window.labels(samples[0].labels), lump)).or_default().extend(samples);
+        all.entry(series_labels(window.labels(samples[0].labels), as_others))
+            .or_default()
+            .extend(samples);
     }
     all.into_iter().collect()
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::fleet::rows::{date, list, text};
-use crate::fleet::{WINDOW, day_of, kinds_in, recorder_key};
-use crate::time::{HOUR, nanoseconds};
-use crate::{Selection, Source, TimeRange};
+use profiler_store::time::{HOUR, nanoseconds};
+use profiler_store::{Selection, Source, TimeRange};
+
+use crate::clickhouse::keys::{day_of, recorder_key};
+use crate::clickhouse::kinds::WINDOW;
+use crate::clickhouse::sql::{any_of, date, list};
 
 /// How far from its middle a window is looked for. The longest lasts an hour.
 const REACH: i64 = HOUR;
@@ -95,32 +97,12 @@ impl Scope {
         self.and(&format!("kind = '{WINDOW}'"))
     }
 
-    /// The windows, and the samples that the selection keeps of them.
-    pub(super) fn windows_and_samples(&self, selection: &Selection) -> String {
-        let rows = self.and(&format!("kind = '{WINDOW}' OR ({})", passes(selection)));
+    /// The windows, and those of their other rows that pass `condition`.
+    pub(super) fn windows_and(&self, condition: &str) -> String {
+        let rows = self.and(&format!("kind = '{WINDOW}' OR ({condition})"));
         match &self.rows_left_out[..] {
             [] => rows,
             left_out => format!("{rows} AND NOT {}", any_of(left_out)),
         }
     }
-}
-
-pub(super) fn any_of(conditions: &[String]) -> String {
-    format!("({})", conditions.join(" OR "))
-}
-
-/// The value of a label; empty where there is none.
-pub(super) fn label(key: &str) -> String {
-    format!("label_values[indexOf(label_keys, {})]", text(key))
-}
-
-pub(super) fn is_of_kind(selection: &Selection) -> String {
-    format!("kind IN ({})", list(kinds_in(selection.kind).map(|kind| format!("'{kind}'"))))
-}
-
-/// Whether a row holds samples that the selection keeps.
-pub(super) fn passes(selection: &Selection) -> String {
-    let filters = selection.filters.iter();
-    let filters = filters.map(|(key, value)| format!(" AND {} = {}", label(key), text(value)));
-    is_of_kind(selection) + &filters.collect::<String>()
 }

@@ -1,8 +1,4 @@
-//! ClickHouse's RowBinary format, and values as SQL.
-
-use std::fmt::{Display, Write};
-
-use crate::varint;
+//! ClickHouse's RowBinary format.
 
 /// A value that a row can hold. The Rust type must have the width of the column's.
 pub(super) trait Put {
@@ -58,14 +54,20 @@ tuples!(A B C D E F G H);
 
 impl Put for &str {
     fn put(&self, row: &mut Vec<u8>) {
-        varint::put(row, self.len() as u64);
+        put_length(self.len(), row);
         row.extend(self.as_bytes());
+    }
+}
+
+impl Put for String {
+    fn put(&self, row: &mut Vec<u8>) {
+        self.as_str().put(row);
     }
 }
 
 impl<T: Put> Put for Vec<T> {
     fn put(&self, row: &mut Vec<u8>) {
-        varint::put(row, self.len() as u64);
+        put_length(self.len(), row);
         self.iter().for_each(|item| item.put(row));
     }
 }
@@ -83,35 +85,14 @@ impl<T: Take> Take for Vec<T> {
     }
 }
 
+/// A length is in LEB128, as in protocol buffers.
+fn put_length(length: usize, row: &mut Vec<u8>) {
+    // A vector always has room.
+    let _ = prost::encode_length_delimiter(length, row);
+}
+
 fn take_length(bytes: &mut &[u8]) -> Option<usize> {
-    let mut numbers = varint::Numbers(bytes);
-    let length = numbers.next()?;
-    *bytes = numbers.0;
-    length.try_into().ok()
-}
-
-/// Any text as an expression. In hexadecimal, nothing of it can be taken for SQL.
-pub(super) fn text(value: &str) -> String {
-    let mut sql = "unhex('".to_owned();
-    for byte in value.bytes() {
-        let _ = write!(sql, "{byte:02x}");
-    }
-    sql + "')"
-}
-
-/// A `Date` as a literal.
-pub(super) fn date(day: u16) -> String {
-    let midnight = jiff::Timestamp::from_second(i64::from(day) * 24 * 3600).unwrap_or_default();
-    midnight.strftime("'%F'").to_string()
-}
-
-/// The right side of an `IN`. ClickHouse 18 reads this twice as quickly as a plain list.
-pub(super) fn set(keys: impl IntoIterator<Item = u64>) -> String {
-    format!("(SELECT toUInt64(arrayJoin([{}])))", list(keys))
-}
-
-pub(super) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+    prost::decode_length_delimiter(bytes).ok()
 }
 
 #[cfg(test)]

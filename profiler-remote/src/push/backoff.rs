@@ -8,12 +8,12 @@ const LONGEST: Duration = Duration::from_secs(120);
 /// Whatever a server asks for, it is tried again within this.
 const LONGEST_ASKED: Duration = Duration::from_secs(600);
 
-/// Doubles with each failure in a row. Its second half is drawn by lot, so that the hosts which
+/// Doubles with each failure in a row. Half of it is random, so that the hosts which
 /// lost a server together do not all return together.
 pub(super) fn pause(failures: u32, asked: Option<Duration>) -> Duration {
     let most = FIRST.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LONGEST);
-    let lot = (RandomState::new().hash_one(failures) % 1000) as u32;
-    asked.unwrap_or_default().min(LONGEST_ASKED).max(most / 2) + most / 2000 * lot
+    let jitter = (RandomState::new().hash_one(failures) % 1000) as u32;
+    asked.unwrap_or_default().min(LONGEST_ASKED).max(most / 2) + most / 2000 * jitter
 }
 
 #[test]

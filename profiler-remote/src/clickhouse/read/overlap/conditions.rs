@@ -1,0 +1,147 @@
+//! The verdicts on overlapping windows as conditions on rows.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+
+use super::survey::{contested_windows, drop_streams_within_services, pid};
+use super::verdicts::{ContestedWindow, Neighbours, Verdict, judge};
+use crate::clickhouse::client::Client;
+use crate::clickhouse::kinds::WINDOW;
+use crate::clickhouse::read::scope::Scope;
+use crate::clickhouse::read::streams::Stream;
+use crate::clickhouse::sql::{any_of, list};
+use crate::error::Result;
+
+/// For each host that has any, its contested windows in order of start.
+#[derive(Default)]
+pub(in crate::clickhouse::read) struct Overlap(Vec<Vec<ContestedWindow>>);
+
+impl Overlap {
+    /// Drops the streams that a service covers whole, and judges the windows of the rest. With
+    /// `prefer_waits`, recorders that have waits rank above those that have none.
+    pub(in crate::clickhouse::read) fn find(
+        client: &Client,
+        scope: &Scope,
+        streams: &mut Vec<Stream>,
+        prefer_waits: bool,
+    ) -> Result<Self> {
+        drop_streams_within_services(client, scope, streams)?;
+        let mut hosts = contested_windows(client, scope, streams, prefer_waits)?;
+        hosts.iter_mut().for_each(|windows| judge(windows));
+        Ok(Self(hosts))
+    }
+
+    /// The condition for the samples that a higher recorder stands in for, if there can be any.
+    pub(in crate::clickhouse::read) fn hidden_rows(&self) -> Option<String> {
+        let mut hidden = self.processes_left_out();
+        hidden.extend(stretches(self.windows().filter(|it| it.verdict == Verdict::Covered)));
+        (!hidden.is_empty()).then(|| any_of(&hidden))
+    }
+
+    /// Leaves out the rows, windows and streams that another recorder stands in for.
+    pub(in crate::clickhouse::read) fn leave_out_hidden(
+        &self,
+        scope: &mut Scope,
+        streams: &mut Vec<Stream>,
+    ) {
+        scope.leave_out_rows(self.hidden_rows());
+        let mut left_out = HashMap::<u64, Vec<&ContestedWindow>>::default();
+        for window in self.windows().filter(|window| !window.counts()) {
+            left_out.entry(window.stream).or_default().push(window);
+        }
+        streams.retain(|stream| {
+            let windows = left_out.remove(&stream.key).unwrap_or_default();
+            let has_more = (windows.len() as u64) < stream.windows;
+            if has_more {
+                scope.leave_out_windows(stretches(windows.into_iter()));
+            }
+            has_more
+        });
+    }
+
+    /// Once the streams are final: a host's time counts once, however many of them ran in it.
+    pub(in crate::clickhouse::read) fn count_shared_time_once(
+        &self,
+        scope: &mut Scope,
+        streams: &[Stream],
+    ) {
+        let streams: HashSet<_> = streams.iter().map(|stream| stream.key).collect();
+        let counts =
+            |window: &&ContestedWindow| window.counts() && streams.contains(&window.stream);
+        for windows in &self.0 {
+            let neighbours = Neighbours::new(windows);
+            let is_shared = |window: &&ContestedWindow| {
+                let mut higher = neighbours.above(windows, window).filter(counts);
+                higher.any(|rival| rival.holds_middle_of(window))
+            };
+            let shared = stretches(windows.iter().filter(counts).filter(is_shared));
+            let durations = shared.iter().map(|stretch| format!("{stretch} AND kind = '{WINDOW}'"));
+            scope.leave_out_rows(durations);
+        }
+    }
+
+    fn windows(&self) -> impl Iterator<Item = &ContestedWindow> {
+        self.0.iter().flatten()
+    }
+
+    /// Conditions for the samples that windows lose. Consecutive windows share one for as long as
+    /// none of them keeps a process that another loses.
+    fn processes_left_out(&self) -> Vec<String> {
+        struct Stretch<'a> {
+            first: &'a ContestedWindow,
+            last: &'a ContestedWindow,
+            hidden: BTreeSet<u32>,
+            kept: BTreeSet<u32>,
+        }
+        let mut stretches = Vec::<Stretch>::new();
+        for window in in_order(self.windows()) {
+            let Verdict::Without(hidden) = &window.verdict else { continue };
+            let kept = &window.sampled - hidden;
+            match stretches.last_mut() {
+                Some(stretch)
+                    if window.follows(stretch.last)
+                        && stretch.kept.is_disjoint(hidden)
+                        && stretch.hidden.is_disjoint(&kept) =>
+                {
+                    stretch.last = window;
+                    stretch.hidden.extend(hidden);
+                    stretch.kept.extend(kept);
+                }
+                _ => stretches.push(Stretch {
+                    first: window,
+                    last: window,
+                    hidden: hidden.clone(),
+                    kept,
+                }),
+            }
+        }
+        stretches.retain(|stretch| !stretch.hidden.is_empty());
+        let condition = |stretch: &Stretch| {
+            format!(
+                "{} AND {} IN ({})",
+                between(stretch.first, stretch.last),
+                pid(),
+                list(&stretch.hidden)
+            )
+        };
+        stretches.iter().map(condition).collect()
+    }
+}
+
+/// Conditions for the rows of these windows.
+fn stretches<'a>(windows: impl Iterator<Item = &'a ContestedWindow>) -> Vec<String> {
+    let windows = in_order(windows);
+    let stretches = windows.chunk_by(|earlier, later| later.follows(earlier));
+    stretches.map(|stretch| between(stretch[0], stretch[stretch.len() - 1])).collect()
+}
+
+fn in_order<'a>(windows: impl Iterator<Item = &'a ContestedWindow>) -> Vec<&'a ContestedWindow> {
+    let mut windows = Vec::from_iter(windows);
+    windows.sort_by_key(|window| (window.stream, window.id));
+    windows
+}
+
+fn between(first: &ContestedWindow, last: &ContestedWindow) -> String {
+    format!("stream = {} AND window_id BETWEEN {} AND {}", first.stream, first.id, last.id)
+}
