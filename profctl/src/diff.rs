@@ -7,12 +7,12 @@ use profiler_model::TimeKind;
 use profiler_report::By;
 use profiler_report::diff::{Diff, Listing, Verdict};
 
-use crate::compare::Terms;
-use crate::shared::Format;
-use crate::{Outcome, Shared, output};
+use crate::flags::{DiffFlags, Format, SharedFlags};
+use crate::outcome::Outcome;
+use crate::output;
 
-/// As in `cg_annotate`.
-const LEDGER_THRESHOLD: f64 = 0.001;
+/// The share of all change under which `cg_annotate` leaves a row out.
+const CG_ANNOTATE_THRESHOLD: f64 = 0.001;
 
 /// Say what got slower or faster, and what is only noise
 #[derive(clap::Args)]
@@ -32,30 +32,32 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PERCENT", value_parser = fraction)]
     threshold: Option<f64>,
     #[command(flatten)]
-    terms: Terms,
+    terms: DiffFlags,
+    #[command(flatten)]
+    shared: SharedFlags,
 }
 
 impl Args {
-    pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let (query, table) = (self.shared.query(), &self.shared.table);
+        let all = table.rows.all;
         ensure!(
-            shared.all || self.threshold.is_none(),
+            all || self.threshold.is_none(),
             "--threshold shortens the list of --all; give both"
         );
-        let usual = if self.by == By::FileFunction && shared.is_for_people() {
-            LEDGER_THRESHOLD
-        } else {
-            0.0
+        let threshold = match self.threshold {
+            Some(threshold) => threshold,
+            None if self.by == By::FileFunction && table.is_for_people() => CG_ANNOTATE_THRESHOLD,
+            None => 0.0,
         };
-        let compared = self.terms.compare(&self.sources, self.by, shared)?;
-        let diff = compared
-            .comparison
-            .report(Listing { all: shared.all, threshold: self.threshold.unwrap_or(usual) });
-        let note = compared.unnamed.note(diff.shown_names());
-        output::print(&diff, &Vec::from_iter(note.into_iter().chain(compared.notes)), shared)?;
-        if shared.format == Format::Csv {
+        let compared = query.compare(&self.sources, &self.terms.options(self.by))?;
+        let diff = compared.comparison.report(Listing { all, threshold });
+        let unnamed = compared.unnamed.note(diff.shown_names());
+        output::print(&diff, unnamed.iter().chain(&compared.notes), &table.print)?;
+        if table.print.format == Format::Csv {
             output::tell(&diff.caveats);
         }
-        self.fail_over.map_or(Ok(Outcome::Fine), |limit| gate(&diff, limit, shared.kind))
+        self.fail_over.map_or(Ok(Outcome::Fine), |limit| gate(&diff, limit, query.kind))
     }
 }
 

@@ -4,28 +4,29 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use profiler_model::{Meta, Unit};
+use profiler_query::{Needs, Note, Query};
 use profiler_report::{By, FileFormat};
 
-use crate::compare::Terms;
-use crate::serve::{Report, Viewer};
-use crate::source::{self, Needs, Summed};
-use crate::{Outcome, Shared, output};
+use crate::flags::{AllFlag, DiffFlags, NameFlag, SourceFlags};
+use crate::outcome::Outcome;
+use crate::output;
+use crate::serve::{OfflineReport, Viewer};
 
 /// Print folded stacks
 #[derive(clap::Args)]
 pub(crate) struct FoldedArgs {
     /// A file, folder, recording or time range [default: the newest recording]
     source: Option<OsString>,
+    #[command(flatten)]
+    filters: SourceFlags,
 }
 
 impl FoldedArgs {
-    pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
-        let needs = Needs { every_frame: true, ..Needs::rows(&By::Function) };
-        let source = source::sum(self.source.as_deref(), &needs, shared)?;
-        output::to_stdout(|out| FileFormat::Folded.write(&source.profile, &source.name, out))?;
-        output::tell(count_note(&source.profile.meta));
-        output::tell(&source.notes);
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let query = self.filters.query(&NameFlag { verbatim: true });
+        let summed = query.sum(&self.source.unwrap_or_default(), &Needs::rows(&By::Function))?;
+        output::to_stdout(|out| FileFormat::Folded.write(&summed.profile, &summed.name, out))?;
+        output::tell(summed.note_on_folded_counts().iter().chain(&summed.notes));
         Ok(Outcome::Fine)
     }
 }
@@ -44,62 +45,73 @@ pub(crate) struct ExportArgs {
     #[arg(long)]
     diff: bool,
     #[command(flatten)]
-    terms: Terms,
+    terms: DiffFlags,
+    #[command(flatten)]
+    filters: SourceFlags,
+    #[command(flatten)]
+    names: NameFlag,
+    #[command(flatten)]
+    rows: AllFlag,
 }
 
 impl ExportArgs {
-    pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
-        let (pages, others): (Vec<_>, Vec<_>) =
-            self.output.iter().map(PathBuf::as_path).partition(|path| is_page(path));
-        let with_format = |path| match FileFormat::from_path(path) {
-            Ok(format) => Ok((path, format)),
-            Err(unknown) => Err(anyhow!("{unknown}, .html")),
-        };
-        let others = others.into_iter().map(with_format).collect::<Result<Vec<_>>>()?;
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let mut pages = Vec::new();
+        // pprof holds more of a source than the other formats do, so it has a reading of its own.
+        let (mut pprof, mut others) = (Vec::new(), Vec::new());
+        for path in self.output.iter().map(PathBuf::as_path) {
+            if is_page(path) {
+                pages.push(path);
+                continue;
+            }
+            match FileFormat::from_path(path).map_err(|unknown| anyhow!("{unknown}, .html"))? {
+                FileFormat::Pprof => pprof.push((path, FileFormat::Pprof)),
+                format => others.push((path, format)),
+            }
+        }
         let is_diff = self.diff || self.sources.len() > 1;
         ensure!(is_diff || !self.terms.are_given(), "to compare two sources, give both or --diff");
         ensure!(
-            !is_diff || others.is_empty(),
+            !is_diff || pages.len() == self.output.len(),
             "a diff is saved as .html; for other forms, see `profctl diff` and `profctl flamegraph --diff`"
         );
-        // pprof holds more of a source than the others do.
-        let (pprof, rest): (Vec<_>, Vec<_>) =
-            others.into_iter().partition(|&(_, format)| format == FileFormat::Pprof);
-        // Standard input can be read only once.
-        let readings =
-            [pages.len(), pprof.len(), rest.len()].iter().filter(|&&files| files > 0).count();
-        let held = (readings > 1).then(|| shared.holding(&self.sources)).transpose()?;
-        let shared = held.as_ref().unwrap_or(shared);
+
+        let mut query = self.filters.query(&self.names);
+        // A page asks many questions, and standard input can be read only once.
+        if !pages.is_empty() || !pprof.is_empty() && !others.is_empty() {
+            query.preload(&self.sources)?;
+        }
         if !pages.is_empty() {
-            let report = Report::make(&Viewer::open(&self.sources, &self.terms, shared)?, is_diff)?;
+            let options = self.terms.options(By::Function);
+            let viewer = Viewer::open(&self.sources, query.clone(), options, self.rows.all)?;
+            let report = OfflineReport::make(&viewer, is_diff)?;
             pages.iter().try_for_each(|path| output::to_file(path, |out| report.write(out)))?;
         }
-        let [mut notes, more] = [self.save(&pprof, shared)?, self.save(&rest, shared)?];
+        let mut notes = self.save(&pprof, &query)?;
+        let more = self.save(&others, &query)?;
         notes.retain(|note| !more.contains(note));
         output::tell(notes.iter().chain(&more));
         Ok(Outcome::Fine)
     }
 
     /// Writes files that need the same of the source, and gives the notes on it.
-    fn save(&self, files: &[(&Path, FileFormat)], shared: &Shared) -> Result<Vec<String>> {
+    fn save(&self, files: &[(&Path, FileFormat)], query: &Query) -> Result<Vec<Note>> {
         let Some(&(_, first)) = files.first() else { return Ok(Vec::new()) };
-        let word = self.sources.first().map(AsRef::as_ref);
-        let Summed { name, profile, notes } =
-            source::sum(word, &Needs::file(first, shared), shared)?;
+        let source = self.sources.first().cloned().unwrap_or_default();
+        let summed = query.sum(&source, &Needs::file(first))?;
         for &(path, format) in files {
-            output::to_file(path, |out| format.write_with(&profile, &name, shared.verbatim, out))?;
-            output::tell(count_note(&profile.meta).filter(|_| format == FileFormat::Folded));
+            output::to_file(path, |out| {
+                format.write_with(&summed.profile, &summed.name, query.verbatim, out)
+            })?;
+            if format == FileFormat::Folded {
+                output::tell(summed.note_on_folded_counts());
+            }
         }
-        Ok(notes)
+        Ok(summed.notes)
     }
 }
 
 fn is_page(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default();
     ending.eq_ignore_ascii_case("html") || ending.eq_ignore_ascii_case("htm")
-}
-
-fn count_note(meta: &Meta) -> Option<&'static str> {
-    (meta.unit == Unit::Nanoseconds && meta.period.is_none())
-        .then_some("The counts are microseconds, since the samples differ in length.")
 }

@@ -2,15 +2,16 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use profiler_query::{Needs, Query, Summed};
 use profiler_report::diff::Listing;
 use profiler_report::{By, flame};
 
-use crate::compare::Terms;
-use crate::source::{self, Needs};
-use crate::{Outcome, Shared, output};
+use crate::flags::{DiffFlags, NameFlag, SourceFlags};
+use crate::outcome::Outcome;
+use crate::output;
 
 /// Draw a flame graph as SVG, of one source or of what changed between two
 #[derive(clap::Args)]
@@ -28,45 +29,48 @@ pub(crate) struct Args {
     #[arg(long)]
     title: Option<String>,
     #[command(flatten)]
-    terms: Terms,
+    terms: DiffFlags,
+    #[command(flatten)]
+    filters: SourceFlags,
+    #[command(flatten)]
+    names: NameFlag,
 }
 
 impl Args {
-    pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let query = self.filters.query(&self.names);
         if self.diff {
-            let compared = self.terms.compare(&self.sources, By::Function, shared)?;
-            let [before, after] = &compared.names;
-            let title = self.title.clone().unwrap_or_else(|| "What changed".to_owned());
-            let path = self.destination(&format!("{}-vs-{}", stem(before), stem(after)));
-            output::to_file(&path, |out| {
-                flame::write_diff(&compared.comparison, &title, shared.verbatim, out)
-            })?;
-            output::tell(
-                compared
-                    .comparison
-                    .report(Listing::default())
-                    .caveats
-                    .iter()
-                    .chain(&compared.notes),
-            );
+            self.draw_diff(&query)?;
         } else {
-            ensure!(
-                self.sources.len() < 2 && !self.terms.are_given(),
-                "to compare two sources, add --diff"
-            );
-            let source = source::sum(
-                self.sources.first().map(AsRef::as_ref),
-                &Needs { outline: true, ..Needs::rows(&By::Function) },
-                shared,
-            )?;
-            let title = self.title.as_ref().unwrap_or(&source.name);
-            let path = self.destination(&stem(&source.name));
-            output::to_file(&path, |out| {
-                flame::write(&source.profile, title, shared.verbatim, out)
-            })?;
-            output::tell(&source.notes);
+            self.draw(&query)?;
         }
         Ok(Outcome::Fine)
+    }
+
+    fn draw(&self, query: &Query) -> Result<()> {
+        ensure!(
+            self.sources.len() < 2 && !self.terms.are_given(),
+            "to compare two sources, add --diff"
+        );
+        let source = self.sources.first().cloned().unwrap_or_default();
+        let Summed { name, profile, quality, notes } = query.sum(&source, &Needs::flame_graph())?;
+        let title = self.title.as_ref().unwrap_or(&name);
+        output::to_file(&self.destination(&output::file_stem([&name])), |out| {
+            flame::write_with_quality(&profile, quality.as_ref(), title, query.verbatim, out)
+        })?;
+        output::tell(notes);
+        Ok(())
+    }
+
+    fn draw_diff(&self, query: &Query) -> Result<()> {
+        let compared = query.compare(&self.sources, &self.terms.options(By::Function))?;
+        let title = self.title.as_deref().unwrap_or("What changed");
+        output::to_file(&self.destination(&output::file_stem(&compared.names)), |out| {
+            flame::write_diff(&compared.comparison, title, query.verbatim, out)
+        })?;
+        output::tell(compared.comparison.report(Listing::default()).caveats);
+        output::tell(compared.notes);
+        Ok(())
     }
 
     /// A file that the user did not name never replaces another.
@@ -75,22 +79,11 @@ impl Args {
             Some(path) => path.clone(),
             None if !io::stdout().is_terminal() => "-".into(),
             None => {
-                let names = [format!("{stem}.svg")]
-                    .into_iter()
-                    .chain((2..).map(|number| format!("{stem}-{number}.svg")));
-                names
-                    .map(PathBuf::from)
-                    .find(|path| path.symlink_metadata().is_err())
-                    .unwrap_or_default()
+                let numbered = (2..).map(|number| format!("{stem}-{number}.svg"));
+                let mut paths =
+                    [format!("{stem}.svg")].into_iter().chain(numbered).map(PathBuf::from);
+                paths.find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
             }
         }
     }
-}
-
-/// The part of a source that makes a plain file name.
-pub(crate) fn stem(source: &str) -> String {
-    let name = Path::new(source).file_name().unwrap_or_default().to_string_lossy();
-    let words: Vec<_> =
-        name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    if words.is_empty() { "flame".to_owned() } else { words.join("-").chars().take(30).collect() }
 }

@@ -1,26 +1,27 @@
 //! The command line that reads, compares and draws profiles: its commands and its exit status.
+//!
+//! Each command turns its arguments into a [`profiler_query::Query`], and prints the answer.
 
-mod compare;
+mod arguments;
 mod diff;
 mod doctor;
 mod export;
+mod flags;
 mod flamegraph;
 mod function;
+mod outcome;
 mod output;
 mod recordings;
 mod scaling;
 mod schema;
 mod serve;
-mod shared;
-mod source;
 mod status;
 mod top;
-mod unused_flags;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use shared::Shared;
+use outcome::Outcome;
 
 const AFTER_HELP: &str = "\
 A SOURCE is one of these. Without one, it is the newest recording.
@@ -38,8 +39,9 @@ Exit status: 0 fine, 1 a gate or a check failed, 2 a wrong call or input.";
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    // For the help and the completions. `arguments` hands these flags to the command.
     #[command(flatten)]
-    shared: Shared,
+    _shared: flags::SharedFlags,
 }
 
 #[derive(Subcommand)]
@@ -61,46 +63,36 @@ enum Command {
     Schema(schema::Args),
 }
 
-/// How a command that could do its work came out.
-enum Outcome {
-    Fine,
-    /// A gate or a check failed.
-    Failed,
-}
-
 impl Command {
-    fn run(self, shared: &Shared) -> anyhow::Result<Outcome> {
+    fn run(self) -> anyhow::Result<Outcome> {
         match self {
-            Self::Top(args) => args.run(shared),
-            Self::Diff(args) => args.run(shared),
-            Self::Flamegraph(args) => args.run(shared),
-            Self::Serve(args) => args.run(shared),
-            Self::Callers(args) => args.run(shared),
-            Self::Annotate(args) => args.run(shared),
-            Self::Speedup(args) => args.run(shared),
-            Self::Threads(args) => args.run(shared),
-            Self::Folded(args) => args.run(shared),
-            Self::Export(args) => args.run(shared),
-            Self::List(args) => args.run(shared),
-            Self::Status(args) => args.run(shared),
-            Self::Delete(args) => args.run(shared),
-            Self::Doctor(args) => args.run(shared),
-            Self::Schema(args) => args.run(shared),
+            Self::Top(args) => args.run(),
+            Self::Diff(args) => args.run(),
+            Self::Flamegraph(args) => args.run(),
+            Self::Serve(args) => args.run(),
+            Self::Callers(args) => args.run(),
+            Self::Annotate(args) => args.run(),
+            Self::Speedup(args) => args.run(),
+            Self::Threads(args) => args.run(),
+            Self::Folded(args) => args.run(),
+            Self::Export(args) => args.run(),
+            Self::List(args) => args.run(),
+            Self::Status(args) => args.run(),
+            Self::Delete(args) => args.run(),
+            Self::Doctor(args) => args.run(),
+            Self::Schema(args) => args.run(),
         }
     }
 }
 
 /// The definition of the command line, for man pages and shell completions.
 pub fn command() -> clap::Command {
-    unused_flags::hide(Cli::command())
+    Cli::command()
 }
 
 fn run() -> anyhow::Result<Outcome> {
-    let mut program = command();
-    let matches = program.get_matches_mut();
-    unused_flags::refuse(&program, &matches)?;
-    let Cli { command, shared } = Cli::from_arg_matches(&matches)?;
-    command.run(&shared)
+    let matches = arguments::parse(command(), std::env::args_os().collect())?;
+    Command::from_arg_matches(&matches)?.run()
 }
 
 /// Runs the command that the process's arguments name.

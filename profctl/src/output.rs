@@ -1,29 +1,36 @@
 //! Writing to the terminal, a pipe or a file.
 
+use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result, anyhow};
 use profiler_model::format::printable;
+use profiler_query::Note;
 use profiler_report::render::{self, Report, Style};
 use profiler_report::write_whole;
 
-use crate::shared::{Format, Shared};
+use crate::flags::{Format, PrintFlags};
 
 /// Prints a report and its notes in the format that was asked for.
-pub(crate) fn print(report: &impl Report, notes: &[String], shared: &Shared) -> Result<()> {
-    to_stdout(|out| render::write(report, notes, &style(shared), out))?;
-    if shared.format == Format::Csv {
+pub(crate) fn print<'a>(
+    report: &impl Report,
+    notes: impl IntoIterator<Item = &'a Note>,
+    flags: &PrintFlags,
+) -> Result<()> {
+    let notes: Vec<_> = notes.into_iter().map(Note::to_string).collect();
+    to_stdout(|out| render::write(report, &notes, &style(flags), out))?;
+    if flags.format == Format::Csv {
         tell(notes);
     }
     Ok(())
 }
 
-fn style(shared: &Shared) -> Style {
+fn style(flags: &PrintFlags) -> Style {
     let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
     Style {
-        format: match shared.format {
+        format: match flags.format {
             Format::Text => render::Format::Text,
             Format::Csv => render::Format::Csv,
             Format::Json => render::Format::Json,
@@ -35,7 +42,7 @@ fn style(shared: &Shared) -> Style {
             .filter(|&width| width > 0)
             .or(terminal),
         color: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
-        verbatim: shared.verbatim,
+        verbatim: flags.names.verbatim,
     }
 }
 
@@ -68,10 +75,25 @@ pub(crate) fn to_file(
     Ok(())
 }
 
+/// A plain file name for one source, or for the two sides of a diff.
+pub(crate) fn file_stem(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
+    let stem = |source: &Path| {
+        let name = source.file_name().unwrap_or_default().to_string_lossy();
+        let words: Vec<_> =
+            name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        if words.is_empty() {
+            "flame".to_owned()
+        } else {
+            words.join("-").chars().take(30).collect()
+        }
+    };
+    sources.into_iter().map(|source| stem(source.as_ref())).collect::<Vec<_>>().join("-vs-")
+}
+
 /// Lines for the person, on standard error.
-pub(crate) fn tell(lines: impl IntoIterator<Item = impl AsRef<str>>) {
+pub(crate) fn tell(lines: impl IntoIterator<Item = impl Display>) {
     for line in lines {
         // There is nowhere left to report that this failed.
-        _ = writeln!(io::stderr(), "{}", printable(line.as_ref()));
+        _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
     }
 }

@@ -5,65 +5,61 @@ use std::io::{self, Write};
 use anyhow::Result;
 use jiff::tz::TimeZone;
 use profiler_model::label;
+use profiler_query::{LabelFilter, Note, Query, variant_labels};
 use profiler_report::render::{Block, Cell, Field, Report, Style, Table, write_csv};
 use profiler_report::{number, time};
-use profiler_store::{History, Kind, Labels, Note, Recording, Store};
+use profiler_store::{History, Kind, Labels, Recording, Store};
 use serde::Serialize;
 
-use crate::source::variant_labels;
-use crate::{Outcome, Shared, output};
+use crate::flags::{LabelFlags, StoreFlag, TableFlags};
+use crate::outcome::Outcome;
+use crate::output;
 
 /// List the recordings, and the span of the service's history
 #[derive(clap::Args)]
-pub(crate) struct ListArgs {}
+pub(crate) struct ListArgs {
+    #[command(flatten)]
+    labels: LabelFlags,
+    #[command(flatten)]
+    table: TableFlags,
+}
 
 impl ListArgs {
-    pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
-        let (list, notes) = Self::list(shared.limit(None), shared)?;
-        output::print(&list, &notes, shared)?;
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let (list, notes) =
+            list(&self.labels.query(), self.table.rows.all, self.table.limit(None))?;
+        output::print(&list, &notes, &self.table.print)?;
         Ok(Outcome::Fine)
-    }
-
-    /// The newest `limit` recordings, and the notes on them.
-    pub(crate) fn list(
-        limit: usize,
-        shared: &Shared,
-    ) -> Result<(impl Report + use<>, Vec<String>)> {
-        let store = shared.open_store()?;
-        let mut recordings = store.recordings()?;
-        // A service's recordings are one history, read by time.
-        recordings.retain(|recording| shared.all || recording.kind != Kind::Service);
-        let has_any = !recordings.is_empty();
-        recordings.retain(|recording| {
-            shared.labels.iter().all(|(key, value)| has_label(recording, key, value))
-        });
-        let left_out = recordings.len().saturating_sub(limit);
-        let (stores, notes) = stores(&store)?;
-        let list = List {
-            recordings: recordings.into_iter().skip(left_out).map(Row::from).collect(),
-            stores,
-            left_out,
-            has_any,
-        };
-        Ok((list, notes))
     }
 }
 
-/// Whether it, or one of its runs, has the label. An empty value means no label.
-fn has_label(recording: &Recording, key: &str, wanted: &str) -> bool {
+/// The newest `limit` recordings that pass the query's label filters, and the notes on them.
+pub(crate) fn list(query: &Query, with_services: bool, limit: usize) -> Result<(List, Vec<Note>)> {
+    let store = query.store.open()?;
+    let mut recordings = store.recordings()?;
+    // A service's recordings are one history, read by time.
+    recordings.retain(|recording| with_services || recording.kind != Kind::Service);
+    let has_unfiltered = !recordings.is_empty();
+    recordings.retain(|recording| query.labels.iter().all(|filter| passes(recording, filter)));
+    let left_out = recordings.len().saturating_sub(limit);
+    let recordings = recordings.into_iter().skip(left_out).map(Row::from).collect();
+    let (stores, notes) = stores(&store)?;
+    Ok((List { recordings, stores, left_out, has_unfiltered }, notes))
+}
+
+/// Whether the recording, or one of its runs, has the label.
+fn passes(recording: &Recording, LabelFilter { key, value }: &LabelFilter) -> bool {
     let host = (key == label::HOST).then_some(&recording.host);
     let of_runs = recording.runs.iter().filter_map(|run| run.labels.get(key));
     let mut values = recording.labels.get(key).into_iter().chain(host).chain(of_runs).peekable();
-    values.peek().is_none() && wanted.is_empty() || values.any(|value| value == wanted)
+    values.peek().is_none() && value.is_empty() || values.any(|own| own == value)
 }
 
 /// What each store holds, and a note on each that could not be read.
-pub(crate) fn stores(store: &Store) -> Result<(Vec<StoreRow>, Vec<String>)> {
+pub(crate) fn stores(store: &Store) -> Result<(Vec<StoreRow>, Vec<Note>)> {
     let rows = store.history()?.into_iter().map(StoreRow::from).collect();
-    Ok((
-        rows,
-        store.unavailable().map(|why| Note::Unavailable(why.to_string()).to_string()).collect(),
-    ))
+    let unread = store.unavailable().map(|why| profiler_store::Note::Unavailable(why.to_string()));
+    Ok((rows, unread.map(Note::Store).collect()))
 }
 
 /// Delete recordings, and give their disk space back
@@ -72,39 +68,37 @@ pub(crate) struct DeleteArgs {
     /// A name, which means its newest recording, or an ID
     #[arg(value_name = "NAME", required = true)]
     names: Vec<String>,
+    #[command(flatten)]
+    store: StoreFlag,
 }
 
 impl DeleteArgs {
-    pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
-        let store = shared.open_store()?;
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let store = self.store.location().open()?;
         for name in &self.names {
             let deleted = store.delete(name)?;
-            let older = store
-                .recordings()?
-                .iter()
-                .filter(|other| other.name.is_some() && other.name == deleted.name)
-                .count();
-            let (id, name) = (&deleted.id, deleted.name.as_deref().unwrap_or("unnamed"));
-            let rest = if older > 0 {
-                format!(" The name still has {older} more.")
-            } else {
-                String::new()
+            let is_namesake =
+                |other: &&Recording| other.name.is_some() && other.name == deleted.name;
+            let rest = match store.recordings()?.iter().filter(is_namesake).count() {
+                0 => String::new(),
+                older => format!(" The name still has {older} more."),
             };
-            output::tell([format!("Deleted {id} ({name}).{rest}")]);
+            let name = deleted.name.as_deref().unwrap_or("unnamed");
+            output::tell([format!("Deleted {} ({name}).{rest}", deleted.id)]);
         }
         Ok(Outcome::Fine)
     }
 }
 
 #[derive(Serialize)]
-struct List {
+pub(crate) struct List {
     /// Oldest first.
     recordings: Vec<Row>,
     stores: Vec<StoreRow>,
     left_out: usize,
-    /// Before `--where` chose among them.
+    /// Whether there are any recordings before `--where` chooses among them.
     #[serde(skip)]
-    has_any: bool,
+    has_unfiltered: bool,
 }
 
 #[derive(Serialize)]
@@ -116,7 +110,7 @@ struct Row {
     host: String,
     frequency: u32,
     labels: Labels,
-    /// What narrows it to each `--vary` value.
+    /// The label filters that narrow the recording to each `--vary` value.
     variants: Vec<String>,
     start: String,
     seconds: f64,
@@ -212,7 +206,7 @@ impl Report for List {
         let header =
             ["ID", "name", "started", "length", "samples", "runs", "state", "target", "labels"];
         let mut blocks = vec![match self.recordings.as_slice() {
-            [] if self.has_any => Block::Sentence(
+            [] if self.has_unfiltered => Block::Sentence(
                 "No recording has these labels; `profctl list` shows theirs.".to_owned(),
             ),
             [] => Block::Sentence(
@@ -221,10 +215,9 @@ impl Report for List {
             ),
             rows => Block::Table(Table::new(&header, rows.iter().map(Row::cells))),
         }];
-        blocks.extend(
-            (self.left_out > 0)
-                .then(|| Block::Sentence(format!("Left out: {} older (--all).", self.left_out))),
-        );
+        if self.left_out > 0 {
+            blocks.push(Block::Sentence(format!("Left out: {} older (--all).", self.left_out)));
+        }
         blocks.extend(self.stores.iter().map(StoreRow::block));
         blocks
     }

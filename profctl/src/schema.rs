@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
-use profiler_store::{Address, Cluster, Schema};
+use profiler_remote::{Address, Cluster, Schema, SchemaChange};
 
-use crate::{Outcome, Shared, output};
+use crate::flags::StoreFlag;
+use crate::outcome::Outcome;
+use crate::output;
 
-/// Create a fleet's tables in ClickHouse, or drop their old days
+/// Create or upgrade a fleet's tables in ClickHouse, or drop their old days
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -16,6 +18,8 @@ pub(crate) struct Args {
     /// In a cluster without Keeper, each of its other servers; repeatable
     #[arg(long, global = true, value_name = "URL")]
     member: Vec<String>,
+    #[command(flatten)]
+    store: StoreFlag,
 }
 
 #[derive(clap::Subcommand)]
@@ -41,9 +45,8 @@ enum Job {
 }
 
 impl Args {
-    pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
-        let address = shared
-            .server()?
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let address = (self.store.location().server()?)
             .context("name the database: --store clickhouse://HOST:8123/DATABASE")?;
         let members =
             self.member.iter().map(|url| url.parse()).collect::<Result<Vec<Address>, _>>()?;
@@ -57,10 +60,10 @@ impl Args {
                         statements.iter().try_for_each(|sql| writeln!(out, "{sql};"))
                     })?;
                 } else {
-                    let done = if schema.create(cluster.as_ref())? {
-                        "has its tables already"
-                    } else {
-                        "is ready"
+                    let done = match schema.create(cluster.as_ref())? {
+                        SchemaChange::Created => "is ready",
+                        SchemaChange::Upgraded => "is upgraded to schema 2",
+                        SchemaChange::Unchanged => "has its tables already",
                     };
                     output::tell([format!(
                         "{address} {done}. Next, on each host: profilerd --push {address}"

@@ -4,10 +4,12 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use profiler_query::{Needs, UnnamedRows};
 use profiler_report::{By, Order};
 
-use crate::source::{self, Needs, Unnamed};
-use crate::{Outcome, Shared, output};
+use crate::flags::SharedFlags;
+use crate::outcome::Outcome;
+use crate::output;
 
 /// List what costs most
 #[derive(clap::Args)]
@@ -26,6 +28,8 @@ pub(crate) struct Args {
     /// How many rows [default: 25, or all in CSV and JSON]
     #[arg(short = 'n', long, value_name = "ROWS")]
     limit: Option<usize>,
+    #[command(flatten)]
+    shared: SharedFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -36,24 +40,23 @@ enum Sort {
 }
 
 impl Args {
-    pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
-        let source = source::sum(self.source.as_deref(), &Needs::rows(&self.by), shared)?;
-        let limit = shared.limit(self.limit);
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let source = self.source.unwrap_or_default();
+        let summed = self.shared.query().sum(&source, &Needs::rows(&self.by))?;
+        let table = &self.shared.table;
+        let limit = table.limit(self.limit);
         let order = match self.sort {
             Sort::Own => Order::SelfCost,
             Sort::Total => Order::TotalCost,
         };
         if self.closures {
-            output::print(
-                &profiler_report::closures(&source.profile, order, limit),
-                &source.notes,
-                shared,
-            )?;
+            let closures = profiler_report::closures(&summed.profile, order, limit);
+            output::print(&closures, &summed.notes, &table.print)?;
         } else {
-            let top = profiler_report::top(&source.profile, &self.by, order, limit)?;
-            let unnamed = Unnamed::among([&source.profile], &self.by);
-            let note = unnamed.note(top.rows.iter().map(|row| &row.name));
-            output::print(&top, &Vec::from_iter(note.into_iter().chain(source.notes)), shared)?;
+            let top = profiler_report::top(&summed.profile, &self.by, order, limit)?;
+            let unnamed = UnnamedRows::among([&summed.profile], &self.by);
+            let unnamed = unnamed.note(top.rows.iter().map(|row| &row.name));
+            output::print(&top, unnamed.iter().chain(&summed.notes), &table.print)?;
         }
         Ok(Outcome::Fine)
     }

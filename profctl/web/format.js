@@ -6,9 +6,18 @@ export function number(value) {
   return value.toPrecision(3);
 }
 
+/** `1.50 MiB`. @param {number} count */
+function bytes(count) {
+  const step = [4, 3, 2, 1].find((power) => Math.abs(count) >= 1023.5 * 1024 ** (power - 1)) ?? 0;
+  const scaled = count / 1024 ** step;
+  const digits = step === 0 || Math.abs(scaled) >= 99.95 ? number(scaled) : scaled.toPrecision(3);
+  return `${digits} ${["B", "KiB", "MiB", "GiB", "TiB"][step]}`;
+}
+
 /** `418 ms`, `26,074,728 Ir`. @param {number} value @param {string} unit */
 export function cost(value, unit) {
   if (unit === "percent") return `${value.toFixed(2)}%`;
+  if (unit === "bytes") return bytes(value);
   if (unit !== "nanoseconds") return `${number(value)} ${value === 1 && unit === "samples" ? "sample" : unit}`;
   if (value === 0) return "0";
   const step = [3600e9, 1e9, 1e6, 1e3].findIndex((size, at) => Math.abs(value) >= size * (at ? 0.9995 : 2));
@@ -17,8 +26,10 @@ export function cost(value, unit) {
   return `${digits} ${["h", "s", "ms", "µs"][step] ?? "ns"}`;
 }
 
-/** For a column, which names no unit but time. @param {number} value @param {string} unit */
-export const bare = (value, unit) => (["nanoseconds", "percent"].includes(unit) ? cost(value, unit) : number(value));
+/** For a column, which names only the units that are scaled. @param {number} value @param {string} unit */
+export function bare(value, unit) {
+  return ["nanoseconds", "bytes", "percent"].includes(unit) ? cost(value, unit) : number(value);
+}
 
 /** @param {number} part @param {number} whole */
 export function share(part, whole) {

@@ -32,13 +32,18 @@ function qualityDetails({ summary, hints, counts }) {
     { title: "Samples", class: "number", cell: (/** @type {Row} */ row) => number(row.samples) },
     part("Whole", "whole"),
     part("Repaired", "bridged"),
+    part("Guessed here", "guessed"),
     part("Cut here", "cut"),
     part("No name", "unnamed"),
+    part("Running, no name", "running_unnamed"),
   ];
   const meaning =
-    "Of the samples that pass through each binary. Repaired stacks needed its unwind tables. `profctl doctor BINARY` checks one.";
+    "Of the samples shown that pass through each binary. Repaired stacks needed its unwind tables. A guessed step took a frame pointer on trust, so a caller may be missing. `profctl doctor BINARY` checks one.";
+  const sum = (/** @type {Record<string, number>} */ reasons) => Object.values(reasons).reduce((a, b) => a + b, 0);
+  const totals = `Of ${counted(counts.samples, "sample")}: ${number(sum(counts.cut))} cut, ${number(counts.guessed)} guessed, ${number(sum(counts.unnamed_samples))} running code without a name.`;
   return [
     el("h2", {}, summary),
+    el("p", "quiet totals", totals),
     ...noteList(hints, "note warning"),
     el(
       "div",
@@ -51,10 +56,11 @@ function qualityDetails({ summary, hints, counts }) {
 
 /** @param {Summary} summary */
 function size({ total, unit, samples, seconds, kind, start }) {
-  const isTime = unit === "nanoseconds";
+  const isTimeKind = ["cpu", "off-cpu", "wall"].includes(kind);
+  const isTime = isTimeKind && unit === "nanoseconds";
   const busy = `${(total / 1e9 / seconds).toFixed(2)} ${kind === "cpu" ? "cores" : "threads"}`;
   const more = [
-    kind !== "cpu" && ` of ${kind.replace("cpu", "CPU")} time`,
+    kind !== "cpu" && (isTimeKind ? ` of ${kind.replace("cpu", "CPU")} time` : ` of ${kind}`),
     samples !== null && unit !== "samples" && ` in ${counted(samples, "sample")}`,
     seconds > 0 && `, over ${length(seconds)}`,
     seconds > 0 && isOffline && start && ` from ${new Date(start).toLocaleString("sv", { timeZoneName: "short" })}`,

@@ -31,8 +31,11 @@
  */
 
 /**
- * @typedef {{ samples: number, whole: number, bridged: number, cut: number, unnamed: number }} BinaryCounts
- * @typedef {{ summary: string, hints: string[], counts: { binaries: Record<string, BinaryCounts> } }} Quality
+ * @typedef {{ samples: number, whole: number, bridged: number, guessed: number, cut: number, unnamed: number,
+ *   running_unnamed: number }} BinaryCounts
+ * @typedef {{ samples: number, cut: Record<string, number>, guessed: number, unnamed_samples: Record<string, number>,
+ *   binaries: Record<string, BinaryCounts> }} QualityCounts
+ * @typedef {{ summary: string, hints: string[], counts: QualityCounts }} Quality
  * @typedef {{ name: string, kind: string, unit: string, total: number, samples: number | null, start: string | null,
  *   seconds: number, quality: Quality | null, notes: string[] }} Summary
  */

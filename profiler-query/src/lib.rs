@@ -1,1 +1,58 @@
 //! Answers a question about stores, fleets and files with profiles and notes.
+//!
+//! A [`Query`] says where sources are found and which of their samples are wanted. A source is the
+//! word that a user types, such as `before`, `1h@comm=nginx` or `cpu.pb.gz`; the empty word is the
+//! newest recording. Each answer comes with the [`Note`]s that its reader must be told.
+//!
+//! A source is parsed (`spec`), read with the series that are wanted (`files`, `stored`, `series`),
+//! filtered (`filter`), and then summed (`sum`) or compared (`compare`).
+//!
+//! ```no_run
+//! use profiler_query::{Needs, Query};
+//! use profiler_report::By;
+//!
+//! let query = Query { labels: vec!["comm=nginx".parse()?], ..Query::default() };
+//! let summed = query.sum("15m".as_ref(), &Needs::rows(&By::Function))?;
+//! println!("{} ns in {}", summed.profile.total().value, summed.name);
+//! summed.notes.iter().for_each(|note| println!("{note}"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod compare;
+mod error;
+mod files;
+mod filter;
+mod function;
+mod import;
+mod labels;
+mod load;
+mod location;
+mod needs;
+mod note;
+mod preloaded;
+mod quality;
+mod query;
+mod runs;
+mod scaling;
+mod selected;
+mod series;
+mod spec;
+mod stored;
+mod sum;
+mod syntax;
+mod timeline;
+mod unnamed;
+
+pub use compare::Compared;
+pub use error::Error;
+pub use labels::{LabelValue, LabelValues};
+pub use location::StoreLocation;
+pub use needs::Needs;
+pub use note::{Answer, Note};
+pub use preloaded::Preloaded;
+pub use query::Query;
+pub use stored::variant_labels;
+pub use sum::Summed;
+pub use syntax::{LabelFilter, Pattern, parse_basis};
+pub use timeline::{Timeline, TimelinePoint};
+pub use unnamed::UnnamedRows;

@@ -9,7 +9,7 @@ use profiler_binary::frame_pointers::Survey;
 use profiler_binary::{Elf, Source};
 use profiler_report::counted;
 
-use super::{Finding, General, Subject};
+use super::finding::{Finding, Generalized, Subject};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Toolchain {
@@ -95,7 +95,7 @@ fn frame_pointers(survey: &Survey, toolchain: Toolchain, is_gate: bool) -> Findi
     }
     let percent = 100 * survey.kept / functions;
     let share = format!("{percent}% of {} keep one", counted(functions as u64, "function"));
-    let general = |found| Some(General { found, percent });
+    let general = |found| Some(Generalized { found, percent });
     if !survey.omits_frame_pointers() {
         return Finding { general: general("kept"), ..Finding::ok(CHECK, share) };
     }

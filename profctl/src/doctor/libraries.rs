@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use profiler_report::counted;
 use profiler_report::render::Block;
 
-use super::{Finding, Subject, Verdict, binary, finding_blocks};
+use super::binary;
+use super::finding::{Finding, Subject, Verdict, finding_blocks};
 
 pub(super) fn blocks(libraries: &[&Subject]) -> Vec<Block> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -42,10 +43,13 @@ fn fixes<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
     let (mut packages, mut fixes) = (BTreeSet::new(), BTreeSet::new());
     for finding in findings {
         match &finding.debug_package {
-            Some(package) => packages.extend([package.as_str()]),
+            Some(package) => _ = packages.insert(package.as_str()),
             None => fixes.extend(finding.fix.clone()),
         }
     }
-    let packages = Vec::from_iter(packages).join(" ");
-    fixes.into_iter().chain((!packages.is_empty()).then(|| binary::install(&packages))).collect()
+    let mut fixes = Vec::from_iter(fixes);
+    if !packages.is_empty() {
+        fixes.push(binary::install(&Vec::from_iter(packages).join(" ")));
+    }
+    fixes
 }

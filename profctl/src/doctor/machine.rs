@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result};
 
-use super::{Finding, Subject};
+use super::finding::{Finding, Subject};
+use super::proc;
 
-/// The first with `bpf_loop`.
+/// The first kernel with `bpf_loop`.
 const OLDEST_KERNEL: [u32; 2] = [5, 17];
 const FALLBACK: &str = "so the perf sampler takes over, which costs more and cuts deep stacks";
 const CAP_SYS_ADMIN: u64 = 1 << 21;
@@ -53,11 +54,7 @@ fn btf() -> Finding {
 }
 
 fn privileges() -> Finding {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let held = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok())
-        .unwrap_or(0);
+    let held = proc::status("self").map_or(0, |status| status.capeff);
     if held & CAP_SYS_ADMIN != 0 {
         Finding::ok("privileges", "those of root")
     } else if held & CAP_PERFMON_AND_BPF == CAP_PERFMON_AND_BPF && level("perf_event_paranoid") <= 2

@@ -1,19 +1,17 @@
 //! Whether a running process profiles well: each of its binaries, and its runtime.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use profiler_binary::maps::{self, Mapping};
+use profiler_model::Language;
 
-use super::{Finding, Subject, binary};
+use super::finding::{Finding, Subject};
+use super::{binary, proc};
 
 pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
     let folder = PathBuf::from(format!("/proc/{pid}"));
     ensure!(folder.exists(), "there is no process {pid}; find the right ID with `pgrep NAME`");
-    let read = |name| {
-        std::fs::read(folder.join(name)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-    };
     let listed = std::fs::read(folder.join("maps"))
         .with_context(|| format!("cannot look into process {pid}; {}", access_fix()))?;
     let root = folder.join("root");
@@ -48,62 +46,45 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
         "process {pid} runs no program: it is a kernel thread, or has ended"
     );
 
-    let status = read("status").unwrap_or_default();
-    let inner_pid = status
-        .lines()
-        .find_map(|line| line.strip_prefix("NStgid:")?.split_whitespace().last())
-        .map_or(pid.to_string(), str::to_owned);
-    let options = read("cmdline").unwrap_or_default() + &read("environ").unwrap_or_default();
-    subjects.extend(runtime(
-        &subjects,
-        &options,
-        root.join(format!("tmp/perf-{inner_pid}.map")).is_file(),
-    ));
+    // A process in a container names its perf map by its ID there.
+    let inner_pid = proc::status(pid).and_then(|status| status.nstgid?.pop());
+    let inner_pid = inner_pid.map_or(pid, i32::unsigned_abs);
+    let has_perf_map = root.join(format!("tmp/perf-{inner_pid}.map")).is_file();
+    let options: String =
+        ["cmdline", "environ"].iter().flat_map(|it| proc::text(pid, it)).collect();
+    subjects.extend(runtime(&subjects, &options, has_perf_map));
     Ok(subjects)
 }
 
 fn access_fix() -> &'static str {
-    if std::fs::metadata("/proc/self").is_ok_and(|own| own.uid() == 0) {
+    if proc::status("self").is_some_and(|own| own.euid == 0) {
         "in a container, start it with --privileged"
     } else {
         "use `sudo profctl doctor`"
     }
 }
 
+/// `options` are the process's arguments and environment.
 fn runtime(binaries: &[Subject], options: &str, has_perf_map: bool) -> Option<Subject> {
-    // `python3.12` and `libnode.so.108` count, and `node_exporter` does not.
-    let maps = |wanted: &[&str]| {
-        let names = binaries.iter().map(Subject::file_name);
-        names.filter_map(|name| name.split('.').next()).any(|stem| wanted.contains(&stem))
-    };
+    let file_names: Vec<_> = binaries.iter().map(Subject::file_name).collect();
+    let (runtime, _) = profiler_runtime::detect(&file_names)?;
     let mut findings = Vec::new();
-    let (name, fix) = if maps(&["libjvm"]) {
-        findings.push(match options.contains("-XX:+PreserveFramePointer") {
-            true => Finding::ok("frame pointers", "compiled methods keep them"),
-            false => Finding::fail(
+    if runtime.language() == Language::Jvm {
+        findings.push(if options.contains("-XX:+PreserveFramePointer") {
+            Finding::ok("frame pointers", "compiled methods keep them")
+        } else {
+            Finding::fail(
                 "frame pointers",
                 "compiled methods omit them, so stacks are cut or lack callers",
                 "start java with -XX:+PreserveFramePointer",
-            ),
+            )
         });
-        (
-            "The JVM",
-            "run `jcmd PID Compiler.perfmap` while recording, or start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-        )
-    } else if maps(&["node", "nodejs", "libnode"]) {
-        ("Node", "start node with --perf-basic-prof --interpreted-frames-native-stack")
-    } else if maps(&["python3", "libpython3"]) {
-        ("Python", "use Python 3.12 or later with `-X perf` or PYTHONPERFSUPPORT=1")
-    } else if maps(&["libcoreclr"]) {
-        (".NET", "set DOTNET_PerfMapEnabled=1")
+    }
+    findings.push(if has_perf_map {
+        Finding::ok("perf map", "present")
     } else {
-        return None;
-    };
-    findings.push(match has_perf_map {
-        true => Finding::ok("perf map", "present"),
-        false => {
-            Finding::warn("perf map", "none, so the program's own functions have no names", fix)
-        }
+        let found = "none, so the program's own functions have no names";
+        Finding::warn("perf map", found, runtime.perf_map_fix())
     });
-    Some(Subject::new(name, findings))
+    Some(Subject::new(runtime.name(), findings))
 }

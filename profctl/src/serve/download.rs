@@ -3,17 +3,19 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use profiler_query::Needs;
 use profiler_report::diff::Listing;
 use profiler_report::render::{self, Format, Style};
 use profiler_report::{FileFormat, flame};
+use serde::Deserialize;
 
 use super::failure::Result;
-use super::params::{Params, wrong};
-use super::report::Report;
-use super::routes::Reply;
+use super::offline::OfflineReport;
+use super::params::Sides;
+use super::query_string::wrong;
+use super::reply::Reply;
 use super::viewer::Viewer;
-use crate::flamegraph::stem;
-use crate::source::{self, Needs};
+use crate::output;
 
 const MOST_BYTES: usize = 256 << 20;
 
@@ -34,41 +36,52 @@ impl Write for Bounded {
     }
 }
 
-pub(super) fn answer(viewer: &Viewer, params: &Params) -> Result<Reply> {
-    let (format, mut file) = (params.required("format")?, Bounded::default());
-    let sources = viewer.sides(params)?;
-    let sources: Vec<_> = sources.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let name = sources.iter().map(|word| stem(word)).collect::<Vec<_>>().join("-vs-");
-    let is_diff = params.flag("diff")? || sources.len() == 2;
-    if format == "html" {
-        Report::make(&viewer.narrowed(sources, params)?, is_diff)?.write(&mut file)?;
-    } else if is_diff {
-        write_diff(viewer, params, format, &mut file)?;
-    } else {
-        let why = "write html, svg, pb.gz, folded, speedscope.json, cachegrind or csv";
-        let known = FileFormat::from_path(Path::new(&format!(".{format}")));
-        let is_plain = format.chars().all(|c| c.is_ascii_alphabetic() || c == '.');
-        let known = known.ok().filter(|_| is_plain).ok_or_else(|| wrong("format", format, why))?;
-        let flags = viewer.flags(params)?;
-        let source =
-            source::sum(Some(viewer.source(params)?), &Needs::file(known, &flags), &flags)?;
-        known.write_with(&source.profile, &source.name, flags.verbatim, &mut file)?;
-    }
-    Ok(Reply { body: file.0, file_name: Some(format!("{name}.{format}")) })
+#[derive(Deserialize)]
+pub(super) struct DownloadParams {
+    sides: Sides,
+    diff: bool,
+    format: String,
 }
 
-fn write_diff(viewer: &Viewer, params: &Params, format: &str, file: &mut Bounded) -> Result<()> {
+pub(super) fn answer(viewer: &Viewer, params: DownloadParams) -> Result<Reply> {
+    let DownloadParams { sides, diff, format } = &params;
+    let sources = viewer.sides(sides)?;
+    let is_diff = *diff || sources.len() == 2;
+    let mut file = Bounded::default();
+    if format == "html" {
+        OfflineReport::make(&viewer.narrowed(sides)?, is_diff)?.write(&mut file)?;
+    } else if is_diff {
+        write_diff(viewer, sides, format, &mut file)?;
+    } else {
+        write_profile(viewer, sides, format, &mut file)?;
+    }
+    Ok(Reply { body: file.0, file_name: Some(format!("{}.{format}", output::file_stem(sources))) })
+}
+
+fn write_profile(viewer: &Viewer, sides: &Sides, format: &str, file: &mut Bounded) -> Result<()> {
+    let why = "write html, svg, pb.gz, folded, speedscope.json, cachegrind or csv";
+    let known = FileFormat::from_path(Path::new(&format!(".{format}")));
+    // The format ends up in a header, as part of the file's name.
+    let is_plain = format.chars().all(|c| c.is_ascii_alphabetic() || c == '.');
+    let known = known.ok().filter(|_| is_plain).ok_or_else(|| wrong("format", format, why))?;
+    let query = viewer.query(&sides.stacks);
+    let summed = query.sum(viewer.source(&sides.stacks), &Needs::file(known))?;
+    Ok(known.write_with(&summed.profile, &summed.name, query.verbatim, file)?)
+}
+
+fn write_diff(viewer: &Viewer, sides: &Sides, format: &str, file: &mut Bounded) -> Result<()> {
     let table = match format {
         "svg" => None,
         "csv" => Some(Format::Csv),
         "md" => Some(Format::Markdown),
         _ => return Err(wrong("format", format, "for a diff, write html, svg, md or csv")),
     };
-    let (compared, verbatim) = (viewer.comparison(params)?, viewer.shared.verbatim);
+    let compared = viewer.comparison(sides)?;
+    let verbatim = viewer.query.verbatim;
     let Some(format) = table else {
         return Ok(flame::write_diff(&compared.comparison, "What changed", verbatim, file)?);
     };
     let diff = compared.comparison.report(Listing { all: format == Format::Csv, threshold: 0.0 });
-    let style = Style { format, verbatim, ..Style::default() };
-    Ok(render::write(&diff, &compared.notes, &style, file)?)
+    let notes: Vec<_> = compared.notes.iter().map(ToString::to_string).collect();
+    Ok(render::write(&diff, &notes, &Style { format, verbatim, ..Style::default() }, file)?)
 }

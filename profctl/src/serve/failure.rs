@@ -1,9 +1,8 @@
 //! Why a request has no answer.
 
 use axum::http::StatusCode;
-use profiler_store::Error;
-
-use crate::compare::OneSide;
+use profiler_query::Error as QueryError;
+use profiler_store::Error as StoreError;
 
 pub(super) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -34,13 +33,20 @@ impl Failure {
 impl<E: Into<anyhow::Error>> From<E> for Failure {
     fn from(error: E) -> Self {
         let error = error.into();
-        let status = match error.downcast_ref() {
-            Some(Error::NothingSelected(_) | Error::NoRecordings) => StatusCode::NOT_FOUND,
-            Some(Error::Store { .. }) => StatusCode::INTERNAL_SERVER_ERROR,
-            Some(Error::Server(_)) => StatusCode::BAD_GATEWAY,
+        let query_error = error.downcast_ref::<QueryError>();
+        let status = match query_error.and_then(QueryError::of_store).or(error.downcast_ref()) {
+            Some(StoreError::NothingSelected(_) | StoreError::NoRecordings) => {
+                StatusCode::NOT_FOUND
+            }
+            Some(StoreError::Store { .. }) => StatusCode::INTERNAL_SERVER_ERROR,
+            Some(StoreError::Remote(_)) => StatusCode::BAD_GATEWAY,
             _ => StatusCode::BAD_REQUEST,
         };
-        let code = error.is::<OneSide>().then_some("one-side");
+        let code = match query_error {
+            Some(QueryError::OneSide(_)) => Some("one-side"),
+            Some(QueryError::NoTimeline) => Some("no-timeline"),
+            _ => None,
+        };
         Self { code, ..Self::new(status, format!("{error:#}")) }
     }
 }

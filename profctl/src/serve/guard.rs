@@ -13,7 +13,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use subtle::ConstantTimeEq;
 
 use super::failure::{Failure, Result};
-use super::params::Params;
+use super::query_string::QueryString;
 
 pub(super) struct Guard {
     token: String,
@@ -43,7 +43,7 @@ impl Guard {
         format!("http://{address}/?token={}", self.token)
     }
 
-    pub(super) fn admit(&self, headers: &HeaderMap, params: &Params) -> Result<()> {
+    pub(super) fn admit(&self, headers: &HeaderMap, params: &QueryString) -> Result<()> {
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
         if !text(HOST).is_some_and(|host| self.is_ours(host)) {
             let why = "the Host header is not this server's; use the URL that `profctl serve` printed, or give the name with --allow-host";

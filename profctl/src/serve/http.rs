@@ -12,8 +12,9 @@ use tokio::sync::Semaphore;
 use super::failure::{Failure, Result};
 use super::guard::Guard;
 use super::page::Page;
-use super::params::Params;
-use super::routes::{Reply, Route};
+use super::query_string::QueryString;
+use super::reply::Reply;
+use super::routes::Route;
 use super::viewer::Viewer;
 
 /// How many requests of a lane are worked on at once, and how many more may wait.
@@ -23,7 +24,7 @@ const WAITING: usize = 32;
 struct Server {
     viewer: Viewer,
     guard: Guard,
-    /// By [`super::routes::Lane`].
+    /// A queue for each [`super::routes::Lane`].
     queues: [Queue; 3],
 }
 
@@ -45,8 +46,12 @@ impl Queue {
         let _place = (self.places.try_acquire())
             .map_err(|_| Failure::new(StatusCode::SERVICE_UNAVAILABLE, full))?;
         let worker = self.workers.clone().acquire_owned().await?;
-        let done = tokio::task::spawn_blocking(move || (work(), worker).0).await;
-        done.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+        let done = tokio::task::spawn_blocking(move || {
+            let _worker = worker;
+            work()
+        });
+        done.await
+            .map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
     }
 }
 
@@ -86,7 +91,7 @@ async fn respond(
     uri: &Uri,
     headers: &HeaderMap,
 ) -> Result<Response> {
-    let params = Params::parse(uri.query().unwrap_or_default());
+    let params = QueryString::parse(uri.query().unwrap_or_default());
     server.guard.admit(headers, &params)?;
     if ![Method::GET, Method::HEAD].contains(method) {
         return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "the server only reads; use GET"));
@@ -98,7 +103,7 @@ async fn respond(
     }
     let route = Route::find(uri.path().strip_prefix("/api/v1/").unwrap_or_default())?;
     let shared = server.clone();
-    let work = move || route.answer(&shared.viewer, &params);
+    let work = move || (route.answer)(&shared.viewer, &params);
     Ok(match server.queues[route.lane as usize].run(work).await?? {
         Reply { body, file_name: None } => {
             ([(header::CONTENT_TYPE, "application/json")], body).into_response()

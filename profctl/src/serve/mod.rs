@@ -1,19 +1,24 @@
 //! `profctl serve`, and the offline report that holds the same page.
 //!
-//! A request passes [`guard`], waits in a lane of [`http`], and is answered by one of [`routes`].
+//! A request passes [`guard`], waits in a lane of [`http`], and is answered by one of [`routes`],
+//! which turns its [`params`] into a question for the [`viewer`].
 
 mod cache;
+mod catalog;
+mod diff;
 mod download;
 mod failure;
 mod guard;
 mod http;
-mod labels;
+mod offline;
 mod page;
 mod params;
-mod report;
+mod profile;
+mod query_string;
+mod reply;
 mod routes;
 mod scaling;
-mod timeline;
+mod totals;
 mod viewer;
 
 use std::ffi::OsString;
@@ -21,12 +26,14 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result};
 use guard::Guard;
-pub(crate) use report::Report;
+pub(crate) use offline::OfflineReport;
+use profiler_report::By;
 use tokio::net::TcpListener;
 pub(crate) use viewer::Viewer;
 
-use crate::compare::Terms;
-use crate::{Outcome, Shared, output};
+use crate::flags::{AllFlag, DiffFlags, NameFlag, SourceFlags};
+use crate::outcome::Outcome;
+use crate::output;
 
 /// Explore the store, or the files that are given, in a browser
 #[derive(clap::Args)]
@@ -41,12 +48,20 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
     #[command(flatten)]
-    terms: Terms,
+    terms: DiffFlags,
+    #[command(flatten)]
+    filters: SourceFlags,
+    #[command(flatten)]
+    names: NameFlag,
+    #[command(flatten)]
+    rows: AllFlag,
 }
 
 impl Args {
-    pub(crate) fn run(self, shared: &Shared) -> Result<Outcome> {
-        let viewer = Viewer::open(&self.sources, &self.terms, shared)?;
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let query = self.filters.query(&self.names);
+        let options = self.terms.options(By::Function);
+        let viewer = Viewer::open(&self.sources, query, options, self.rows.all)?;
         viewer.check()?;
         let guard = Guard::new(self.listen.ip(), self.allow_host)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

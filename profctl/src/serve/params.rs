@@ -1,82 +1,181 @@
-//! The parameters of a request.
+//! The groups of parameters that routes share, and the types of their values.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::str::FromStr;
 
-use super::failure::{Failure, Result};
+use profiler_model::TimeKind;
+use profiler_query::{LabelFilter, Pattern, Query, parse_basis};
+use profiler_report::By;
+use profiler_report::diff::Basis;
+use serde::Deserialize;
+use serde::de::{self, Deserializer, Visitor};
 
-const MOST_PARAMS: usize = 64;
+pub(super) const MOST_ROWS: usize = 20_000;
+pub(super) const MOST_FRAMES: usize = 200_000;
 
-#[derive(Clone, Debug, Default, serde::Serialize)]
-pub(super) struct Params(Vec<(String, String)>);
+pub(super) type Rows = Limit<1000, MOST_ROWS>;
 
-impl Params {
-    pub(super) fn parse(query: &str) -> Self {
-        Self(form_urlencoded::parse(query.as_bytes()).into_owned().collect())
-    }
+/// Selects samples by their labels.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+pub(super) struct Labels {
+    pub(super) source: Option<String>,
+    #[serde(rename = "where")]
+    filters: Vec<Parsed<LabelFilter>>,
+}
 
-    pub(super) fn with(mut self, name: &str, value: impl ToString) -> Self {
-        self.0.push((name.to_owned(), value.to_string()));
+/// Selects samples by their labels and their kind.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+pub(super) struct Samples {
+    pub(super) labels: Labels,
+    kind: Option<Parsed<TimeKind>>,
+}
+
+/// Selects samples by their stacks too.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+pub(super) struct Stacks {
+    pub(super) samples: Samples,
+    focus: Option<Parsed<Pattern>>,
+    ignore: Option<Parsed<Pattern>>,
+    hide: Option<Parsed<Pattern>>,
+    no_inline: bool,
+    /// Only a request that names a snapshot may get what was read for an earlier one.
+    pub(super) snapshot: Option<String>,
+}
+
+/// Names the sides of a diff, and says how they compare.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+pub(super) struct Sides {
+    pub(super) stacks: Stacks,
+    pub(super) before: Option<String>,
+    pub(super) after: Option<String>,
+    pub(super) by: Option<Parsed<By>>,
+    pub(super) per: Option<Parsed<Per>>,
+}
+
+/// Parameters that add to the command line's question, or replace parts of it.
+pub(super) trait Selects {
+    fn labels(&self) -> &Labels;
+    fn add_to(&self, query: &mut Query);
+}
+
+impl Selects for Labels {
+    fn labels(&self) -> &Labels {
         self
     }
 
-    /// A misspelt filter would otherwise give a wrong answer in silence.
-    pub(super) fn allow_only(&self, known: &[&str]) -> Result<()> {
-        if self.0.len() > MOST_PARAMS {
-            return Err(Failure::bad(format!("there are over {MOST_PARAMS} parameters")));
-        }
-        match self.0.iter().find(|(name, _)| name != "token" && !known.contains(&name.as_str())) {
-            Some((name, _)) => Err(Failure::bad(format!(
-                "there is no parameter {name:?}; this route takes {}",
-                if known.is_empty() { "none".to_owned() } else { known.join(", ") }
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    pub(super) fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |(own, _)| own == name).map(|(_, value)| value.as_str())
-    }
-
-    pub(super) fn text(&self, name: &str) -> Result<Option<&str>> {
-        let mut values = self.all(name);
-        match (values.next(), values.next()) {
-            (value, None) => Ok(value),
-            _ => Err(Failure::bad(format!("{name} is given more than once"))),
-        }
-    }
-
-    pub(super) fn required(&self, name: &str) -> Result<&str> {
-        self.text(name)?.ok_or_else(|| Failure::bad(format!("the parameter {name} is missing")))
-    }
-
-    pub(super) fn read<T, E: Display>(
-        &self,
-        name: &str,
-        parse: impl Fn(&str) -> Result<T, E>,
-    ) -> Result<Option<T>> {
-        self.text(name)?.map(|text| parse(text).map_err(|why| wrong(name, text, why))).transpose()
-    }
-
-    pub(super) fn flag(&self, name: &str) -> Result<bool> {
-        let parse = |text: &str| text.parse().map_err(|_| "write true or false");
-        Ok(self.read(name, parse)?.unwrap_or(false))
-    }
-
-    pub(super) fn count(&self, name: &str, usual: usize, most: usize) -> Result<usize> {
-        let parse = |text: &str| {
-            let count = text.parse().ok().filter(|count| (1..=most).contains(count));
-            count.ok_or_else(|| format!("write a whole number from 1 to {most}"))
-        };
-        Ok(self.read(name, parse)?.unwrap_or(usual))
-    }
-
-    /// The same text for all requests that agree in these parameters.
-    pub(super) fn key(&self, names: &[&str]) -> String {
-        let values: Vec<Vec<_>> = names.iter().map(|name| self.all(name).collect()).collect();
-        format!("{values:?}")
+    fn add_to(&self, query: &mut Query) {
+        query.labels.extend(self.filters.iter().map(|filter| filter.value.clone()));
     }
 }
 
-pub(super) fn wrong(name: &str, text: &str, why: impl Display) -> Failure {
-    Failure::bad(format!("{name}={text:?} is wrong: {why}"))
+impl Selects for Samples {
+    fn labels(&self) -> &Labels {
+        &self.labels
+    }
+
+    fn add_to(&self, query: &mut Query) {
+        self.labels.add_to(query);
+        if let Some(kind) = &self.kind {
+            query.kind = Some(kind.value);
+        }
+    }
+}
+
+impl Selects for Stacks {
+    fn labels(&self) -> &Labels {
+        &self.samples.labels
+    }
+
+    fn add_to(&self, query: &mut Query) {
+        self.samples.add_to(query);
+        let filter = &mut query.stacks;
+        for (asked, pattern) in [
+            (&self.focus, &mut filter.focus),
+            (&self.ignore, &mut filter.ignore),
+            (&self.hide, &mut filter.hide),
+        ] {
+            if let Some(asked) = asked {
+                *pattern = Some(asked.value.0.clone());
+            }
+        }
+        filter.no_inline |= self.no_inline;
+    }
+}
+
+/// A value that is read as the command line reads it. Two are equal if their texts are.
+#[derive(Clone)]
+pub(super) struct Parsed<T> {
+    text: String,
+    pub(super) value: T,
+}
+
+impl<T> PartialEq for Parsed<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl<T> Eq for Parsed<T> {}
+
+impl<T> Hash for Parsed<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text.hash(state);
+    }
+}
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Text<T>(PhantomData<T>);
+
+        impl<T: FromStr<Err: Display>> Visitor<'_> for Text<T> {
+            type Value = Parsed<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("text")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Parsed<T>, E> {
+                Ok(Parsed { value: text.parse().map_err(E::custom)?, text: text.to_owned() })
+            }
+        }
+        deserializer.deserialize_str(Text(PhantomData))
+    }
+}
+
+/// The value of a parameter, or its type's default if it was left out.
+pub(super) fn or_default<T: Clone + Default>(param: &Option<Parsed<T>>) -> T {
+    param.as_ref().map(|param| param.value.clone()).unwrap_or_default()
+}
+
+/// A count from 1 to `MOST`, which is `USUAL` by default.
+#[derive(Clone, Copy)]
+pub(super) struct Limit<const USUAL: usize, const MOST: usize>(pub(super) usize);
+
+impl<const USUAL: usize, const MOST: usize> Default for Limit<USUAL, MOST> {
+    fn default() -> Self {
+        Self(USUAL)
+    }
+}
+
+impl<const USUAL: usize, const MOST: usize> FromStr for Limit<USUAL, MOST> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let count = text.parse().ok().filter(|count| (1..=MOST).contains(count));
+        count.map(Self).ok_or_else(|| format!("write a whole number from 1 to {MOST}"))
+    }
+}
+
+/// What `--per` takes, or `share`.
+#[derive(Clone, Copy)]
+pub(super) struct Per(pub(super) Basis);
+
+impl FromStr for Per {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "share" { Ok(Self(Basis::Share)) } else { parse_basis(text).map(Self) }
+    }
 }

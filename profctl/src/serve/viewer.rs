@@ -1,130 +1,112 @@
-//! What is being shown, and the profiles that a request selects from it.
+//! What is being served, and the profiles that a request selects from it.
 
 use std::ffi::{OsStr, OsString};
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use profiler_report::By;
+use profiler_query::{Compared, Needs, Query, Summed};
+use profiler_report::diff::Options;
 
 use super::cache::Cache;
 use super::failure::{Failure, Result};
-use super::params::{Params, wrong};
-use crate::compare::{Compared, Terms};
-use crate::shared::{self, Shared};
-use crate::source::{self, Needs, Summed};
+use super::params::{Selects, Sides, Stacks, or_default};
 
-/// The parameters that pick samples by their labels and kind.
-pub(super) const LABELS: &[&str] = &["where", "kind"];
-/// Those that look into stacks.
-pub(super) const STACKS: &[&str] = &["focus", "ignore", "hide", "no_inline", "snapshot"];
-/// Those that name the sides of a diff, and say how they compare.
-pub(super) const SIDES: &[&str] = &["source", "before", "after", "by", "per"];
+const CACHED_PROFILES: NonZeroUsize = NonZeroUsize::new(3).expect("not zero");
+const CACHED_COMPARISONS: NonZeroUsize = NonZeroUsize::new(2).expect("not zero");
 
 pub(crate) struct Viewer {
-    /// As they were given.
+    /// The sources that the command line gave.
     pub(super) sources: Vec<String>,
-    pub(super) shared: Shared,
-    terms: Terms,
-    profiles: Cache<Summed>,
-    comparisons: Cache<Compared>,
+    /// The command line's question, to which requests add.
+    pub(super) query: Query,
+    diff_options: Options,
+    /// Whether the recordings of services are listed too.
+    pub(super) lists_services: bool,
+    profiles: Cache<(Stacks, Needs), Summed>,
+    comparisons: Cache<Sides, Compared>,
 }
 
 impl Viewer {
     /// Reads the files among `sources`. No other file is ever opened for a request.
     pub(crate) fn open(
         sources: &[OsString],
-        terms: &Terms,
-        shared: &Shared,
+        mut query: Query,
+        diff_options: Options,
+        lists_services: bool,
     ) -> anyhow::Result<Self> {
-        let words = sources.iter().map(|word| word.to_string_lossy().into_owned());
-        Ok(Self::new(words.collect(), terms.clone(), shared.holding(sources)?))
-    }
-
-    fn new(sources: Vec<String>, terms: Terms, shared: Shared) -> Self {
-        Self { sources, shared, terms, profiles: Cache::new(3), comparisons: Cache::new(2) }
+        query.preload(sources)?;
+        Ok(Self {
+            sources: sources.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+            query,
+            diff_options,
+            lists_services,
+            profiles: Cache::new(CACHED_PROFILES),
+            comparisons: Cache::new(CACHED_COMPARISONS),
+        })
     }
 
     /// Refuses a misspelt source or store at the start, where the user is still looking.
     pub(super) fn check(&self) -> anyhow::Result<()> {
-        if self.has_store() && self.sources.is_empty() {
-            self.shared.open_store()?;
+        if self.sources.is_empty() {
+            self.query.store.open()?;
         }
-        let check = |word: &String| source::selection(word.as_ref(), &self.shared).map(drop);
-        self.sources.iter().try_for_each(check)
+        Ok(self.sources.iter().try_for_each(|source| self.query.check(source.as_ref()))?)
     }
 
-    /// The sources; without any, the newest recording by its name.
-    pub(super) fn named_sources(&self) -> anyhow::Result<Vec<String>> {
-        if !self.sources.is_empty() {
-            return Ok(self.sources.clone());
+    /// A viewer of the same sources, or without any, of the newest recording by its name.
+    pub(super) fn with_named_sources(&self) -> anyhow::Result<Self> {
+        let mut sources: Vec<_> = self.sources.iter().map(OsString::from).collect();
+        if sources.is_empty() {
+            let newest = self.query.store.open()?.newest()?;
+            sources.push(newest.name.unwrap_or(newest.id).into());
         }
-        let newest = self.shared.open_store()?.newest()?;
-        Ok(vec![newest.name.unwrap_or(newest.id)])
-    }
-
-    pub(super) fn has_store(&self) -> bool {
-        self.shared.held.as_ref().is_some_and(|held| held.with_store)
+        Self::open(&sources, self.query.clone(), self.diff_options.clone(), self.lists_services)
     }
 
     /// A viewer of only what a request selects.
-    pub(super) fn narrowed(&self, sources: Vec<String>, params: &Params) -> Result<Self> {
-        Ok(Self::new(sources, self.terms(params)?, self.flags(params)?))
+    pub(super) fn narrowed(&self, params: &Sides) -> Result<Self> {
+        let query = self.query(&params.stacks);
+        Ok(Self::open(&self.sides(params)?, query, self.diff_options(params), self.lists_services)?)
     }
 
-    /// The flags of the command line, with those that a request adds or replaces.
-    pub(super) fn flags(&self, params: &Params) -> Result<Shared> {
-        let mut flags = self.shared.clone();
-        for text in params.all("where") {
-            flags.labels.push(shared::label(text).map_err(|why| wrong("where", text, why))?);
-        }
-        flags.focus = params.read("focus", shared::pattern)?.or(flags.focus);
-        flags.ignore = params.read("ignore", shared::pattern)?.or(flags.ignore);
-        flags.hide = params.read("hide", shared::pattern)?.or(flags.hide);
-        flags.kind = params.read("kind", str::parse)?.or(flags.kind);
-        flags.no_inline |= params.flag("no_inline")?;
-        Ok(flags)
+    pub(super) fn query(&self, params: &impl Selects) -> Query {
+        let mut query = self.query.clone();
+        params.add_to(&mut query);
+        query
     }
 
-    fn terms(&self, params: &Params) -> Result<Terms> {
-        let asked = params.read("per", |text| self.terms.with_basis(text))?;
-        Ok(asked.unwrap_or_else(|| self.terms.clone()))
-    }
-
-    /// Without one, the first that was given, or else the newest recording.
-    pub(super) fn source<'a>(&'a self, params: &'a Params) -> Result<&'a OsStr> {
-        let first = self.sources.first().map(String::as_str);
-        Ok(params.text("source")?.or(first).unwrap_or_default().as_ref())
+    /// The request's source, or the first that was given, or else the newest recording.
+    pub(super) fn source<'a>(&'a self, params: &'a impl Selects) -> &'a OsStr {
+        let source = params.labels().source.as_ref().or(self.sources.first());
+        source.map_or("", String::as_str).as_ref()
     }
 
     /// Both sides, or the one source that holds both.
-    pub(super) fn sides(&self, params: &Params) -> Result<Vec<OsString>> {
-        match ["source", "before", "after"].map(|name| params.text(name)) {
-            [Ok(None), Ok(Some(before)), Ok(Some(after))] => Ok(vec![before.into(), after.into()]),
-            [_, Ok(None), Ok(None)] => Ok(vec![self.source(params)?.to_owned()]),
+    pub(super) fn sides(&self, params: &Sides) -> Result<Vec<OsString>> {
+        match (&params.stacks.labels().source, &params.before, &params.after) {
+            (None, Some(before), Some(after)) => Ok(vec![before.into(), after.into()]),
+            (_, None, None) => Ok(vec![self.source(&params.stacks).to_owned()]),
             _ => {
                 Err(Failure::bad("give before and after once each, or one source that holds both"))
             }
         }
     }
 
-    pub(super) fn profile(&self, params: &Params, needs: &Needs) -> Result<Arc<Summed>> {
-        let key = snapshot_key(params, &["source"])?.map(|key| format!("{key}{:?}", needs.labels));
-        let flags = self.flags(params)?;
-        self.profiles.get(key, || Ok(source::sum(Some(self.source(params)?), needs, &flags)?))
+    fn diff_options(&self, params: &Sides) -> Options {
+        let basis = params.per.as_ref().map(|per| per.value.0).or(self.diff_options.basis);
+        Options { by: or_default(&params.by), basis, ..self.diff_options.clone() }
     }
 
-    pub(super) fn comparison(&self, params: &Params) -> Result<Arc<Compared>> {
-        let (terms, flags) = (self.terms(params)?, self.flags(params)?);
-        let (sides, by) = (self.sides(params)?, by(params)?);
-        let load = || Ok(terms.compare(&sides, by, &flags)?);
-        self.comparisons.get(snapshot_key(params, SIDES)?, load)
+    pub(super) fn profile(&self, params: &Stacks, needs: &Needs) -> Result<Arc<Summed>> {
+        let key = params.snapshot.is_some().then(|| (params.clone(), needs.clone()));
+        self.profiles.get(key, || Ok(self.query(params).sum(self.source(params), needs)?))
     }
-}
 
-pub(super) fn by(params: &Params) -> Result<By> {
-    Ok(params.read("by", str::parse)?.unwrap_or_default())
-}
-
-/// Only a request that names a snapshot may get what was read for an earlier one.
-fn snapshot_key(params: &Params, more: &[&str]) -> Result<Option<String>> {
-    Ok(params.text("snapshot")?.map(|_| params.key(&[LABELS, STACKS, more].concat())))
+    pub(super) fn comparison(&self, params: &Sides) -> Result<Arc<Compared>> {
+        let sides = self.sides(params)?;
+        let key = params.stacks.snapshot.is_some().then(|| params.clone());
+        self.comparisons.get(key, || {
+            Ok(self.query(&params.stacks).compare(&sides, &self.diff_options(params))?)
+        })
+    }
 }

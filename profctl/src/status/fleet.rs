@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 use profiler_report::render::{Block, Cell, Table};
 use profiler_store::{Heartbeat, Kind};
 
-use super::{Recorder, State, length};
+use super::recorder::{RecorderStatus, State, length};
 
 /// A host that has been silent for longer has left the fleet.
 const FORGET_AFTER: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
-/// Those that run, and each host's last service if none of them is one.
+/// The recorders that run, and each host's last service if none of them is one.
 pub(super) fn current(mut heartbeats: Vec<Heartbeat>) -> Vec<Heartbeat> {
     let is_service = |beat: &Heartbeat| beat.recording.kind == Kind::Service;
     heartbeats.retain(|beat| beat.recording.running || is_service(beat));
@@ -24,7 +24,7 @@ pub(super) fn current(mut heartbeats: Vec<Heartbeat>) -> Vec<Heartbeat> {
     heartbeats
 }
 
-pub(super) fn blocks(recorders: &[Recorder], most_rows: usize) -> Vec<Block> {
+pub(super) fn blocks(recorders: &[RecorderStatus], most_rows: usize) -> Vec<Block> {
     if recorders.is_empty() {
         return vec![Block::Heading(
             "No host is pushing; start one with `profilerd --push URL`.".to_owned(),
@@ -33,7 +33,7 @@ pub(super) fn blocks(recorders: &[Recorder], most_rows: usize) -> Vec<Block> {
     let recording = recorders.iter().filter(|one| one.state == State::Recording).count();
     let mut rows: Vec<_> = recorders.iter().collect();
     rows.sort_by_key(|one| {
-        (one.is_healthy(), Reverse(dropped(one)), Reverse(one.quality.lost_samples()))
+        (one.is_healthy(), Reverse(dropped(one)), Reverse(one.quality.losses.lost_samples()))
     });
     let header = [
         "host",
@@ -55,11 +55,11 @@ pub(super) fn blocks(recorders: &[Recorder], most_rows: usize) -> Vec<Block> {
     blocks
 }
 
-fn dropped(recorder: &Recorder) -> u64 {
+fn dropped(recorder: &RecorderStatus) -> u64 {
     recorder.push.iter().map(|push| push.dropped).sum()
 }
 
-fn cells(one: &Recorder) -> Vec<Cell> {
+fn cells(one: &RecorderStatus) -> Vec<Cell> {
     let trouble = match one.state {
         State::Recording if one.is_healthy() => "",
         State::Recording => "cannot store",
@@ -74,7 +74,7 @@ fn cells(one: &Recorder) -> Vec<Cell> {
         Cell::Number(format!("{:.2}%", 100.0 * one.cpu_seconds / one.uptime_seconds.max(1.0))),
         Cell::Number(format!("{:.0} MB", one.memory_bytes as f64 / 1e6)),
         Cell::Number(one.quality.samples.to_string()),
-        Cell::Number(one.quality.lost_samples().to_string()),
+        Cell::Number(one.quality.losses.lost_samples().to_string()),
         Cell::Number(dropped(one).to_string()),
     ]
 }

@@ -84,7 +84,7 @@ fn a_call_that_cannot_be_answered_names_the_cause() {
         ("mixed/1", "f 1"),
         ("mixed/2", counted),
     ]);
-    scratch.refuses("diff p cg", "p is in samples and cg is in Ir");
+    scratch.refuses("diff p cg", "p measures samples/count and cg measures Ir/count");
     scratch.refuses("top mixed", "keep one kind in a folder");
     scratch.refuses("top p --focus nothing", "--focus 'nothing' matches no function");
     scratch.refuses("top p --ignore main", "leaves no sample of p");
@@ -113,6 +113,53 @@ fn a_flag_that_would_change_nothing_is_refused_and_not_offered() {
     }
     let offers_focus = |line| scratch.text(line).contains("--focus");
     assert_eq!(["top --help", "list --help"].map(offers_focus), [true, false]);
+}
+
+#[test]
+fn each_command_takes_the_shared_flags_that_it_uses_before_or_after_its_name() {
+    const EVERY: &str = "store where focus ignore kind event hide no-inline verbatim format all";
+    let without = |left_out: &str| {
+        EVERY.split(' ').filter(|flag| !left_out.split(' ').any(|it| it == *flag)).collect()
+    };
+    let only = |flags: &'static str| flags.split(' ').collect::<Vec<_>>();
+    let scratch = Scratch::new();
+    for (command, taken) in [
+        ("top", only(EVERY)),
+        ("diff", only(EVERY)),
+        ("callers", only(EVERY)),
+        ("annotate", without("all")),
+        ("flamegraph", without("format all")),
+        ("folded", without("format all verbatim")),
+        ("export", without("format")),
+        ("serve", without("format")),
+        ("speedup", only("store where hide no-inline verbatim format")),
+        ("threads", only("store where verbatim format all")),
+        ("list", only("store where verbatim format all")),
+        ("status", only("store verbatim format all")),
+        ("doctor", only("store verbatim format all")),
+        ("delete", only("store")),
+        ("schema create", only("store")),
+    ] {
+        for flag in EVERY.split(' ') {
+            let value = match flag {
+                "no-inline" | "verbatim" | "all" => "",
+                "kind" => " cpu",
+                "format" => "=csv",
+                _ => " a=b",
+            };
+            // `--help` ends the call once all that precedes it has been accepted.
+            for line in [
+                format!("--{flag}{value} {command} --help"),
+                format!("{command} --{flag}{value} --help"),
+            ] {
+                if taken.contains(&flag) {
+                    assert!(scratch.text(&line).contains(&format!("--{flag}")), "{line}");
+                } else {
+                    scratch.refuses(&line, &format!("has no use for --{flag}"));
+                }
+            }
+        }
+    }
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn one_run_a_side_is_said_and_the_gate_warns() {
         Scratch::with(&[("a", "main;f 1000\nmain;g 1000"), ("b", "main;f 2000\nmain;g 1030")]);
     let output = scratch.run("diff a b --fail-over 2%");
     assert_eq!(output.status.code(), Some(1));
-    assert!(String::from_utf8_lossy(&output.stdout).contains("hold only within one run a side"));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("One recording of each"));
     assert!(String::from_utf8_lossy(&output.stderr).contains("Warning: with one run a side"));
     assert_eq!(scratch.verdicts("diff a b"), ["slower f"]);
 }
@@ -170,7 +170,8 @@ fn a_file_that_does_not_list_its_runs_has_their_elapsed_time_in_its_duration() {
     let scratch = Scratch::new();
     for (name, seconds) in [("a", 1), ("b", 2)] {
         let mut profile = window(0, 1000, &[("run", "1")], &[("app", "work", 40)]);
-        (profile.meta.extent, profile.meta.duration) = (Extent::Runs, Duration::from_secs(seconds));
+        profile.meta.extent = Extent::Runs;
+        profile.meta.duration = Duration::from_secs(seconds);
         let mut file = Vec::new();
         pprof::write(&profile, &mut file).unwrap();
         scratch.write(name, file);

@@ -5,10 +5,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use profiler_model::quality::Loss;
-use profiler_model::{Cost, Frame, Meta, Profile};
+use profiler_model::reasons::{Loss, Unnamed};
+use profiler_model::{Cost, Meta, Profile, SampleType};
 use profiler_store::{Health, Kind, NewRecording, Recorder};
 use serde_json::{Value, json};
+
+use crate::store::frame;
 
 fn service(dir: &Path) -> Recorder {
     let new = NewRecording { kind: Kind::Service, frequency: 19, ..NewRecording::default() };
@@ -35,7 +37,7 @@ fn status_shows_cost_and_losses_and_fails_unless_the_service_records() {
     let (uptime, cpu_time) = (Duration::from_secs(7260), Duration::from_millis(7260));
     let mut health = Health { uptime, cpu_time, memory_bytes: 31_000_000, ..Health::default() };
     health.quality.samples = 5000;
-    health.quality.lost.insert(Loss::BufferFull, 3);
+    health.quality.losses.lost.insert(Loss::BufferFull, 3);
     recorder.heartbeat(&health).unwrap();
     let (status, text) = profctl(dir.path(), "status");
     assert_eq!(status, 0);
@@ -60,15 +62,40 @@ fn status_shows_cost_and_losses_and_fails_unless_the_service_records() {
 }
 
 #[test]
+fn status_claims_a_share_of_named_samples_only_where_the_recorder_counts_it() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut recorder = service(dir.path());
+    let mut line_of = |health: &Health| {
+        recorder.heartbeat(health).unwrap();
+        let (_, text) = profctl(dir.path(), "status");
+        text.lines().find(|line| line.starts_with("Stacks:")).unwrap().to_owned()
+    };
+    // As the first release writes it.
+    let counts =
+        json!({"samples": 100, "frames": 2500, "unnamed": {"no-perf-map": 95}, "guessed": 0});
+    let released: Health = serde_json::from_value(json!({ "quality": counts })).unwrap();
+    let line = line_of(&released);
+    assert!(line.contains("96.2% of frames") && !line.contains("100% named"), "{line}");
+
+    let mut health = Health { quality: released.quality, ..Health::default() };
+    assert_eq!(line_of(&health), "Stacks: 100% whole, 100% named, no samples lost.");
+    health.quality.unnamed_samples.insert(Unnamed::NoPerfMap, 95);
+    health.quality.guessed = 30;
+    assert_eq!(
+        line_of(&health),
+        "Stacks: 70.0% whole, 30.0% guessed, 5.0% named, no samples lost."
+    );
+}
+
+#[test]
 fn a_range_sums_its_windows_by_label_and_names_its_gap() {
     let dir = tempfile::tempdir().unwrap();
     let (mut recorder, now) = (service(dir.path()), Timestamp::now());
     for minutes_ago in [30, 12, 11, 1] {
         let (start, duration) =
             (Some(now - Duration::from_mins(minutes_ago)), Duration::from_mins(1));
-        let mut window = Profile::new(Meta { start, duration, ..Meta::default() });
-        let function = window.intern_string("main");
-        let frame = window.intern_frame(Frame { function, ..Frame::default() });
+        let mut window = Profile::new(Meta { start, duration, ..Meta::default() }, SampleType::CPU);
+        let frame = frame(&mut window, "app", "main");
         let stack = window.intern_stack([frame]);
         for (unit, value) in [("web.service", 500), ("getty@tty1.service", 20)] {
             let labels = window.intern_labels([("unit", unit)]);

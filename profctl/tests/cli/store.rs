@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::{Cost, Frame, Meta, Module, Profile};
+use profiler_model::{
+    Cost, Frame, FrameId, Function, FunctionKind, Losses, Measure, Meta, Module, Profile,
+    SampleType,
+};
 use profiler_store::{Kind, NewRecording, Recorder, Run, user_store};
 use serde_json::json;
 
-use crate::scratch::{Scratch, row};
+use crate::scratch::{Scratch, row, stdout};
 
 /// Ten seconds that began `age` seconds ago. `loads` are a binary, a function, and its milliseconds a second.
 pub(crate) fn window(
@@ -18,27 +21,29 @@ pub(crate) fn window(
 ) -> Profile {
     let period = 1_000_000_000 / hertz;
     let start = Timestamp::now().checked_sub(SignedDuration::from_secs(age)).ok();
-    let mut profile = Profile::new(Meta {
-        start,
-        duration: Duration::from_secs(10),
-        period: Some(period),
-        ..Meta::default()
-    });
+    let meta = Meta { start, duration: Duration::from_secs(10), ..Meta::default() };
+    let mut profile =
+        Profile::new(meta, Measure { period: Some(period), ..SampleType::CPU.into() });
+    profile.losses = Some(Losses::default());
     for &(binary, name, milliseconds) in loads {
-        let [path, function] = [binary, name].map(|text| profile.intern_string(text));
-        let module = profile.intern_module(Module {
-            path,
-            is_main: !binary.ends_with(".so"),
-            ..Module::default()
-        });
-        let frame = profile.intern_frame(Frame { function, module, ..Frame::default() });
-        let (stack, labels) =
-            (profile.intern_stack([frame]), profile.intern_labels(labels.iter().copied()));
+        let frame = frame(&mut profile, binary, name);
+        let stack = profile.intern_stack([frame]);
+        let labels = profile.intern_labels(labels.iter().copied());
         let count = milliseconds * hertz / 100;
         profile.add(stack, labels, Cost { count, value: count * period });
-        profile.quality.samples += count;
     }
     profile
+}
+
+/// A name such as `[app]` stands for code without a name.
+pub(crate) fn frame(profile: &mut Profile, binary: &str, name: &str) -> FrameId {
+    let path = profile.intern_string(binary);
+    let is_main = !binary.ends_with(".so");
+    let module = profile.intern_module(Module { path, is_main, ..Module::default() });
+    let kind = FunctionKind::from_name(name, profile.module_name(module));
+    let name = profile.intern_string(name);
+    let function = profile.intern_function(Function { name, module, kind, ..Function::default() });
+    profile.intern_frame(Frame { function, ..Frame::default() })
 }
 
 pub(crate) fn begin(scratch: &Scratch, name: &str, kind: Kind) -> Recorder {
@@ -157,6 +162,31 @@ fn a_range_reads_history_and_tells_of_a_gap() {
             .text("top 15m --by unit --store .local/share/profilerd")
             .contains("nothing was recorded")
     );
+}
+
+#[test]
+fn the_store_and_filters_may_precede_the_command_or_come_from_the_environment() {
+    let scratch = Scratch::new();
+    let new = NewRecording { name: Some("top".into()), ..NewRecording::default() };
+    let mut recorder = Recorder::begin(&scratch.path("list"), new).unwrap();
+    for (age, comm, uid, load) in [(30, "a", "1", 10), (20, "a", "2", 20), (10, "b", "2", 40)] {
+        let labels = [("comm", comm), ("uid", uid)];
+        recorder.write_window(&window(age, 100, &labels, &[("app", "f", load)])).unwrap();
+    }
+    recorder.finish().unwrap();
+    // The store and the recording have the names of commands.
+    for line in [
+        "--store list --where comm=a --where uid=2 folded top",
+        "--store=list --where comm=a folded top --where uid=2",
+        "--store nowhere --focus f folded --store list top@comm=a@uid=2",
+    ] {
+        assert_eq!(scratch.text(line), "a;f 20\n", "{line}");
+    }
+    let with_variable = |line, store| stdout(scratch.command(line).env("PROFILERD_STORE", store));
+    assert_eq!(with_variable("folded top@comm=b", "list"), "b;f 40\n");
+    assert_eq!(with_variable("--store list folded top@comm=b", "nowhere"), "b;f 40\n");
+    assert_eq!(with_variable("folded top@comm=b --store list", "nowhere"), "b;f 40\n");
+    assert!(scratch.text("--store list help top").contains("--closures"));
 }
 
 #[test]

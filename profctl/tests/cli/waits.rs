@@ -2,14 +2,25 @@
 
 use std::time::Duration;
 
-use profiler_model::{Importer, TimeKind};
+use profiler_model::{Cost, Importer, Profile, Sample, SampleType};
 use profiler_store::{Kind, Run};
 
 use crate::scratch::Scratch;
 use crate::store::{begin, window};
 
+/// Adds the samples of `more` to the series of this type.
+pub(crate) fn add_as(profile: &mut Profile, sample_type: SampleType, more: &Profile) {
+    let is_sampled = sample_type != SampleType::SCHEDULER;
+    let series = profile.intern_series(sample_type);
+    let mut importer = Importer::new(more);
+    for sample in more.samples() {
+        let cost = if is_sampled { sample.cost } else { Cost { count: 0, ..sample.cost } };
+        importer.add_to(profile, series, Sample { cost, ..sample });
+    }
+}
+
 /// The recording `sweep`: 8 s of CPU time and 1 s of sleep, in 9 s with one thread and 5 s with two.
-fn sweep(exit_status: Option<i32>) -> Scratch {
+pub(crate) fn sweep(exit_status: Option<i32>) -> Scratch {
     crowded_sweep(exit_status, [0, 0])
 }
 
@@ -20,16 +31,14 @@ fn crowded_sweep(exit_status: Option<i32>, queued: [u64; 2]) -> Scratch {
     for (threads, wall, queued) in [("1", 900, queued[0]), ("2", 500, queued[1])] {
         let of_run = [("run", "1"), ("threads", threads)];
         let mut profile = window(0, 100, &of_run, &[("app", "work", 800)]);
-        profile.meta.kind = TimeKind::Everything;
-        for (labels, load) in [
-            (&[("wait", "sleep")][..], 100),
-            (&[("sched", "wall")], wall),
-            (&[("sched", "slots:waiting"), ("wait", "run_queue")], queued),
-            (&[("sched", "running"), ("pid", "7"), ("tid", "7")], 800),
+        for (sample_type, labels, load) in [
+            (SampleType::OFF_CPU, &[("wait", "sleep")][..], 100),
+            (SampleType::SCHEDULER, &[("sched", "wall")], wall),
+            (SampleType::SCHEDULER, &[("sched", "slots:waiting"), ("wait", "run_queue")], queued),
+            (SampleType::SCHEDULER, &[("sched", "running"), ("pid", "7"), ("tid", "7")], 800),
         ] {
             let more = window(0, 100, &[&of_run, labels].concat(), &[("app", "nap", load)]);
-            let mut importer = Importer::new(&more);
-            more.samples().for_each(|sample| importer.add(&mut profile, sample));
+            add_as(&mut profile, sample_type, &more);
         }
         let labels = of_run.map(|(key, value)| (key.into(), value.into())).into();
         let run = Run { labels, wall: Some(Duration::from_secs(10)), exit_status, failed: false };
@@ -78,11 +87,10 @@ fn cpu_time_and_waits_are_not_mixed_in_silence() {
     std::fs::create_dir(scratch.path("both")).unwrap();
     scratch.text("export sweep --kind cpu -o both/a.pb.gz");
     scratch.text("export sweep --kind off-cpu -o both/b.pb.gz");
-    scratch.refuses("top both", "files of cpu and of off-cpu time");
-    scratch.text("export sweep -o all.pb.gz");
-    scratch.refuses("top all.pb.gz --event off_cpu", "choose with --kind");
-    let diff = scratch.text("diff both/a.pb.gz both/b.pb.gz");
-    assert!(diff.contains("cpu time before, and off-cpu time after"), "{diff}");
+    scratch.refuses("top both", "holds cpu/nanoseconds and both/b.pb.gz holds off_cpu/nanoseconds");
+    scratch.refuses("diff both/a.pb.gz both/b.pb.gz", "measures off_cpu/nanoseconds");
+    scratch.refuses("top both/a.pb.gz --kind wall", "does not say which time is waiting");
+    scratch.refuses("top both/b.pb.gz --kind cpu", "it holds waits alone");
 }
 
 #[test]
@@ -102,8 +110,9 @@ fn a_speedup_says_when_the_machine_had_too_few_free_cpus() {
 fn a_program_that_only_waited_gets_the_flag_that_shows_it() {
     let scratch = Scratch::new();
     let mut recorder = begin(&scratch, "stuck", Kind::Attached);
-    let mut profile = window(10, 100, &[("wait", "lock")], &[("app", "lock", 1000)]);
-    profile.meta.kind = TimeKind::Everything;
+    let mut profile = window(10, 100, &[], &[]);
+    let waits = window(10, 100, &[("wait", "lock")], &[("app", "lock", 1000)]);
+    add_as(&mut profile, SampleType::OFF_CPU, &waits);
     recorder.write_window(&profile).unwrap();
     recorder.finish().unwrap();
     scratch.text("export stuck -o stuck.pb.gz");

@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use profiler_model::{Extent, LabelSetId, Profile, RunOutcome, label};
+use profiler_model::{Extent, LabelSetId, Losses, Profile, RunOutcome, label};
 
-use super::files::MOST_FILES;
+use crate::syntax::LabelFilter;
 
-/// A file that `profilerd --repeat` wrote holds several.
-pub(super) fn runs_in(profile: &Profile) -> BTreeSet<&str> {
+/// How many runs a folder or a file may be divided into.
+pub(crate) const MOST_RUNS: usize = 10_000;
+
+/// The values of the label `run`. A file that `profilerd --repeat` wrote has several.
+pub(crate) fn runs_in(profile: &Profile) -> BTreeSet<&str> {
     profile.label_set_ids().filter_map(|set| profile.label(set, label::RUN)).collect()
 }
 
 /// A file that does not list its runs still says how long they took together. Their mean counts
 /// as one measurement.
-pub(super) fn infer_from_duration(profile: &mut Profile) {
+pub(crate) fn infer_from_duration(profile: &mut Profile) {
     let meta = &profile.meta;
     if meta.extent == Extent::Runs && meta.runs.is_empty() && !meta.duration.is_zero() {
         let elapsed = meta.duration / runs_in(profile).len().max(1) as u32;
@@ -22,8 +25,14 @@ pub(super) fn infer_from_duration(profile: &mut Profile) {
     }
 }
 
-/// Gives `part`, which has the samples of `whole` with `key=wanted`, its own runs and duration.
-pub(super) fn narrow(whole: &Profile, part: &mut Profile, key: &str, wanted: &str) {
+/// How many distinct samples all series have together.
+pub(crate) fn sample_count(profile: &Profile) -> usize {
+    profile.all_series().iter().map(|series| series.samples().len()).sum()
+}
+
+/// Gives `part`, which has the samples of `whole` that pass `filter`, its own runs and duration.
+pub(crate) fn narrow(whole: &Profile, part: &mut Profile, filter: &LabelFilter) {
+    let (key, wanted) = (filter.key.as_str(), filter.value.as_str());
     let picks_runs = key == label::RUN || !label::BUILT_IN.contains(&key);
     if !picks_runs || whole.meta.extent != Extent::Runs {
         return;
@@ -31,7 +40,7 @@ pub(super) fn narrow(whole: &Profile, part: &mut Profile, key: &str, wanted: &st
     if whole.meta.runs.iter().any(|run| run.labels.contains_key(key)) {
         part.meta.runs.retain(|run| run.labels.get(key).map_or("", String::as_str) == wanted);
         part.meta.duration = duration(&part.meta.runs);
-    } else if part.samples().len() < whole.samples().len() {
+    } else if sample_count(part) < sample_count(whole) {
         part.meta.duration = Duration::ZERO;
         part.meta.runs.retain(|run| !run.labels.is_empty());
     }
@@ -42,7 +51,7 @@ fn duration(runs: &[RunOutcome]) -> Duration {
 }
 
 /// A profile for each run, even for one that took no sample. The first lists the runs of all.
-pub(super) fn split(mut profile: Profile) -> Vec<Profile> {
+pub(crate) fn split(mut profile: Profile) -> Vec<Profile> {
     let runs = std::mem::take(&mut profile.meta.runs);
     let mut parts = split_by_labels(&profile, &runs).unwrap_or_else(|| vec![profile]);
     parts[0].meta.runs = runs;
@@ -63,7 +72,7 @@ fn split_by_labels(profile: &Profile, runs: &[RunOutcome]) -> Option<Vec<Profile
         let sum = elapsed.entry(values).or_default().get_or_insert(Duration::ZERO);
         *sum = sum.saturating_add(run.elapsed);
     }
-    if !(2..=MOST_FILES).contains(&elapsed.len()) || profile.meta.extent == Extent::Interval {
+    if !(2..=MOST_RUNS).contains(&elapsed.len()) || profile.meta.extent == Extent::Interval {
         return None;
     }
     let mean = profile.meta.duration / elapsed.len() as u32;
@@ -71,9 +80,9 @@ fn split_by_labels(profile: &Profile, runs: &[RunOutcome]) -> Option<Vec<Profile
     for (values, elapsed) in elapsed {
         let mut part = profile.with_labels(|set| values_of(set) == values);
         part.meta.duration = elapsed.unwrap_or(mean);
-        // The quality counts are those of the whole file, and must count once.
-        if !parts.is_empty() {
-            part.quality = Default::default();
+        // The losses are those of the whole file, and must count once.
+        if !parts.is_empty() && part.losses.is_some() {
+            part.losses = Some(Losses::default());
         }
         parts.push(part);
     }
@@ -81,7 +90,7 @@ fn split_by_labels(profile: &Profile, runs: &[RunOutcome]) -> Option<Vec<Profile
 }
 
 /// Drops the files of a folder whose runs failed, unless all did. Their outcomes stay listed.
-pub(super) fn leave_out_failed(profiles: &mut Vec<Profile>) {
+pub(crate) fn leave_out_failed(profiles: &mut Vec<Profile>) {
     let has_failed =
         |one: &Profile| !one.meta.runs.is_empty() && one.meta.runs.iter().all(RunOutcome::failed);
     let has_succeeded = |one: &Profile| one.meta.runs.iter().any(|run| !run.failed());

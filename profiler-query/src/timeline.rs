@@ -1,86 +1,94 @@
 //! A source's cost over time, by label, in few enough points to draw.
 
-use std::collections::BTreeMap;
+use std::ffi::OsStr;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::{Unit, label};
+use profiler_model::Unit;
 use profiler_store::{Source, TimeRange};
 use serde::Serialize;
-use serde_json::json;
 
-use super::failure::{Failure, Result};
-use super::labels::dearest_first;
-use super::params::Params;
-use super::routes::Reply;
-use super::viewer::Viewer;
-use crate::source;
+use crate::error::{Error, Result};
+use crate::labels::{self, LabelValue};
+use crate::query::Query;
+use crate::stored;
 
 /// More colours than this cannot be told apart.
 const MOST_SERIES: usize = 8;
 /// How late a recorder may be with a window, and how long ago a range may end to be live.
 const SLACK: SignedDuration = SignedDuration::from_secs(2);
 
-#[derive(Debug, PartialEq, Serialize)]
-struct Point {
+#[derive(Debug, Serialize)]
+pub struct Timeline {
+    pub unit: Unit,
+    /// The label whose values are the series.
+    pub by: String,
+    /// The recording's ID; none for a time range.
+    pub recording: Option<String>,
     #[serde(flatten)]
-    span: TimeRange,
-    /// By series.
-    costs: Vec<f64>,
-    /// Of all other values.
-    other: f64,
+    pub range: TimeRange,
+    /// Whether the source reaches the present, and so still grows.
+    pub live: bool,
+    /// The label's most expensive values.
+    pub series: Vec<LabelValue>,
+    /// How many other values the label has.
+    pub left_out: usize,
+    /// Where nothing was recorded.
+    pub gaps: Vec<TimeRange>,
+    pub points: Vec<TimelinePoint>,
 }
 
-pub(super) fn answer(viewer: &Viewer, params: &Params) -> Result<Reply> {
-    let key = params.text("by")?.unwrap_or(label::COMM);
-    let most = params.count("points", 600, 5000)?;
-    let asked_at = Timestamp::now();
-    let Some((store, selection)) =
-        source::selection(viewer.source(params)?, &viewer.flags(params)?)?
-    else {
-        let failure = Failure::bad("a file has no timeline; give a recording or a time range");
-        return Err(Failure { code: Some("no-timeline"), ..failure });
-    };
-    let windows = store.timeline(&selection, key, most)?;
-    let spans: Vec<_> = windows.iter().map(|window| window.span).collect();
-    let (recording, range, live) = match &selection.source {
-        Source::Range(range) => (None, *range, asked_at.duration_since(range.end) < SLACK),
-        Source::Recording(recording) => {
-            let end = spans.iter().map(|span| span.end).max().unwrap_or(recording.start);
-            let range = selection.within.unwrap_or(TimeRange { start: recording.start, end });
-            (Some(&recording.id), range, recording.running && selection.within.is_none())
-        }
-    };
+#[derive(Debug, PartialEq, Serialize)]
+pub struct TimelinePoint {
+    #[serde(flatten)]
+    pub span: TimeRange,
+    /// The cost of each of the timeline's series.
+    pub costs: Vec<f64>,
+    /// The cost of all other values together.
+    pub other: f64,
+}
 
-    let mut totals = BTreeMap::<&str, f64>::new();
-    for (value, cost) in windows.iter().flat_map(|window| &window.totals) {
-        *totals.entry(value).or_default() += cost.value as f64;
-    }
-    let left_out = totals.len().saturating_sub(MOST_SERIES);
-    let mut series = dearest_first(totals);
-    series.truncate(MOST_SERIES);
+impl Query {
+    /// In about `most_points` points or fewer. It reads the totals of windows and no stack.
+    pub fn timeline(&self, source: &OsStr, key: &str, most_points: usize) -> Result<Timeline> {
+        let asked_at = Timestamp::now();
+        let (store, selection) = stored::selection(self, source)?.ok_or(Error::NoTimeline)?;
+        let windows = store.timeline(&selection, key, most_points)?;
+        let spans: Vec<_> = windows.iter().map(|window| window.span).collect();
+        let (recording, range, live) = match selection.source {
+            Source::Range(range) => (None, range, asked_at.duration_since(range.end) < SLACK),
+            Source::Recording(recording) => {
+                let end = spans.iter().map(|span| span.end).max().unwrap_or(recording.start);
+                let range = selection.within.unwrap_or(TimeRange { start: recording.start, end });
+                (Some(recording.id), range, recording.running && selection.within.is_none())
+            }
+        };
 
-    let step = range.end.duration_since(range.start) / most as i32;
-    let blank = |span| Point { span, costs: vec![0.0; series.len()], other: 0.0 };
-    let mut points: Vec<_> = divide(&spans, step).into_iter().map(blank).collect();
-    for window in &windows {
-        for (value, cost) in &window.totals {
-            let at = series.iter().position(|(name, _)| name == value);
-            spread(&mut points, window.span, at, cost.value as f64);
+        let mut series = labels::values_in(&windows);
+        let left_out = series.len().saturating_sub(MOST_SERIES);
+        series.truncate(MOST_SERIES);
+
+        let steps = i32::try_from(most_points.max(1)).unwrap_or(i32::MAX);
+        let step = range.end.duration_since(range.start) / steps;
+        let blank = |span| TimelinePoint { span, costs: vec![0.0; series.len()], other: 0.0 };
+        let mut points: Vec<_> = divide(&spans, step).into_iter().map(blank).collect();
+        for window in &windows {
+            for (value, cost) in &window.totals {
+                let at = series.iter().position(|one| one.name == *value);
+                spread(&mut points, window.span, at, cost.value as f64);
+            }
         }
+        Ok(Timeline {
+            unit: Unit::Nanoseconds,
+            by: key.to_owned(),
+            recording,
+            range,
+            live,
+            series,
+            left_out,
+            gaps: gaps(&points, range, step, live),
+            points,
+        })
     }
-    let series = series.iter().map(|(name, cost)| json!({ "name": name, "cost": cost }));
-    Reply::json(&json!({
-        "unit": Unit::Nanoseconds.name(),
-        "by": key,
-        "recording": recording,
-        "start": range.start,
-        "end": range.end,
-        "live": live,
-        "series": series.collect::<Vec<_>>(),
-        "left_out": left_out,
-        "gaps": gaps(&points, range, step, live),
-        "points": points,
-    }))
 }
 
 /// Cuts the time that windows cover at their own edges, into spans of `step` or more where it can.
@@ -89,7 +97,9 @@ fn divide(windows: &[TimeRange], step: SignedDuration) -> Vec<TimeRange> {
     let mut edges: Vec<_> =
         windows.iter().flat_map(|one| [(one.start, 1), (one.end, -1)]).collect();
     edges.sort();
-    let (mut spans, mut open, mut start) = (Vec::<TimeRange>::new(), 0, None);
+    let mut spans = Vec::new();
+    let mut open = 0;
+    let mut start = None;
     for (at, &(time, change)) in edges.iter().enumerate() {
         open += change;
         let from = *start.get_or_insert(time);
@@ -99,13 +109,15 @@ fn divide(windows: &[TimeRange], step: SignedDuration) -> Vec<TimeRange> {
             spans.push(TimeRange { start: from, end: time });
             start = Some(time);
         }
-        start = start.filter(|_| !is_gap);
+        if is_gap {
+            start = None;
+        }
     }
     spans
 }
 
 /// Shares a window's cost among the points that it overlaps.
-fn spread(points: &mut [Point], window: TimeRange, series: Option<usize>, cost: f64) {
+fn spread(points: &mut [TimelinePoint], window: TimeRange, series: Option<usize>, cost: f64) {
     let first = points.partition_point(|point| point.span.end <= window.start);
     for point in points[first..].iter_mut().take_while(|point| point.span.start < window.end) {
         let (start, end) = (point.span.start.max(window.start), point.span.end.min(window.end));
@@ -115,7 +127,12 @@ fn spread(points: &mut [Point], window: TimeRange, series: Option<usize>, cost: 
     }
 }
 
-fn gaps(points: &[Point], range: TimeRange, step: SignedDuration, live: bool) -> Vec<TimeRange> {
+fn gaps(
+    points: &[TimelinePoint],
+    range: TimeRange,
+    step: SignedDuration,
+    live: bool,
+) -> Vec<TimeRange> {
     let starts = [range.start].into_iter().chain(points.iter().map(|point| point.span.end));
     let ends = points.iter().map(|point| point.span.start).chain([range.end]);
     // The window that a recorder is still filling is no gap.
@@ -141,7 +158,7 @@ mod tests {
     fn overlapping_windows_add_up_and_a_pause_is_a_gap() {
         let (windows, step) =
             ([span(0, 10), span(5, 15), span(40, 50)], SignedDuration::from_secs(1));
-        let blank = |span| Point { span, costs: Vec::new(), other: 0.0 };
+        let blank = |span| TimelinePoint { span, costs: Vec::new(), other: 0.0 };
         let mut points: Vec<_> = divide(&windows, step).into_iter().map(blank).collect();
         windows.iter().for_each(|&window| spread(&mut points, window, None, 100.0));
         let found: Vec<_> = points.iter().map(|point| (point.span, point.other)).collect();

@@ -1,0 +1,220 @@
+//! The flags that several commands take, in groups. A command declares the groups that it uses.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use profiler_model::TimeKind;
+use profiler_query::{LabelFilter, Pattern, Query, StoreLocation, parse_basis};
+use profiler_report::By;
+use profiler_report::diff::{Basis, Options, Substitution};
+
+const HEADING: &str = "Shared options";
+
+/// How many rows a table for people has unless told otherwise.
+const USUAL_ROWS: usize = 25;
+
+/// Every shared flag, as `top` and `diff` take them.
+#[derive(clap::Args)]
+pub(crate) struct SharedFlags {
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) table: TableFlags,
+}
+
+/// All that says which samples and frames a source gives.
+#[derive(clap::Args)]
+pub(crate) struct SourceFlags {
+    #[command(flatten)]
+    labels: LabelFlags,
+    #[command(flatten)]
+    samples: SampleFlags,
+    #[command(flatten)]
+    frames: FrameFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = HEADING, next_display_order = 100)]
+pub(crate) struct StoreFlag {
+    /// The store to read: a folder, or clickhouse://HOST:PORT/DATABASE [default: the service's and your own]
+    #[arg(
+        long,
+        global = true,
+        overrides_with = "store",
+        env = "PROFILERD_STORE",
+        hide_env_values = true,
+        value_name = "DIR|URL"
+    )]
+    store: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct LabelFlags {
+    #[command(flatten)]
+    store: StoreFlag,
+    /// Keep the samples with this label; repeatable
+    #[arg(long = "where", value_name = "KEY=VALUE", help_heading = HEADING, display_order = 105)]
+    labels: Vec<LabelFilter>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = HEADING, next_display_order = 110)]
+struct SampleFlags {
+    /// Keep the stacks in which a function, file or binary matches
+    #[arg(long, value_name = "REGEX")]
+    focus: Option<Pattern>,
+    /// Drop the stacks in which one matches
+    #[arg(long, value_name = "REGEX")]
+    ignore: Option<Pattern>,
+    /// Which time: cpu, off-cpu or wall. The last two need `profilerd --off-cpu` [default: cpu]
+    #[arg(long)]
+    kind: Option<TimeKind>,
+    /// The event or sample type to read from a source that has several
+    #[arg(long, value_name = "NAME")]
+    event: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = HEADING, next_display_order = 120)]
+pub(crate) struct FrameFlags {
+    /// Take matching frames out, and charge their cost to their callers
+    #[arg(long, value_name = "REGEX")]
+    hide: Option<Pattern>,
+    /// Charge inlined functions to those that they were compiled into
+    #[arg(long)]
+    no_inline: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = HEADING, next_display_order = 130)]
+pub(crate) struct NameFlag {
+    /// Show whole names, with their hashes, and the standard library's inlined frames
+    #[arg(long)]
+    pub(crate) verbatim: bool,
+}
+
+/// How a report is printed.
+#[derive(clap::Args)]
+pub(crate) struct PrintFlags {
+    #[command(flatten)]
+    pub(crate) names: NameFlag,
+    /// How tables are printed
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
+    #[arg(help_heading = HEADING, display_order = 140)]
+    pub(crate) format: Format,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = HEADING, next_display_order = 150)]
+pub(crate) struct AllFlag {
+    /// Leave no row out
+    #[arg(long)]
+    pub(crate) all: bool,
+}
+
+/// How a report that may leave rows out is printed.
+#[derive(clap::Args)]
+pub(crate) struct TableFlags {
+    #[command(flatten)]
+    pub(crate) print: PrintFlags,
+    #[command(flatten)]
+    pub(crate) rows: AllFlag,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Csv,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+/// How the two sides of a diff compare.
+#[derive(clap::Args)]
+pub(crate) struct DiffFlags {
+    /// Compare the cost of an operation, where a run did N before and M after; or of a `run` or a
+    /// `second` [default: a run for commands and files, else a second]
+    #[arg(long, value_name = "N,M", value_parser = parse_basis)]
+    per: Option<Basis>,
+    /// Compare shares of the total
+    #[arg(long, conflicts_with = "per")]
+    share: bool,
+    /// Edit function names first, as in s/_v[0-9]+//; repeatable
+    #[arg(long, value_name = "EXPR")]
+    mod_funcname: Vec<Substitution>,
+    /// Edit file names first, as in s/version[0-9]/versionN/; repeatable
+    #[arg(long, value_name = "EXPR")]
+    mod_filename: Vec<Substitution>,
+}
+
+impl SharedFlags {
+    pub(crate) fn query(&self) -> Query {
+        self.source.query(&self.table.print.names)
+    }
+}
+
+impl SourceFlags {
+    pub(crate) fn query(&self, names: &NameFlag) -> Query {
+        let SampleFlags { focus, ignore, kind, event } = &self.samples;
+        let mut query = self.labels.query();
+        self.frames.add_to(&mut query);
+        query.stacks.focus = focus.clone().map(|pattern| pattern.0);
+        query.stacks.ignore = ignore.clone().map(|pattern| pattern.0);
+        Query { kind: *kind, event: event.clone(), verbatim: names.verbatim, ..query }
+    }
+}
+
+impl StoreFlag {
+    pub(crate) fn location(&self) -> StoreLocation {
+        StoreLocation(self.store.clone())
+    }
+}
+
+impl LabelFlags {
+    pub(crate) fn query(&self) -> Query {
+        Query { store: self.store.location(), labels: self.labels.clone(), ..Query::default() }
+    }
+}
+
+impl FrameFlags {
+    pub(crate) fn add_to(&self, query: &mut Query) {
+        query.stacks.hide = self.hide.clone().map(|pattern| pattern.0);
+        query.stacks.no_inline = self.no_inline;
+    }
+}
+
+impl TableFlags {
+    pub(crate) fn is_for_people(&self) -> bool {
+        matches!(self.print.format, Format::Text | Format::Markdown)
+    }
+
+    /// How many rows to show. Scripts get all of them unless they ask for fewer.
+    pub(crate) fn limit(&self, asked: Option<usize>) -> usize {
+        match asked {
+            _ if self.rows.all => usize::MAX,
+            Some(rows) => rows,
+            None if self.is_for_people() => USUAL_ROWS,
+            None => usize::MAX,
+        }
+    }
+}
+
+impl DiffFlags {
+    pub(crate) fn are_given(&self) -> bool {
+        self.per.is_some()
+            || self.share
+            || !self.mod_funcname.is_empty()
+            || !self.mod_filename.is_empty()
+    }
+
+    pub(crate) fn options(&self, by: By) -> Options {
+        Options {
+            by,
+            basis: if self.share { Some(Basis::Share) } else { self.per },
+            function_edits: self.mod_funcname.clone(),
+            file_edits: self.mod_filename.clone(),
+            ..Options::default()
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! What one recorder's last heartbeat says, as fields and as sentences.
+
+use jiff::{SignedDuration, Timestamp};
+use profiler_model::Quality;
+use profiler_report::number;
+use profiler_store::{Heartbeat, Kind, PushHealth};
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum State {
+    Recording,
+    Stopped,
+    /// The recorder was killed, hangs, or cannot write to the store.
+    Silent,
+}
+
+#[derive(Serialize)]
+pub(super) struct RecorderStatus {
+    pub(super) id: String,
+    pub(super) host: String,
+    kind: Kind,
+    pub(super) state: State,
+    target: String,
+    frequency: u32,
+    pub(super) pid: u32,
+    pub(super) version: String,
+    heartbeat: String,
+    pub(super) heartbeat_age_seconds: f64,
+    /// The heartbeat is dated after the present, so its age is unknown.
+    #[serde(skip)]
+    is_ahead_of_clock: bool,
+    pub(super) uptime_seconds: f64,
+    pub(super) cpu_seconds: f64,
+    pub(super) memory_bytes: u64,
+    pub(super) quality: Quality,
+    /// Whether the recorder counts the samples whose running function has no name. The first release
+    /// counts only frames.
+    #[serde(skip)]
+    counts_unnamed_samples: bool,
+    symbolizer_restarts: u64,
+    store_errors: u64,
+    windows_waiting: u64,
+    last_error: Option<String>,
+    pub(super) push: Vec<PushHealth>,
+}
+
+impl From<Heartbeat> for RecorderStatus {
+    fn from(Heartbeat { recording, time, health, .. }: Heartbeat) -> Self {
+        Self {
+            state: match (recording.running, recording.finished) {
+                (true, _) => State::Recording,
+                (false, true) => State::Stopped,
+                (false, false) => State::Silent,
+            },
+            id: recording.id,
+            host: recording.host,
+            kind: recording.kind,
+            target: recording.target,
+            frequency: recording.frequency,
+            pid: health.pid,
+            heartbeat: time.to_string(),
+            heartbeat_age_seconds: Timestamp::now().duration_since(time).as_secs_f64().max(0.0),
+            is_ahead_of_clock: time.duration_since(Timestamp::now())
+                > SignedDuration::from_secs(15),
+            uptime_seconds: health.uptime.as_secs_f64(),
+            cpu_seconds: health.cpu_time.as_secs_f64(),
+            memory_bytes: health.memory_bytes,
+            counts_unnamed_samples: health.revision > 1,
+            quality: health.quality,
+            version: health.version,
+            symbolizer_restarts: health.symbolizer_restarts,
+            store_errors: health.store_errors,
+            windows_waiting: health.windows_waiting,
+            last_error: health.last_error,
+            push: health.push,
+        }
+    }
+}
+
+impl RecorderStatus {
+    pub(super) fn is_healthy(&self) -> bool {
+        self.state == State::Recording && self.windows_waiting == 0
+    }
+
+    fn age(&self) -> String {
+        if self.is_ahead_of_clock {
+            "an unknown time".to_owned()
+        } else {
+            length(self.heartbeat_age_seconds)
+        }
+    }
+
+    pub(super) fn headline(&self) -> String {
+        let who = if self.kind == Kind::Service { "The service" } else { "profilerd" };
+        let (age, uptime) = (self.age(), length(self.uptime_seconds));
+        let Self { target, frequency, .. } = self;
+        match self.state {
+            State::Recording => {
+                format!("{who} is recording {target} at {frequency} Hz, for {uptime} now.")
+            }
+            State::Stopped => format!(
+                "{who} stopped {age} ago, after {uptime}; `sudo systemctl start profilerd` starts it."
+            ),
+            State::Silent => format!(
+                "{who} has been silent for {age}: it was killed, hangs or cannot write its store; see `journalctl -u profilerd`."
+            ),
+        }
+    }
+
+    pub(super) fn details(&self) -> Vec<String> {
+        let Self { pid, version, id, quality, .. } = self;
+        let age = self.age();
+        let mut lines = vec![
+            format!("Process {pid}, version {version}, recording {id}, last heard {age} ago."),
+            self.cost(),
+        ];
+        if self.is_ahead_of_clock {
+            lines.push(format!("Its clock said {} then, which is in the future.", self.heartbeat));
+        }
+        let [taken, lost] =
+            [quality.samples, quality.losses.lost_samples()].map(|count| number(count as f64));
+        lines.push(format!("Samples: {taken} taken, {lost} lost."));
+        for (&reason, &count) in &quality.losses.lost {
+            lines.push(format!("{} lost: {}.", number(count as f64), quality.loss_advice(reason)));
+        }
+        lines.extend(self.quality_line());
+        lines.extend(quality.hints());
+        let troubles = [
+            (self.symbolizer_restarts, "Restarts of the symbolizer"),
+            (self.store_errors, "Failed writes to the store"),
+            (self.windows_waiting, "Windows that wait in memory"),
+        ];
+        for (count, what) in troubles.into_iter().filter(|&(count, _)| count > 0) {
+            lines.push(format!("{what}: {count}."));
+        }
+        if let Some(error) = &self.last_error {
+            lines.push(format!("Last error: {error}."));
+        }
+        for PushHealth { destination, backlog, sent, dropped, error, .. } in &self.push {
+            lines.push(format!(
+                "Windows for {destination}: {sent} sent, {backlog} waiting, {dropped} dropped."
+            ));
+            if let Some(error) = error {
+                lines.push(format!("Cannot push: {error}."));
+            }
+        }
+        lines
+    }
+
+    fn quality_line(&self) -> Option<String> {
+        let quality = &self.quality;
+        let unnamed_frames = quality.unnamed.values().fold(0_u64, |sum, &n| sum.saturating_add(n));
+        if self.counts_unnamed_samples || unnamed_frames == 0 || quality.samples == 0 {
+            return quality.summary();
+        }
+        // Shares are rounded down, as in the usual line.
+        let share = |part: u64, all: u64| match 1000 * u128::from(part) / u128::from(all.max(1)) {
+            1000.. => "100%".to_owned(),
+            per_mille => format!("{}.{}%", per_mille / 10, per_mille % 10),
+        };
+        Some(format!(
+            "Stacks: {} whole. This recorder counts names by frame, not by sample: {} of frames have one.",
+            share(quality.whole(), quality.samples),
+            share(quality.frames.saturating_sub(unnamed_frames), quality.frames)
+        ))
+    }
+
+    fn cost(&self) -> String {
+        let megabytes = self.memory_bytes as f64 / 1e6;
+        // A share of the first moments would only tell of starting up.
+        let cpu = if self.uptime_seconds < 10.0 {
+            format!("{:.2} s of CPU", self.cpu_seconds)
+        } else {
+            format!("{:.2}% of one core", 100.0 * self.cpu_seconds / self.uptime_seconds)
+        };
+        format!("Own cost: {cpu} since it started, {megabytes:.0} MB of memory.")
+    }
+}
+
+/// To the second, or after an hour to the minute: `5m 3s`, `26h 5m`.
+pub(super) fn length(seconds: f64) -> String {
+    let seconds = seconds as i64;
+    format!(
+        "{:#}",
+        SignedDuration::from_secs(if seconds < 3600 { seconds } else { seconds / 60 * 60 })
+    )
+}

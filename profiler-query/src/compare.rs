@@ -1,0 +1,117 @@
+//! Reads the two sides of a diff, and compares them.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+
+use profiler_model::{Profile, label};
+use profiler_report::diff::{self, Comparison, ExitStatuses, Options, Side};
+
+use crate::error::{Error, Result};
+use crate::needs::Needs;
+use crate::note::{self, Note};
+use crate::query::Query;
+use crate::selected::{Selected, has_samples};
+use crate::unnamed::UnnamedRows;
+use crate::{filter, load, quality};
+
+pub struct Compared {
+    pub comparison: Comparison,
+    /// Before and after.
+    pub names: [String; 2],
+    pub notes: Vec<Note>,
+    pub unnamed: UnnamedRows,
+}
+
+impl Query {
+    /// `sources` are before and after, or one that holds both, or none for the newest recording.
+    pub fn compare(&self, sources: &[OsString], options: &Options) -> Result<Compared> {
+        let needs = Needs { replicates: true, ..Needs::rows(&options.by) };
+        let (mut sides, mut notes) = match sources {
+            [] => split(self, OsStr::new(""), &needs)?,
+            [both] => split(self, both, &needs)?,
+            [before, after] => select_both(self, [before, after], &needs)?,
+            _ => return Err(Error::TooManySides),
+        };
+        // A program that crashes at once leaves no samples, and the crash is then the cause to name.
+        if let Some(empty) = sides.iter().find(|it| !has_samples(&it.side.profiles))
+            && let Some(mismatch) = ExitStatuses::of(sides.each_ref().map(|it| &it.side)).mismatch()
+        {
+            return Err(Error::SideFailed { mismatch, name: empty.side.name.clone() });
+        }
+        notes.extend(filter::apply(self, &mut sides, &needs)?);
+
+        let sides = sides.map(|selected| selected.side);
+        notes.extend(quality::notes_on_diff(sides.each_ref()));
+        let unnamed = UnnamedRows::among(sides.iter().flat_map(|side| &side.profiles), &options.by);
+        let names = sides.each_ref().map(|side| side.name.clone());
+        let options = Options { verbatim: self.verbatim, ..options.clone() };
+        Ok(Compared { comparison: diff::compare(sides, &options)?, names, notes, unnamed })
+    }
+}
+
+/// The sides within one source: two variants of a recording, or two counts of folded stacks.
+fn split(query: &Query, source: &OsStr, needs: &Needs) -> Result<([Selected; 2], Vec<Note>)> {
+    if let Some([before, after]) = query.variants(source)? {
+        let (sides, mut notes) = select_both(query, [&before, &after], needs)?;
+        let [before, after] = sides.each_ref().map(|selected| selected.side.name.clone());
+        notes.insert(0, Note::Sides { before, after });
+        return Ok((sides, notes));
+    }
+    let Selected { side, second_count, notes, .. } = load::select(query, source, needs)?;
+    let Side { name, profiles, .. } = side;
+    let Some(second_count) = second_count else {
+        return Err(match two_variants_in(&profiles) {
+            Some(variants) => Error::UnorderedVariants { name, variants },
+            None => Error::OneSide(name),
+        });
+    };
+    let column = |which, profiles| {
+        let side = Side { name: format!("{name} ({which} count)"), profiles, are_blocks: false };
+        Selected { side, ..Selected::default() }
+    };
+    Ok(([column("first", profiles), column("second", vec![second_count])], notes))
+}
+
+/// `@bin=./old` and `@bin=./new`, from those of the user's labels that differ between samples.
+fn two_variants_in(profiles: &[Profile]) -> Option<[String; 2]> {
+    let mut variants = BTreeSet::new();
+    for profile in profiles {
+        for set in profile.label_set_ids() {
+            let own = profile.labels(set).filter(|(key, _)| !label::BUILT_IN.contains(key));
+            variants.insert(own.collect::<Vec<_>>());
+        }
+    }
+    variants.retain(|labels| !labels.is_empty());
+    let [one, other] = <[_; 2]>::try_from(Vec::from_iter(variants)).ok()?;
+    let spell = |own: &[(&str, &str)], rest: &[(&str, &str)]| {
+        let differing = own.iter().filter(|pair| !rest.contains(pair));
+        differing.map(|(key, value)| format!("@{key}={value}")).collect()
+    };
+    Some([spell(&one, &other), spell(&other, &one)])
+}
+
+fn select_both(
+    query: &Query,
+    sources: [&OsString; 2],
+    needs: &Needs,
+) -> Result<([Selected; 2], Vec<Note>)> {
+    if sources == ["-"; 2] {
+        return Err(Error::InputTwice);
+    }
+    let select = |source: &OsString| {
+        let selected = load::select(query, source, needs)?;
+        match selected.second_count {
+            Some(_) => Err(Error::TwoCountsAsSide(selected.side.name)),
+            None => Ok(selected),
+        }
+    };
+    let (before, after) = std::thread::scope(|scope| {
+        let after = scope.spawn(|| select(sources[1]));
+        let before = select(sources[0]);
+        (before, after.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let sides = [before?, after?];
+    let names = sides.each_ref().map(|selected| selected.side.name.as_str());
+    let notes = note::of_both_sides(names, sides.each_ref().map(|it| it.notes.as_slice()));
+    Ok((sides, notes))
+}

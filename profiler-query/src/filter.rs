@@ -1,0 +1,68 @@
+//! Applies `--focus` and the other stack filters, and says what they did.
+
+use std::borrow::Cow;
+
+use profiler_model::{Profile, SampleType, Series};
+use profiler_report::without_inlined_library;
+use regex::Regex;
+
+use crate::error::{Error, Result};
+use crate::needs::Needs;
+use crate::note::Note;
+use crate::query::Query;
+use crate::selected::{Selected, has_samples};
+
+/// Filters one source, or both sides of a diff. Fails if nothing is left of either.
+pub(crate) fn apply(query: &Query, sides: &mut [Selected], needs: &Needs) -> Result<Vec<Note>> {
+    let matches = |pattern: &Regex| {
+        let mut profiles = sides.iter().flat_map(|selected| &selected.side.profiles);
+        profiles.any(|profile| profile.frame_ids().any(|id| profile.matches(id, pattern)))
+    };
+    if let Some(focus) = query.stacks.focus.as_ref().filter(|focus| !matches(focus)) {
+        return Err(Error::FocusMatchesNothing(focus.to_string()));
+    }
+    let mut notes = Vec::new();
+    for (flag, pattern) in [("ignore", &query.stacks.ignore), ("hide", &query.stacks.hide)] {
+        if let Some(pattern) = pattern.as_ref().filter(|pattern| !matches(pattern)) {
+            notes.push(Note::NoMatch { flag, pattern: pattern.to_string() });
+        }
+    }
+    for selected in sides {
+        notes.extend(apply_to_side(query, selected, needs)?);
+    }
+    Ok(notes)
+}
+
+fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Result<Option<Note>> {
+    let name = selected.full_name();
+    let profiles = &mut selected.side.profiles;
+    let mut all_series = profiles.iter().flat_map(Profile::all_series);
+    let Some(measured) = all_series.find(|series| series.total().value > 0) else {
+        return Err(Error::NoSamples(name));
+    };
+    let measured = measured.sample_type().clone();
+    let whole = total(profiles, &measured);
+
+    for profile in profiles.iter_mut() {
+        *profile = query.stacks.apply(std::mem::take(profile));
+        if !needs.every_frame
+            && !query.verbatim
+            && let Cow::Owned(simplified) = without_inlined_library(profile)
+        {
+            *profile = simplified;
+        }
+    }
+    if !has_samples(profiles) {
+        return Err(Error::NothingKept(name));
+    }
+    let share = total(profiles, &measured) / whole;
+    let has_several_types = profiles.iter().any(|profile| profile.all_series().len() > 1);
+    let sample_type = has_several_types.then(|| measured.name.into_owned());
+    Ok((share < 1.0).then_some(Note::FiltersKeep { share, name, sample_type }))
+}
+
+/// In the type's unit, since the files of a folder may differ in their decimals.
+fn total(profiles: &[Profile], sample_type: &SampleType) -> f64 {
+    let cost = |series: &Series| series.total().value as f64 * series.measure.scale();
+    profiles.iter().filter_map(|profile| profile.series_of(sample_type)).map(cost).sum()
+}

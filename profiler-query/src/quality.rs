@@ -1,0 +1,55 @@
+//! The quality of the samples that an answer shows, and the notes that end a report.
+
+use profiler_model::{Profile, Quality, Series};
+use profiler_report::diff::Side;
+
+use crate::note::{self, Note};
+
+/// Two sides get one line if their shares of whole and named stacks differ by no more than this.
+const ALIKE: f64 = 0.01;
+
+/// Of every series of `profiles`, as they are now. None if all are another tool's.
+pub(crate) fn of(profiles: &[Profile]) -> Option<Quality> {
+    let mut each = profiles.iter().filter_map(|profile| {
+        profile.quality_of(profile.all_series().iter().flat_map(Series::samples))
+    });
+    let mut sum = each.next()?;
+    each.for_each(|more| sum.merge(&more));
+    Some(sum)
+}
+
+pub(crate) fn notes(quality: Option<&Quality>) -> Vec<Note> {
+    let Some(quality) = quality else { return Vec::new() };
+    let mut notes = Vec::from_iter(quality.summary().map(Note::Quality));
+    notes.extend(quality.hints().into_iter().map(Note::QualityHint));
+    notes.extend(quality.sampler_note().map(Note::SamplerLimits));
+    notes
+}
+
+/// Each side has its own line unless one is true of both, since a sum would hide a poor side.
+pub(crate) fn notes_on_diff(sides: [&Side; 2]) -> Vec<Note> {
+    match sides.map(|side| of(&side.profiles)) {
+        [Some(mut both), Some(after)] if are_alike(&both, &after) => {
+            both.merge(&after);
+            notes(Some(&both))
+        }
+        each => {
+            let [before, after] = each.map(|quality| notes(quality.as_ref()));
+            note::of_both_sides(sides.map(|side| side.name.as_str()), [&before, &after])
+        }
+    }
+}
+
+/// Losses are never added up: both sides may come from the same windows.
+fn are_alike(before: &Quality, after: &Quality) -> bool {
+    let is_close = |count: fn(&Quality) -> u64| {
+        let share = |side: &Quality| count(side) as f64 / side.samples as f64;
+        (share(before) - share(after)).abs() <= ALIKE
+    };
+    let is_clean = |side: &Quality| side.losses.lost_samples() == 0 && side.hints().is_empty();
+    is_close(Quality::whole)
+        && is_close(Quality::named)
+        && is_clean(before)
+        && is_clean(after)
+        && before.losses.limits == after.losses.limits
+}

@@ -1,0 +1,58 @@
+//! The question: where sources are found, and which of their samples and frames are wanted.
+
+use std::ffi::{OsStr, OsString};
+use std::sync::Arc;
+
+use profiler_model::TimeKind;
+use profiler_model::filter::Filter;
+
+use crate::error::Result;
+use crate::location::StoreLocation;
+use crate::preloaded::Preloaded;
+use crate::spec::{self, Spec};
+use crate::syntax::LabelFilter;
+
+#[derive(Clone, Default)]
+pub struct Query {
+    pub store: StoreLocation,
+    /// If set, these are the only files that a source can name.
+    pub preloaded: Option<Arc<Preloaded>>,
+    /// They narrow every source, beside its own `@KEY=VALUE`.
+    pub labels: Vec<LabelFilter>,
+    pub stacks: Filter,
+    pub kind: Option<TimeKind>,
+    /// The name of a sample type, or of another tool's event.
+    pub event: Option<String>,
+    /// Whether the standard library's inlined frames stay, and names keep their hashes.
+    pub verbatim: bool,
+}
+
+impl Query {
+    /// Reads the files among `sources` now, unless that was done. No other file is opened later.
+    pub fn preload(&mut self, sources: &[OsString]) -> Result<()> {
+        if self.preloaded.is_none() {
+            self.preloaded = Some(Arc::new(Preloaded::read(sources, self.event.as_deref())?));
+        }
+        Ok(())
+    }
+
+    /// Whether sources may name recordings and time ranges.
+    pub fn has_store(&self) -> bool {
+        self.preloaded.as_ref().is_none_or(|preloaded| preloaded.allows_store)
+    }
+
+    /// Whether stacks are kept or dropped by what they hold.
+    pub(crate) fn selects_stacks(&self) -> bool {
+        self.stacks.focus.is_some() || self.stacks.ignore.is_some()
+    }
+
+    /// Parses a source, and adds the question's label filters to its own.
+    pub(crate) fn spec(&self, source: &OsStr) -> Spec {
+        let mut spec = match &self.preloaded {
+            Some(preloaded) => Spec::parse(source, |word| preloaded.has(word)),
+            None => Spec::parse(source, spec::is_path),
+        };
+        spec.narrow(&self.labels);
+        spec
+    }
+}

@@ -1,0 +1,37 @@
+//! A source that has been read and narrowed by label, and whose stacks are not yet filtered.
+
+use profiler_model::{Profile, Quality, Series};
+use profiler_report::diff::Side;
+
+use crate::note::Note;
+
+#[derive(Default)]
+pub(crate) struct Selected {
+    pub(crate) side: Side,
+    /// The label filters that the side's name does not show, as `@KEY=VALUE`.
+    pub(crate) added_labels: String,
+    /// The second column of folded stacks with two counts.
+    pub(crate) second_count: Option<Profile>,
+    /// What was run, if the source is a recording of a command.
+    pub(crate) command: Option<String>,
+    /// How many runs the store has summed.
+    pub(crate) runs: usize,
+    /// Whether CPU time was read and the source has waits too. Known at least where it is idle.
+    pub(crate) has_waits: bool,
+    /// The quality of the whole stacks, where the store has cut them to an outline.
+    pub(crate) uncut_quality: Option<Quality>,
+    pub(crate) notes: Vec<Note>,
+}
+
+impl Selected {
+    /// A source that selects these samples with no other filter.
+    pub(crate) fn full_name(&self) -> String {
+        format!("{}{}", self.side.name, self.added_labels)
+    }
+}
+
+/// Whether any series has a cost.
+pub(crate) fn has_samples(profiles: &[Profile]) -> bool {
+    let series = profiles.iter().flat_map(Profile::all_series);
+    series.flat_map(Series::samples).any(|sample| sample.cost.value > 0)
+}

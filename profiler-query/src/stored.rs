@@ -1,0 +1,221 @@
+//! Selects the samples of a source that is a recording or a time range in the store.
+
+use std::ffi::{OsStr, OsString};
+
+use jiff::ZonedDateTime;
+use profiler_model::{Extent, Profile, TimeKind, label};
+use profiler_report::diff::Side;
+use profiler_store::{Kind, Outline, Recording, Run, Selection, Source, Store, TimeRange};
+
+use crate::error::{Error, Result};
+use crate::needs::Needs;
+use crate::note::Note;
+use crate::query::Query;
+use crate::selected::{Selected, has_samples};
+use crate::series::SeriesChoice;
+use crate::spec::{Origin, Spec};
+use crate::syntax::LabelFilter;
+
+/// Into how many blocks of windows a recording is cut, to see how much its costs vary.
+const BLOCKS: usize = 10;
+
+const USUAL_LABELS: [&str; 6] =
+    [label::HOST, label::PID, label::COMM, label::THREAD, label::UID, label::CGROUP];
+
+/// A little finer than the narrowest frame that a flame graph draws.
+const OUTLINE: Outline =
+    Outline { min_share: 1.0 / 6500.0, drawn_name: profiler_report::without_generics };
+
+/// `word` is the part of `spec` before its labels.
+pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> Result<Selected> {
+    let choice = SeriesChoice::new(query, spec, needs);
+    let kind = choice.stored_kind()?;
+    let (store, mut selection) = resolve(query, word, spec, kind)?;
+    selection.labels.clone_from(&needs.labels);
+    // These filters change what is wide, so they need whole stacks.
+    if needs.outline && !query.selects_stacks() && query.stacks.hide.is_none() {
+        selection.outline = Some(OUTLINE);
+    }
+
+    let mut selected = Selected { added_labels: spec.added_labels.clone(), ..Selected::default() };
+    let (mut profiles, are_blocks, runs, store_notes) = if needs.replicates {
+        let found = store.replicates(&selection, BLOCKS)?;
+        (found.profiles, found.are_blocks, found.runs, found.notes)
+    } else {
+        let found = store.load(&selection)?;
+        selected.uncut_quality = found.quality;
+        (vec![found.profile], found.runs.len() < 2, found.runs, found.notes)
+    };
+    if let Some(kind) = kind {
+        profiles = profiles.into_iter().map(|profile| profile.into_kind(kind)).collect();
+    }
+    if has_samples(&profiles) {
+        check_row_label(&store, &selection, &profiles, needs)?;
+    } else if kind == Some(TimeKind::Cpu) {
+        let types = TimeKind::OffCpu.recorded_types();
+        let waits = store.load(&Selection { types, ..selection.clone() });
+        selected.has_waits = waits.is_ok_and(|found| has_samples(&[found.profile]));
+    }
+
+    let recording = match &selection.source {
+        Source::Recording(recording) => Some(&**recording),
+        Source::Range(_) => None,
+    };
+    let command = recording.filter(|recording| recording.kind == Kind::Command);
+    // A part of a command's recording is an interval like any other.
+    match command.filter(|_| selection.within.is_none()) {
+        Some(command) => describe_runs(&mut profiles, command, &runs, &store_notes),
+        None => profiles.iter_mut().for_each(|profile| profile.meta.extent = Extent::Interval),
+    }
+
+    let name = recording.map_or_else(|| spec.name.clone(), |it| full_name(word, spec, it));
+    if word.is_empty() {
+        selected.notes.push(Note::NewestRecording(name.clone()));
+    }
+    if choice.has_foreign_event() {
+        selected.notes.push(Note::EventIgnored(name.clone()));
+    }
+    selected.notes.extend(store_notes.into_iter().map(Note::Store));
+    selected.side = Side { name, profiles, are_blocks };
+    selected.command = command.map(|recording| recording.target.clone());
+    selected.runs = runs.len();
+    Ok(selected)
+}
+
+/// Only the label of the rows was loaded, so the report itself could not list the others.
+fn check_row_label(
+    store: &Store,
+    selection: &Selection,
+    profiles: &[Profile],
+    needs: &Needs,
+) -> Result<()> {
+    let Some(key) = &needs.row_label else { return Ok(()) };
+    if profiles.iter().any(|one| one.label_set_ids().any(|set| one.label(set, key).is_some())) {
+        return Ok(());
+    }
+    let own = store.label_keys(&selection.source)?;
+    let known = USUAL_LABELS.into_iter().chain(own.iter().map(String::as_str));
+    Err(profiler_report::Error::no_such_label(key, known.collect()).into())
+}
+
+/// Marks profiles as whole runs of `command`. The first lists all outcomes, failed ones included.
+fn describe_runs(
+    profiles: &mut [Profile],
+    command: &Recording,
+    runs: &[Run],
+    notes: &[profiler_store::Note],
+) {
+    let cut_short = command.runs.iter().any(|run| run.exit_status.is_none() && !run.failed);
+    for profile in profiles.iter_mut() {
+        profile.meta.extent = Extent::Runs;
+        profile.meta.cut_short = cut_short;
+    }
+    let left_out = notes.iter().flat_map(|note| match note {
+        profiler_store::Note::FailedRuns { runs, left_out: true } => runs.as_slice(),
+        _ => &[],
+    });
+    if let Some(first) = profiles.first_mut() {
+        first.meta.runs = runs.iter().chain(left_out).filter_map(Run::outcome).collect();
+    }
+}
+
+/// The source as it was typed, with the name of the newest recording where `word` left that out.
+fn full_name(word: &str, spec: &Spec, recording: &Recording) -> String {
+    let newest =
+        if word.is_empty() { recording.name.as_ref().unwrap_or(&recording.id) } else { "" };
+    format!("{newest}{}", spec.name)
+}
+
+/// What a source selects in the store; none for files.
+pub(crate) fn selection(query: &Query, source: &OsStr) -> Result<Option<(Store, Selection)>> {
+    let spec = query.spec(source);
+    let Origin::Store(word) = &spec.origin else { return Ok(None) };
+    let kind = SeriesChoice::new(query, &spec, &Needs::default()).stored_kind()?;
+    resolve(query, word, &spec, kind).map(Some)
+}
+
+/// Without a `kind`, the selection is of every type.
+fn resolve(
+    query: &Query,
+    word: &str,
+    spec: &Spec,
+    kind: Option<TimeKind>,
+) -> Result<(Store, Selection)> {
+    if !query.has_store() {
+        return Err(Error::NotPreloaded(word.to_owned()));
+    }
+    let (word, within) = split_range(word)?;
+    let (store, source) = find(query, word)?;
+    if within.is_some() && matches!(source, Source::Range(_)) {
+        return Err(Error::RangeOfRange(word.to_owned()));
+    }
+    let pair = |filter: &LabelFilter| (filter.key.clone(), filter.value.clone());
+    let selection = Selection {
+        within,
+        types: kind.map(TimeKind::recorded_types).unwrap_or_default(),
+        filters: spec.labels.iter().map(pair).collect(),
+        ..Selection::all_of(source)
+    };
+    Ok((store, selection))
+}
+
+/// `before[14:00..14:05]` is a part of the recording `before`.
+fn split_range(word: &str) -> Result<(&str, Option<TimeRange>)> {
+    let parts = word.strip_suffix(']').and_then(|word| word.rsplit_once('['));
+    let Some((name, range)) = parts.filter(|(_, range)| range.contains("..")) else {
+        return Ok((word, None));
+    };
+    let range = TimeRange::parse(range, &ZonedDateTime::now())?;
+    Ok((if range.is_some() { name } else { word }, range))
+}
+
+fn find(query: &Query, word: &str) -> Result<(Store, Source)> {
+    if word.is_empty() {
+        let store = query.store.open()?;
+        let newest = store.newest()?;
+        return Ok((store, Source::Recording(Box::new(newest))));
+    }
+    let no_store = |cause| Error::NoFileOrStore { word: word.to_owned(), cause: Box::new(cause) };
+    let store = query.store.open().map_err(no_store)?;
+    match store.resolve(word, &ZonedDateTime::now()) {
+        Ok(source) => Ok((store, source)),
+        Err(profiler_store::Error::NoSuchRecording(_)) => {
+            let unread = store.unavailable().collect();
+            Err(Error::NoSuchSource { word: word.to_owned(), unread })
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+impl Query {
+    /// Fails if `source` is neither a file nor in the store. It reads no sample.
+    pub fn check(&self, source: &OsStr) -> Result<()> {
+        selection(self, source).map(drop)
+    }
+
+    /// The two sources within a recording that `--vary` gave two variants.
+    pub fn variants(&self, source: &OsStr) -> Result<Option<[OsString; 2]>> {
+        let spec = self.spec(source);
+        let Origin::Store(word) = &spec.origin else { return Ok(None) };
+        let (_, selection) = resolve(self, word, &spec, None)?;
+        let Source::Recording(recording) = selection.source else { return Ok(None) };
+        let name = full_name(word, &spec, &recording);
+        let both = <[String; 2]>::try_from(variant_labels(&recording, &spec.labels)).ok();
+        Ok(both.map(|both| both.map(|labels| format!("{name}{labels}").into())))
+    }
+}
+
+/// `@bin=./old` and so on, in the order in which they first ran, apart from the `fixed` labels.
+pub fn variant_labels(recording: &Recording, fixed: &[LabelFilter]) -> Vec<String> {
+    let mut variants = Vec::new();
+    for run in &recording.runs {
+        let passes = |it: &LabelFilter| run.labels.get(&it.key).is_none_or(|own| *own == it.value);
+        let is_free = |key: &str| key != label::RUN && fixed.iter().all(|it| it.key != key);
+        let free = run.labels.iter().filter(|(key, _)| is_free(key));
+        let labels: String = free.map(|(key, value)| format!("@{key}={value}")).collect();
+        if fixed.iter().all(passes) && !labels.is_empty() && !variants.contains(&labels) {
+            variants.push(labels);
+        }
+    }
+    variants
+}
