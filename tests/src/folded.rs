@@ -5,7 +5,7 @@ use std::fmt;
 #[derive(Clone, Debug)]
 pub struct Stack {
     pub process: String,
-    /// From the root, with their suffixes.
+    /// The frames from the root on, with suffixes such as `_[k]`.
     pub frames: Vec<String>,
     pub count: u64,
 }
@@ -81,7 +81,7 @@ impl Folded {
     }
 }
 
-/// The heaviest stacks.
+/// Shows only the stacks with the most samples.
 impl fmt::Debug for Folded {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut stacks: Vec<_> = self.0.iter().collect();

@@ -3,11 +3,11 @@
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Footprint {
     pub descriptors: usize,
-    /// Counts twice what both map, and the kernel's buffer, which is mapped twice.
+    /// The sum of resident sizes, which counts shared pages and the ring buffer twice.
     pub resident_bytes: u64,
     /// The proportional set size, which counts each page once.
     pub memory_bytes: u64,
-    /// With that of the children that have ended.
+    /// CPU time, with that of the children that have ended.
     pub cpu_seconds: f64,
 }
 
@@ -23,7 +23,7 @@ fn stat(pid: u32) -> Vec<u64> {
         .collect()
 }
 
-/// To the nanosecond, where `stat` has hundredths.
+/// A process's CPU time to the nanosecond; `stat` has only hundredths of a second.
 fn own_cpu_seconds(pid: u32) -> f64 {
     let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
     // SAFETY: both calls write to variables that outlive them.
@@ -35,7 +35,7 @@ fn own_cpu_seconds(pid: u32) -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
-/// Those that have not been waited for.
+/// The children of a process that it has not yet waited for.
 pub fn children(parent: u32) -> Vec<u32> {
     let pids = std::fs::read_dir("/proc")
         .unwrap()

@@ -107,7 +107,7 @@ impl Sections {
         self.0.get(name).unwrap_or_else(|| panic!("no section {name}"))
     }
 
-    /// Of a `record`.
+    /// The stacks that the script's `record NAME` wrote.
     #[track_caller]
     pub fn stacks(&self, name: &str) -> Folded {
         let log = self.text(&format!("{name}.log"));

@@ -8,15 +8,16 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use tempfile::TempDir;
 
-use crate::{Folded, Outcome, Running};
+use crate::{Folded, Outcome, Running, Times};
 
 pub const FRAME_POINTERS: &str = "-g -fno-omit-frame-pointer";
+/// Frame pointers, and a workload that measures itself: see [`Lab::times`].
+pub const TIMED: &str = "-g -fno-omit-frame-pointer -DTIMED";
 const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/workloads");
 
 pub struct Lab {
     folder: TempDir,
     programs: PathBuf,
-    stolen_before: u64,
 }
 
 pub struct Recorded {
@@ -38,13 +39,7 @@ impl Lab {
     pub fn with_programs_in(programs: &Path) -> Self {
         let folder = tempfile::Builder::new().prefix("profilerd-").tempdir().unwrap();
         fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
-        Self { folder, programs: programs.to_owned(), stolen_before: stolen_milliseconds() }
-    }
-
-    /// The milliseconds that a hypervisor has taken since the lab was made. The timer ticks on
-    /// through them and a workload's CPU clock does not, so they can add samples.
-    pub fn stolen(&self) -> u64 {
-        stolen_milliseconds() - self.stolen_before
+        Self { folder, programs: programs.to_owned() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -61,6 +56,17 @@ impl Lab {
 
     pub fn folded(&self, name: &str) -> Folded {
         Folded::parse(&self.read(name))
+    }
+
+    /// What each run of a workload that was built with `TIMED` has measured, in order of their ends.
+    pub fn times(&self) -> Vec<Times> {
+        self.read("times").lines().map(Times::parse).collect()
+    }
+
+    /// The report of `profctl` with these arguments.
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> serde_json::Value {
+        serde_json::from_str(&self.run(&format!("profctl {arguments} --format json"))).unwrap()
     }
 
     /// A line for bash, in the folder. It finds our programs on its PATH, the workloads' sources
@@ -137,9 +143,4 @@ impl Lab {
         let Outcome { stdout, stderr, .. } = self.attempt(&line).expect_success(&line);
         Recorded { stacks: self.folded("out.folded"), stdout, stderr }
     }
-}
-
-fn stolen_milliseconds() -> u64 {
-    let all_cpus = fs::read_to_string("/proc/stat").unwrap();
-    all_cpus.split_whitespace().nth(8).unwrap().parse::<u64>().unwrap() * 10
 }

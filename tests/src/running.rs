@@ -73,7 +73,7 @@ impl Running {
         }
     }
 
-    /// Ends it as a service manager would, and expects a clean exit.
+    /// Ends the process as a service manager would, and expects a clean exit.
     #[track_caller]
     pub fn stop(self) -> Outcome {
         self.signal(libc::SIGTERM);

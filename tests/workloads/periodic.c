@@ -1,19 +1,17 @@
-/* Is busy in one function for a tenth of each period and in another for the rest, by the clock. */
+/* Is busy in one function for a tenth of each period and in another for the rest, by the clock.
+ * Prints the percentage of its CPU time that the first one got. */
 #include "work.h"
 
-static inline double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec + now.tv_nsec / 1e9;
-}
-
-NOINLINE void tenth(double until) { while (seconds() < until) SPIN(500); }
-NOINLINE void rest(double until) { while (seconds() < until) SPIN(501); }
+NOINLINE void tenth(double until) { while (wall_milliseconds() < until) SPIN(500); }
+NOINLINE void rest(double until) { while (wall_milliseconds() < until) SPIN(501); }
 
 int main(int argc, char **argv) {
-    double period = 1 / atof(argv[2]), start = seconds();
-    for (double at = start; at < start + atof(argv[1]) / 1000; at += period) {
+    double period = 1000 / atof(argv[2]), start = wall_milliseconds(), in_tenth = 0;
+    for (double at = start; at < start + atof(argv[1]); at += period) {
+        double before = cpu_milliseconds();
         tenth(at + period / 10);
+        in_tenth += cpu_milliseconds() - before;
         rest(at + period);
     }
+    printf("%f\n", 100 * in_tenth / cpu_milliseconds());
 }

@@ -1,4 +1,5 @@
-/* scale KIND THREADS MILLISECONDS: the same CPU time, shared so that one thing keeps it from scaling. */
+/* scale KIND THREADS MILLISECONDS: the same CPU time, shared so that one thing keeps it from scaling.
+ * Prints, in milliseconds, its CPU time by getrusage, its elapsed time, and the last thread's time in `nap`. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
@@ -11,7 +12,7 @@
 
 static const char *kind;
 static int threads;
-static double total;
+static double total, napped;
 static cpu_set_t allowed;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t barrier;
@@ -58,7 +59,14 @@ NOINLINE static void *worker(void *argument) {
         if (number == 0) burn(total), is_done = 1;
         else spin_until_done();
     } else if (is("sleeper")) {
-        for (int round = 0; round < 10; round++) burn(share / 10), nap(total * 1.5 / 10);
+        double own = 0;
+        for (int round = 0; round < 10; round++) {
+            burn(share / 10);
+            double start = wall_milliseconds();
+            nap(total * 1.5 / 10);
+            own += wall_milliseconds() - start;
+        }
+        if (number == threads - 1) napped = own;
     } else if (is("polite")) {
         /* Real-time threads would otherwise take turns of 100 ms. */
         for (int round = 0; round < 50; round++) burn(share / 50), sched_yield();
@@ -89,6 +97,7 @@ static double milliseconds_of(int who) {
 }
 
 int main(int argc, char **argv) {
+    double start = wall_milliseconds();
     kind = argv[1], threads = atoi(argv[2]), total = atof(argv[3]), chunks_left = 100;
     sched_getaffinity(0, sizeof allowed, &allowed);
     pthread_barrier_init(&barrier, NULL, threads);
@@ -102,5 +111,6 @@ int main(int argc, char **argv) {
         for (long number = threads - 1; number >= 0; number--) pthread_create(&workers[number], NULL, worker, (void *)number);
         for (int number = 0; number < threads; number++) pthread_join(workers[number], NULL);
     }
-    printf("%f\n", milliseconds_of(RUSAGE_SELF) + milliseconds_of(RUSAGE_CHILDREN));
+    double used = milliseconds_of(RUSAGE_SELF) + milliseconds_of(RUSAGE_CHILDREN);
+    printf("%f %f %f\n", used, wall_milliseconds() - start, napped);
 }

@@ -1,4 +1,4 @@
-/* Spends half, three tenths and a fifth of its time in three functions, and prints its CPU time. */
+/* Spends half, three tenths and a fifth of its time in three functions. */
 #include "work.h"
 
 NOINLINE void burn(long rounds) { SPIN(rounds); }
@@ -13,5 +13,4 @@ int main(int argc, char **argv) {
         three_tenths(unit);
         fifth(unit);
     }
-    printf("%f\n", cpu_milliseconds());
 }

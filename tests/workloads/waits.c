@@ -1,6 +1,6 @@
 /* waits deadlock: two threads take two locks in opposite orders.
  * waits pipes ROUNDS: two processes pass a byte back and forth. Prints the nanoseconds of a round.
- * waits naps ROUNDS: short sleeps from two places, one three times as long as the other. */
+ * waits naps ROUNDS: short sleeps from two places, one three times as long as the other. Prints the microseconds in each. */
 #include <pthread.h>
 #include <string.h>
 #include <sys/prctl.h>

@@ -10,13 +10,13 @@ use crate::setup;
 
 pub(crate) struct Archive<'a> {
     shell: &'a Shell,
-    /// For downloads, and the lists of another release.
+    /// A folder for downloads, and for the package lists of another release.
     work: TempDir,
     options: Vec<String>,
 }
 
 impl<'a> Archive<'a> {
-    /// The one that the machine installs from.
+    /// The archive that the machine installs from.
     pub(crate) fn own(shell: &'a Shell) -> Result<Self> {
         setup::update_package_lists(shell)?;
         Ok(Self {
@@ -26,7 +26,7 @@ impl<'a> Archive<'a> {
         })
     }
 
-    /// Another, on the machine's own mirror, with lists that the machine never sees.
+    /// Another release's archive, on the machine's mirror, with package lists of its own.
     pub(crate) fn of(shell: &'a Shell, releases: &[&str], architecture: &str) -> Result<Self> {
         let mut archive = Self::own(shell)?;
         let mut sources = String::new();
@@ -75,7 +75,7 @@ impl<'a> Archive<'a> {
             .to_owned())
     }
 
-    /// With whatever they need and the machine lacks.
+    /// Unpacks packages, with those of their dependencies that are not installed.
     pub(crate) fn unpack_with_dependencies(&self, packages: &[&str], folder: &Path) -> Result<()> {
         let plan =
             cmd!(self.shell, "apt-get install --simulate --no-install-recommends {packages...}")

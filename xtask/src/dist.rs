@@ -53,7 +53,7 @@ fn build(shell: &Shell, aarch64: bool) -> Result<PathBuf> {
     Ok(target_dir()?.join(if aarch64 { setup::AARCH64 } else { "" }).join("release"))
 }
 
-/// The program that writes them runs here, whatever the package is for.
+/// The program that writes the manuals runs on this machine, whatever the package is for.
 fn build_manuals(shell: &Shell) -> Result<PathBuf> {
     cmd!(shell, "cargo build --locked --workspace --example manuals").run()?;
     Ok(target_dir()?.join("debug"))
@@ -124,7 +124,7 @@ fn add_debian_files(shell: &Shell, architecture: &str, root: &Path) -> Result<()
     Ok(cmd!(shell, "chmod -R go=rX {root}").quiet().run()?)
 }
 
-/// dpkg-shlibdeps would do, but only for the machine's own architecture.
+/// Reads the version from the programs; dpkg-shlibdeps works only for the machine's own architecture.
 fn newest_glibc_needed(shell: &Shell, root: &Path) -> Result<String> {
     let versions =
         cmd!(shell, "readelf --version-info {root}/usr/bin/profilerd {root}/usr/bin/profctl")

@@ -7,7 +7,7 @@ use crate::{project_root, setup, target_dir};
 
 const OBJECT: &str = "profiler-daemon/bpf/profiler.bpf.o";
 const TARGET: &str = "bpfel-unknown-none";
-/// Another compiler makes other bytes.
+/// The compiler of the committed object; another one makes other bytes.
 const RUSTC: &str = "rustc 1.95.0";
 const LLVM_BIN: &str = "/usr/lib/llvm-22/bin";
 

@@ -55,10 +55,7 @@ enum Task {
         check: bool,
     },
     /// Measure profilerd and profctl beside their peers
-    Bench {
-        /// The suites to run; all of them by default
-        suites: Vec<String>,
-    },
+    Bench(bench::Options),
 }
 
 fn main() -> Result<()> {
@@ -83,6 +80,6 @@ fn main() -> Result<()> {
         Task::Dist { programs, aarch64, out } => dist::run(&shell, programs, aarch64, out),
         Task::Lint => lint::run(&shell),
         Task::BuildEbpf { check } => ebpf::build(&shell, check),
-        Task::Bench { suites } => bench::run(&shell, &suites),
+        Task::Bench(options) => bench::run(&shell, &options),
     }
 }

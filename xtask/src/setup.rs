@@ -80,7 +80,7 @@ pub(crate) fn cargo_home() -> Result<PathBuf> {
     std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(default).context("set CARGO_HOME")
 }
 
-/// Once in a run is enough.
+/// Runs `apt-get update`, at most once in a run.
 pub(crate) fn update_package_lists(shell: &Shell) -> Result<()> {
     static IS_DONE: AtomicBool = AtomicBool::new(false);
     if !IS_DONE.swap(true, Ordering::Relaxed) {

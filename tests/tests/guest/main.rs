@@ -21,7 +21,7 @@ fn boot(kernel: &str, has_bpf: bool, more: &[&str]) -> Sections {
         if is_arm { "aarch64-linux-gnu-gcc -mbranch-protection=standard" } else { "gcc" };
     lab.run(&format!(
         "mkdir files; cd files
-        for name in split deep libc calls signals brief syscalls filter waits become; do {compiler} -O2 -pthread {FRAME_POINTERS} -o $name $W/$name.c; done
+        for name in split deep libc calls signals brief syscalls filter scale waits become; do {compiler} -O2 -pthread {FRAME_POINTERS} -o $name $W/$name.c; done
         {compiler} -O2 -fomit-frame-pointer -o bare $W/calls.c
         GOARCH={} go build -ldflags='-s -w' -o leaves $W/leaves.go
         gcc -m32 -nostdlib -static -o spin32 $W/spin32.S

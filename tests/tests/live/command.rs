@@ -1,6 +1,6 @@
 //! A command runs as it would without profilerd, also under sudo.
 
-use profiler_tests::{FRAME_POINTERS, Folded, Lab};
+use profiler_tests::{FRAME_POINTERS, Folded, Lab, TIMED, Times};
 
 #[test]
 fn input_output_descriptors_and_status_pass_through() {
@@ -40,7 +40,7 @@ fn duration_ends_the_recording_and_not_the_command() {
 #[test]
 fn repeated_runs_are_interleaved_and_labelled_and_a_failed_one_is_left_out() {
     let lab = Lab::default();
-    lab.build("brief.c", FRAME_POINTERS);
+    lab.build("brief.c", TIMED);
     let script = "echo {ms}; ./brief {ms}; [ $(wc -l < order) != 6 ]";
     let outcome = lab.attempt(&format!(
         "profilerd -F 999 --name ab --repeat 3 --vary ms=50,150 -- sh -c '{script}' > order"
@@ -56,11 +56,12 @@ fn repeated_runs_are_interleaved_and_labelled_and_a_failed_one_is_left_out() {
             .only(|stack| stack.has("work"))
             .total()
     };
-    assert!(
-        (135..170 + lab.stolen()).contains(&work("ab@ms=50"))
-            && (280..325 + lab.stolen()).contains(&work("ab@ms=150"))
-    );
-    assert!((135..170 + lab.stolen()).contains(&work("ab@ms=150@run=2")));
+    let times = lab.times();
+    for (source, runs) in
+        [("ab@ms=50", &[0, 3, 4][..]), ("ab@ms=150", &[1, 2]), ("ab@ms=150@run=2", &[2])]
+    {
+        Times::sum(runs.iter().map(|&run| times[run])).assert_sampled(work(source), 999);
+    }
 }
 
 #[test]

@@ -190,11 +190,11 @@ fn the_symbolizer_has_no_privileges_and_still_names_a_private_binary() {
 fn a_program_that_is_overwritten_never_lends_its_names_to_the_old_one() {
     let lab = Lab::default();
     lab.build_as("old", "brief.c", "-g -DWORK=work_a");
-    lab.build_as("new", "brief.c", "-g -DWORK=work_b");
+    lab.build_as("new", "brief.c", "-g -DTIMED -DWORK=work_b");
     lab.run("touch --reference old new");
     let recorded =
         lab.record("sh -c 'cp -p old app; ./app 300; sleep 0.3; cp -p new app; ./app 100'");
-    let share = recorded.stacks.of("app").percent(|stack| stack.has("work_b"));
-    assert!((share - 25.0).abs() < 5.0 + lab.stolen() as f64 / 5.0, "{share}");
+    let named_as_new = recorded.stacks.only(|stack| stack.has("work_b"));
+    lab.times()[0].assert_sampled(named_as_new.total(), 2999);
     assert!(recorded.stderr.contains("changed while in use"), "{}", recorded.stderr);
 }

@@ -1,6 +1,6 @@
 //! What was recorded arrives in the store and in every file.
 
-use profiler_tests::{FRAME_POINTERS, Folded, Lab};
+use profiler_tests::{FRAME_POINTERS, Folded, Lab, TIMED};
 
 #[test]
 fn pprof_the_store_and_the_folded_file_agree_on_the_total() {
@@ -50,18 +50,16 @@ fn two_attached_recordings_show_what_changed() {
 #[test]
 fn sigint_and_sigterm_write_the_last_partial_window() {
     let lab = Lab::default();
-    lab.build("brief.c", FRAME_POINTERS);
-    for signal in [libc::SIGINT, libc::SIGTERM] {
+    lab.build("brief.c", TIMED);
+    for (run, signal) in [libc::SIGINT, libc::SIGTERM].into_iter().enumerate() {
         let mut target = lab.start("sh -c 'read line; ./brief 200; echo done; read line'");
         let daemon = lab.start_profilerd(&format!("--pid {} -F 999 --name part", target.pid()));
         target.send_line();
         target.wait_for("done");
         daemon.signal(signal);
         daemon.wait().expect_success("profilerd");
-        assert!(
-            (185..230 + lab.stolen())
-                .contains(&Folded::parse(&lab.run("profctl folded part")).total())
-        );
+        let stored = Folded::parse(&lab.run("profctl folded part"));
+        lab.times()[run].assert_sampled(stored.total(), 999);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Stacks are true, or say that they are not.
 
-use profiler_tests::{FRAME_POINTERS, Folded, Lab, Stack};
+use profiler_tests::{FRAME_POINTERS, Folded, Lab, Stack, TIMED, assert_near};
 
 fn reaches_main(stack: &Stack) -> bool {
     stack.has("main") && !stack.is_cut()
@@ -9,17 +9,15 @@ fn reaches_main(stack: &Stack) -> bool {
 #[test]
 fn a_known_split_is_measured_and_the_samples_match_the_cpu_time() {
     let lab = Lab::default();
-    lab.build("split.c", FRAME_POINTERS);
-    let recorded = lab.record("./split 1500");
-    let expected_samples = recorded.stdout.trim().parse::<f64>().unwrap() * 2.999;
-    let ratio = recorded.stacks.total() as f64 / expected_samples;
-    let stolen = lab.stolen() as f64 / 1500.0;
-    assert!((0.95..1.05 + stolen).contains(&ratio), "{ratio}");
+    lab.build("split.c", TIMED);
+    let stacks = lab.record("./split 1500").stacks;
+    lab.times()[0].assert_sampled(stacks.total(), 2999);
+    stacks.assert_at_least(95.0, |stack| stack.has("burn"));
+    let burning = stacks.only(|stack| stack.has("burn"));
     for (function, share) in [("half", 50.0), ("three_tenths", 30.0), ("fifth", 20.0)] {
-        let measured =
-            recorded.stacks.percent(|stack| stack.ends_with(&format!("main;{function};burn")));
-        println!("{function}: {measured:.2}%, at {ratio:.3} of the expected samples");
-        assert!((measured - share).abs() < 2.5 + 50.0 * stolen, "{function}: {measured}");
+        let found = burning.percent(|stack| stack.ends_with(&format!("main;{function};burn")));
+        // Four standard deviations of as many random samples.
+        assert_near(function, &[found], share, 3.0);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The right processes are recorded, with what they had mapped at the time.
 
-use profiler_tests::{FRAME_POINTERS, Folded, Lab, taken_and_lost};
+use profiler_tests::{FRAME_POINTERS, Folded, Lab, TIMED, Times, taken_and_lost};
 
 #[test]
 fn a_pid_brings_its_threads_and_children_and_no_stranger() {
@@ -102,26 +102,27 @@ fn without_a_target_it_records_its_pid_namespace_and_those_inside() {
 fn comm_follows_a_program_through_its_restarts() {
     let lab = Lab::default();
     let name = format!("w{}", std::process::id());
-    lab.build_as(&name, "brief.c", FRAME_POINTERS);
+    lab.build_as(&name, "brief.c", TIMED);
     lab.build("brief.c", FRAME_POINTERS);
     let daemon = lab.start_profilerd(&format!("--comm '^{name}$' -F 999 -o out.folded"));
     lab.run(&format!("./{name} 150; ./brief 150; ./{name} 150"));
     assert!(daemon.stop().stderr.contains("those that come will be recorded"));
     let stacks = lab.folded("out.folded");
     stacks.assert_at_least(95.0, |stack| stack.process == name && stack.has("work"));
-    assert!((250..340 + 3 * lab.stolen()).contains(&stacks.total()), "{}", stacks.total());
+    Times::sum(lab.times()).assert_sampled(stacks.total(), 999);
 }
 
 #[test]
 fn a_stalled_reader_loses_samples_countably() {
     let lab = Lab::default();
-    lab.build("deep.c", FRAME_POINTERS);
+    lab.build("deep.c", TIMED);
     let daemon = lab.start_profilerd(
         "-F 2999 -o out.pb.gz -- sh -c 'kill -STOP $PPID; ./deep 1000 500; kill -CONT $PPID'",
     );
     let said = daemon.wait().expect_success("profilerd").stderr;
     let (taken, lost) = taken_and_lost(&said);
-    assert!(lost > 1000 && (2850..3200 + 3 * lab.stolen()).contains(&(taken + lost)), "{said}");
+    assert!(lost > 1000, "{said}");
+    lab.times()[0].assert_sampled(taken + lost, 2999);
     assert!(lab.run("profctl top out.pb.gz").contains("samples lost"));
 }
 
@@ -177,12 +178,12 @@ fn beside_another_target_a_command_is_the_load_and_is_not_sampled() {
 #[test]
 fn command_lines_tell_processes_of_one_name_apart_and_are_kept_only_on_request() {
     let lab = Lab::default();
-    lab.build("brief.c", FRAME_POINTERS);
+    lab.build("brief.c", TIMED);
     lab.write("both.sh", "./brief 100; ./brief 200");
     lab.run("profilerd -F 999 --cmdline --name asked -- sh both.sh");
-    for (line, least) in [("brief 100", 80), ("brief 200", 160)] {
+    for (run, line) in ["brief 100", "brief 200"].into_iter().enumerate() {
         let own = Folded::parse(&lab.run(&format!("profctl folded 'asked@cmdline={line}'")));
-        assert!((least..least * 3 / 2 + lab.stolen()).contains(&own.total()), "{}", own.total());
+        lab.times()[run].assert_sampled(own.total(), 999);
     }
     lab.run("profilerd -F 999 --name unasked -- sh both.sh");
     assert_eq!(lab.attempt("profctl top unasked --by cmdline").status, 2);

@@ -4,6 +4,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+pub(super) use profiler_tests::median;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Usage {
@@ -33,8 +34,24 @@ pub(super) fn measure(command: &mut Command) -> Result<Usage> {
     })
 }
 
-pub(super) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
+/// Measures every way in each round, every other round backwards. Returns the results by way.
+pub(super) fn interleave<W, T>(
+    ways: &[W],
+    rounds: usize,
+    measure: impl Fn(&W) -> Result<T>,
+) -> Result<Vec<Vec<T>>> {
+    let mut results: Vec<Vec<T>> = ways.iter().map(|_| Vec::new()).collect();
+    let mut order: Vec<usize> = (0..ways.len()).collect();
+    for _ in 0..rounds {
+        for &way in &order {
+            results[way].push(measure(&ways[way])?);
+        }
+        order.reverse();
+    }
+    Ok(results)
+}
+
+/// The median of the ratios between two ways, round by round.
+pub(super) fn median_ratio(values: &[f64], base: &[f64]) -> f64 {
+    median(values.iter().zip(base).map(|(value, base)| value / base))
 }

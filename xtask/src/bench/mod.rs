@@ -1,11 +1,13 @@
 //! Benchmarks: each suite measures us beside a peer in one run, and prints Markdown tables.
 
+mod accuracy;
 mod context;
 mod diff;
 mod fleet;
 mod folded;
 mod history;
 mod measure;
+mod options;
 mod overhead;
 mod profilers;
 mod service;
@@ -20,12 +22,14 @@ use xshell::Shell;
 
 use crate::setup;
 use context::Bench;
+pub(crate) use options::Options;
 
 type Suite = fn(&Bench) -> Result<()>;
 
 /// One suite a line.
 #[rustfmt::skip]
 const SUITES: &[(&str, Suite)] = &[
+    ("accuracy", accuracy::run),
     ("diff", diff::run),
     ("fleet", fleet::run),
     ("folded", folded::run),
@@ -38,21 +42,32 @@ const SUITES: &[(&str, Suite)] = &[
     ("web", web::run),
 ];
 
-pub(crate) fn run(shell: &Shell, chosen: &[String]) -> Result<()> {
-    let names: Vec<&str> = SUITES.iter().map(|&(name, _)| name).collect();
-    for name in chosen {
+/// The suites that take `--beside` and `--quick`.
+const SIDE_BY_SIDE: [&str; 5] = ["overhead", "service", "slowdown", "stacks", "waiting"];
+
+pub(crate) fn run(shell: &Shell, options: &Options) -> Result<()> {
+    let mut names: Vec<&str> = SUITES.iter().map(|&(name, _)| name).collect();
+    let mut condition = "";
+    if options.beside.is_some() || options.quick {
+        names = SIDE_BY_SIDE.to_vec();
+        condition = " for --beside and --quick";
+    }
+    for name in &options.suites {
         ensure!(
             names.contains(&name.as_str()),
-            "no suite is called {name}; there are {}",
+            "there is no suite {name}{condition}; choose from {}",
             names.join(", ")
         );
     }
+    if !options.suites.is_empty() {
+        names.retain(|name| options.suites.iter().any(|chosen| chosen == name));
+    }
     setup::install_packages(shell, setup::TEST_PACKAGES)?;
-    for (name, suite) in SUITES {
-        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
-            println!("## {name}\n");
-            suite(&Bench { shell, scratch: tempfile::tempdir()? })?;
-        }
+    for (name, suite) in SUITES.iter().filter(|(name, _)| names.contains(name)) {
+        println!("## {name}\n");
+        let bench = Bench::new(shell, options)?;
+        suite(&bench)?;
+        bench.print_comparison();
     }
     Ok(())
 }

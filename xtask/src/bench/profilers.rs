@@ -1,27 +1,29 @@
 //! The profilers that are compared, each from attaching to a folded file.
 
 use anyhow::{Result, ensure};
-use profiler_tests::{Folded, Lab};
+use profiler_tests::{Folded, Lab, Running};
 use xshell::cmd;
 
-use super::Bench;
+use super::context::{Bench, Build};
 use super::measure::{Usage, measure};
 use crate::setup;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Profiler {
-    Ours,
-    OursFramePointers,
+pub(super) enum Profiler<'a> {
+    Profilerd(&'a Build),
+    ProfilerdFramePointers(&'a Build),
     Perf,
     PerfDwarf,
     ProfileBee,
     ProfileBeeDwarf,
 }
 
-/// A lab with the release build of profilerd, and the peers, on its PATH.
+/// A lab with our programs, and with the peers unless they are left out.
 pub(super) fn lab(bench: &Bench) -> Result<Lab> {
-    ensure!(setup::is_root(), "this suite samples with BPF and perf; run it as root");
-    let lab = Lab::with_programs_in(bench.binary("profilerd")?.parent().unwrap_or(".".as_ref()));
+    let lab = bench.lab()?;
+    if !bench.has_peers() {
+        return Ok(lab);
+    }
     std::os::unix::fs::symlink(bench.inferno("inferno-collapse-perf")?, lab.path("collapse"))?;
     let bee = setup::install_crate(
         bench.shell,
@@ -45,22 +47,29 @@ pub(super) fn without_debug_packages<T>(work: impl FnOnce() -> Result<T>) -> Res
     done
 }
 
-/// It needs tracefs.
+/// Returns once `build` is sampling.
+pub(super) fn start(lab: &Lab, build: &Build, arguments: &str) -> Running {
+    let daemon = lab.start(&format!("{} {arguments}", build.program));
+    daemon.wait_for("Recording ");
+    daemon
+}
+
+/// A line that runs profile-bee, which needs tracefs.
 pub(super) fn probee(arguments: &str) -> String {
     format!(
         "unshare --mount sh -ec 'mount -t tracefs none /sys/kernel/tracing; ./probee --skip-idle -o out.folded {arguments}'"
     )
 }
 
-impl Profiler {
-    pub(super) fn name(self) -> &'static str {
+impl Profiler<'_> {
+    pub(super) fn name(self) -> String {
         match self {
-            Self::Ours => "profilerd",
-            Self::OursFramePointers => "profilerd --unwind fp",
-            Self::Perf => "perf -g",
-            Self::PerfDwarf => "perf --call-graph dwarf",
-            Self::ProfileBee => "profile-bee",
-            Self::ProfileBeeDwarf => "profile-bee --dwarf",
+            Self::Profilerd(build) => build.name.to_owned(),
+            Self::ProfilerdFramePointers(build) => format!("{} --unwind fp", build.name),
+            Self::Perf => "perf -g".to_owned(),
+            Self::PerfDwarf => "perf --call-graph dwarf".to_owned(),
+            Self::ProfileBee => "profile-bee".to_owned(),
+            Self::ProfileBeeDwarf => "profile-bee --dwarf".to_owned(),
         }
     }
 
@@ -72,8 +81,8 @@ impl Profiler {
         frequency: u32,
         seconds: u32,
     ) -> Result<(Folded, Usage)> {
-        let ours = |flags| {
-            format!("profilerd {flags} -p {pid} -F {frequency} -d {seconds}s -o out.folded")
+        let profilerd = |Build { program, .. }: &Build, flags| {
+            format!("{program} {flags} -p {pid} -F {frequency} -d {seconds}s -o out.folded")
         };
         // With the period left out, the weights are counts.
         let perf = |flags| {
@@ -83,8 +92,8 @@ impl Profiler {
         };
         let bee = |flags| probee(&format!("{flags} -p {pid} -f {frequency} -t {seconds}000"));
         let line = match self {
-            Self::Ours => ours(""),
-            Self::OursFramePointers => ours("--unwind fp"),
+            Self::Profilerd(build) => profilerd(build, ""),
+            Self::ProfilerdFramePointers(build) => profilerd(build, "--unwind fp"),
             Self::Perf => perf("-g"),
             Self::PerfDwarf => perf("--call-graph dwarf"),
             Self::ProfileBee => bee(""),

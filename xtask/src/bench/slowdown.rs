@@ -4,44 +4,66 @@
 use anyhow::{Context, Result};
 use profiler_tests::FRAME_POINTERS;
 
-use super::measure::median;
-use super::{Bench, profilers, table};
+use super::context::{Bench, Build};
+use super::measure::{interleave, median_ratio};
+use super::profilers::{self, Profiler};
+use super::table;
 
 const HIGH: f64 = 9973.0;
 const ROUNDS: usize = 7;
+const WORKLOAD: &str = "./paths 800";
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
-    let lab = profilers::lab(bench)?;
+    let (lab, builds) = (profilers::lab(bench)?, bench.builds()?);
     lab.build("paths.c", FRAME_POINTERS);
-    let ours = |flags| format!("profilerd {flags} -F {HIGH} -o out.folded -- ./paths 800");
-    let ways = [
-        ("None", "./paths 800".to_owned()),
-        ("An empty BPF program", ours("--experiment empty-program")),
-        ("profilerd", ours("")),
-        ("profilerd --unwind fp", ours("--unwind fp")),
-        (
-            "perf -g",
-            format!("perf record -o perf.data -N -e cpu-clock -g -F {HIGH} -- ./paths 800"),
-        ),
-        ("profile-bee", profilers::probee(&format!("-f {HIGH} -- ./paths 800"))),
-    ];
-    let pace = |(name, line): &(&str, String)| {
-        lab.run(line)
-            .lines()
-            .find_map(|line| line.parse::<f64>().ok())
-            .with_context(|| format!("{name}: no pace"))
+    let profilerd = |build: &Build, flags| {
+        format!("{} {flags} -F {HIGH} -o out.folded -- {WORKLOAD}", build.program)
     };
-    let rounds =
-        (0..ROUNDS).map(|_| ways.iter().map(pace).collect()).collect::<Result<Vec<Vec<_>>>>()?;
+    // Each way's name and line. The first is the base.
+    let mut ways = vec![("None".to_owned(), WORKLOAD.to_owned())];
+    if let Some(build) = bench.builds_with_experiments()?.first() {
+        ways.push((
+            "An empty BPF program".to_owned(),
+            profilerd(build, "--experiment empty-program"),
+        ));
+    }
+    for build in &builds {
+        ways.push((Profiler::Profilerd(build).name(), profilerd(build, "")));
+        ways.push((
+            Profiler::ProfilerdFramePointers(build).name(),
+            profilerd(build, "--unwind fp"),
+        ));
+    }
+    if bench.has_peers() {
+        let perf = format!("perf record -o perf.data -N -e cpu-clock -g -F {HIGH} -- {WORKLOAD}");
+        ways.push((Profiler::Perf.name(), perf));
+        let bee = profilers::probee(&format!("-f {HIGH} -- {WORKLOAD}"));
+        ways.push((Profiler::ProfileBee.name(), bee));
+    }
+    let paces = interleave(&ways, ROUNDS, |(name, line)| {
+        let pace = lab.run(line).lines().find_map(|line| line.parse::<f64>().ok());
+        pace.with_context(|| format!("{name}: the workload printed no pace"))
+    })?;
+    let slowdown = |way: usize| 100.0 * (1.0 - median_ratio(&paces[way], &paces[0]));
+
     println!("The target's slowdown; medians of {ROUNDS} interleaved rounds.\n");
     table::header(&["Profiler", &format!("At {HIGH} Hz"), "Derived for 97 Hz", "Target"]);
-    for (at, &(name, _)) in ways.iter().enumerate().skip(1) {
-        let high = median(rounds.iter().map(|round| 100.0 * (1.0 - round[at] / round[0])));
+    for (way, (name, _)) in ways.iter().enumerate().skip(1) {
+        let high = slowdown(way);
         let usual = high * 97.0 / HIGH;
-        let target =
-            if name == "profilerd" { table::verdict("0.3%", usual < 0.3) } else { String::new() };
+        let has_target = builds.iter().any(|build| build.name == name);
+        let target = if has_target { table::verdict("0.3%", usual < 0.3) } else { String::new() };
         table::row(&[name, &format!("{high:.1}%"), &format!("{usual:.3}%"), &target]);
     }
     println!();
+    let slowdown_by = |profiler: Profiler| {
+        ways.iter().position(|(name, _)| *name == profiler.name()).map(slowdown)
+    };
+    let figure = format!("Slowdown at {HIGH} Hz, in %");
+    bench.compare(&figure, builds.iter().map(Profiler::Profilerd).filter_map(slowdown_by));
+    bench.compare(
+        &format!("{figure}, --unwind fp"),
+        builds.iter().map(Profiler::ProfilerdFramePointers).filter_map(slowdown_by),
+    );
     Ok(())
 }

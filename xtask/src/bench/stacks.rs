@@ -5,11 +5,11 @@ use std::time::SystemTime;
 use anyhow::Result;
 use profiler_tests::{FRAME_POINTERS, Folded, Lab, Running, Stack};
 
+use super::context::{Bench, Build};
 use super::profilers::{self, Profiler};
-use super::{Bench, table};
+use super::table;
 
-const PROFILERS: [Profiler; 4] =
-    [Profiler::Perf, Profiler::PerfDwarf, Profiler::ProfileBeeDwarf, Profiler::Ours];
+const PEERS: [Profiler; 3] = [Profiler::Perf, Profiler::PerfDwarf, Profiler::ProfileBeeDwarf];
 
 struct Case {
     name: &'static str,
@@ -80,7 +80,7 @@ const CASES: [Case; 12] = [
 ];
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
-    let lab = profilers::lab(bench)?;
+    let (lab, builds) = (profilers::lab(bench)?, bench.builds()?);
     ["split.c", "calls.c", "deep.c", "libc.c", "brief.c"]
         .iter()
         .for_each(|source| lab.build(source, FRAME_POINTERS));
@@ -89,31 +89,40 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     lab.build("closures.rs", "-g -Cforce-frame-pointers=yes");
     lab.run("mkdir private; cp brief doomed");
 
+    let seconds = bench.full_or_quick(3, 2);
+    let mut all = bench.full_or_quick(PEERS.to_vec(), Vec::new());
+    let ours = all.len();
+    all.extend(builds.iter().map(Profiler::Profilerd));
     println!(
-        "Each attaches for 3 s at 1,999 Hz. The share of samples that pass, and the profiler's own CPU a sample.\n"
+        "Each attaches for {seconds} s at 1,999 Hz. The share of samples that pass, and the profiler's own CPU a sample.\n"
     );
-    table::header(&[&["Case"], &PROFILERS.map(Profiler::name)[..], &["Target"]].concat());
+    let names: Vec<String> = all.iter().map(|profiler| profiler.name()).collect();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    table::header(&[&["Case"], &names[..], &["Our target"]].concat());
     for case in CASES {
         let [target, _load] = case.start(&lab);
-        let (mut row, mut last_score) = (vec![case.name.to_owned()], 0.0);
-        for profiler in PROFILERS {
-            let measured = profiler
-                .attach(&lab, target.pid(), 1999, 3)
-                .ok()
-                .filter(|(stacks, _)| stacks.total() > 0);
-            last_score = measured.as_ref().map_or(0.0, |(stacks, _)| (case.score)(stacks).max(0.0));
-            row.push(measured.map_or("no profile".to_owned(), |(stacks, usage)| {
-                format!(
-                    "{last_score:.1}%, {:.0} us",
-                    usage.cpu_seconds * 1e6 / stacks.total() as f64
-                )
-            }));
+        let mut row = vec![case.name.to_owned()];
+        let mut scores = Vec::new();
+        for profiler in &all {
+            match profiler.attach(&lab, target.pid(), 1999, seconds) {
+                Ok((stacks, usage)) if stacks.total() > 0 => {
+                    let score = (case.score)(&stacks).max(0.0);
+                    let each = usage.cpu_seconds * 1e6 / stacks.total() as f64;
+                    row.push(format!("{score:.1}%, {each:.0} us"));
+                    scores.push(score);
+                }
+                _ => {
+                    row.push("no profile".to_owned());
+                    scores.push(0.0);
+                }
+            }
         }
-        row.push(table::verdict(&format!("{}%", case.target), last_score >= case.target));
+        row.push(table::verdict(&format!("{}%", case.target), scores[ours] >= case.target));
         table::row(&row);
+        bench.compare(&format!("{}, in %", case.name), scores.split_off(ours));
     }
-    cost_of_bridging(&lab)?;
-    compiler(&lab)
+    cost_of_bridging(bench, &lab, &builds)?;
+    compiler(bench, &lab, &builds)
 }
 
 impl Case {
@@ -124,72 +133,76 @@ impl Case {
     }
 }
 
-/// Above, most of the cost is that of starting.
-fn cost_of_bridging(lab: &Lab) -> Result<()> {
-    println!("\nOwn CPU a sample, over 10 s at 4,999 Hz.\n");
-    table::header(&[
-        "Program",
-        Profiler::PerfDwarf.name(),
-        Profiler::Ours.name(),
-        "Ratio",
-        "Target",
-    ]);
+/// In the short runs of the cases, most of the cost is that of starting.
+fn cost_of_bridging(bench: &Bench, lab: &Lab, builds: &[Build]) -> Result<()> {
+    let seconds = bench.full_or_quick(10, 5);
+    println!("\nOwn CPU a sample, over {seconds} s at 4,999 Hz.\n");
+    table::header(&["Program", "Profiler", "A sample", "Of perf's", "Target"]);
     for case in CASES.iter().filter(|case| case.name.starts_with("Debian's")) {
         let [target, _load] = case.start(lab);
+        let program = case.name.trim_end_matches(": whole");
         let cost = |profiler: Profiler| {
             profiler
-                .attach(lab, target.pid(), 4999, 10)
+                .attach(lab, target.pid(), 4999, seconds)
                 .map(|(stacks, usage)| usage.cpu_seconds * 1e6 / stacks.total() as f64)
         };
-        let (theirs, ours) = (cost(Profiler::PerfDwarf)?, cost(Profiler::Ours)?);
-        let name = case.name.trim_end_matches(": whole").to_owned();
-        table::row(&[
-            name,
-            format!("{theirs:.0} us"),
-            format!("{ours:.1} us"),
-            format!("{:.2}", ours / theirs),
-            table::verdict("a fifth", ours * 5.0 <= theirs),
-        ]);
+        let perf = if bench.has_peers() { Some(cost(Profiler::PerfDwarf)?) } else { None };
+        if let Some(perf) = perf {
+            table::row(&[program, &Profiler::PerfDwarf.name(), &format!("{perf:.0} us"), "", ""]);
+        }
+        let costs = builds.iter().map(Profiler::Profilerd).map(cost).collect::<Result<Vec<_>>>()?;
+        for (build, &own) in builds.iter().zip(&costs) {
+            let against = |perf: f64| {
+                [format!("{:.2}", own / perf), table::verdict("a fifth", own * 5.0 <= perf)]
+            };
+            let [ratio, verdict] = perf.map(against).unwrap_or_default();
+            table::row(&[program, build.name, &format!("{own:.1} us"), &ratio, &verdict]);
+        }
+        bench.compare(&format!("{program}: own CPU a sample, in us"), costs);
     }
     Ok(())
 }
 
-fn compiler(lab: &Lab) -> Result<()> {
+fn compiler(bench: &Bench, lab: &Lab, builds: &[Build]) -> Result<()> {
     println!("\nThree compiles by rustc at 997 Hz, with inlined frames.\n");
     table::header(&["Profiler", "The compiles", "File written after", "Whole", "Target"]);
     let compile = "sh -c 'touch started; for n in 1 2 3; do rustc -O -g --edition 2024 -o app $W/app.rs; done; touch ended'";
-    for (profiler, line) in [
-        (
-            Profiler::PerfDwarf,
-            format!(
-                "perf record -q -N -e cpu-clock --call-graph dwarf -F 997 -- {compile}; timeout 60 perf script --inline -F -period > script; ./collapse script > out.folded"
-            ),
-        ),
-        (Profiler::Ours, format!("profilerd -F 997 -o out.folded -- {compile}")),
-    ] {
+    let mut ways = Vec::new();
+    if bench.has_peers() {
+        let line = format!(
+            "perf record -q -N -e cpu-clock --call-graph dwarf -F 997 -- {compile}; timeout 60 perf script --inline -F -period > script; ./collapse script > out.folded"
+        );
+        ways.push((Profiler::PerfDwarf, line));
+    }
+    for build in builds {
+        let line = format!("{} -F 997 -o out.folded -- {compile}", build.program);
+        ways.push((Profiler::Profilerd(build), line));
+    }
+    let (mut delays, mut scores) = (Vec::new(), Vec::new());
+    for (profiler, line) in ways {
         let is_done = lab.attempt(&line).status == 0;
         let time = |name| lab.path(name).metadata()?.modified();
         let seconds = |from: SystemTime, to: SystemTime| {
             to.duration_since(from).unwrap_or_default().as_secs_f64()
         };
-        let mut row = vec![
-            profiler.name().to_owned(),
-            format!("{:.1} s", seconds(time("started")?, time("ended")?)),
-        ];
-        if is_done {
-            let (late, score) =
-                (seconds(time("ended")?, time("out.folded")?), whole(&lab.folded("out.folded")));
-            let target = table::verdict("5 s, 90%", late <= 5.0 && score >= 90.0);
-            row.extend([
-                format!("{late:.1} s"),
-                format!("{score:.1}%"),
-                if profiler == Profiler::Ours { target } else { String::new() },
-            ]);
-        } else {
-            row.extend(["unfinished after 60 s", "", ""].map(str::to_owned));
+        let compiles = format!("{:.1} s", seconds(time("started")?, time("ended")?));
+        if !is_done {
+            table::row(&[&profiler.name(), &compiles, "failed, or unfinished after 60 s", "", ""]);
+            continue;
         }
-        table::row(&row);
+        let delay = seconds(time("ended")?, time("out.folded")?);
+        let score = whole(&lab.folded("out.folded"));
+        let mut target = String::new();
+        if let Profiler::Profilerd(_) = profiler {
+            target = table::verdict("5 s, 90%", delay <= 5.0 && score >= 90.0);
+            delays.push(delay);
+            scores.push(score);
+        }
+        let figures = [format!("{delay:.1} s"), format!("{score:.1}%")];
+        table::row(&[&profiler.name(), &compiles, &figures[0], &figures[1], &target]);
     }
+    bench.compare("rustc: file written after, in s", delays);
+    bench.compare("rustc: whole, in %", scores);
     println!();
     Ok(())
 }

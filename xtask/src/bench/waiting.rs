@@ -3,63 +3,77 @@
 use anyhow::{Context, Result};
 use profiler_tests::{FRAME_POINTERS, Lab, wait_until};
 
-use super::measure::median;
-use super::{Bench, profilers, table};
+use super::context::{Bench, Build};
+use super::measure::{interleave, median, median_ratio};
+use super::{profilers, table};
 
-const ROUNDS: usize = 7;
-/// A name, and profilerd's flags. The first is the base.
-const WAYS: [(&str, Option<&str>); 4] = [
-    ("No profiler", None),
-    ("profilerd", Some("")),
-    ("--off-cpu", Some("--off-cpu")),
-    ("--off-cpu, without sched_exit_tp", Some("--off-cpu --experiment walk-on-leaving")),
-];
+const OFF_CPU: &str = "--off-cpu";
+/// Takes stacks as kernels without `sched_exit_tp` must.
+const FALLBACK: &str = "--off-cpu --experiment walk-on-leaving";
+
+/// A profilerd and its flags, or none for the base.
+type Way<'a> = Option<(&'a Build, &'static str)>;
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
-    let lab = profilers::lab(bench)?;
+    let lab = bench.lab()?;
     lab.build("waits.c", FRAME_POINTERS);
+    let (builds, with_experiments) = (bench.builds()?, bench.builds_with_experiments()?);
+    let mut ways = vec![None];
+    for (builds, flags) in [(&builds, ""), (&builds, OFF_CPU), (&with_experiments, FALLBACK)] {
+        ways.extend(builds.iter().map(|build| Some((build, flags))));
+    }
+    let (rounds, operations) = bench.full_or_quick((7, 200_000), (5, 80_000));
     println!(
-        "Medians of {ROUNDS} interleaved rounds; each slowdown is against the base of its round.\n"
+        "Medians of {rounds} interleaved rounds; each slowdown is against the base of its round.\n"
     );
     table::header(&["Workload", "Profiler", "An operation", "Slowdown", "Target"]);
-    compare("Pipe ping-pong on one CPU", 15.0, |flags| {
+    let times = interleave(&ways, rounds, |way| {
         let profiler =
-            flags.map(|flags| format!("profilerd {flags} -o out.folded --")).unwrap_or_default();
-        Ok(lab.run(&format!("{profiler} taskset 1 ./waits pipes 200000")).trim().parse()?)
+            way.map(|(build, flags)| format!("{} {flags} -o out.folded --", build.program));
+        let line = format!("{} taskset 1 ./waits pipes {operations}", profiler.unwrap_or_default());
+        Ok(lab.run(&line).trim().parse()?)
     })?;
+    report(bench, "Pipe ping-pong on one CPU", 15.0, &ways, &times);
 
     let redis = lab.start("redis-server --port 0 --unixsocket redis.sock --save ''");
     wait_until(|| redis.said(), || lab.path("redis.sock").exists());
-    compare("redis, 50 clients", 5.0, |flags| {
-        let _daemon = flags
-            .map(|flags| lab.start_profilerd(&format!("{flags} -o out.folded -p {}", redis.pid())));
-        nanoseconds_a_request(&lab)
+    let times = interleave(&ways, rounds, |way| {
+        let _daemon = way.map(|(build, flags)| {
+            profilers::start(&lab, build, &format!("{flags} -o out.folded -p {}", redis.pid()))
+        });
+        nanoseconds_a_request(&lab, operations)
     })?;
+    report(bench, "redis, 50 clients", 5.0, &ways, &times);
     println!();
     Ok(())
 }
 
-fn nanoseconds_a_request(lab: &Lab) -> Result<f64> {
-    let said = lab.run("redis-benchmark -s redis.sock -t set -n 200000 --csv");
+fn nanoseconds_a_request(lab: &Lab, requests: u32) -> Result<f64> {
+    let said = lab.run(&format!("redis-benchmark -s redis.sock -t set -n {requests} --csv"));
     let rate = said.lines().last().and_then(|row| row.split('"').nth(3)?.parse::<f64>().ok());
     Ok(1e9 / rate.with_context(|| format!("redis-benchmark said {said:?}"))?)
 }
 
-fn compare(workload: &str, target: f64, time: impl Fn(Option<&str>) -> Result<f64>) -> Result<()> {
-    let round = |_| WAYS.iter().map(|&(_, flags)| time(flags)).collect::<Result<Vec<f64>>>();
-    let rounds = (0..ROUNDS).map(round).collect::<Result<Vec<_>>>()?;
-    for (at, (name, flags)) in WAYS.into_iter().enumerate() {
-        let slowdown = median(rounds.iter().map(|round| 100.0 * (round[at] / round[0] - 1.0)));
-        let verdict = (flags == Some("--off-cpu"))
-            .then(|| table::verdict(&format!("{target}%"), slowdown <= target));
-        let each = median(rounds.iter().map(|round| round[at]));
+/// `times` has the nanoseconds of an operation, by way and round.
+fn report(bench: &Bench, workload: &str, target: f64, ways: &[Way], times: &[Vec<f64>]) {
+    for (way, own) in ways.iter().zip(times) {
+        let slowdown = 100.0 * (median_ratio(own, &times[0]) - 1.0);
+        let verdict = match way {
+            Some((_, OFF_CPU)) => table::verdict(&format!("{target}%"), slowdown <= target),
+            _ => String::new(),
+        };
+        let name = way.map(|(build, flags)| format!("{} {flags}", build.name));
         table::row(&[
             workload,
-            name,
-            &format!("{each:.0} ns"),
+            name.as_deref().unwrap_or("No profiler").trim(),
+            &format!("{:.0} ns", median(own.iter().copied())),
             &format!("{slowdown:.1}%"),
-            &verdict.unwrap_or_default(),
+            &verdict,
         ]);
     }
-    Ok(())
+    for flags in ["", OFF_CPU, FALLBACK] {
+        let alike = ways.iter().zip(times).filter(|(way, _)| way.is_some_and(|it| it.1 == flags));
+        let figure = format!("{workload}: an operation, in ns {flags}");
+        bench.compare(figure.trim(), alike.map(|(_, own)| median(own.iter().copied())));
+    }
 }

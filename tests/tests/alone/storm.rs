@@ -1,15 +1,12 @@
 //! A storm of new processes. It floods every recorder on the machine, so it runs alone.
 
-use profiler_tests::FRAME_POINTERS;
-
 /// The daemon is stopped for the second half, so the storm can end only if nothing waits for it.
 const SCRIPT: &str = "./storm 10000; kill -STOP $PPID; ./storm 10000
     ./brief 1500 & kill -CONT $PPID; wait";
 
 #[test]
 fn a_fork_storm_never_waits_for_the_daemon_and_what_it_costs_is_counted() {
-    let (_turn, lab) = crate::alone();
-    ["storm.c", "brief.c"].iter().for_each(|source| lab.build(source, FRAME_POINTERS));
+    let (_turn, lab) = crate::alone(&["storm.c", "brief.c"]);
     lab.write("storm.sh", SCRIPT);
     let daemon = lab.start_profilerd("-F 499 -o out.folded -- sh storm.sh");
     let said = daemon.wait().expect_success("profilerd").stderr;

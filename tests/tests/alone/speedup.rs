@@ -1,80 +1,65 @@
 //! Speedup stacks.
 
-use crate::{alone, comes_out_right, json, sum};
+use profiler_tests::accuracy::{Bottleneck, column_sum};
+use profiler_tests::{assert_near, median};
 
-/// The true loss at two threads, and a function that the report must give for it.
+use crate::{alone, three_runs};
+
 #[track_caller]
-fn assert_loss(command: &str, loss: &str, size: f64, function: &str) {
-    let (_turn, lab) = alone();
-    comes_out_right(&lab, || {
-        lab.run(&format!("profilerd --name s --off-cpu -F 499 --vary threads=1,2 -- chrt --rr 1 {command} {{threads}} 300"));
-        let run = &json(&lab, "speedup s")["runs"][1];
-        let losses = run["losses"]
-            .as_object()
-            .unwrap()
-            .iter()
-            .map(|(name, size)| (name, size.as_f64().unwrap()));
-        let (largest, found) = losses.clone().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
-        let speedup = run["speedup"].as_f64().unwrap();
-        assert!((speedup + losses.map(|(_, size)| size).sum::<f64>() - 2.0).abs() < 1e-6, "{run}");
-        let mut causes =
-            run["causes"].as_array().unwrap().iter().filter(|cause| cause["loss"] == loss);
-        let is_explained =
-            causes.any(|cause| cause["path"].as_array().unwrap().contains(&function.into()));
-        let error = f64::max((found - size).abs(), (speedup + size - 2.0).abs()) / 0.1;
-        (
-            format!(
-                "{command}: {largest} {found:.3} of {size:.3}\n{}",
-                lab.run("profctl speedup s")
-            ),
-            if largest == loss && is_explained { error } else { f64::INFINITY },
-        )
-    });
+fn assert_found(bottleneck: Bottleneck) {
+    let (_turn, lab) = alone(&["scale.c"]);
+    let runs = three_runs(|| bottleneck.record(&lab, 120));
+    for run in runs {
+        assert!((run.speedup.recorded + run.all_losses - 2.0).abs() < 1e-6, "{run:?}");
+    }
+    assert_near("speedup, of the measured", &runs.map(|run| run.speedup.ratio()), 1.0, 0.1);
+    assert_near(bottleneck.loss, &runs.map(|run| run.loss), bottleneck.size, 0.25);
+    assert!(median(runs.map(|run| run.loss - run.largest_other_loss)) > 0.0, "{runs:?}");
+    assert!(runs.iter().filter(|run| run.names_the_function).count() >= 2, "{runs:?}");
 }
 
 #[test]
 fn half_serial_is_serial() {
-    assert_loss("./scale serial", "serial", 2.0 / 3.0, "prepare");
+    assert_found(Bottleneck::SERIAL);
 }
 
 #[test]
 fn a_pool_that_idles_through_serial_phases_is_not_contending() {
-    assert_loss("./scale pool", "serial", 2.0 / 3.0, "prepare");
+    assert_found(Bottleneck::POOL);
 }
 
 #[test]
 fn one_lock_is_lock() {
-    assert_loss("./scale lock", "lock", 1.0, "take_chunk");
+    assert_found(Bottleneck::LOCK);
 }
 
 #[test]
 fn uneven_work_is_imbalance_in_threads_and_in_processes() {
-    assert_loss("./scale uneven", "imbalance", 2.0 / 3.0, "burn");
-    assert_loss("./scale processes", "imbalance", 2.0 / 3.0, "burn");
+    assert_found(Bottleneck::UNEVEN_THREADS);
+    assert_found(Bottleneck::UNEVEN_PROCESSES);
 }
 
 #[test]
 fn a_spinner_is_inflation() {
-    assert_loss("./scale spinner", "inflation", 1.0, "spin_until_done");
+    assert_found(Bottleneck::SPINNER);
 }
 
 #[test]
 fn a_sleeper_is_sleep() {
-    // One thread takes 1 + 1.5, and two take 0.5 + 1.5.
-    assert_loss("./scale sleeper", "sleep", 0.75, "nap");
+    assert_found(Bottleneck::SLEEPER);
 }
 
 #[test]
 fn more_threads_than_cpus_is_the_run_queue() {
-    assert_loss("taskset 1 ./scale polite", "run_queue", 1.0, "worker");
+    assert_found(Bottleneck::ONE_CPU);
 }
 
 #[test]
 fn lost_events_are_unaccounted() {
-    let (_turn, lab) = alone();
+    let (_turn, lab) = alone(&["waits.c"]);
     // The reader is stopped while far more happens than its buffer holds.
     lab.run("profilerd --name lossy --off-cpu --label threads=2 -- taskset 1 sh -c 'kill -STOP $PPID; ./waits pipes 400000; kill -CONT $PPID; sleep 0.5'");
-    let report = json(&lab, "speedup lossy");
+    let report = lab.json("speedup lossy");
     let [unaccounted, wall] =
         [&report["runs"][0]["losses"]["unaccounted"], &report["runs"][0]["wall"]]
             .map(|it| it.as_f64().unwrap());
@@ -86,14 +71,14 @@ fn lost_events_are_unaccounted() {
         report["runs"][0]["speedup"].is_null()
             && lab.run("profctl speedup lossy").contains("utilization, not speedup")
     );
-    assert!(sum(&json(&lab, "threads lossy"), "unaccounted") > 0.2e9);
+    assert!(column_sum(&lab.json("threads lossy"), "unaccounted") > 0.2e9);
 }
 
 #[test]
 fn a_failed_run_is_left_out_and_a_wrong_recording_gets_the_right_command() {
-    let (_turn, lab) = alone();
+    let (_turn, lab) = alone(&["scale.c"]);
     lab.attempt("profilerd --name sweep --off-cpu --vary threads=1,2,3 -- sh -c './scale even {threads} 50; [ {threads} != 3 ]'");
-    let report = json(&lab, "speedup sweep -o stack.svg");
+    let report = lab.json("speedup sweep -o stack.svg");
     assert!(
         report["runs"].as_array().unwrap().len() == 2
             && report["notes"].to_string().contains("1 failed run left out"),
@@ -105,7 +90,7 @@ fn a_failed_run_is_left_out_and_a_wrong_recording_gets_the_right_command() {
     lab.run(
         "profilerd --name cut --off-cpu -d 100ms --vary threads=1,2 -- ./scale even {threads} 500",
     );
-    assert_eq!(json(&lab, "speedup cut")["has_baseline"], false);
+    assert_eq!(lab.json("speedup cut")["has_baseline"], false);
 
     lab.run("profilerd --name plain -- ./scale even 1 50; profilerd --name uncounted --off-cpu -- ./scale even 1 50");
     for (line, words) in [
