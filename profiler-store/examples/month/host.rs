@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use profiler_model::{Cost, Frame, FrameId, LabelSetId, Meta, Module, Profile, Sample, StackId};
+use profiler_model::{
+    Cost, Frame, FrameId, Function, Importer, LabelSetId, Losses, Measure, Meta, Module, Profile,
+    Sample, SampleType, StackId,
+};
 
 const UNITS: usize = 50;
 const FUNCTIONS_A_UNIT: usize = 1000;
@@ -16,7 +19,7 @@ const SHIFTS: [i64; 6] = [5, -10, 15, -5, 10, -15];
 
 pub(crate) struct Host {
     /// Holds the stacks and labels, and no samples.
-    pub(crate) tables: Profile,
+    tables: Profile,
     cpus: u64,
     rng: Rng,
     frames: Vec<Vec<FrameId>>,
@@ -53,7 +56,7 @@ impl Host {
     }
 
     /// A window of whole seconds. Those over a minute stand for old history, and use one thread.
-    pub(crate) fn window(&mut self, start: i64, seconds: u64) -> (Meta, Vec<Sample>) {
+    pub(crate) fn window(&mut self, start: i64, seconds: u64) -> Profile {
         let (mut samples, threads) = (Vec::new(), if seconds > 60 { 1 } else { THREADS_A_UNIT });
         let taken = (self.cpus * FREQUENCY * seconds) as f64;
         // The ranks' expected counts lie end to end; samples fall on them as a Poisson process.
@@ -76,7 +79,12 @@ impl Host {
             samples.extend(hit.map(|(cost, &labels)| Sample { stack, labels, cost }));
         }
         let (start, duration) = (Timestamp::from_second(start).ok(), Duration::from_secs(seconds));
-        (Meta { start, duration, period: Some(PERIOD), ..Meta::default() }, samples)
+        let measure = Measure { period: Some(PERIOD), ..SampleType::CPU.into() };
+        let mut window = Profile::new(Meta { start, duration, ..Meta::default() }, measure);
+        window.losses = Some(Losses::default());
+        let mut importer = Importer::new(&self.tables);
+        samples.into_iter().for_each(|sample| importer.add(&mut window, sample));
+        window
     }
 
     fn exponential(&mut self) -> f64 {
@@ -123,10 +131,11 @@ fn functions(tables: &mut Profile, unit: usize) -> Vec<FrameId> {
     let build_id = tables.intern_string(&format!("{unit:040x}"));
     let module = tables.intern_module(Module { path, build_id, is_main: true });
     let frame = |at: usize| {
-        let function =
-            tables.intern_string(&format!("app{unit}::part{}::Handler::step_{at}", at / 20));
+        let name = tables.intern_string(&format!("app{unit}::part{}::Handler::step_{at}", at / 20));
         let file = tables.intern_string(&format!("/build/app{unit}/src/part{}.rs", at / 20));
-        tables.intern_frame(Frame { function, file, line: at as u32, module, ..Frame::default() })
+        let function =
+            tables.intern_function(Function { name, file, module, ..Function::default() });
+        tables.intern_frame(Frame { function, line: at as u32, ..Frame::default() })
     };
     (0..FUNCTIONS_A_UNIT).map(frame).collect()
 }

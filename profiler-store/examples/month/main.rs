@@ -1,8 +1,10 @@
 //! Writes the history of a made-up host, for `cargo xtask bench history`.
 //!
-//! `month fill DIR STACKS` writes 30 days of 64 CPUs, up to the last full hour, and prints that time.
-//! `month day DIR STACKS` writes only one day, as it is once its minutes have expired.
+//! `month fill DIR STACKS DAYS` writes 64 CPUs up to the last full hour, and prints that time.
+//! Up to two days are written as they are once their minutes have expired.
 //! `month steady DIR CPUS` records as the daemon does, and prints bytes and microseconds a sample.
+//! `month upgrade DIR END` starts a service on a history that ends then, and prints the milliseconds
+//! that it takes to begin, to write its first window, and for its longest call of upkeep.
 
 mod host;
 
@@ -12,25 +14,27 @@ use std::time::{Duration, Instant};
 
 use host::Host;
 use jiff::Timestamp;
-use profiler_model::quality::BinaryCounts;
-use profiler_model::{Importer, Meta, Profile, Sample};
 use profiler_store::{Kind, NewRecording, Recorder, Retention, Upkeep};
 
 const HOUR: i64 = 3600;
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+const USAGE: &str = "usage: month fill DIR STACKS DAYS | steady DIR CPUS | upgrade DIR END";
+
+type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [job, dir, size] = &arguments[..] else {
-        return Err("usage: month fill|day DIR STACKS | month steady DIR CPUS".into());
-    };
+    let [job, dir, numbers @ ..] = &arguments[..] else { return Err(USAGE.into()) };
+    let numbers: Vec<i64> = numbers.iter().map(|it| it.parse()).collect::<Result<_, _>>()?;
+    let dir = Path::new(dir);
     let service = NewRecording { kind: Kind::Service, frequency: 19, ..NewRecording::default() };
-    let mut recorder = Recorder::begin(Path::new(dir), service)?;
-    match job.as_str() {
-        "fill" => fill(&mut recorder, Host::new(64, size.parse()?), 30)?,
-        "day" => fill(&mut recorder, Host::new(64, size.parse()?), 1)?,
-        _ => steady(&mut recorder, Path::new(dir), size.parse()?)?,
+    let began = Instant::now();
+    let mut recorder = Recorder::begin(dir, service)?;
+    match (job.as_str(), &numbers[..]) {
+        ("fill", &[stacks, days]) => fill(&mut recorder, Host::new(64, stacks as usize), days)?,
+        ("steady", &[cpus]) => steady(&mut recorder, dir, cpus as u64)?,
+        ("upgrade", &[end]) => go_on(&mut recorder, began.elapsed(), end)?,
+        _ => return Err(USAGE.into()),
     }
     Ok(recorder.finish()?)
 }
@@ -45,16 +49,17 @@ fn fill(recorder: &mut Recorder, mut host: Host, days: i64) -> Result<()> {
     };
     for days_left in (0..days).rev() {
         let day_end = end - days_left * 24 * HOUR;
-        let tables = host.tables.clone();
-        let windows = (day_end - 24 * HOUR..day_end).step_by(HOUR as usize).flat_map(|hour| {
+        for hour in (day_end - 24 * HOUR..day_end).step_by(HOUR as usize) {
             let seconds = seconds_at(hour);
-            (hour..hour + HOUR).step_by(seconds).map(move |start| (start, seconds as u64))
-        });
-        recorder.backfill(&tables, windows.map(|(start, seconds)| host.window(start, seconds)))?;
+            for start in (hour..hour + HOUR).step_by(seconds) {
+                recorder.write_window(&host.window(start, seconds as u64))?;
+            }
+        }
         // The stand-ins for old hours must not linger in the fine tiers.
         let mut retention = Retention::default();
         if days_left >= 2 || days <= 2 {
-            (retention.windows_for, retention.minutes_for) = (Duration::ZERO, Duration::ZERO);
+            retention.windows_for = Duration::ZERO;
+            retention.minutes_for = Duration::ZERO;
         }
         while recorder.maintain(&retention, Timestamp::from_second(day_end)?)? != Upkeep::Done {}
         host.deploy();
@@ -67,20 +72,21 @@ fn fill(recorder: &mut Recorder, mut host: Host, days: i64) -> Result<()> {
 fn steady(recorder: &mut Recorder, dir: &Path, cpus: u64) -> Result<()> {
     let mut host = Host::new(cpus, 200_000 * cpus as usize / 64);
     let start = Timestamp::now().as_second() / HOUR * HOUR;
-    let tables = host.tables.clone();
-    recorder.backfill(&tables, (1..=3).map(|hours| host.window(start - hours * HOUR, 3600)))?;
+    for hours in 1..=3 {
+        recorder.write_window(&host.window(start - hours * HOUR, 3600))?;
+    }
     let (mut samples, mut spent) = (0, Duration::ZERO);
     let mut bytes_before = 0;
     for at in (start..start + 1800).step_by(10) {
-        let (meta, window) = host.window(at, 10);
-        let window = as_the_daemon_has_it(&tables, meta, window);
+        let window = host.window(at, 10);
         let began = Instant::now();
         recorder.write_window(&window)?;
         let now = Timestamp::from_second(at + 10)?;
         while recorder.maintain(&Retention::default(), now)? != Upkeep::Done {}
         // The first ten minutes fill the caches.
         if at >= start + 600 {
-            (samples, spent) = (samples + window.total().count, spent + began.elapsed());
+            spent += began.elapsed();
+            samples += window.total().count;
         } else {
             bytes_before = bytes_in_use(dir)?;
         }
@@ -90,18 +96,22 @@ fn steady(recorder: &mut Recorder, dir: &Path, cpus: u64) -> Result<()> {
     Ok(())
 }
 
-/// A profile of its own, with quality counts for each binary.
-fn as_the_daemon_has_it(tables: &Profile, meta: Meta, samples: Vec<Sample>) -> Profile {
-    let (mut window, mut importer) = (Profile::new(meta), Importer::new(tables));
-    for sample in samples {
-        importer.add(&mut window, sample);
-        let binary = tables.label(sample.labels, "comm").unwrap_or_default().to_owned();
-        let (samples, whole) = (sample.cost.count, sample.cost.count);
-        *window.quality.binaries.entry(binary).or_default() +=
-            BinaryCounts { samples, whole, ..BinaryCounts::default() };
+/// Two minutes of windows after `end`, with the roll-up of the history's last minute, hour and day.
+fn go_on(recorder: &mut Recorder, to_begin: Duration, end: i64) -> Result<()> {
+    let mut host = Host::new(64, 200_000);
+    let (mut first_window, mut longest_upkeep) = (None, Duration::ZERO);
+    for start in (end..end + 120).step_by(10) {
+        let window = host.window(start, 10);
+        let began = Instant::now();
+        recorder.write_window(&window)?;
+        first_window.get_or_insert(began.elapsed());
+        let began = Instant::now();
+        recorder.maintain(&Retention::default(), Timestamp::from_second(start + 10)?)?;
+        longest_upkeep = longest_upkeep.max(began.elapsed());
     }
-    window.quality.samples = window.total().count;
-    window
+    let times = [to_begin, first_window.unwrap_or_default(), longest_upkeep];
+    println!("{}", times.map(|time| format!("{:.1}", time.as_secs_f64() * 1e3)).join(" "));
+    Ok(())
 }
 
 /// Whole pages, with the indexes and the minute summaries in them.

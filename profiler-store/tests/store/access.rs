@@ -10,6 +10,7 @@ use profiler_store::{Kind, Store};
 use tempfile::tempdir;
 
 use crate::support::*;
+use crate::upgrade::FIRST_RELEASE;
 
 const NOBODY: u32 = 65534;
 
@@ -65,6 +66,24 @@ fn the_group_reads_a_service_store_without_write_access_and_nobody_else_does() {
         fs::remove_file(dir.join(file)).unwrap();
     }
     assert!(read_as(dir, true).contains("7 samples"));
+}
+
+#[test]
+fn a_reader_without_write_access_reads_format_1_before_and_after_the_upgrade() {
+    if let Some(dir) = store_of_child() {
+        FIRST_RELEASE.check(&dir);
+        return println!("all of it is there");
+    }
+    let dir = tempdir().unwrap();
+    FIRST_RELEASE.restore(dir.path());
+    set_mode(dir.path(), 0o750);
+    set_mode(&dir.path().join("profiles.db"), 0o640);
+    assert!(read_as(dir.path(), true).contains("all of it is there"));
+
+    let mut recorder = service(dir.path());
+    recorder.write_window(&window(2 * DAY, 10, &[("", "main", 3)])).unwrap();
+    maintain(&mut recorder, &Default::default(), 2 * DAY + 10);
+    assert!(read_as(dir.path(), true).contains("all of it is there"));
 }
 
 #[test]

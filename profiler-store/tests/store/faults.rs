@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use profiler_model::{Cost, Profile};
-use profiler_store::{Error, Kind, NewRecording, Problem, Recorder, Retention, Store};
+use profiler_store::{Kind, NewRecording, Problem, Recorder, Retention, Store};
 use tempfile::tempdir;
 
 use crate::support::*;
@@ -73,26 +73,9 @@ fn a_hundred_kills_lose_no_finished_window_and_count_none_twice() {
     assert_eq!(query::<String>(dir.path(), "PRAGMA integrity_check"), "ok");
 }
 
-fn problem<T>(result: Result<T, Error>) -> Option<Problem> {
-    match result {
-        Err(Error::Store { problem, .. }) => Some(problem),
-        _ => None,
-    }
-}
-
-fn mount(options: &str, dir: &Path) {
-    output_of(Command::new("mount").args(["-t", "tmpfs", "-o", options, "store"]).arg(dir));
-}
-
 #[test]
 fn a_full_or_read_only_disk_fails_cleanly_and_writing_resumes() {
-    let Some(dir) = store_of_child() else {
-        let mut child = Command::new("unshare");
-        child.args(["--mount", "--map-root-user"]).arg(std::env::current_exe().unwrap());
-        return assert!(
-            output_of(as_child(&mut child, tempdir().unwrap().path())).contains("1 passed")
-        );
-    };
+    let Some(dir) = folder_for_mounts() else { return };
     mount("size=4m", &dir);
     let (mut recorder, mut rng, mut expected) = (service(&dir), Rng::with_seed(1), Sums::new());
     let mut next_window = |number: i64| {
@@ -193,15 +176,15 @@ fn a_recorder_stops_writing_to_a_store_that_a_newer_version_upgrades() {
     let dir = tempdir().unwrap();
     let mut recorder = service(dir.path());
     let newer = rusqlite::Connection::open(dir.path().join("profiles.db")).unwrap();
-    newer.execute_batch("PRAGMA user_version = 2").unwrap();
-    assert_eq!(problem(recorder.write_window(&window(0, 10, &[]))), Some(Problem::Newer(2)));
+    newer.execute_batch("PRAGMA user_version = 3").unwrap();
+    assert_eq!(problem(recorder.write_window(&window(0, 10, &[]))), Some(Problem::Newer(3)));
     assert_eq!(query::<u8>(dir.path(), "SELECT count(*) FROM window"), 0);
 }
 
 #[test]
 fn a_newer_store_and_a_foreign_database_are_refused_untouched() {
     for (change, why) in
-        [("user_version = 2", Problem::Newer(2)), ("application_id = 7", Problem::Foreign)]
+        [("user_version = 3", Problem::Newer(3)), ("application_id = 7", Problem::Foreign)]
     {
         let dir = tempdir().unwrap();
         store_with_one_window(dir.path());

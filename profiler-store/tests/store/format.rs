@@ -1,6 +1,6 @@
 //! Stores of each released format stay readable and writable.
 //!
-//! `formats/N.sql` is never edited. For a new format, `formats/make.sh N` writes its file.
+//! The files in `formats/` are never edited. For a new format, `formats/make.sh N` writes its file.
 
 use std::path::Path;
 use std::time::Duration;
@@ -41,7 +41,7 @@ fn check(dir: &Path) {
     let kept = load(dir, &named(dir, "kept"));
     assert_eq!(sums(&kept.profile), sums(&window(0, 0, &SAMPLES)));
     assert_eq!(
-        (kept.runs[0].wall, kept.profile.quality.samples),
+        (kept.runs[0].wall, kept.profile.quality().unwrap().samples),
         (Some(Duration::from_secs(9)), 302)
     );
     // No service ran during the named run, so it fills that stretch of the range.
@@ -76,10 +76,10 @@ fn the_current_format_holds_what_the_script_puts_in() {
 }
 
 #[test]
-fn a_store_of_format_1_is_read_and_written() {
-    let dir = tempdir().unwrap();
-    let db = rusqlite::Connection::open(dir.path().join("profiles.db")).unwrap();
-    db.execute_batch(include_str!("formats/1.sql")).unwrap();
-    drop(db);
-    check(dir.path());
+fn a_store_of_each_format_is_read_and_written() {
+    for dump in [include_str!("formats/1.sql"), include_str!("formats/2.sql")] {
+        let dir = tempdir().unwrap();
+        restore(dir.path(), dump);
+        check(dir.path());
+    }
 }

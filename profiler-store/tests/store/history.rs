@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use profiler_model::{Cost, Frame, FrameKind, Profile};
+use profiler_model::reasons::{Cut, Guess, Loss, Unnamed};
+use profiler_model::{Cost, Frame, Function, FunctionKind, Module, Profile, SampleType, Step};
 use profiler_store::{Kind, Note, Outline, Recorder, Retention, Selection, Store};
 use tempfile::tempdir;
 
@@ -205,10 +206,10 @@ fn widths(profile: &Profile) -> BTreeMap<String, u64> {
     let mut widths = BTreeMap::new();
     for sample in profile.samples() {
         let mut frames: Vec<_> = profile.frames_from_leaf(sample.stack).collect();
-        frames.retain(|&frame| profile.frame(frame).kind != FrameKind::Inlined);
+        frames.retain(|&frame| !profile.frame(frame).is_inlined);
         let mut path = String::new();
         for frame in frames.into_iter().rev() {
-            path = format!("{path};{}", drawn_name(profile.function(frame)));
+            path = format!("{path};{}", drawn_name(profile.function_name(frame)));
             *widths.entry(path.clone()).or_default() += sample.cost.value;
         }
     }
@@ -227,9 +228,11 @@ fn an_outline_has_every_wide_path_at_its_true_width_and_few_others() {
         let mut stack = Default::default();
         for _ in 0..rng.usize(..30) {
             let name = format!("f{}<{}>", rng.u8(..).leading_zeros() / 2, rng.u8(..9));
-            let kind = if rng.u8(..4) == 0 { FrameKind::Inlined } else { FrameKind::Native };
-            let (function, line) = (whole.intern_string(&name), rng.u32(..50));
-            let frame = whole.intern_frame(Frame { function, line, kind, ..Frame::default() });
+            let is_inlined = rng.u8(..4) == 0;
+            let (name, line) = (whole.intern_string(&name), rng.u32(..50));
+            let function = whole.intern_function(Function { name, ..Function::default() });
+            let frame =
+                whole.intern_frame(Frame { function, line, is_inlined, ..Frame::default() });
             stack = whole.push_frame(stack, frame);
         }
         whole.add(stack, Default::default(), Cost { count: 1, value: rng.u64(..1000) });
@@ -243,4 +246,60 @@ fn an_outline_has_every_wide_path_at_its_true_width_and_few_others() {
     let is_wide = |(_, width): &(&String, &u64)| **width >= whole.total().value / 500;
     assert!(all.iter().filter(is_wide).eq(kept.iter().filter(is_wide)));
     assert!(kept.len() > 100 && kept.len() < all.len() / 5, "{} of {}", kept.len(), all.len());
+}
+
+/// Stacks of every quality, in two programs and three binaries.
+fn window_of_mixed_quality(rng: &mut fastrand::Rng) -> Profile {
+    let mut whole = window(0, 10, &[]);
+    whole.losses.get_or_insert_default().add_lost(Loss::Throttled, 5);
+    let types = [SampleType::CPU, SampleType::OFF_CPU].map(|each| whole.intern_series(each));
+    for _ in 0..3000 {
+        let mut stack = Default::default();
+        if let Some(&cut) = [Cut::TooDeep, Cut::NotRecorded].get(rng.usize(..9)) {
+            let root = whole.intern_stand_in("[truncated]", FunctionKind::Truncated(cut));
+            stack = whole.push_frame(stack, root);
+        }
+        for _ in 0..rng.usize(..20) {
+            let binary = format!("lib{}.so", rng.u8(..3));
+            let (name, kind) = match [Unnamed::NoSymbol, Unnamed::NotRecorded].get(rng.usize(..9)) {
+                Some(&why) => (format!("[{binary}]"), FunctionKind::Unnamed(why)),
+                None => (format!("f{}", rng.u8(..5)), FunctionKind::Named),
+            };
+            let [name, path] = [name, format!("/lib/{binary}")].map(|it| whole.intern_string(&it));
+            let module = whole.intern_module(Module { path, ..Module::default() });
+            let function =
+                whole.intern_function(Function { name, kind, module, ..Default::default() });
+            let steps = [Step::Bridged, Step::Guessed(Guess::NoUnwindTables)];
+            let step = steps.get(rng.usize(..30)).copied().unwrap_or_default();
+            let frame =
+                whole.intern_frame(Frame { function, step, is_inlined: rng.bool(), line: 0 });
+            stack = whole.push_frame(stack, frame);
+        }
+        let labels = whole.intern_labels([("comm", ["a", "b"][rng.usize(..2)])]);
+        let cost = Cost { count: rng.u64(1..9), value: rng.u64(..1000) };
+        whole.add_to(types[rng.usize(..2)], stack, labels, cost);
+    }
+    whole
+}
+
+#[test]
+fn an_outline_has_the_quality_of_the_uncut_stacks_that_were_selected() {
+    let dir = tempdir().unwrap();
+    let whole = window_of_mixed_quality(&mut fastrand::Rng::with_seed(7));
+    service(dir.path()).write_window(&whole).unwrap();
+    let of_a = whole.with_labels(|labels| whole.label(labels, "comm") == Some("a"));
+    for kind in profiler_model::TimeKind::ALL {
+        let expected = of_a.clone().into_kind(kind).quality().unwrap();
+        assert!(expected.guessed > 0 && expected.cut.len() == 2 && expected.binaries.len() == 3);
+        let types = kind.recorded_types();
+        let selection = Selection { types, ..filtered(range(0, 10), "comm", "a") };
+        let uncut = load(dir.path(), &selection);
+        assert_eq!(uncut.quality, None);
+        assert_eq!(uncut.profile.into_kind(kind).quality().unwrap(), expected);
+
+        let outline = Some(Outline { min_share: 0.01, drawn_name });
+        let cut = load(dir.path(), &Selection { outline, ..selection });
+        assert_eq!(cut.quality.unwrap(), expected);
+        assert!(cut.profile.into_kind(kind).quality().unwrap().frames < expected.frames / 2);
+    }
 }

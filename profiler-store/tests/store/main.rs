@@ -4,11 +4,15 @@
 
 mod access;
 mod clock;
+mod events;
 mod faults;
 mod format;
 mod history;
 mod overlap;
+mod parts;
 mod ranges;
 mod recordings;
 mod retention;
+mod series;
 mod support;
+mod upgrade;

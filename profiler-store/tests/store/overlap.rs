@@ -1,6 +1,6 @@
 //! Two recorders at once: what each was watching decides what counts.
 
-use profiler_model::{Coverage, Profile, TimeKind};
+use profiler_model::{Cost, Coverage, Measure, Profile, SampleType, TimeKind};
 use profiler_store::{Kind, NewRecording, Note, Recorder, Selection};
 use tempfile::{TempDir, tempdir};
 
@@ -115,16 +115,42 @@ fn the_same_id_is_another_process_on_another_host_in_another_namespace_or_after_
 
 #[test]
 fn waits_are_covered_only_by_a_recorder_of_waits() {
-    let host = |samples| vec![watching(7, None, window(0, 10, samples))];
-    let unit = || {
-        vec![watching(
-            7,
-            Some(&[1]),
-            window(0, 10, &[("pid=1", "f", 5), ("pid=1,wait=io", "f", 3)]),
-        )]
+    let recorded = |pids, waits: Option<(&str, u64)>| {
+        let mut window = window(0, 10, &[("pid=1", "f", 5)]);
+        if let Some((labels, count)) = waits {
+            add_to(&mut window, SampleType::OFF_CPU, labels, "f", Cost { count, value: 1 });
+        }
+        vec![watching(7, pids, window)]
     };
-    let wall =
-        |dir: TempDir| count(dir.path(), &Selection { kind: TimeKind::Wall, ..range(0, 10) });
-    assert_eq!(wall(record(host(&[("pid=1", "f", 5)]), unit())), 5 + 3);
-    assert_eq!(wall(record(host(&[("pid=1", "f", 5), ("pid=2,wait=io", "f", 7)]), unit())), 5 + 7);
+    let unit = || recorded(Some(&[1]), Some(("pid=1,wait=io", 3)));
+    let wall = |dir: TempDir| {
+        let selection = Selection { types: TimeKind::Wall.recorded_types(), ..range(0, 10) };
+        load(dir.path(), &selection).profile.into_kind(TimeKind::Wall).total().count
+    };
+    assert_eq!(wall(record(recorded(None, None), unit())), 5 + 3);
+    assert_eq!(wall(record(recorded(None, Some(("pid=2,wait=io", 7))), unit())), 5 + 7);
+}
+
+#[test]
+fn a_level_is_the_same_however_many_recorders_read_it_and_how_often() {
+    // Process N always holds N thousand bytes.
+    let reading = |pids: &[u32], start, readings: u64| {
+        let mut window = window(start, 10, &[]);
+        for &pid in pids {
+            let cost = Cost { count: 0, value: u64::from(pid) * 1000 * readings };
+            let measure = Measure { readings, ..RESIDENT.into() };
+            add_to(&mut window, measure, &format!("pid={pid}"), "", cost);
+        }
+        watching(7, Some(pids), window)
+    };
+    let levels = |dir: TempDir| {
+        let selection = Selection { types: vec![RESIDENT], ..range(0, 20) };
+        let means = sums(&load(dir.path(), &selection).profile.into_type(&RESIDENT));
+        means.values().map(|cost| cost.value).collect::<Vec<_>>()
+    };
+    let first = || vec![reading(&[1, 2], 0, 10), reading(&[1, 2], 10, 10)];
+    let second = vec![reading(&[2, 3], 0, 2), reading(&[2, 3], 10, 2)];
+    assert_eq!(levels(record(first(), second)), [1000, 2000, 3000]);
+    // The third process is watched for half of the time.
+    assert_eq!(levels(record(first(), vec![reading(&[2, 3], 5, 4)])), [1000, 2000, 1500]);
 }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use profiler_model::quality::{BinaryCounts, Loss};
-use profiler_model::{Cost, Extent, Frame, FrameKind, Module};
+use profiler_model::reasons::{Cut, Guess, Limit, Loss, Unnamed};
+use profiler_model::{
+    Cost, Extent, Frame, Function, FunctionKind, Language, Losses, Module, RecordedWith, Step,
+};
 use profiler_store::{Error, Health, Kind, Note, Run, Store, check_name};
 use tempfile::tempdir;
 
@@ -15,33 +17,70 @@ fn run(number: u32, bin: &str, failed: bool) -> Run {
 }
 
 #[test]
-fn every_field_of_a_frame_and_of_the_quality_counts_comes_back() {
+fn every_field_of_a_frame_and_of_the_losses_comes_back() {
     let dir = tempdir().unwrap();
     let mut written = window(5, 10, &[]);
-    let texts = ["a;b <&> \0\n'é", "src/main.rs", "/bin/app", "abc123"];
-    let [function, file, path, build_id] = texts.map(|text| written.intern_string(text));
-    let module = written.intern_module(Module { path, build_id, is_main: true });
-    let kinds = [FrameKind::Native, FrameKind::Inlined, FrameKind::Jit, FrameKind::Kernel];
-    let frames = kinds
-        .map(|kind| written.intern_frame(Frame { function, file, line: u32::MAX, module, kind }));
+    let mut frames = Vec::new();
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..2000 {
+        let name = ["a;b <&> \0\n'é", "[app]", "[truncated]", "[sleeping]"][rng.usize(..4)];
+        let [name, file, path, build_id] =
+            [name, "src/main.rs", "/bin/app", "abc123"].map(|text| written.intern_string(text));
+        let languages = [Language::Native, Language::Kernel, Language::Jit, Language::Python];
+        let kinds = [
+            FunctionKind::Named,
+            FunctionKind::Marker,
+            FunctionKind::Unnamed(Unnamed::NoSymbol),
+            FunctionKind::Unnamed(Unnamed::NotRecorded),
+            FunctionKind::Truncated(Cut::TooDeep),
+        ];
+        let function = Function {
+            name,
+            file,
+            start_line: [0, u32::MAX][rng.usize(..2)],
+            module: written.intern_module(Module { path, build_id, is_main: rng.bool() }),
+            language: languages[rng.usize(..4)],
+            kind: kinds[rng.usize(..5)],
+            offset: [None, Some(0), Some(u64::MAX)][rng.usize(..3)],
+        };
+        let steps = [Step::Direct, Step::Bridged, Step::Guessed(Guess::UnknownRuntime)];
+        let (function, step) = (written.intern_function(function), steps[rng.usize(..3)]);
+        let frame = Frame { function, line: u32::MAX, is_inlined: rng.bool(), step };
+        frames.push(written.intern_frame(frame));
+    }
     let stack = written.intern_stack(frames);
     written.add(stack, Default::default(), Cost { count: 3, value: u64::MAX });
-    written.quality.lost.insert(Loss::Throttled, 7);
-    written.quality.binaries.insert("app".into(), BinaryCounts { cut: 2, ..Default::default() });
+    written.losses = Some(Losses {
+        lost: [(Loss::Throttled, 7)].into(),
+        lost_mappings: 1,
+        lost_switches: 2,
+        limits: [Limit::ShortStacks].into(),
+        options: [RecordedWith::Debuginfod].into(),
+        ..Losses::default()
+    });
     begin(dir.path(), Kind::Attached, Some("a")).write_window(&written).unwrap();
 
     let read = load(dir.path(), &named(dir.path(), "a")).profile;
-    assert_eq!((read.total(), &read.quality), (written.total(), &written.quality));
+    assert_eq!((read.total(), &read.losses), (written.total(), &written.losses));
     assert_eq!((read.meta.start, read.meta.duration.as_secs()), (Some(at(5)), 10));
-    assert_eq!(read.meta.period, Some(1000));
-    let frames: Vec<_> = read.frames_from_leaf(read.samples().next().unwrap().stack).collect();
-    assert_eq!(frames.len(), kinds.len());
-    for (frame, kind) in frames.into_iter().rev().map(|id| read.frame(id)).zip(kinds) {
-        let module = read.module(frame.module);
-        let strings = [frame.function, frame.file, module.path, module.build_id];
-        assert_eq!(strings.map(|id| read.string(id)), texts);
-        assert_eq!((frame.line, frame.kind, module.is_main), (u32::MAX, kind, true));
-    }
+    assert_eq!(read.measure().period, Some(1000));
+    assert_eq!(describe_frames(&read), describe_frames(&written));
+}
+
+/// Every field of each frame of the first sample.
+fn describe_frames(profile: &profiler_model::Profile) -> Vec<String> {
+    let describe = |id| {
+        let Frame { line, is_inlined, step, function: _ } = profile.frame(id);
+        let Function { name, file, start_line, module, language, kind, offset } =
+            profile.function(id);
+        let Module { path, build_id, is_main } = profile.module(module);
+        let texts = [name, file, path, build_id].map(|text| profile.string(text));
+        format!(
+            "{:?}",
+            (texts, line, is_inlined, step, start_line, language, kind, offset, is_main)
+        )
+    };
+    profile.frames_from_leaf(profile.samples().next().unwrap().stack).map(describe).collect()
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use fastrand::Rng;
+use profiler_model::reasons::Loss;
 use profiler_model::{Cost, Profile};
 use profiler_store::{Kind, Note, Retention, Selection, Store};
 use tempfile::tempdir;
@@ -25,6 +26,9 @@ fn random_window(rng: &mut Rng, start: i64, seconds: i64) -> Profile {
             Cost { count: rng.u64(1..999), value: rng.u64(..1 << 44) },
         );
     }
+    // As many samples are lost as are taken, so that one sum checks both.
+    let taken = profile.total().count;
+    profile.losses.get_or_insert_default().add_lost(Loss::BufferFull, taken);
     profile
 }
 
@@ -91,14 +95,14 @@ fn any_range_of_any_history_is_the_exact_sum_of_the_windows_that_it_says_it_span
                 if duration < loaded.profile.meta.duration {
                     add_sums(&mut expected, window, &FINE);
                     duration += window.meta.duration;
-                    samples += window.quality.samples;
+                    samples += window.losses.as_ref().unwrap().lost_samples();
                 }
             }
             let mut found = Sums::new();
             add_sums(&mut found, &loaded.profile, &FINE);
             assert_eq!(found, expected, "seed {seed}, {from}..{to}");
             assert_eq!(
-                (loaded.profile.meta.duration, loaded.profile.quality.samples),
+                (loaded.profile.meta.duration, loaded.profile.losses.unwrap().lost_samples()),
                 (duration, samples)
             );
             if turn == 0 {

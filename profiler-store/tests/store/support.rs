@@ -1,19 +1,30 @@
 //! Made-up windows, and profiles as plain maps that can be compared.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use profiler_model::{Cost, Frame, Meta, Profile};
+use profiler_model::{
+    Aggregation, Cost, FunctionKind, LabelSetId, Measure, Meta, Profile, SampleType, Series,
+    StackId, Unit,
+};
 use profiler_store::{
-    Kind, Loaded, NewRecording, Recorder, Retention, Selection, Source, Store, TimeRange, Upkeep,
+    Error, Kind, Loaded, NewRecording, Problem, Recorder, Retention, Selection, Source, Store,
+    TimeRange, Upkeep,
 };
 
 pub(crate) const MINUTE: i64 = 60;
 pub(crate) const HOUR: i64 = 3600;
 pub(crate) const DAY: i64 = 24 * HOUR;
+
+pub(crate) const RESIDENT: SampleType = SampleType {
+    name: Cow::Borrowed("resident"),
+    unit: Unit::Bytes,
+    aggregation: Aggregation::Level,
+};
 
 /// (labels, stack) to cost; labels as `a=1,b=2`, stacks as `main;work`.
 pub(crate) type Sums = BTreeMap<(String, String), Cost>;
@@ -26,8 +37,8 @@ pub(crate) fn at(seconds: i64) -> Timestamp {
 /// Each sample is (labels, stack, count), and its value is 1,000 times its count.
 pub(crate) fn window(start: i64, seconds: i64, samples: &[(&str, &str, u64)]) -> Profile {
     let duration = Duration::from_secs(seconds as u64);
-    let meta = Meta { start: Some(at(start)), duration, period: Some(1000), ..Meta::default() };
-    let mut profile = Profile::new(meta);
+    let meta = Meta { start: Some(at(start)), duration, ..Meta::default() };
+    let mut profile = Profile::new(meta, Measure { period: Some(1000), ..SampleType::CPU.into() });
     for &(labels, stack, count) in samples {
         add(&mut profile, labels, stack, Cost { count, value: count * 1000 });
     }
@@ -35,14 +46,28 @@ pub(crate) fn window(start: i64, seconds: i64, samples: &[(&str, &str, u64)]) ->
 }
 
 pub(crate) fn add(profile: &mut Profile, labels: &str, stack: &str, cost: Cost) {
+    add_to(profile, SampleType::CPU, labels, stack, cost);
+}
+
+pub(crate) fn add_to(
+    profile: &mut Profile,
+    measure: impl Into<Measure>,
+    labels: &str,
+    stack: &str,
+    cost: Cost,
+) {
+    let series = profile.intern_series(measure);
+    let (labels, stack) = intern(profile, labels, stack);
+    profile.add_to(series, stack, labels, cost);
+}
+
+pub(crate) fn intern(profile: &mut Profile, labels: &str, stack: &str) -> (LabelSetId, StackId) {
     let labels = profile.intern_labels(labels.split(',').filter_map(|pair| pair.split_once('=')));
     let stack = stack.split_terminator(';').fold(Default::default(), |caller, name| {
-        let function = profile.intern_string(name);
-        let frame = profile.intern_frame(Frame { function, ..Frame::default() });
+        let frame = profile.intern_stand_in(name, FunctionKind::Named);
         profile.push_frame(caller, frame)
     });
-    profile.add(stack, labels, cost);
-    profile.quality.samples += cost.count;
+    (labels, stack)
 }
 
 pub(crate) fn sums(profile: &Profile) -> Sums {
@@ -52,12 +77,24 @@ pub(crate) fn sums(profile: &Profile) -> Sums {
 }
 
 pub(crate) fn add_sums(sums: &mut Sums, profile: &Profile, without: &[&str]) {
-    for sample in profile.samples() {
+    add_series(sums, profile, profile.series(), without);
+}
+
+pub(crate) fn sums_of(profile: &Profile, sample_type: &SampleType) -> Sums {
+    let mut sums = Sums::new();
+    add_series(&mut sums, profile, profile.series_of(sample_type).unwrap(), &[]);
+    sums
+}
+
+fn add_series(sums: &mut Sums, profile: &Profile, series: &Series, without: &[&str]) {
+    for sample in series.samples() {
         let kept = profile.labels(sample.labels).filter(|(key, _)| !without.contains(key));
         let mut labels: Vec<_> = kept.map(|(key, value)| format!("{key}={value}")).collect();
         labels.sort();
-        let mut stack: Vec<_> =
-            profile.frames_from_leaf(sample.stack).map(|frame| profile.function(frame)).collect();
+        let mut stack: Vec<_> = profile
+            .frames_from_leaf(sample.stack)
+            .map(|frame| profile.function_name(frame))
+            .collect();
         stack.reverse();
         *sums.entry((labels.join(","), stack.join(";"))).or_default() += sample.cost;
     }
@@ -123,6 +160,42 @@ pub(crate) fn query<T: rusqlite::types::FromSql>(dir: &Path, sql: &str) -> T {
     let read_only = rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY;
     let db = rusqlite::Connection::open_with_flags(dir.join("profiles.db"), read_only).unwrap();
     db.query_row(sql, [], |row| row.get(0)).unwrap()
+}
+
+pub(crate) fn execute(dir: &Path, sql: &str) {
+    rusqlite::Connection::open(dir.join("profiles.db")).unwrap().execute_batch(sql).unwrap();
+}
+
+pub(crate) fn format_of(dir: &Path) -> u8 {
+    query(dir, "PRAGMA user_version")
+}
+
+/// Puts a store from `formats/` into `dir`, as its recorder left it.
+pub(crate) fn restore(dir: &Path, dump: &str) {
+    execute(dir, &format!("{dump} PRAGMA journal_mode = WAL;"));
+}
+
+pub(crate) fn problem<T>(result: Result<T, Error>) -> Option<Problem> {
+    match result {
+        Err(Error::Store { problem, .. }) => Some(problem),
+        _ => None,
+    }
+}
+
+/// Runs the current test again where it may mount, and gives that run an empty folder. In the first
+/// run it gives none, once the second has passed.
+pub(crate) fn folder_for_mounts() -> Option<std::path::PathBuf> {
+    if store_of_child().is_none() {
+        let mut child = Command::new("unshare");
+        child.args(["--mount", "--map-root-user"]).arg(std::env::current_exe().unwrap());
+        let output = output_of(as_child(&mut child, tempfile::tempdir().unwrap().path()));
+        assert!(output.contains("1 passed"), "{output}");
+    }
+    store_of_child()
+}
+
+pub(crate) fn mount(options: &str, dir: &Path) {
+    output_of(Command::new("mount").args(["-t", "tmpfs", "-o", options, "store"]).arg(dir));
 }
 
 /// A function name that does not compress.
