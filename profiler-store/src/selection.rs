@@ -153,6 +153,8 @@ pub enum Note {
     Hosts(usize),
     /// The replicates are hosts. If `runs` is less, that many were drawn from them.
     HostsAsRuns { hosts: usize, runs: usize },
+    /// On this many host names, recordings overlap that do not say which machine made them.
+    SharedHostNames(usize),
     /// A shared store has samples whose stacks or frames it lacks.
     MissingStacks,
 }
@@ -202,6 +204,11 @@ impl fmt::Display for Note {
             Self::HostsAsRuns { hosts, runs } => write!(
                 f,
                 "{runs} of {hosts} hosts are drawn, each as a run, and costs are those of one host. A change on a few of the others would not show."
+            ),
+            Self::SharedHostNames(hosts) => write!(
+                f,
+                "On {hosts} host{}, recordings overlap that do not say which machine made them. They are added up: a process that is in two counts twice.",
+                if *hosts == 1 { "" } else { "s" }
             ),
             Self::MissingStacks => write!(
                 f,

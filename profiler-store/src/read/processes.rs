@@ -73,7 +73,7 @@ pub(super) struct ProcessReader<'a> {
 /// Higher for a recorder that can have watched more.
 pub(super) fn breadth(window: &WindowProcesses) -> u8 {
     match window.watched {
-        Some(Watched { pid_namespace: FIRST_PID_NAMESPACE, pids: Pids::All }) => 2,
+        Some(Watched { pid_namespace: FIRST_PID_NAMESPACE, pids: Pids::All, .. }) => 2,
         Some(Watched { pids: Pids::All, .. }) => 1,
         _ => 0,
     }

@@ -1,6 +1,7 @@
 //! A window's coverage as it is stored: a field of its header.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU64;
 
 use profiler_model::Coverage;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,9 @@ const MAX_COARSE_PIDS: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Watched {
+    /// None if it is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) boot: Option<NonZeroU64>,
     #[serde(rename = "ns")]
     pub(crate) pid_namespace: u64,
     pub(crate) pids: Pids,
@@ -28,7 +32,7 @@ pub(crate) enum Pids {
 impl From<&Coverage> for Watched {
     fn from(coverage: &Coverage) -> Self {
         let pids = coverage.pids.clone().map_or(Pids::All, Pids::These);
-        Self { pid_namespace: coverage.pid_namespace, pids }
+        Self { boot: NonZeroU64::new(coverage.boot), pid_namespace: coverage.pid_namespace, pids }
     }
 }
 
@@ -53,7 +57,8 @@ impl Watched {
             Pids::These(pids) => Some(pids),
             Pids::Unlisted => return None,
         };
-        Some(Coverage { pid_namespace: self.pid_namespace, pids })
+        let boot = self.boot.map_or(0, NonZeroU64::get);
+        Some(Coverage { boot, pid_namespace: self.pid_namespace, pids })
     }
 
     pub(crate) fn coarsen(&mut self) {

@@ -10,7 +10,7 @@ const FIRST_NAMESPACE: u64 = 4_026_531_836;
 
 fn watching(pid_namespace: u64, pids: Option<&[u32]>, mut window: Profile) -> Profile {
     let pids = pids.map(|pids| pids.iter().copied().collect());
-    window.coverage = Some(Coverage { pid_namespace, pids });
+    window.coverage = Some(Coverage { boot: 1, pid_namespace, pids });
     window
 }
 

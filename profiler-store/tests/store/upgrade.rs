@@ -85,7 +85,8 @@ fn new_window(number: i64) -> Profile {
     let cost = Cost { count: 1, value: 5 };
     add_to(&mut window, SampleType::OFF_CPU, "comm=new,wait=io", "main;read", cost);
     add_to(&mut window, RESIDENT, "comm=new", "", Cost { count: 0, value: 9 });
-    window.coverage = Some(Coverage { pid_namespace: 7, pids: Some([4, 5].into()) });
+    window.coverage =
+        Some(Coverage { boot: u64::MAX, pid_namespace: 7, pids: Some([4, 5].into()) });
     window.losses.get_or_insert_default().lost_mappings = 1;
     window
 }
