@@ -24,7 +24,7 @@ function invitation() {
 
 /** @returns {Part} */
 export function compareTab() {
-  /** Each side as a source. */
+  /** The source that gives each side alone. */
   let words = ["", ""];
   const set = (/** @type {string[]} */ [a, b]) => go({ a, b, zoom: "" });
   const fields = [

@@ -14,7 +14,7 @@ export class FlameCanvas {
   #cursor = -1;
   #canvas = el("canvas");
   #ring = el("div", { class: "ring", hidden: true });
-  /** As tall as all rows, while the canvas stays in sight. */
+  /** An element as tall as all rows, which scrolls while the canvas stays in sight. */
   #rows = el("div", "rows", this.#canvas, this.#ring);
 
   /** @param {(frame: number) => void} choose */

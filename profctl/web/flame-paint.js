@@ -86,7 +86,7 @@ export function paint(canvas, scene, scroll) {
 }
 
 /**
- * A colour at a time, since setting one costs far more than a rectangle.
+ * Fills the frames a colour at a time, since setting one costs far more than a rectangle.
  * @param {CanvasRenderingContext2D} context
  * @param {Box[]} boxes
  * @param {(frame: number) => string} colourOf

@@ -19,11 +19,11 @@ export class FlameGraph {
   /** The graph of one zoom. @type {{ zoom: string, graph: Graph } | null} */
   #detail = null;
   #refining = { zoom: "", abort: new AbortController() };
-  /** What the graph was asked for with. @type {Params} */
+  /** The parameters of the last request. @type {Params} */
   #params = {};
   /** @type {import("./flame-paint.js").Scene | null} */
   #scene = null;
-  /** Those that keep their colour while the source stays the same. */
+  /** The binaries that keep their colour while the source stays the same. */
   #binaries = { of: "", names: /** @type {string[]} */ ([]) };
   #drawn = { dark: false, zoom: "", search: "", fn: "" };
 

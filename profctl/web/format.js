@@ -60,7 +60,7 @@ export function local(time) {
   return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().replace("T", " ").slice(0, 23);
 }
 
-/** With the day unless that is today. @param {number[]} range In milliseconds. */
+/** A time range, with its day unless that is today. @param {number[]} range In milliseconds. */
 export function span([start, end]) {
   const [from, to, today] = [start, end, Date.now()].map((time) => local(time).slice(0, end - start < 5000 ? 21 : 19));
   const after = (/** @type {string} */ time, /** @type {string} */ known) =>

@@ -18,7 +18,7 @@ export class Graph {
     this.width = "total" in frames ? frames.total : frames.width;
     this.left = new Float64Array(count);
     this.parent = new Int32Array(count);
-    /** By frame, the first that is not below it. */
+    /** For each frame, the first later frame that is not one of its callees. */
     this.end = new Int32Array(count).fill(count);
     /** By frame, the width of its callees. */
     this.filled = new Float64Array(count);
@@ -75,7 +75,7 @@ export class Graph {
     return changed.reduce((best, at) => (best === 0 || size(at) > size(best) ? at : best), 0);
   }
 
-  /** From the root to the frame. @param {number} frame */
+  /** The path from the root to a frame. @param {number} frame */
   lineage(frame) {
     const frames = [frame];
     while (frame > 0) frames.push((frame = this.parent[frame]));

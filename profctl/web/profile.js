@@ -14,7 +14,7 @@ export function profileTab() {
   const side = el("div", "side", functions.element, callers.element);
   const params = () => ({ source: shown(), ...filters() });
 
-  // The rest waits for the graph, which so has the server to itself.
+  // The table, the callers and the summary wait for the graph, so that it has the server to itself.
   function updateRest() {
     const is = (/** @type {string} */ state) => graph.panel.element.matches(state);
     side.classList.toggle("stale", is(".stale"));

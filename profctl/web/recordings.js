@@ -71,7 +71,7 @@ function columns(tick) {
 export function recordingsTab() {
   const [host, notes] = [el("div", "scroll"), el("div", "notes")];
   const panel = new Panel("", host);
-  /** The last two that were ticked. @type {Row[]} */
+  /** The last two recordings that were ticked. @type {Row[]} */
   let ticked = [];
   const compare = button("Compare two", () => {
     const [a, b] = [...ticked].sort((a, b) => Date.parse(a.start) - Date.parse(b.start)).map((row) => row.word);

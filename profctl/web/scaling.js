@@ -5,7 +5,7 @@ import { Panel } from "./panel.js";
 import { shown } from "./session.js";
 import { view } from "./state.js";
 
-/** The source of both, whatever thread count a profile is narrowed to. */
+/** The source of both tabs, whatever thread count a profile is narrowed to. */
 export const sweepParams = () => ({
   source: shown(),
   where: view.where.filter((one) => !/^(threads?|wait)=/.test(one)),

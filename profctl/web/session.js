@@ -55,13 +55,13 @@ export function tab() {
   return holdsDiff ? "compare" : usualSource || view.source || isOffline ? "profile" : "recordings";
 }
 
-/** What was chosen last as a whole. */
+/** The source that was chosen last, before any range was selected in it. */
 export const source = () => view.source || usualSource;
 
 /** The selection, or the two sides, as far as there are any. */
 export const pair = () => (view.a || view.b || view.source ? [view.a, view.b] : usualPair);
 
-/** What the profile is of. */
+/** The source that the profile tab shows. */
 export const shown = () => pair()[view.side === "b" ? 1 : 0] || source();
 
 /** What the timeline spans: what is shown, or the source that it was selected from. */
@@ -78,7 +78,7 @@ export const kind = () => view.kind || session.flags.kind;
 
 export const labelFilters = () => ({ where: view.where, kind: view.kind });
 
-/** With the snapshot, so that all parts of the page show the same samples of a live source. */
+/** The view's filters, with a snapshot so that all parts of the page show the same samples of a live source. */
 export function filters() {
   const { focus, ignore, hide, no_inline } = view;
   const all = { ...labelFilters(), focus, ignore, hide, no_inline };

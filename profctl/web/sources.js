@@ -13,7 +13,7 @@ import { go, view } from "./state.js";
 
 const RANGES = ["5m", "15m", "1h", "6h", "1d", "7d", "30d"];
 
-/** What a new source leaves of the view. */
+/** The parts of the view that a new source resets. */
 export const FRESH = { a: "", b: "", side: "", zoom: "", fn: "", threads: "" };
 
 /** A name means its newest recording, so older ones go by ID. @param {Recordings} list */

@@ -15,7 +15,12 @@ import { figures, hideTooltip, showTooltip } from "./tooltip.js";
 
 const PARTS = { waits: "waits", runs_meanwhile: "runs meanwhile", uses_more_cpu: "uses more CPU" };
 
-/** What adds up to the thread count. @param {Speedup} speedup @param {SpeedupRun} run @returns {Term[]} */
+/**
+ * The speedup and the losses, which add up to the thread count.
+ * @param {Speedup} speedup
+ * @param {SpeedupRun} run
+ * @returns {Term[]}
+ */
 function terms({ losses, has_baseline }, run) {
   const [title, meaning] = has_baseline ? ["speedup", "against one thread"] : ["utilization", "threads that ran"];
   const lost = losses.map((loss) => ({ ...loss, size: run.losses[loss.name] }));

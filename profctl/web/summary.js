@@ -11,7 +11,7 @@ import { nameCell, table } from "./table.js";
 /** @param {string[]} texts @param {string} classes */
 export const noteList = (texts, classes = "note") => texts.map((text) => el("span", classes, ...prose(text)));
 
-/** The answer, and after it more quietly the rest. @param {string} headline */
+/** A headline's first sentence, and the rest in a lighter style. @param {string} headline */
 export function splitHeadline(headline) {
   const [, answer = headline, rest = ""] = headline.match(/^(.*?\.)( .*)$/s) ?? [];
   return [answer, el("span", {}, rest.replaceAll("->", "→"))];

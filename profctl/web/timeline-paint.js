@@ -5,10 +5,10 @@ import { clearCanvas, themed } from "./theme.js";
 
 /** @import { Span, Timeline } from "./types.js" */
 
-/** Around the plot, as in views.css. */
+/** The margins around the plot, as in views.css. */
 export const MARGIN = { left: 40, right: 12, top: 8, bottom: 20 };
 const DAY = 86_400_000;
-/** In milliseconds. */
+/** The distances between ticks, in milliseconds. */
 const STEPS = [
   0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200,
 ]

@@ -120,7 +120,7 @@ export function timelineCard() {
     fill(buttons, ...(timeline ? actions(timeline) : []));
   }
 
-  /** Asks again. The profile follows once a hundredth of the range is new, but not while it is being read. */
+  /** Reloads the timeline. The profile follows once a hundredth of the range is new, but not while it is being read. */
   function follow() {
     const newest = timeline?.points.at(-1)?.end ?? "";
     if (!view.paused && !document.hidden && element.checkVisibility() && !plot.isDragging && !isLoading()) {

@@ -70,7 +70,7 @@ fn what_is_no_profile_is_answered_with_the_fix() {
     scratch.refuses("diff good", "give two sources");
 
     scratch.text("export good -o whole.pb.gz");
-    scratch.shell("head -c 40 whole.pb.gz > cut.pb.gz; gunzip < whole.pb.gz | head -c 30 > cut.pb");
+    scratch.shell("head -c 40 whole.pb.gz > cut.pb.gz; gunzip < whole.pb.gz | head -c 31 > cut.pb");
     scratch.refuses("top cut.pb.gz", "damaged or cut short");
     scratch.refuses("top cut.pb", "cut short");
 }

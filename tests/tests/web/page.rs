@@ -78,6 +78,25 @@ fn waits_the_speedup_stack_and_threads_are_shown() {
 }
 
 #[test]
+fn guessed_stacks_and_other_sample_types_are_shown_as_what_they_are() {
+    let lab = Lab::default();
+    let without_tables = "-fno-asynchronous-unwind-tables -fno-unwind-tables";
+    lab.build_as("bare", "split.c", &format!("{FRAME_POINTERS} {without_tables}"));
+    lab.run("objcopy -g bare; profilerd -F 997 --name unwindless -- ./bare 500");
+    let heap: [&[u8]; 5] = [
+        // The sample type, and a sample of 1,572,864 at location 1.
+        b"\x0a\x04\x08\x01\x10\x02",
+        b"\x12\x06\x08\x01\x10\x80\x80\x60",
+        // That location, its function, and the strings.
+        b"\x22\x06\x08\x01\x22\x02\x08\x01",
+        b"\x2a\x04\x08\x01\x10\x03",
+        b"\x32\x00\x32\x0binuse_space\x32\x05bytes\x32\x04grow",
+    ];
+    lab.write("heap.pb", heap.concat());
+    browse(&lab, "unwindless heap.pb", "measures.mjs", "");
+}
+
+#[test]
 fn a_live_store_is_followed() {
     let lab = Lab::default();
     let name = format!("live{}", std::process::id());

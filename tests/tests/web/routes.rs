@@ -21,7 +21,7 @@ impl Client {
         let lab = Lab::default();
         lab.write("given.folded", STACKS);
         lab.write("secret.folded", "main;private 1\n");
-        lab.run("profilerd -F 2999 --name kept -- sh -c 'head -c 20M /dev/zero | md5sum'");
+        lab.run("profilerd -F 2999 --name kept -- sh -c 'head -c 60M /dev/zero | md5sum'");
         let server = Server::start(&lab, arguments);
         let (origin, token) = server.url.split_once("/?token=").unwrap();
         Self { lab, origin: origin.to_owned(), token: token.to_owned(), _server: server }
@@ -136,6 +136,12 @@ fn a_bad_parameter_gets_400_and_its_cause() {
         ("top?source=1h[2h..1h]", "is a time range already"),
         ("top?source=kept&source=kept", "more than once"),
         ("callers", "function is missing"),
+        ("callers?functoin=main", "no parameter"),
+        ("session?limit=1", "this route takes none"),
+        ("speedup?kind=cpu", "this route takes source, where"),
+        ("top?where=comm=sh&where=pid", "KEY=VALUE"),
+        ("top?no_inline=true&no_inline=true", "more than once"),
+        ("top?sort=name", "self or total"),
         ("callers?function=nonesuch", "no sampled function"),
         ("diff?before=kept", "before and after"),
         ("diff?before=kept&after=kept&per=x", "operations before and after"),
@@ -199,6 +205,25 @@ fn graphs_hold_the_widest_frames_of_the_zoom_in_both_directions() {
         callers["callees"],
         json!([{ "name": "fill", "cost": 40 }, { "name": "read", "cost": 20 }])
     );
+}
+
+#[test]
+fn the_summary_counts_the_quality_of_the_samples_that_it_selects() {
+    let client = Client::of("kept given.folded");
+    let summary = |filters: &str| client.json(&format!("summary?{filters}"));
+    let all = summary("");
+    assert!(all["quality"]["counts"]["binaries"]["head"].is_object(), "{all}");
+    for filters in ["where=comm=md5sum", "focus=/md5sum$"] {
+        let part = summary(filters);
+        let counts = &part["quality"]["counts"];
+        assert!(part["samples"].as_u64() < all["samples"].as_u64(), "{part}");
+        assert_eq!(counts["samples"], part["samples"]);
+        assert!(counts["binaries"]["head"].is_null(), "{part}");
+        let fields = "frames lost lost_mappings cut guessed guesses unnamed unnamed_samples";
+        assert!(fields.split(' ').all(|field| !counts[field].is_null()), "{counts}");
+        assert!(!part["notes"].to_string().contains("Stacks:"), "{part}");
+    }
+    assert!(summary("source=given.folded")["quality"].is_null());
 }
 
 #[test]
