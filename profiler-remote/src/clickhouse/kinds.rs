@@ -19,6 +19,8 @@ pub(super) const MARK: &str = "mark";
 
 /// The key of the number of readings, among the counts of a level's rows.
 pub(super) const READINGS: &str = "readings";
+/// The key of the machine's boot ID, among the counts of a `COVERAGE` row.
+pub(super) const BOOT: &str = "boot";
 /// The key that marks a series without sampling error, among the counts of its `SERIES` row.
 pub(super) const EXACT: &str = "exact";
 

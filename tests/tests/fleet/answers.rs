@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use profiler_model::quality::{BinaryCounts, Cut, Limit};
-use profiler_model::{Quality, TimeKind, label};
+use profiler_model::reasons::{Limit, Loss};
+use profiler_model::{Profile, Quality, RecordedWith, SampleType, TimeKind, label};
 use profiler_store::{Kind, NewRecording, Note, Run, Selection, Source, Store, TimeRange};
 use profiler_tests::{Folded, Lab};
 
@@ -45,7 +45,7 @@ fn check_everything(lab: &Lab, url: &str) {
         lab.attempt(&format!("profctl top 1h --store {url}")).stderr.contains("no host has pushed")
     );
     let hosts: Vec<_> = (0..6).map(|number| fill(lab, url, number)).collect();
-    let fleet = Store::connect(url.parse().unwrap()).unwrap();
+    let fleet = connect(url);
     check_sums(&fleet, &hosts);
     check_time(&fleet);
     check_reports(lab, url);
@@ -55,7 +55,7 @@ fn check_everything(lab: &Lab, url: &str) {
 fn check_retention(lab: &Lab, url: &str) {
     let dropped = lab.attempt(&format!("profctl schema expire --keep 30d --store {url}"));
     assert!(dropped.stderr.contains("2 days, from 2020-01-01 to 2020-01-02"), "{dropped:?}");
-    assert!(Store::connect(url.parse().unwrap()).unwrap().load(&range(0, 120)).is_err());
+    assert!(connect(url).load(&range(0, 120)).is_err());
 }
 
 /// Hosts 3 to 5 have version 1.4, in which `hash` costs half more. Nothing is recorded from 60 to 90.
@@ -76,16 +76,19 @@ pub fn fill(lab: &Lab, url: &str, number: u64) -> PathBuf {
             ("comm=cron,pid=9", "main;serve;parse", 3),
             ("comm=api,pid=7,wait=lock", "main;serve;sys_futex", 70),
             (&total, "", 11),
+            ("comm=job,pid=11", "[truncated];at_4096;at_0", 2),
+            ("comm=job,pid=11", "main;bridged_f;guessed_g;py_run;py_inlined", 1),
         ];
-        samples.extend((number == 0).then_some((odd.as_str(), ODD, 5)));
+        if number == 0 {
+            samples.push((odd.as_str(), ODD, 5));
+        }
         let mut window = host.window(at(start), &samples);
-        window.quality.cut.insert(Cut::TooDeep, number);
-        window.quality.cut.retain(|_, count| *count > 0);
-        window.quality.limits.extend((number == 2).then_some(Limit::ShortStacks));
-        window
-            .quality
-            .binaries
-            .insert("a=b.so".into(), BinaryCounts { samples: 9, cut: 1, ..Default::default() });
+        let losses = window.losses.get_or_insert_default();
+        losses.add_lost(Loss::BufferFull, number);
+        if number == 2 {
+            losses.limits.insert(Limit::ShortStacks);
+            losses.options.insert(RecordedWith::Debuginfod);
+        }
         host.recorder.write_window(&window).unwrap();
     }
     host.push()
@@ -95,13 +98,17 @@ pub fn range(from: i64, to: i64) -> Selection {
     Selection::all_of(Source::Range(TimeRange { start: at(from), end: at(to) }))
 }
 
-fn with(filters: &[(&str, &str)], labels: Option<&[&str]>, kind: TimeKind) -> Selection {
+fn with(filters: &[(&str, &str)], labels: Option<&[&str]>, types: Vec<SampleType>) -> Selection {
     Selection {
         filters: filters.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect(),
         labels: labels.map(|keys| keys.iter().map(|&key| key.to_owned()).collect()),
-        kind,
+        types,
         ..range(0, 120)
     }
+}
+
+fn cpu() -> Vec<SampleType> {
+    vec![SampleType::CPU]
 }
 
 fn check_sums(fleet: &Store, hosts: &[PathBuf]) {
@@ -109,14 +116,14 @@ fn check_sums(fleet: &Store, hosts: &[PathBuf]) {
         range(0, 120),
         range(14, 36),
         range(11, 12),
-        with(&[], Some(&[]), TimeKind::Cpu),
-        with(&[], Some(&["comm"]), TimeKind::Wall),
-        with(&[], Some(&["thread", "host", "absent"]), TimeKind::Cpu),
-        with(&[], Some(&["wait"]), TimeKind::OffCpu),
-        with(&[], None, TimeKind::Everything),
-        with(&[("version", "1.4"), ("thread", "b")], None, TimeKind::Cpu),
-        with(&[("thread", "")], Some(&["comm"]), TimeKind::Cpu),
-        with(&[(ODD, ODD)], Some(&[ODD, "comm"]), TimeKind::Cpu),
+        with(&[], Some(&[]), cpu()),
+        with(&[], Some(&["comm"]), TimeKind::Wall.recorded_types()),
+        with(&[], Some(&["thread", "host", "absent"]), cpu()),
+        with(&[], Some(&["wait"]), vec![SampleType::OFF_CPU]),
+        with(&[], None, Vec::new()),
+        with(&[("version", "1.4"), ("thread", "b")], None, cpu()),
+        with(&[("thread", "")], Some(&["comm"]), cpu()),
+        with(&[(ODD, ODD)], Some(&[ODD, "comm"]), cpu()),
     ] {
         let own = hosts.iter().filter_map(|dir| Store::open(dir).unwrap().load(&selection).ok());
         let own: Vec<_> = own.map(|loaded| loaded.profile).collect();
@@ -125,14 +132,23 @@ fn check_sums(fleet: &Store, hosts: &[PathBuf]) {
         assert_eq!(sums(&fleet.replicates(&selection, 10).unwrap().profiles), sums(&own));
         assert_eq!(shared.meta, own[0].meta, "{selection:?}");
         let mut quality = Quality::default();
-        own.iter().for_each(|profile| quality.merge(&profile.quality));
-        assert_eq!(shared.quality, quality, "{selection:?}");
+        own.iter().for_each(|profile| quality.merge(&profile.quality().unwrap()));
+        assert_eq!(shared.quality(), Some(quality), "{selection:?}");
+        let measures =
+            |it: &Profile| Vec::from_iter(it.all_series().iter().map(|it| it.measure.clone()));
+        assert_eq!(measures(&shared), measures(&own[0]), "{selection:?}");
+    }
+    // Of 54 windows: samples, those that are whole, and those that are named.
+    for (comm, expected) in [("job", [3 * 54, 0, 54]), ("cron", [3 * 54; 3])] {
+        let loaded = fleet.load(&with(&[("comm", comm)], None, cpu())).unwrap();
+        let quality = loaded.profile.quality().unwrap();
+        assert_eq!([quality.samples, quality.whole(), quality.named()], expected, "{comm}");
+        assert_eq!(quality.losses.lost_samples(), 9 * (1 + 2 + 3 + 4 + 5));
     }
     let refusal = |selection| fleet.load(&selection).unwrap_err().to_string();
-    assert!(refusal(with(&[("version", "2")], None, TimeKind::Cpu)).contains("are 1.3, 1.4"));
+    assert!(refusal(with(&[("version", "2")], None, cpu())).contains("are 1.3, 1.4"));
     assert!(
-        refusal(with(&[("host", "web0"), ("version", "1.4")], None, TimeKind::Cpu))
-            .contains("together")
+        refusal(with(&[("host", "web0"), ("version", "1.4")], None, cpu())).contains("together")
     );
     assert!(refusal(range(500, 600)).contains("the store spans"));
 }
@@ -144,15 +160,14 @@ fn check_time(fleet: &Store) {
     let keys = fleet.label_keys(&range(0, 120).source).unwrap();
     assert_eq!(Vec::from_iter(keys), ["host", "version"]);
 
-    let by_host = fleet.replicates(&with(&[("version", "1.3")], None, TimeKind::Cpu), 10).unwrap();
+    let by_host = fleet.replicates(&with(&[("version", "1.3")], None, cpu()), 10).unwrap();
     let durations: Vec<_> = by_host.profiles.iter().map(|it| it.meta.duration.as_secs()).collect();
     assert_eq!((by_host.are_blocks, durations), (false, vec![90; 3]));
-    let one_host = fleet.replicates(&with(&[("host", "web1")], None, TimeKind::Cpu), 4).unwrap();
+    let one_host = fleet.replicates(&with(&[("host", "web1")], None, cpu()), 4).unwrap();
     let durations: Vec<_> = one_host.profiles.iter().map(|it| it.meta.duration.as_secs()).collect();
     assert_eq!((one_host.are_blocks, durations), (true, vec![30; 3]));
 
-    let points =
-        fleet.timeline(&with(&[("comm", "cron")], None, TimeKind::Cpu), "version", 5).unwrap();
+    let points = fleet.timeline(&with(&[("comm", "cron")], None, cpu()), "version", 5).unwrap();
     let starts: Vec<_> = points.iter().map(|point| point.span.start).collect();
     assert_eq!(starts, [at(0), at(30), at(90)]);
     for point in points {
@@ -217,6 +232,6 @@ fn check_runs(lab: &Lab, url: &str, fleet: &Store) {
         (sums(&own.profiles), own.runs, own.notes)
     );
     assert_eq!(sums([&fleet.load(&range(0, 120)).unwrap().profile]), before);
-    let waits = fleet.load(&Selection { kind: TimeKind::Wall, ..selection });
+    let waits = fleet.load(&Selection { types: TimeKind::Wall.recorded_types(), ..selection });
     assert!(waits.unwrap_err().to_string().contains("--off-cpu"));
 }

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use profiler_model::TimeKind;
+use profiler_model::Profile;
 use profiler_store::{Selection, Store};
 use profiler_tests::clickhouse::free_addresses;
 use profiler_tests::{Lab, wait_until};
@@ -70,17 +70,15 @@ fn the_fleet_is_the_exact_sum_of_its_hosts_after_a_server_and_a_daemon_are_kille
 
     let everything = |store: Store| {
         let source = store.resolve("10m", &stopped).unwrap();
-        store
-            .load(&Selection { kind: TimeKind::Everything, ..Selection::all_of(source) })
-            .unwrap()
-            .profile
+        store.load(&Selection { types: Vec::new(), ..Selection::all_of(source) }).unwrap().profile
     };
     let own = HOSTS.map(|host| everything(Store::open(&lab.path(host)).unwrap()));
     assert!(own.iter().all(|profile| profile.total().count > 0));
     for server in &servers {
-        let shared = everything(Store::connect(server.url().parse().unwrap()).unwrap());
+        let shared = everything(connect(&server.url()));
         assert_eq!(sums([&shared]), sums(&own));
-        assert_eq!(shared.quality.samples, own.iter().map(|it| it.quality.samples).sum::<u64>());
+        let samples = |profile: &Profile| profile.quality().unwrap().samples;
+        assert_eq!(samples(&shared), own.iter().map(samples).sum::<u64>());
         assert_ne!(server.query("SELECT count() FROM profiles.samples_local"), "0");
     }
 

@@ -10,5 +10,7 @@ mod queue;
 mod reading;
 mod schema;
 mod secrets;
+mod series;
 mod support;
+mod upgrade;
 mod users;

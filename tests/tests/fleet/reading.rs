@@ -1,6 +1,6 @@
 //! What only a fleet has: many hosts, hosts out of step, and a server behind the web page.
 
-use profiler_store::{Note, Store};
+use profiler_store::Note;
 use profiler_tests::Lab;
 
 use crate::answers::{RANGE, fill, range};
@@ -50,7 +50,7 @@ fn hosts_that_are_out_of_step_give_an_even_rate() {
             .for_each(|window| host.record(at(offset + 10 * window), &[("comm=api", "main", 100)]));
         host.push();
     }
-    let fleet = Store::connect(server.url().parse().unwrap()).unwrap();
+    let fleet = connect(&server.url());
     let sum = fleet.load(&range(20, 50)).unwrap().profile;
     assert_eq!((sum.total().count, sum.meta.duration.as_secs()), (1500, 30));
     let points = fleet.timeline(&range(20, 50), "comm", 100).unwrap();
@@ -68,7 +68,7 @@ fn of_many_hosts_some_are_drawn_and_lost_stacks_are_told() {
         host.record(at(0), &[("comm=api", "main;work", 7)]);
         host.push();
     }
-    let fleet = Store::connect(server.url().parse().unwrap()).unwrap();
+    let fleet = connect(&server.url());
     let drawn = fleet.replicates(&range(0, 10), 10).unwrap();
     assert_eq!(drawn.notes, [Note::HostsAsRuns { hosts: 36, runs: 32 }]);
     assert!(

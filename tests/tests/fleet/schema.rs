@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_store::Schema;
+use profiler_remote::Schema;
 use profiler_tests::clickhouse::{CLUSTER, ClickHouse};
 use profiler_tests::{Folded, Lab};
 
@@ -65,11 +65,11 @@ fn a_missing_foreign_or_newer_schema_is_named() {
     refused(&lab, &format!("{create} --cluster {CLUSTER}"), "for a single server");
 
     server.query("DROP TABLE profiles.profilerd");
-    server.query("CREATE VIEW profiles.profilerd AS SELECT 2 AS version, '' AS cluster");
-    refused(&lab, &top, "has format 2");
-    refused(&lab, &create, "has format 2");
+    server.query("CREATE VIEW profiles.profilerd AS SELECT 3 AS version, '' AS cluster");
+    refused(&lab, &top, "has format 3");
+    refused(&lab, &create, "has format 3");
     assert!(
-        lab.attempt(&format!("profilerd --push {url} -- true")).stderr.contains("has format 2")
+        lab.attempt(&format!("profilerd --push {url} -- true")).stderr.contains("has format 3")
     );
     assert_eq!(server.query("SELECT count() FROM profiles.samples"), "0");
 }

@@ -1,18 +1,42 @@
 //! Servers with the schema, hosts with made-up windows, and daemons that push.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use profiler_model::{Cost, Frame, FrameKind, Meta, Module, Profile};
-use profiler_store::{Kind, NewRecording, Outbox, Recorder, Uplink};
+use profiler_model::reasons::{Cut, Guess, Unnamed};
+use profiler_model::{Aggregation, Cost, Losses, Measure, Meta, Profile, SampleType, Unit, label};
+use profiler_model::{Frame, FrameId, Function, FunctionKind, Language, Module, Step, TRUNCATED};
+use profiler_remote::ClickHouseExporter;
+use profiler_store::{Kind, NewRecording, Outbox, Recorder, Store};
 use profiler_tests::clickhouse::{CLUSTER, ClickHouse, free_addresses};
 use profiler_tests::{Lab, Running, rig};
 
 pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fleet");
 /// Of every made-up sample, in nanoseconds.
 pub const PERIOD: u64 = 10_000_000;
+
+pub const RESIDENT: SampleType = SampleType {
+    name: Cow::Borrowed("resident"),
+    unit: Unit::Bytes,
+    aggregation: Aggregation::Level,
+};
+
+pub fn connect(url: &str) -> Store {
+    profiler_remote::connect(url.parse().unwrap()).unwrap()
+}
+
+/// Asks any engine with curl, and returns the rows as text.
+#[track_caller]
+pub fn query(lab: &Lab, url: &str, sql: &str) -> String {
+    lab.write("query.sql", sql);
+    let root = url.replace("clickhouse://", "http://").replace("/profiles", "/");
+    lab.run(&format!("curl -sS --fail-with-body --data-binary @query.sql {root}"))
+        .trim_end()
+        .to_owned()
+}
 
 pub fn server(lab: &Lab) -> ClickHouse {
     let [server] = ClickHouse::start(rig());
@@ -31,6 +55,12 @@ pub fn cluster(lab: &Lab) -> [ClickHouse; 2] {
 
 /// Today's engine behind ClickHouse's HTTP interface, and its URL.
 pub fn chdb(lab: &Lab) -> (Running, String) {
+    let (engine, url) = empty_chdb(lab);
+    lab.run(&format!("profctl schema create --store {url}"));
+    (engine, url)
+}
+
+pub fn empty_chdb(lab: &Lab) -> (Running, String) {
     let [address] = free_addresses();
     let engine = lab.start(&format!(
         "env PYTHONPATH={} python3 {SCRIPTS}/engine.py {} {}",
@@ -39,9 +69,7 @@ pub fn chdb(lab: &Lab) -> (Running, String) {
         address.port()
     ));
     engine.wait_for("ready");
-    let url = format!("clickhouse://{address}/profiles");
-    lab.run(&format!("profctl schema create --store {url}"));
-    (engine, url)
+    (engine, format!("clickhouse://{address}/profiles"))
 }
 
 pub fn busy(lab: &Lab) -> (Running, String) {
@@ -97,20 +125,47 @@ impl Host {
         )
     }
 
-    /// Ten seconds. Each sample is (labels, stack, count); a stack is as `main;work`.
+    /// Ten seconds. Each sample is (labels, stack, count); a stack is as `main;work`. A sample with
+    /// the label of a wait or of a scheduler total goes to that series.
     pub fn window(&self, start: Timestamp, samples: &[(&str, &str, u64)]) -> Profile {
-        let (start, duration) = (Some(start), Duration::from_secs(10));
-        let mut profile =
-            Profile::new(Meta { start, duration, period: Some(PERIOD), ..Meta::default() });
+        let meta =
+            Meta { start: Some(start), duration: Duration::from_secs(10), ..Meta::default() };
+        let mut window =
+            Profile::new(meta, Measure { period: Some(PERIOD), ..SampleType::CPU.into() });
+        window.losses = Some(Losses::default());
         for &(labels, stack, count) in samples {
-            let labels = profile.intern_labels(pairs(labels).chain(pairs(&self.labels)));
-            let frames: Vec<_> =
-                stack.split_terminator(';').map(|name| frame(&mut profile, name)).collect();
-            let stack = profile.intern_stack(frames);
-            profile.add(stack, labels, Cost { count, value: count * PERIOD });
-            profile.quality.samples += count;
+            let has = |wanted| pairs(labels).any(|(key, _)| key == wanted);
+            let sample_type = if has(label::ACCOUNT) {
+                SampleType::SCHEDULER
+            } else if has(label::WAIT) {
+                SampleType::OFF_CPU
+            } else {
+                SampleType::CPU
+            };
+            self.add(
+                &mut window,
+                sample_type,
+                labels,
+                stack,
+                Cost { count, value: count * PERIOD },
+            );
         }
-        profile
+        window
+    }
+
+    pub fn add(
+        &self,
+        window: &mut Profile,
+        measure: impl Into<Measure>,
+        labels: &str,
+        stack: &str,
+        cost: Cost,
+    ) {
+        let series = window.intern_series(measure);
+        let labels = window.intern_labels(pairs(labels).chain(pairs(&self.labels)));
+        let frames: Vec<_> = stack.split_terminator(';').map(|name| frame(window, name)).collect();
+        let stack = window.intern_stack(frames);
+        window.add_to(series, stack, labels, cost);
     }
 
     pub fn record(&mut self, start: Timestamp, samples: &[(&str, &str, u64)]) {
@@ -130,8 +185,8 @@ fn send_twice(dir: &Path, url: &str) {
     let outbox = Outbox::open(dir, url).unwrap();
     while let Some(batch) = outbox.next(4).unwrap() {
         for _ in 0..2 {
-            let mut uplink = Uplink::new(url.parse().unwrap()).unwrap();
-            uplink.send(&batch.recording, batch.heartbeat.as_ref(), &batch.windows).unwrap();
+            let mut exporter = ClickHouseExporter::new(url.parse().unwrap()).unwrap();
+            exporter.send(&batch.recording, batch.heartbeat.as_ref(), &batch.windows).unwrap();
         }
         outbox.settle(&batch).unwrap();
     }
@@ -142,31 +197,61 @@ fn pairs(labels: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// Every field follows from the name, and differs from its default for some.
-fn frame(profile: &mut Profile, name: &str) -> profiler_model::FrameId {
-    let kind = if name.starts_with("sys_") { FrameKind::Kernel } else { FrameKind::Native };
-    let path = if kind == FrameKind::Kernel { "[kernel]" } else { "/bin/app" };
-    let [function, file, path, build_id] =
+fn frame(profile: &mut Profile, name: &str) -> FrameId {
+    if name == TRUNCATED {
+        return profile.intern_stand_in(name, FunctionKind::Truncated(Cut::TooDeep));
+    }
+    let mut function = Function::default();
+    let mut frame = Frame { line: name.len() as u32, ..Frame::default() };
+    let (mut name, mut path) = (name, "/bin/app");
+    match name.split_once('_') {
+        Some(("sys", _)) => {
+            function.language = Language::Kernel;
+            path = "[kernel]";
+        }
+        Some(("py", _)) => {
+            function.language = Language::Python;
+            function.start_line = 3;
+            frame.is_inlined = name == "py_inlined";
+        }
+        Some(("at", offset)) => {
+            function.kind = FunctionKind::Unnamed(Unnamed::NoSymbol);
+            function.offset = offset.parse().ok();
+            name = "[app]";
+        }
+        Some(("guessed", _)) => frame.step = Step::Guessed(Guess::NoUnwindTables),
+        Some(("bridged", _)) => frame.step = Step::Bridged,
+        _ => {}
+    }
+    let is_main = function.language != Language::Kernel;
+    let [name, file, path, build_id] =
         [name, "app.c", path, "abc123"].map(|it| profile.intern_string(it));
-    let module =
-        profile.intern_module(Module { path, build_id, is_main: kind == FrameKind::Native });
-    profile.intern_frame(Frame { function, file, line: name.len() as u32, module, kind })
+    let module = profile.intern_module(Module { path, build_id, is_main });
+    frame.function = profile.intern_function(Function { name, file, module, ..function });
+    profile.intern_frame(frame)
 }
 
-/// Count and nanoseconds by labels and stack, with every field of every frame.
-pub fn sums<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> BTreeMap<String, (u64, u64)> {
-    let mut sums = BTreeMap::<_, (u64, u64)>::new();
+/// Count and value by type, labels and stack, with every field of every frame.
+pub fn sums<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> BTreeMap<String, Cost> {
+    let mut sums = BTreeMap::<_, Cost>::new();
     for profile in profiles {
-        for sample in profile.samples() {
-            let labels: BTreeMap<_, _> = profile.labels(sample.labels).collect();
-            let frames = profile.frames_from_leaf(sample.stack).map(|id| {
-                let (frame, module) = (profile.frame(id), profile.module(profile.frame(id).module));
-                let texts = [frame.function, frame.file, module.path, module.build_id];
-                (texts.map(|text| profile.string(text)), frame.line, frame.kind, module.is_main)
-            });
-            let sum =
-                sums.entry(format!("{labels:?} {:?}", frames.collect::<Vec<_>>())).or_default();
-            *sum = (sum.0 + sample.cost.count, sum.1 + sample.cost.value);
+        for series in profile.all_series() {
+            for sample in series.samples() {
+                let labels: BTreeMap<_, _> = profile.labels(sample.labels).collect();
+                let frames = profile.frames_from_leaf(sample.stack).map(|id| describe(profile, id));
+                let key =
+                    format!("{} {labels:?} {:?}", series.sample_type(), Vec::from_iter(frames));
+                *sums.entry(key).or_default() += sample.cost;
+            }
         }
     }
     sums
+}
+
+fn describe(profile: &Profile, id: FrameId) -> String {
+    let Frame { line, is_inlined, step, .. } = profile.frame(id);
+    let Function { name, file, start_line, module, language, kind, offset } = profile.function(id);
+    let Module { path, build_id, is_main } = profile.module(module);
+    let texts = [name, file, path, build_id].map(|text| profile.string(text));
+    format!("{:?}", (texts, is_main, start_line, language, kind, offset, line, is_inlined, step))
 }

@@ -69,6 +69,7 @@ impl<'a> Plan<'a> {
             self.apply_filters()?;
         }
         self.take_runs();
+        self.notes.extend(overlap.notes(&self.streams));
         overlap.count_shared_time_once(&mut self.scope, &self.streams);
         self.fit_to_streams()
     }

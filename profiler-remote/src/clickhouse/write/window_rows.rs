@@ -7,7 +7,7 @@ use profiler_store::{Kind, Queued, Recording};
 
 use super::stack_ids::StackIds;
 use crate::clickhouse::keys::{DURATION_STACK, day_of, hash_texts, recorder_key, stream_key};
-use crate::clickhouse::kinds::{COVERAGE, EXACT, READINGS, SERIES, WINDOW, kind_of};
+use crate::clickhouse::kinds::{BOOT, COVERAGE, EXACT, READINGS, SERIES, WINDOW, kind_of};
 use crate::clickhouse::row_binary::Put;
 use crate::clickhouse::window_counts;
 
@@ -85,6 +85,7 @@ fn coverage_row(coverage: &Coverage) -> Row<'static> {
         label_set: coverage.pid_namespace,
         costs: pids.map(|&pid| (pid.into(), Cost::default())).collect(),
         total: Cost { count: coverage.pids.is_none().into(), value: 0 },
+        counts: vec![(BOOT.to_owned(), coverage.boot)],
         ..Row::default()
     }
 }

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
+use profiler_store::Note;
 
-use super::survey::{contested_windows, drop_streams_within_services, pid};
+use super::recorders::{Recorder, describe};
+use super::survey::{Survey, hosts_in_doubt, pid};
 use super::verdicts::{ContestedWindow, Neighbours, Verdict, judge};
 use crate::clickhouse::client::Client;
 use crate::clickhouse::kinds::WINDOW;
@@ -13,9 +15,13 @@ use crate::clickhouse::read::streams::Stream;
 use crate::clickhouse::sql::{any_of, list};
 use crate::error::Result;
 
-/// For each host that has any, its contested windows in order of start.
 #[derive(Default)]
-pub(in crate::clickhouse::read) struct Overlap(Vec<Vec<ContestedWindow>>);
+pub(in crate::clickhouse::read) struct Overlap {
+    /// For each host that has any, its contested windows in order of start.
+    hosts: Vec<Vec<ContestedWindow>>,
+    /// By key, the recorders of hosts on which two ran at once.
+    recorders: HashMap<u64, Recorder>,
+}
 
 impl Overlap {
     /// Drops the streams that a service covers whole, and judges the windows of the rest. With
@@ -26,10 +32,34 @@ impl Overlap {
         streams: &mut Vec<Stream>,
         prefer_waits: bool,
     ) -> Result<Self> {
-        drop_streams_within_services(client, scope, streams)?;
-        let mut hosts = contested_windows(client, scope, streams, prefer_waits)?;
+        let recorders = describe(client, scope, streams, prefer_waits)?;
+        let survey = Survey { client, scope, recorders: &recorders };
+        survey.drop_streams_within_services(streams)?;
+        let mut hosts = survey.contested_windows(streams)?;
         hosts.iter_mut().for_each(|windows| judge(windows));
-        Ok(Self(hosts))
+        Ok(Self { hosts, recorders })
+    }
+
+    /// Once the streams are final: says where a process may count twice.
+    pub(in crate::clickhouse::read) fn notes(&self, streams: &[Stream]) -> Vec<Note> {
+        let mut notes = Vec::new();
+        if let hosts @ 1.. = hosts_in_doubt(&self.recorders, streams) {
+            notes.push(Note::SharedHostNames(hosts));
+        }
+        let streams: HashSet<_> = streams.iter().map(|stream| stream.key).collect();
+        let counts =
+            |window: &&ContestedWindow| window.counts() && streams.contains(&window.stream);
+        let has_unrelated = |windows: &Vec<ContestedWindow>| {
+            let neighbours = Neighbours::new(windows);
+            windows.iter().filter(counts).any(|window| {
+                let mut higher = neighbours.above(windows, window).filter(counts);
+                higher.any(|rival| window.is_unrelated_to(rival))
+            })
+        };
+        if self.hosts.iter().any(has_unrelated) {
+            notes.push(Note::PidNamespaces);
+        }
+        notes
     }
 
     /// The condition for the samples that a higher recorder stands in for, if there can be any.
@@ -69,7 +99,7 @@ impl Overlap {
         let streams: HashSet<_> = streams.iter().map(|stream| stream.key).collect();
         let counts =
             |window: &&ContestedWindow| window.counts() && streams.contains(&window.stream);
-        for windows in &self.0 {
+        for windows in &self.hosts {
             let neighbours = Neighbours::new(windows);
             let is_shared = |window: &&ContestedWindow| {
                 let mut higher = neighbours.above(windows, window).filter(counts);
@@ -82,7 +112,7 @@ impl Overlap {
     }
 
     fn windows(&self) -> impl Iterator<Item = &ContestedWindow> {
-        self.0.iter().flatten()
+        self.hosts.iter().flatten()
     }
 
     /// Conditions for the samples that windows lose. Consecutive windows share one for as long as
@@ -97,7 +127,8 @@ impl Overlap {
         let mut stretches = Vec::<Stretch>::new();
         for window in in_order(self.windows()) {
             let Verdict::Without(hidden) = &window.verdict else { continue };
-            let kept = &window.sampled - hidden;
+            let sampled = window.sampled.iter().map(|process| process.pid);
+            let kept: BTreeSet<_> = sampled.filter(|pid| !hidden.contains(pid)).collect();
             match stretches.last_mut() {
                 Some(stretch)
                     if window.follows(stretch.last)

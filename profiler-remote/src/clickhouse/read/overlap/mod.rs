@@ -1,9 +1,10 @@
-//! Counting each process once where several recorders ran on one host at the same time.
+//! Counting each process once where several recorders ran on one machine at the same time.
 //!
-//! Recorders are ranked, services first. A window of another recording does not count while a
-//! service ran. Otherwise a window loses the processes that a higher recorder covered beside it.
+//! Recorders are ranked, services first. A window loses the processes that a higher recorder covered
+//! beside it.
 
 mod conditions;
+mod recorders;
 mod survey;
 mod verdicts;
 

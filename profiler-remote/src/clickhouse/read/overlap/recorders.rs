@@ -1,0 +1,124 @@
+//! What is known of each recorder whose host has others: its machine, its rank and its reach.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+use profiler_model::SampleType;
+
+use crate::clickhouse::catalog::Catalog;
+use crate::clickhouse::client::Client;
+use crate::clickhouse::kinds::{BOOT, COVERAGE, tells_of};
+use crate::clickhouse::read::scope::Scope;
+use crate::clickhouse::read::streams::{Stream, recorders_with};
+use crate::clickhouse::sql::set;
+use crate::error::Result;
+
+/// Keeps a query under ClickHouse's default size.
+const KEYS_A_QUERY: usize = 5000;
+/// The kernel's fixed inode for the PID namespace in which all others are nested.
+const ROOT_NAMESPACE: u64 = 0xEFFF_FFFC;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Recorder {
+    /// 0 is the highest.
+    pub(super) rank: usize,
+    pub(super) is_service: bool,
+    /// 0 if not known, as in schema 1.
+    pub(super) boot: u64,
+    /// 0 if not known.
+    pub(super) pid_namespace: u64,
+    /// Whether each of its windows covers every process of that namespace.
+    pub(super) covers_all: bool,
+}
+
+impl Recorder {
+    /// Whether two recorders of one host name are taken to be on one machine. Clones share a name
+    /// and run the same service. So without boot IDs, only a service and another recording are.
+    pub(super) fn shares_machine_with(&self, other: &Self) -> bool {
+        if self.boot == 0 || other.boot == 0 {
+            return self.is_service != other.is_service;
+        }
+        self.boot == other.boot
+    }
+
+    pub(super) fn shares_pids_with(&self, other: &Self) -> bool {
+        let namespaces = [self.pid_namespace, other.pid_namespace];
+        namespaces[0] == namespaces[1] || namespaces.contains(&0)
+    }
+
+    /// Whether every process of the other's namespace is in this one's.
+    pub(super) fn sees_all_of(&self, other: &Self) -> bool {
+        self.shares_pids_with(other) || self.pid_namespace == ROOT_NAMESPACE
+    }
+}
+
+/// By key, the recorders of the hosts on which two ran at once. `streams` are in order of start.
+/// With `prefer_waits`, those that have waits rank highest.
+pub(super) fn describe(
+    client: &Client,
+    scope: &Scope,
+    streams: &[Stream],
+    prefer_waits: bool,
+) -> Result<HashMap<u64, Recorder>> {
+    let hosts = hosts_with_overlap(streams);
+    let streams: Vec<_> = streams.iter().filter(|it| hosts.contains(it.host.as_str())).collect();
+    if streams.is_empty() {
+        return Ok(HashMap::default());
+    }
+    let mut with_waits = HashSet::default();
+    if prefer_waits {
+        let waits = tells_of(&[SampleType::OFF_CPU, SampleType::SCHEDULER]);
+        with_waits = recorders_with(client, scope, &waits)?;
+    }
+    let mut recorders = ranked(&streams, &with_waits);
+    // The best guess for a recorder that sends no coverage.
+    for key in Catalog(client).recorders_of_every_process()? {
+        recorders.entry(key).and_modify(|recorder| recorder.covers_all = true);
+    }
+    let keys: Vec<_> = recorders.keys().copied().collect();
+    for keys in keys.chunks(KEYS_A_QUERY) {
+        let rows = format!("kind = '{COVERAGE}' AND recorder IN {}", set(keys.iter().copied()));
+        let coverages: Vec<(u64, u64, u64, u64)> = client.select(&format!(
+            "SELECT recorder, max(quality_counts[indexOf(quality_keys, '{BOOT}')]), max(label_set), min(total_count)
+             FROM samples WHERE {} GROUP BY recorder",
+            scope.and(&rows)
+        ))?;
+        for (key, boot, pid_namespace, covers_all) in coverages {
+            if let Some(recorder) = recorders.get_mut(&key) {
+                *recorder =
+                    Recorder { boot, pid_namespace, covers_all: covers_all != 0, ..*recorder };
+            }
+        }
+    }
+    Ok(recorders)
+}
+
+fn hosts_with_overlap(streams: &[Stream]) -> HashSet<&str> {
+    let mut reached = HashMap::default();
+    let mut hosts = HashSet::default();
+    for stream in streams {
+        let reached = reached.entry(&stream.host).or_insert(i64::MIN);
+        if stream.start < *reached {
+            hosts.insert(stream.host.as_str());
+        }
+        *reached = stream.end.max(*reached);
+    }
+    hosts
+}
+
+/// Those of `with_waits` first, then services, then the longest.
+fn ranked(streams: &[&Stream], with_waits: &HashSet<u64>) -> HashMap<u64, Recorder> {
+    let mut lengths = HashMap::<_, i64>::default();
+    for stream in streams {
+        let length = lengths.entry((stream.recorder, stream.is_service)).or_default();
+        *length = length.saturating_add(stream.end.saturating_sub(stream.start));
+    }
+    let mut lengths = Vec::from_iter(lengths);
+    lengths.sort_by_key(|&((key, is_service), length)| {
+        Reverse((with_waits.contains(&key), is_service, length, key))
+    });
+    let recorder = |(rank, ((key, is_service), _))| {
+        (key, Recorder { rank, is_service, ..Recorder::default() })
+    };
+    lengths.into_iter().enumerate().map(recorder).collect()
+}
