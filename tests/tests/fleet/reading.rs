@@ -81,3 +81,22 @@ fn of_many_hosts_some_are_drawn_and_lost_stacks_are_told() {
     let top = lab.run(&format!("profctl top {RANGE} --store {}", server.url()));
     assert!(top.contains("lacks some stacks") && top.contains("2.52 s"), "{top}");
 }
+
+#[test]
+fn a_frame_that_has_lost_its_details_does_not_pass_for_a_sound_one() {
+    let lab = Lab::default();
+    let server = server(&lab);
+    let mut host = Host::service(&lab, &server.url(), "h", "");
+    host.record(at(0), &[("comm=api", "main;guessed_call", 7)]);
+    host.push();
+    for sql in [
+        "CREATE TABLE kept ENGINE = Memory AS SELECT * FROM profiles.frames WHERE kind != 'details'",
+        "TRUNCATE TABLE profiles.frames",
+        "INSERT INTO profiles.frames SELECT * FROM kept",
+    ] {
+        server.query(sql);
+    }
+    let folded = lab.attempt(&format!("profctl folded {RANGE} --store {}", server.url()));
+    assert_eq!(folded.stdout, "api;main;[missing] 7\n");
+    assert!(folded.stderr.contains("lacks some stacks"), "{folded:?}");
+}

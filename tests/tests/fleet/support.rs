@@ -116,13 +116,9 @@ impl Host {
     }
 
     pub fn service(lab: &Lab, url: &str, name: &str, labels: &str) -> Self {
-        Self::new(
-            lab,
-            url,
-            name,
-            labels,
-            NewRecording { kind: Kind::Service, ..Default::default() },
-        )
+        let target = "every process".to_owned();
+        let service = NewRecording { kind: Kind::Service, target, ..Default::default() };
+        Self::new(lab, url, name, labels, service)
     }
 
     /// Ten seconds. Each sample is (labels, stack, count); a stack is as `main;work`. A sample with

@@ -187,7 +187,7 @@ fn a_released_profctl_reads_the_stacks_and_the_quality_of_todays_hosts() {
     fill(&lab, &server.url(), 1);
     let profctl =
         |words: &str| lab.run(&format!("{} {words} --store {}", old("profctl"), server.url()));
-    let folded = profctl(&format!("folded {RANGE}@comm=job --verbatim"));
+    let folded = profctl(&format!("folded {RANGE}@comm=job"));
     let expected = [
         "job;[truncated];[app];[app] 18",
         "job;main;bridged_f;guessed_g;py_run_[j];py_inlined_[i] 9",
