@@ -3,15 +3,12 @@
 //! The paths are those of the JSON form, as in `lost/buffer-full`; a member of a set is
 //! `limits=NAME`.
 
-use profiler_model::quality::BinaryCounts;
 use profiler_model::{Losses, Profile, Quality};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 /// Only windows whose frames say why they were cut, unnamed or guessed have this path.
 pub(super) const MARKED_FRAMES: &str = "marked_frames";
-/// The counts of this many binaries are sent, of those with the most samples.
-const MAX_BINARIES: usize = 24;
 
 pub(super) fn flatten(window: &Profile) -> Vec<(String, u64)> {
     let tree = serde_json::to_value(schema_1_quality(window)).unwrap_or_default();
@@ -42,20 +39,13 @@ pub(super) fn flatten(window: &Profile) -> Vec<(String, u64)> {
 /// The window's losses, with the counts from which a reader of schema 1 takes its quality line.
 fn schema_1_quality(window: &Profile) -> Quality {
     let samples = window.all_series().iter().flat_map(|series| series.samples());
-    let mut quality = window.quality_of(samples).unwrap_or_default();
-    quality.keep_busiest_binaries(MAX_BINARIES);
-    let binaries = quality.binaries.into_iter().map(|(name, counts)| {
-        // In schema 1, a stack is whole unless it is cut.
-        let whole = counts.whole.saturating_add(counts.guessed).min(counts.samples);
-        (name.replace('/', "_"), BinaryCounts { whole, guessed: 0, running_unnamed: 0, ..counts })
-    });
+    let quality = window.quality_of(samples).unwrap_or_default();
     let mut old = Quality {
         samples: quality.samples,
         frames: quality.frames,
         cut: quality.cut,
         guessed: quality.guessed,
         unnamed: quality.unnamed,
-        binaries: binaries.collect(),
         losses: quality.losses,
         ..Quality::default()
     };

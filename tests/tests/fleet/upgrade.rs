@@ -193,7 +193,7 @@ fn a_released_profctl_reads_the_stacks_and_the_quality_of_todays_hosts() {
         "job;main;bridged_f;guessed_g;py_run_[j];py_inlined_[i] 9",
     ];
     assert_eq!(Vec::from_iter(folded.lines()), expected);
-    // Of 479 samples a window, 2 are cut. One more was lost.
+    // Of 398 samples a window, 2 are cut. One more was lost.
     let top = profctl(&format!("top {RANGE}"));
-    assert!(top.contains("99.5% whole") && top.contains("9 buffer-full"), "{top}");
+    assert!(top.contains("99.5% whole") && top.contains("9 samples lost"), "{top}");
 }

@@ -12,7 +12,7 @@ use twox_hash::XxHash3_64;
 use super::overlap::Overlap;
 use super::scope::Scope;
 use super::series;
-use super::streams::{self, Stream, recorders_with};
+use super::streams::{self, Stream};
 use crate::clickhouse::client::Client;
 use crate::clickhouse::keys::{recorder_key, stream_key};
 use crate::clickhouse::kinds::{holds_samples_of, tells_of, type_of};
@@ -60,8 +60,8 @@ impl<'a> Plan<'a> {
         self.read_measures()?;
         let mut overlap = Overlap::default();
         if let Source::Range(_) = self.selection.source {
-            let wants_all = self.selection.types.is_empty();
-            overlap = Overlap::find(self.client, &self.scope, &mut self.streams, wants_all)?;
+            let types = Vec::from_iter(self.measures.iter().map(|it| it.sample_type.clone()));
+            overlap = Overlap::find(self.client, &self.scope, &mut self.streams, &types)?;
             self.note_overlap(overlap.hidden_rows())?;
             overlap.leave_out_hidden(&mut self.scope, &mut self.streams);
         }
@@ -85,13 +85,20 @@ impl<'a> Plan<'a> {
         } else {
             types.as_slice()
         };
-        let recorders = recorders_with(self.client, &self.scope, &tells_of(needed))?;
+        let recorders = self.recorders_with(&tells_of(needed))?;
         if !recorders.is_empty() {
             self.streams.retain(|stream| recorders.contains(&stream.recorder));
         } else if self.selection.needs_waits() {
             return Err(Error::nothing_selected(NO_WAITS));
         }
         Ok(())
+    }
+
+    /// The keys of the recorders that have a row in the scope which passes `condition`.
+    fn recorders_with(&self, condition: &str) -> Result<HashSet<u64>> {
+        let rows = self.scope.and(condition);
+        let sql = format!("SELECT DISTINCT recorder FROM samples WHERE {rows}");
+        Ok(self.client.select(&sql)?.into_iter().collect())
     }
 
     fn read_measures(&mut self) -> Result<()> {
@@ -111,7 +118,7 @@ impl<'a> Plan<'a> {
 
     /// A host that never ran the selected program is no replicate of it.
     fn apply_filters(&mut self) -> Result<()> {
-        let recorders = recorders_with(self.client, &self.scope, &self.passes())?;
+        let recorders = self.recorders_with(&self.passes())?;
         let filters = &self.selection.filters;
         self.streams.retain(|stream| {
             let agrees =

@@ -1,6 +1,5 @@
 //! Finding the streams that have windows in a selection's time.
 
-use foldhash::HashSet;
 use profiler_store::{Labels, Selection};
 
 use super::scope::{Scope, range_of};
@@ -42,16 +41,6 @@ pub(super) fn find(client: &Client, selection: &Selection) -> Result<(Scope, Vec
         ),
         (Some(range), Some(span)) => profiler_store::Error::nothing_in(range, span).into(),
     })
-}
-
-/// The keys of the recorders that have a row in the scope which passes `condition`.
-pub(super) fn recorders_with(
-    client: &Client,
-    scope: &Scope,
-    condition: &str,
-) -> Result<HashSet<u64>> {
-    let sql = format!("SELECT DISTINCT recorder FROM samples WHERE {}", scope.and(condition));
-    Ok(client.select(&sql)?.into_iter().collect())
 }
 
 fn streams_in(client: &Client, scope: &Scope) -> Result<Vec<Stream>> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
+use profiler_model::SampleType;
 use profiler_store::Note;
 
 use super::recorders::{Recorder, describe};
@@ -24,15 +25,15 @@ pub(in crate::clickhouse::read) struct Overlap {
 }
 
 impl Overlap {
-    /// Drops the streams that a service covers whole, and judges the windows of the rest. With
-    /// `prefer_waits`, recorders that have waits rank above those that have none.
+    /// Drops the streams that a service covers whole, and judges the windows of the rest. `types` are
+    /// those of the answer.
     pub(in crate::clickhouse::read) fn find(
         client: &Client,
         scope: &Scope,
         streams: &mut Vec<Stream>,
-        prefer_waits: bool,
+        types: &[SampleType],
     ) -> Result<Self> {
-        let recorders = describe(client, scope, streams, prefer_waits)?;
+        let recorders = describe(client, scope, streams, types)?;
         let survey = Survey { client, scope, recorders: &recorders };
         survey.drop_streams_within_services(streams)?;
         let mut hosts = survey.contested_windows(streams)?;

@@ -1,7 +1,6 @@
 //! Counting each process once where several recorders ran on one machine at the same time.
 //!
-//! Recorders are ranked, services first. A window loses the processes that a higher recorder covered
-//! beside it.
+//! Recorders are ranked, and a window loses the processes that a higher recorder covered beside it.
 
 mod conditions;
 mod recorders;

@@ -7,9 +7,9 @@ use profiler_model::SampleType;
 
 use crate::clickhouse::catalog::Catalog;
 use crate::clickhouse::client::Client;
-use crate::clickhouse::kinds::{BOOT, COVERAGE, tells_of};
+use crate::clickhouse::kinds::{BOOT, COVERAGE, SERIES, tells_of};
 use crate::clickhouse::read::scope::Scope;
-use crate::clickhouse::read::streams::{Stream, recorders_with};
+use crate::clickhouse::read::streams::Stream;
 use crate::clickhouse::sql::set;
 use crate::error::Result;
 
@@ -53,24 +53,18 @@ impl Recorder {
 }
 
 /// By key, the recorders of the hosts on which two ran at once. `streams` are in order of start.
-/// With `prefer_waits`, those that have waits rank highest.
 pub(super) fn describe(
     client: &Client,
     scope: &Scope,
     streams: &[Stream],
-    prefer_waits: bool,
+    types: &[SampleType],
 ) -> Result<HashMap<u64, Recorder>> {
     let hosts = hosts_with_overlap(streams);
     let streams: Vec<_> = streams.iter().filter(|it| hosts.contains(it.host.as_str())).collect();
     if streams.is_empty() {
         return Ok(HashMap::default());
     }
-    let mut with_waits = HashSet::default();
-    if prefer_waits {
-        let waits = tells_of(&[SampleType::OFF_CPU, SampleType::SCHEDULER]);
-        with_waits = recorders_with(client, scope, &waits)?;
-    }
-    let mut recorders = ranked(&streams, &with_waits);
+    let mut recorders = ranked(&streams, &count_types(client, scope, types)?);
     // The best guess for a recorder that sends no coverage.
     for key in Catalog(client).recorders_of_every_process()? {
         recorders.entry(key).and_modify(|recorder| recorder.covers_all = true);
@@ -106,8 +100,22 @@ fn hosts_with_overlap(streams: &[Stream]) -> HashSet<&str> {
     hosts
 }
 
-/// Those of `with_waits` first, then services, then the longest.
-fn ranked(streams: &[&Stream], with_waits: &HashSet<u64>) -> HashMap<u64, Recorder> {
+/// By recorder, how many of `types` it has besides CPU time, which all have.
+fn count_types(client: &Client, scope: &Scope, types: &[SampleType]) -> Result<HashMap<u64, u64>> {
+    let others: Vec<_> = types.iter().filter(|&it| *it != SampleType::CPU).cloned().collect();
+    if others.is_empty() {
+        return Ok(HashMap::default());
+    }
+    let counts: Vec<(u64, u64)> = client.select(&format!(
+        "SELECT recorder, uniqExact(if(kind = '{SERIES}', label_values[1], kind))
+         FROM samples WHERE {} GROUP BY recorder",
+        scope.and(&tells_of(&others))
+    ))?;
+    Ok(counts.into_iter().collect())
+}
+
+/// Those with the most types first, so that none hides what it lacks; then services; then the longest.
+fn ranked(streams: &[&Stream], type_counts: &HashMap<u64, u64>) -> HashMap<u64, Recorder> {
     let mut lengths = HashMap::<_, i64>::default();
     for stream in streams {
         let length = lengths.entry((stream.recorder, stream.is_service)).or_default();
@@ -115,7 +123,7 @@ fn ranked(streams: &[&Stream], with_waits: &HashSet<u64>) -> HashMap<u64, Record
     }
     let mut lengths = Vec::from_iter(lengths);
     lengths.sort_by_key(|&((key, is_service), length)| {
-        Reverse((with_waits.contains(&key), is_service, length, key))
+        Reverse((type_counts.get(&key).copied(), is_service, length, key))
     });
     let recorder = |(rank, ((key, is_service), _))| {
         (key, Recorder { rank, is_service, ..Recorder::default() })
