@@ -1,8 +1,6 @@
 //! Finds the separate debug file of a binary, by build ID and by debuglink.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +12,7 @@ const DEBUG_DIR: &str = "/usr/lib/debug";
 impl Elf {
     /// The first file in the usual places that belongs to this binary, which lies at `path`.
     /// `open` gives the files at one path: there may be one in each of several roots.
-    pub fn find_debug_file<Files: IntoIterator<Item = File>>(
+    pub fn find_debug_file<File: Source, Files: IntoIterator<Item = File>>(
         &self,
         source: &impl Source,
         path: &Path,
@@ -42,7 +40,7 @@ impl Elf {
     }
 
     /// Names from the debug file of another build would be plausible and wrong.
-    fn is_described_by(&self, file: &File, checksum: Option<u32>) -> bool {
+    fn is_described_by(&self, file: &impl Source, checksum: Option<u32>) -> bool {
         match (Elf::parse(file), &self.build_id) {
             (Err(_), _) => false,
             (Ok(debug), Some(id)) => debug.build_id.as_ref() == Some(id),
@@ -59,8 +57,8 @@ impl Elf {
     }
 }
 
-fn crc32(file: &File) -> Option<u32> {
-    let mut reader = flate2::CrcReader::new(file.take(crate::MAX_FILE_BYTES));
+fn crc32(file: &impl Source) -> Option<u32> {
+    let mut reader = flate2::CrcReader::new(file.reader(file.size().ok()?));
     std::io::copy(&mut reader, &mut std::io::sink()).ok()?;
     Some(reader.crc().sum())
 }

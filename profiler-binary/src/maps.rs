@@ -9,6 +9,8 @@ use std::path::Path;
 pub struct Mapping<'a> {
     pub addresses: Range<u64>,
     pub offset: u64,
+    /// The major and minor number of its file system.
+    pub device: (u32, u32),
     pub inode: u64,
     /// A file, a name such as `[vdso]`, or nothing.
     pub path: &'a Path,
@@ -27,13 +29,15 @@ pub fn path(shown: &[u8]) -> &Path {
 fn parse(line: &[u8]) -> Option<Mapping<'_>> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut text = || std::str::from_utf8(fields.next()?).ok();
-    let (range, permissions, offset, _device, inode) =
+    let (range, permissions, offset, device, inode) =
         (text()?, text()?, text()?, text()?, text()?);
     let (start, end) = range.split_once('-').filter(|_| permissions.contains('x'))?;
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let (major, minor) = device.split_once(':')?;
     Some(Mapping {
         addresses: hex(start)?..hex(end)?,
         offset: hex(offset)?,
+        device: (hex(major)? as u32, hex(minor)? as u32),
         inode: inode.parse().ok()?,
         path: path(fields.next().unwrap_or_default().trim_ascii_start()),
     })
@@ -48,10 +52,11 @@ fn code_is_listed_with_its_path_whatever_that_holds() {
         Mapping {
             addresses: 0x401000..0x402000,
             offset: 0x1000,
+            device: (0xfe, 0),
             inode: 12,
             path: Path::new("/opt/my app"),
         },
-        Mapping { addresses: 0x7f12a000..0x7f12c000, offset: 0, inode: 0, path: Path::new("") },
+        Mapping { addresses: 0x7f12a000..0x7f12c000, offset: 0, device: (0, 0), inode: 0, path: Path::new("") },
     ];
     assert_eq!(executable(maps).collect::<Vec<_>>(), expected);
 }

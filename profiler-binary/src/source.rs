@@ -45,6 +45,29 @@ pub trait Source {
             filled => Ok(filled.map(|()| buffer)?),
         }
     }
+
+    /// Reads the first `len` bytes from the start, in large pieces.
+    fn reader(&self, len: u64) -> impl io::BufRead
+    where
+        Self: Sized,
+    {
+        io::BufReader::with_capacity(1 << 16, Reader { source: self, position: 0, len })
+    }
+}
+
+struct Reader<'a, S> {
+    source: &'a S,
+    position: u64,
+    len: u64,
+}
+
+impl<S: Source> io::Read for Reader<'_, S> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = (self.len - self.position).min(buffer.len() as u64) as usize;
+        self.source.fill(self.position, &mut buffer[..len])?;
+        self.position += len as u64;
+        Ok(len)
+    }
 }
 
 impl Source for File {

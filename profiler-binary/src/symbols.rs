@@ -41,6 +41,13 @@ impl SymbolTable {
         self.entries.iter().filter(is_defined_function).map(|entry| self.symbol(entry))
     }
 
+    /// The address of a function or a variable that the file defines.
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        let defined = self.entries.iter().filter(|it| it.st_shndx.get(LittleEndian) != elf::SHN_UNDEF);
+        let mut symbols = defined.map(|entry| self.symbol(entry));
+        Some(symbols.find(|symbol| symbol.name == name.as_bytes())?.address)
+    }
+
     /// Whether any symbol's name, defined here or not, starts so.
     pub fn mentions(&self, prefix: &str) -> bool {
         self.entries.iter().any(|entry| self.symbol(entry).name.starts_with(prefix.as_bytes()))

@@ -44,14 +44,15 @@ pub mod record {
     pub const CENSUS: u32 = 5;
 }
 
-/// The head of a sample. After it come `chain_len` [`FrameRecord`]s, `kernel_len` addresses,
-/// and the bytes of `top`, of `base` and of `command_line`.
+/// The head of a sample. After it come its sections, each a [`Section`] and then its contents.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct SampleHeader {
+    /// One of [`record`], which says what the sample measures.
     pub kind: u32,
-    /// For a wait: the chance that its stack was taken, out of [`scheduler::LONG_WAIT`].
-    pub chance: u32,
+    /// For a tick, the nanoseconds that it stands for. For a wait, the chance that its stack was
+    /// taken, out of [`scheduler::LONG_WAIT`].
+    pub weight: u32,
     /// For a wait: when it began.
     pub since: u64,
     /// `CLOCK_MONOTONIC`, in nanoseconds.
@@ -61,33 +62,76 @@ pub struct SampleHeader {
     pub tid: u32,
     pub uid: u32,
     /// 0 for kernel threads, and for a process that is inside `execve` or has lost its memory.
-    pub has_user_state: u16,
-    /// One of [`chain_end`].
-    pub chain_end: u16,
-    pub chain_len: u32,
-    pub kernel_len: u32,
-    /// From the stack pointer up.
-    pub top: Excerpt,
-    /// From above the last record, or from under the stack's limit.
-    pub base: Excerpt,
-    /// Empty without `--cmdline`.
-    pub command_line: CommandLine,
-    /// The frame pointer that the last record saved.
-    pub chain_next: u64,
+    pub has_user_state: u32,
     pub process_name: [u8; 16],
     pub thread_name: [u8; 16],
     /// The start of `struct pt_regs`, in the kernel's order.
     pub registers: [u64; REGISTER_WORDS],
 }
 
-/// A part of the stack that was copied.
+/// The head of one part of a sample. A reader passes over the tags that it does not know.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Excerpt {
-    pub start: u64,
-    pub len: u64,
-    /// Bit n is set when the n-th block that it touches could not be read.
-    pub holes: u64,
+pub struct Section {
+    /// One of [`tag`], which says what the other fields mean.
+    pub tag: u32,
+    /// In bytes. The contents are padded to whole words.
+    pub len: u32,
+    pub address: u64,
+    pub detail: u64,
+}
+
+pub mod tag {
+    /// [`crate::FrameRecord`]s from the leaf. `address` is the frame pointer that the last one
+    /// saved, and `detail` one of [`crate::chain_end`].
+    pub const CHAIN: u32 = 0;
+    /// Addresses from the leaf.
+    pub const KERNEL_STACK: u32 = 1;
+    /// The stack from its pointer, at `address`, up. Bit n of `detail` is set when the n-th block
+    /// that it touches could not be read.
+    pub const STACK_TOP: u32 = 2;
+    /// The same, from above the last frame record, or from under the stack's limit.
+    pub const STACK_BASE: u32 = 3;
+    /// The start of the command line. `detail` is [`crate::CommandLine::ends_at_nul`].
+    pub const COMMAND_LINE: u32 = 4;
+}
+
+/// A process's entry in the map of targets.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Target {
+    /// How many bytes of its stack a sample copies, or [`UNDECIDED_BUDGET`].
+    pub stack_budget: u32,
+}
+
+/// What the daemon changes while the programs run.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Controls {
+    /// Of the timer, in nanoseconds.
+    pub period: u32,
+    /// Not 0 while the reader takes a long pause because there are no samples.
+    pub reader_is_idle: u32,
+}
+
+/// What takes samples. One may interrupt another, so each builds them in a space of its own.
+#[derive(Clone, Copy)]
+pub enum SampleSource {
+    Timer { cpu: u32 },
+    Scheduler { cpu: u32 },
+    Census,
+}
+
+impl SampleSource {
+    /// Its place in the `SCRATCH` map. The timer's come first, and the census's last.
+    #[inline(always)]
+    pub fn scratch_slot(self, cpus: u32) -> u32 {
+        match self {
+            Self::Timer { cpu } => cpu,
+            Self::Scheduler { cpu } => cpus + cpu,
+            Self::Census => 2 * cpus,
+        }
+    }
 }
 
 /// The start of a command line that was copied.

@@ -7,10 +7,11 @@ use aya_ebpf::helpers::{bpf_get_smp_processor_id, bpf_ktime_get_ns};
 use aya_ebpf::macros::perf_event;
 use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::debug;
+use profiler_common::SampleSource;
 
 use crate::capture::{self, KERNEL_STACK_BYTES};
 use crate::memory::Current;
-use crate::scratch::SCRATCH;
+use crate::scratch::Scratch;
 use crate::task::Task;
 use crate::{targets, walk};
 
@@ -32,8 +33,8 @@ pub fn race_walks(context: PerfEventContext) -> u32 {
 fn race(context: &PerfEventContext) -> Option<()> {
     let task = Task::current();
     targets::budget_of(task.process_id()?)?;
-    // SAFETY: the slot is this CPU's, and the kernel does not nest perf event programs.
-    let scratch = unsafe { &mut *SCRATCH.get_ptr_mut(bpf_get_smp_processor_id())? };
+    // SAFETY: the kernel does not nest perf event programs.
+    let scratch = unsafe { Scratch::of(SampleSource::Timer { cpu: bpf_get_smp_processor_id() }) }?;
     capture::begin(scratch, task, Current);
     if scratch.header.has_user_state == 0 {
         return None;

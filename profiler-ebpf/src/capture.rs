@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 
-use profiler_common::{FrameRecord, MAX_KERNEL_FRAMES};
+use profiler_common::{MAX_KERNEL_FRAMES, Section, tag};
 
 use crate::memory::UserMemory;
 use crate::scratch::Scratch;
@@ -17,7 +17,7 @@ pub const KERNEL_STACK_BYTES: u32 = MAX_KERNEL_FRAMES as u32 * 8;
 /// Fills in the header's names and registers. The caller gives its kind, times and IDs.
 #[inline(always)]
 pub fn begin(scratch: &mut Scratch, task: Task, memory: impl UserMemory) {
-    scratch.clear();
+    scratch.used = 0;
     let header = &mut scratch.header;
     header.uid = task.user_id();
     task.read_names(&mut header.process_name, &mut header.thread_name);
@@ -37,27 +37,24 @@ pub fn add_stacks(
     let has_user_state = scratch.header.has_user_state != 0;
     if has_user_state {
         walk::follow_chain(scratch, memory);
-        scratch.used = u64::from(scratch.header.chain_len) * size_of::<FrameRecord>() as u64;
     }
-    if let Some(free) = scratch.free_block() {
-        // SAFETY: a free block is larger than a kernel stack.
-        let written = unsafe { memory.kernel_stack(context, free, KERNEL_STACK_BYTES) };
-        if written > 0 {
-            scratch.header.kernel_len = written as u32 / 8;
-            scratch.used += written as u64;
-        }
-    }
+    let at = scratch.begin_section();
+    // SAFETY: a free block is larger than a kernel stack.
+    let fill = |free| unsafe { memory.kernel_stack(context, free, KERNEL_STACK_BYTES) };
+    let len = scratch.free_block().map_or(0, fill).max(0) as u32;
+    scratch.end_section(at, Section { tag: tag::KERNEL_STACK, len, ..Section::default() });
     if has_user_state && setting!(copy_stacks) != 0 {
         let behind = ring::backlog() > u64::from(setting!(buffer_bytes)) * 3 / 4;
         copy::append_stack(scratch, task, memory, if behind { BUDGET_WHEN_BEHIND } else { budget });
     }
-    if has_user_state
-        && setting!(copy_command_lines) != 0
-        && let Some(free) = scratch.free_block()
-    {
+    if has_user_state && setting!(copy_command_lines) != 0 {
+        let at = scratch.begin_section();
         // SAFETY: a free block has room for a command line.
-        scratch.header.command_line = unsafe { command_line::read(task, memory, free) };
-        scratch.used += u64::from(scratch.header.command_line.len);
+        let fill = |free| unsafe { command_line::read(task, memory, free) };
+        let line = scratch.free_block().map(fill).unwrap_or_default();
+        let detail = line.ends_at_nul.into();
+        scratch
+            .end_section(at, Section { tag: tag::COMMAND_LINE, len: line.len, address: 0, detail });
     }
     ring::backlog()
 }

@@ -4,14 +4,14 @@ use core::ffi::c_void;
 
 use aya_ebpf::bindings::{seq_file, task_struct};
 use aya_ebpf::helpers::generated::bpf_seq_write;
-use profiler_common::record;
 use profiler_common::scheduler::{Facts, LONG_WAIT, state};
+use profiler_common::{SampleSource, record};
 
 use crate::memory::{Resting, UserMemory};
-use crate::scratch::SCRATCH;
+use crate::scratch::Scratch;
 use crate::task::Task;
 use crate::threads::{self, THREADS, Thread};
-use crate::{capture, ring, setting, targets};
+use crate::{capture, ring, targets};
 
 /// The kernel's `struct bpf_iter__task`, whose `meta` starts with the file.
 #[repr(C)]
@@ -65,11 +65,10 @@ fn tell_state(task: Task, thread: &Thread, memory: Resting, is_on_cpu: bool) {
 #[inline(always)]
 fn send_stack(context: *mut c_void, task: Task, thread: &Thread, memory: Resting) -> Option<()> {
     let budget = targets::budget_of(thread.pid)?;
-    let slot = 2 * setting!(cpus);
-    // SAFETY: the last slot is the census's, and one thread of the daemon runs it.
-    let scratch = unsafe { &mut *SCRATCH.get_ptr_mut(slot)? };
+    // SAFETY: one thread of the daemon runs the census.
+    let scratch = unsafe { Scratch::of(SampleSource::Census) }?;
     let header = &mut scratch.header;
-    (header.kind, header.chance) = (record::WAIT_STACK, LONG_WAIT);
+    (header.kind, header.weight) = (record::WAIT_STACK, LONG_WAIT);
     (header.since, header.pid, header.tid) = (thread.since, thread.pid, thread.tid);
     capture::begin(scratch, task, memory);
     let backlog = capture::add_stacks(scratch, context, task, memory, budget);

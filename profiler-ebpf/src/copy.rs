@@ -1,8 +1,7 @@
 //! Copies the parts of the stack that the daemon needs to bridge code without frame pointers.
 
 use profiler_common::{
-    BASE_BYTES, BLOCK, Excerpt, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, MAX_USER_FRAMES,
-    UNDECIDED_BUDGET,
+    BASE_BYTES, BLOCK, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, Section, UNDECIDED_BUDGET, tag,
 };
 
 use crate::memory::UserMemory;
@@ -24,8 +23,7 @@ pub fn append_stack(scratch: &mut Scratch, task: Task, memory: impl UserMemory, 
         UNDECIDED_BUDGET => MAX_TOP_BYTES as u64,
         chosen => u64::from(chosen).min(MAX_TOP_BYTES as u64),
     };
-    scratch.header.top = append(scratch, memory, sp, budget.min(limit - sp));
-    let top_end = sp + scratch.header.top.len;
+    let top_end = append(scratch, memory, tag::STACK_TOP, sp, budget.min(limit - sp));
 
     let is_clipped =
         budget == MAX_TOP_BYTES as u64 && top_end < limit && limit - sp <= LARGEST_STACK;
@@ -44,24 +42,26 @@ pub fn append_stack(scratch: &mut Scratch, task: Task, memory: impl UserMemory, 
         }
         _ => return,
     };
-    scratch.header.base = append(scratch, memory, start, len);
+    append(scratch, memory, tag::STACK_BASE, start, len);
 }
 
 #[inline(always)]
-fn above_last_record(scratch: &Scratch) -> Option<u64> {
-    let last =
-        opaque(&u64::from(scratch.header.chain_len.checked_sub(1)?)) as usize % MAX_USER_FRAMES;
-    // SAFETY: the walk has written that many records to the start of the body.
-    let last = unsafe { scratch.body.as_ptr().cast::<FrameRecord>().add(last).read() };
+fn above_last_record(scratch: &mut Scratch) -> Option<u64> {
+    // SAFETY: the walk has written that many records.
+    let last = unsafe { scratch.frame_record(scratch.chain_len.checked_sub(1)?).read() };
     Some(last.address + size_of::<FrameRecord>() as u64)
 }
 
+/// Returns the address at which the copy ends.
 #[inline(always)]
-fn append(scratch: &mut Scratch, memory: impl UserMemory, start: u64, len: u64) -> Excerpt {
+fn append(scratch: &mut Scratch, memory: impl UserMemory, tag: u32, start: u64, len: u64) -> u64 {
     let len = len & !7;
+    let at = scratch.begin_section();
     (scratch.start, scratch.end, scratch.holes) = (start, start + len, 0);
     scratch.repeat(MAX_TOP_BYTES / BLOCK + 1, memory, copy_block);
-    Excerpt { start, len, holes: scratch.holes }
+    scratch
+        .end_section(at, Section { tag, len: len as u32, address: start, detail: scratch.holes });
+    start + len
 }
 
 /// Block by block, because a page that the process never touched fails the whole read.

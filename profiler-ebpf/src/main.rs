@@ -4,6 +4,7 @@
 #![no_std]
 #![no_main]
 
+#[cfg(feature = "experiments")]
 mod benchmarks;
 mod capture;
 mod census;

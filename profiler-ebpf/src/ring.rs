@@ -3,7 +3,7 @@
 use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::{Array, PerCpuArray, RingBuf};
-use profiler_common::counter;
+use profiler_common::{Controls, counter};
 
 use crate::setting;
 
@@ -16,9 +16,13 @@ const A_FEW_SAMPLES: u64 = 4096;
 static SAMPLES: RingBuf = RingBuf::with_byte_size(4096, 0);
 #[map]
 static COUNTERS: PerCpuArray<u64> = PerCpuArray::with_max_entries(counter::COUNT, 0);
-/// Not 0 while the reader takes a long pause because there are no samples.
 #[map]
-static READER_IS_IDLE: Array<u32> = Array::with_max_entries(1, 0);
+static CONTROLS: Array<Controls> = Array::with_max_entries(1, 0);
+
+#[inline(always)]
+pub fn controls() -> Controls {
+    CONTROLS.get(0).copied().unwrap_or_default()
+}
 
 /// The bytes that the daemon has yet to read.
 #[inline(always)]
@@ -33,8 +37,8 @@ pub fn send<T: ?Sized>(record: &T, backlog: u64) -> bool {
     // The size is a power of two.
     let eighth = u64::from(setting!(buffer_bytes)) / 8;
     let after = backlog + size_of_val(record) as u64 + 8;
-    let wakes = backlog ^ after >= eighth
-        || after >= A_FEW_SAMPLES && READER_IS_IDLE.get(0).is_some_and(|&is_idle| is_idle != 0);
+    let wakes =
+        backlog ^ after >= eighth || after >= A_FEW_SAMPLES && controls().reader_is_idle != 0;
     let flags = if wakes { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };
     SAMPLES.output::<T>(record, flags.into()).is_ok()
 }

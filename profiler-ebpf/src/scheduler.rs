@@ -10,11 +10,11 @@ use aya_ebpf::helpers::bpf_get_smp_processor_id;
 use aya_ebpf::macros::{map, raw_tracepoint};
 use aya_ebpf::maps::PerCpuArray;
 use aya_ebpf::programs::RawTracePointContext;
-use profiler_common::record;
 use profiler_common::scheduler::{Facts, LONG_WAIT, Switch, Wake, state};
+use profiler_common::{SampleSource, record};
 
 use crate::memory::{Current, UserMemory};
-use crate::scratch::SCRATCH;
+use crate::scratch::Scratch;
 use crate::task::Task;
 use crate::threads::{self, THREADS, Thread};
 use crate::{capture, ring, setting, targets};
@@ -151,12 +151,11 @@ impl Wanted {
 #[inline(always)]
 fn send_stack(context: *mut c_void, wanted: &Wanted) -> Option<()> {
     let budget = targets::budget_of(wanted.pid)?;
-    // SAFETY: the helper has no preconditions.
-    let slot = setting!(cpus) + unsafe { bpf_get_smp_processor_id() };
-    // SAFETY: the slot is that of this CPU's scheduler, which does not nest.
-    let scratch = unsafe { &mut *SCRATCH.get_ptr_mut(slot)? };
+    // SAFETY: a CPU's scheduler does not nest.
+    let scratch =
+        unsafe { Scratch::of(SampleSource::Scheduler { cpu: bpf_get_smp_processor_id() }) }?;
     let header = &mut scratch.header;
-    (header.kind, header.chance) = (record::WAIT_STACK, wanted.chance as u32);
+    (header.kind, header.weight) = (record::WAIT_STACK, wanted.chance as u32);
     (header.since, header.time) = (wanted.since, threads::now());
     (header.pid, header.tid) = (wanted.pid, wanted.tid);
     let task = Task::current();

@@ -6,10 +6,13 @@ use aya_ebpf::helpers::generated::bpf_loop;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
 use profiler_common::{
-    BLOCK, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, MAX_USER_FRAMES, SampleHeader,
+    BLOCK, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, MAX_USER_FRAMES, SampleHeader, SampleSource,
+    Section,
 };
 
-/// The chain, both excerpts, a block for the kernel stack and the command line, and one to spare.
+use crate::setting;
+
+/// The chain, both excerpts, a block for the smaller sections and all heads, and one to spare.
 const BODY_BYTES: usize =
     MAX_USER_FRAMES * size_of::<FrameRecord>() + MAX_TOP_BYTES + FAR_BYTES + 2 * BLOCK;
 
@@ -25,16 +28,19 @@ pub struct Scratch {
     pub start: u64,
     pub end: u64,
     pub stack_switches: u64,
+    /// The walk so far: its records, the next one's address, and why it stopped.
+    pub chain_len: u64,
+    pub chain_next: u64,
+    pub chain_end: u64,
     pub holes: u64,
     /// A block and a word are used. The verifier cannot see that a read's offset and length
     /// add up to no more, and wants room for the largest of each.
     pub block: [u64; 2 * BLOCK / 8],
 }
 
-/// One for each CPU's timer, then one for each CPU's scheduler, then one for the census. A value
-/// of a per-CPU map cannot be this large. The loader sizes it.
+/// One for each [`SampleSource`]. A value of a per-CPU map cannot be this large. The loader sizes it.
 #[map]
-pub static SCRATCH: Array<Scratch> = Array::with_max_entries(1, 0);
+static SCRATCH: Array<Scratch> = Array::with_max_entries(1, 0);
 
 /// What the body of a loop works on.
 pub struct Job<'a, Memory> {
@@ -54,12 +60,38 @@ pub fn opaque(value: &u64) -> u64 {
 pub type Step<Memory> = extern "C" fn(index: u64, job: &mut Job<Memory>) -> i64;
 
 impl Scratch {
+    /// # Safety
+    /// The caller is that source, which does not interrupt itself.
     #[inline(always)]
-    pub fn clear(&mut self) {
-        let header = &mut self.header;
-        (header.chain_len, header.kernel_len, header.top.len, header.base.len) = (0, 0, 0, 0);
-        header.command_line.len = 0;
-        (header.has_user_state, header.top.holes, self.used) = (0, 0, 0);
+    pub unsafe fn of(source: SampleSource) -> Option<&'static mut Self> {
+        let slot = SCRATCH.get_ptr_mut(source.scratch_slot(setting!(cpus)))?;
+        // SAFETY: nothing else uses the slot meanwhile, and any bytes are a valid `Scratch`.
+        Some(unsafe { &mut *slot })
+    }
+
+    /// The place of the frame record with this number. The chain is the first section.
+    #[inline(always)]
+    pub fn frame_record(&mut self, number: u64) -> *mut FrameRecord {
+        let first = self.body.as_mut_ptr().wrapping_add(size_of::<Section>());
+        first.cast::<FrameRecord>().wrapping_add(opaque(&number) as usize % MAX_USER_FRAMES)
+    }
+
+    /// Leaves room for the head of a section, and returns where that is.
+    #[inline(always)]
+    pub fn begin_section(&mut self) -> u64 {
+        self.used += size_of::<Section>() as u64;
+        self.used - size_of::<Section>() as u64
+    }
+
+    /// Writes the head of the section that was begun `at`, whose contents are in place.
+    #[inline(always)]
+    pub fn end_section(&mut self, at: u64, section: Section) {
+        let at = opaque(&at) as usize;
+        if at <= BODY_BYTES - BLOCK {
+            // SAFETY: the place lies in the body, and is a whole number of words into it.
+            unsafe { self.body.as_mut_ptr().add(at).cast::<Section>().write(section) };
+        }
+        self.used = (at + size_of::<Section>()) as u64 + ((u64::from(section.len) + 7) & !7);
     }
 
     /// Room for `BLOCK` more bytes in the body.

@@ -2,21 +2,21 @@
 
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::HashMap;
-use profiler_common::{UNDECIDED_BUDGET, counter};
+use profiler_common::{Target, UNDECIDED_BUDGET, counter};
 
 use crate::task::Task;
 use crate::{ring, setting};
 
-/// From process ID to stack budget.
+/// By process ID.
 #[map]
-static TARGETS: HashMap<u32, u32> = HashMap::with_max_entries(32_768, 0);
+static TARGETS: HashMap<u32, Target> = HashMap::with_max_entries(32_768, 0);
 
-/// None for a process that is no target.
+/// How much of its stack a process sends. None for one that is no target.
 #[inline(always)]
 pub fn budget_of(pid: u32) -> Option<u32> {
-    // SAFETY: the value is copied at once, and any `u32` is a valid budget.
+    // SAFETY: the value is copied at once, and any bytes are a valid `Target`.
     match unsafe { TARGETS.get(pid) } {
-        Some(&budget) => Some(budget),
+        Some(target) => Some(target.stack_budget),
         None => (setting!(sample_all) != 0).then_some(UNDECIDED_BUDGET),
     }
 }
@@ -24,7 +24,7 @@ pub fn budget_of(pid: u32) -> Option<u32> {
 /// False if there is no room.
 #[inline(always)]
 pub fn add(pid: u32) -> bool {
-    let is_added = TARGETS.insert(pid, UNDECIDED_BUDGET, 0).is_ok();
+    let is_added = TARGETS.insert(pid, Target { stack_budget: UNDECIDED_BUDGET }, 0).is_ok();
     if !is_added {
         ring::count(counter::TARGETS_FULL);
     }

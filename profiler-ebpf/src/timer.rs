@@ -5,10 +5,10 @@ use aya_ebpf::helpers::{bpf_get_smp_processor_id, bpf_ktime_get_ns};
 use aya_ebpf::macros::perf_event;
 use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::debug;
-use profiler_common::{counter, record};
+use profiler_common::{SampleSource, counter, record};
 
 use crate::memory::Current;
-use crate::scratch::SCRATCH;
+use crate::scratch::Scratch;
 use crate::task::Task;
 use crate::{capture, ring, targets};
 
@@ -24,9 +24,10 @@ fn sample(context: &PerfEventContext) -> Option<()> {
     let task = Task::current();
     let pid = task.process_id()?;
     let budget = targets::budget_of(pid)?;
-    // SAFETY: the slot is this CPU's, and the kernel does not nest perf event programs.
-    let scratch = unsafe { &mut *SCRATCH.get_ptr_mut(bpf_get_smp_processor_id())? };
+    // SAFETY: the kernel does not nest perf event programs.
+    let scratch = unsafe { Scratch::of(SampleSource::Timer { cpu: bpf_get_smp_processor_id() }) }?;
     let header = &mut scratch.header;
+    header.weight = ring::controls().period;
     // SAFETY: the helper has no preconditions.
     header.time = unsafe { bpf_ktime_get_ns() };
     (header.kind, header.pid, header.tid) = (record::SAMPLE, pid, task.thread_id().unwrap_or(pid));
@@ -35,8 +36,6 @@ fn sample(context: &PerfEventContext) -> Option<()> {
     if !ring::send(scratch.record()?, backlog) {
         ring::count(counter::BUFFER_FULL);
         debug!(context, "the buffer is full: lost a sample of process {}", pid);
-    } else if scratch.header.top.holes != 0 {
-        debug!(context, "process {}: unreadable stack blocks {:x}", pid, scratch.header.top.holes);
     }
     Some(())
 }

@@ -1,6 +1,8 @@
 //! Follows the frame-pointer chain, reading the stack a block at a time.
 
-use profiler_common::{BLOCK, FrameRecord, MAX_STACK_SWITCHES, MAX_USER_FRAMES, chain_end};
+use profiler_common::{
+    BLOCK, FrameRecord, MAX_STACK_SWITCHES, MAX_USER_FRAMES, Section, chain_end, tag,
+};
 
 use crate::memory::UserMemory;
 use crate::scratch::{Job, Scratch, opaque};
@@ -11,20 +13,23 @@ const IN_BLOCK: u64 = BLOCK as u64 - 1;
 /// Nothing is mapped below the first, and no stack lies above the second.
 const STACK_ADDRESSES: core::ops::Range<u64> = 0x1_0000..1 << 52;
 
-/// Fills the start of the body with frame records.
+/// Starts the body with the section of frame records.
 #[inline(always)]
 pub fn follow_chain(scratch: &mut Scratch, memory: impl UserMemory) {
-    scratch.header.chain_next = scratch.register(setting!(fp_word));
-    scratch.header.chain_end = chain_end::TOO_DEEP;
-    (scratch.start, scratch.end, scratch.stack_switches) = (0, 0, 0);
+    scratch.chain_next = scratch.register(setting!(fp_word));
+    scratch.chain_end = chain_end::TOO_DEEP.into();
+    (scratch.start, scratch.end, scratch.stack_switches, scratch.chain_len) = (0, 0, 0, 0);
     scratch.repeat(MAX_USER_FRAMES, memory, step);
+    let len = (scratch.chain_len * RECORD_BYTES) as u32;
+    let (address, detail) = (scratch.chain_next, scratch.chain_end);
+    scratch.end_section(0, Section { tag: tag::CHAIN, len, address, detail });
 }
 
 extern "C" fn step<Memory: UserMemory>(_: u64, job: &mut Job<Memory>) -> i64 {
     match take_record(job.scratch, job.memory) {
         Ok(()) => 0,
         Err(end) => {
-            job.scratch.header.chain_end = end;
+            job.scratch.chain_end = end.into();
             1
         }
     }
@@ -32,7 +37,7 @@ extern "C" fn step<Memory: UserMemory>(_: u64, job: &mut Job<Memory>) -> i64 {
 
 #[inline(always)]
 fn take_record(scratch: &mut Scratch, memory: impl UserMemory) -> Result<(), u16> {
-    let address = scratch.header.chain_next;
+    let address = scratch.chain_next;
     if address < scratch.start
         || address.saturating_add(RECORD_BYTES) > scratch.end
         || !address.is_multiple_of(8)
@@ -41,14 +46,13 @@ fn take_record(scratch: &mut Scratch, memory: impl UserMemory) -> Result<(), u16
     }
     // A record may not be met twice without being counted as a switch.
     scratch.start = address + RECORD_BYTES;
-    let word = ((opaque(&scratch.header.chain_next) & IN_BLOCK) / 8) as usize;
+    let word = ((opaque(&scratch.chain_next) & IN_BLOCK) / 8) as usize;
     let record = FrameRecord { address, return_address: scratch.block[word + 1] };
-    scratch.header.chain_next = scratch.block[word];
+    scratch.chain_next = scratch.block[word];
 
-    let index = scratch.header.chain_len as usize % MAX_USER_FRAMES;
     // SAFETY: the body is aligned for records and has room for `MAX_USER_FRAMES` of them.
-    unsafe { scratch.body.as_mut_ptr().cast::<FrameRecord>().add(index).write(record) };
-    scratch.header.chain_len += 1;
+    unsafe { scratch.frame_record(scratch.chain_len).write(record) };
+    scratch.chain_len += 1;
     Ok(())
 }
 
@@ -65,7 +69,7 @@ fn read_block(scratch: &mut Scratch, memory: impl UserMemory, address: u64) -> R
     {
         return Err(chain_end::NOT_A_FRAME);
     }
-    let offset = opaque(&scratch.header.chain_next) & IN_BLOCK & !7;
+    let offset = opaque(&scratch.chain_next) & IN_BLOCK & !7;
     let len = (BLOCK as u64 - offset).max(RECORD_BYTES);
     let target = scratch.block.as_mut_ptr().cast::<u8>().wrapping_add(offset as usize);
     // SAFETY: `offset + len` is at most a block and a word.

@@ -5,7 +5,11 @@ use xshell::{Shell, cmd};
 
 use crate::{project_root, setup, target_dir};
 
-const OBJECT: &str = "profiler-daemon/bpf/profiler.bpf.o";
+/// Each with its features. The second has the programs that only benchmarks run too.
+const OBJECTS: [(&str, &str); 2] = [
+    ("profiler-daemon/bpf/profiler.bpf.o", "bpf"),
+    ("profiler-daemon/bpf/experiments.bpf.o", "bpf,experiments"),
+];
 const TARGET: &str = "bpfel-unknown-none";
 /// The compiler of the committed object; another one makes other bytes.
 const RUSTC: &str = "rustc 1.95.0";
@@ -14,20 +18,24 @@ const LLVM_BIN: &str = "/usr/lib/llvm-22/bin";
 pub(crate) fn build(shell: &Shell, check: bool) -> Result<()> {
     let version = cmd!(shell, "rustc --version").quiet().read()?;
     ensure!(version.starts_with(RUSTC), "the BPF object is built with {RUSTC}, not {version}");
-    cargo(shell, "build", &[])?;
+    OBJECTS.into_iter().try_for_each(|(path, features)| build_object(shell, path, features, check))
+}
+
+fn build_object(shell: &Shell, path: &str, features: &str, check: bool) -> Result<()> {
+    cargo(shell, "build", &["--features", features])?;
     let linked = target_dir()?.join("ebpf").join(TARGET).join("bpf/profiler-ebpf");
     let stripped = linked.with_extension("o");
     cmd!(shell, "{LLVM_BIN}/llvm-objcopy --strip-debug {linked} {stripped}").quiet().run()?;
     let object = shell.read_binary_file(&stripped)?;
     if check {
         ensure!(
-            shell.read_binary_file(OBJECT)? == object,
-            "{OBJECT} does not match its source; run `cargo xtask build-ebpf` and commit it"
+            shell.read_binary_file(path)? == object,
+            "{path} does not match its source; run `cargo xtask build-ebpf` and commit it"
         );
-        eprintln!("{OBJECT} matches its source");
+        eprintln!("{path} matches its source");
         return Ok(());
     }
-    Ok(shell.write_file(OBJECT, object)?)
+    Ok(shell.write_file(path, object)?)
 }
 
 /// Runs a Cargo command on the BPF crate, after installing its toolchain.

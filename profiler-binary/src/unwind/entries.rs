@@ -93,6 +93,19 @@ impl Entries {
         Ok(found?.unwrap_or(Err(0)))
     }
 
+    /// Where the entry that covers `address` starts.
+    pub(crate) fn start_of(&self, source: &impl Source, arch: Arch, address: u64) -> Option<u64> {
+        let covers = self.with_entry(source, arch, address, |entry| Ok(address < entry.end()));
+        let (function, _) = self.last_at_or_before(address).filter(|_| matches!(covers, Ok(Some(true))))?;
+        Some(self.base + u64::from(function))
+    }
+
+    fn last_at_or_before(&self, address: u64) -> Option<(u32, u32)> {
+        let after =
+            self.index.partition_point(|&(function, _)| self.base + u64::from(function) <= address);
+        self.index[..after].last().copied()
+    }
+
     /// Calls `inspect` with the last entry that starts at or before `address`.
     pub(crate) fn with_entry<T>(
         &self,
@@ -101,9 +114,7 @@ impl Entries {
         address: u64,
         inspect: impl FnOnce(&dyn Entry) -> Result<T>,
     ) -> Result<Option<T>> {
-        let after =
-            self.index.partition_point(|&(function, _)| self.base + u64::from(function) <= address);
-        let Some(&(_, at)) = self.index[..after].last() else { return Ok(None) };
+        let Some((_, at)) = self.last_at_or_before(address) else { return Ok(None) };
         let vendor =
             if arch == Arch::Aarch64 { gimli::Vendor::AArch64 } else { gimli::Vendor::Default };
         match &self.table {

@@ -30,17 +30,17 @@ const NEEDED: [&str; 9] = [
 ];
 
 #[derive(Clone)]
-pub(super) struct Declaration {
+pub(crate) struct Declaration {
     /// `closure`, `async_block`, `async_fn` or `lambda`.
-    pub(super) kind: String,
+    pub(crate) kind: String,
     /// Without its folder.
-    pub(super) file: String,
-    pub(super) line: u64,
+    pub(crate) file: String,
+    pub(crate) line: u64,
     /// The function or namespace around it, perhaps mangled.
-    pub(super) scope: String,
+    pub(crate) scope: String,
 }
 
-pub(super) struct Declarations {
+pub(crate) struct Declarations {
     file: Mmap,
     sections: DwarfSections<Contents>,
     /// Every unit's offset, in order.
@@ -66,7 +66,7 @@ struct Scan {
 }
 
 impl Declarations {
-    pub(super) fn new(elf: &Elf, source: &File) -> Result<Self> {
+    pub(crate) fn new(elf: &Elf, source: &File) -> Result<Self> {
         let sections = DwarfSections::load(|id| -> Result<Contents> {
             Ok(match elf.section(id.name()).filter(|_| NEEDED.contains(&id.name())) {
                 Some(section) if section.is_compressed => Contents::Inflated(section.read(source)?),
@@ -110,7 +110,7 @@ impl Declarations {
     }
 
     /// Of the function at `address` if `depth` is 0, else of the one that many inlined calls deep.
-    pub(super) fn find(&mut self, address: u64, depth: usize) -> Option<Declaration> {
+    pub(crate) fn find(&mut self, address: u64, depth: usize) -> Option<Declaration> {
         let after = self.coverage.partition_point(|(range, _)| range.start <= address);
         let scan = self.scan_around(self.coverage[..after].last()?.1)?;
         let &(.., mut entry) = scan

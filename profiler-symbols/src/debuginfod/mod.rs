@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use profiler_binary::{Elf, MAX_FILE_BYTES};
+use ureq::tls::TlsConfig;
 
 use self::environment::Source;
-use crate::user::User;
 
 const MOST_QUEUED: usize = 64;
 const MOST_CACHED_BYTES: u64 = 8 << 30;
@@ -21,9 +21,9 @@ const MOST_CACHED_BYTES: u64 = 8 << 30;
 const PAUSE: Duration = Duration::from_secs(600);
 
 /// Gives the file, or closes if no server has it.
-pub(super) type Download = Receiver<File>;
+pub type Download = Receiver<File>;
 
-pub(crate) struct Debuginfod(SyncSender<(String, SyncSender<File>)>);
+pub struct Debuginfod(SyncSender<(String, SyncSender<File>)>);
 
 struct Server {
     source: Source,
@@ -33,8 +33,13 @@ struct Server {
 }
 
 impl Debuginfod {
-    /// None when no server is set.
-    pub(crate) fn start(user: Option<User>) -> Result<Option<Self>> {
+    /// None when no server is set. The cache is under `home`, unless a variable says otherwise.
+    /// `prepare_thread` runs first on the new thread, to give it the rights of the cache's owner.
+    pub fn start(
+        home: Option<&Path>,
+        tls: TlsConfig,
+        prepare_thread: impl FnOnce() -> io::Result<()> + Send + 'static,
+    ) -> Result<Option<Self>> {
         let urls = std::env::var("DEBUGINFOD_URLS").unwrap_or_default();
         let server =
             |(source, owes_warning)| Server { source, owes_warning, paused_until: Instant::now() };
@@ -43,16 +48,15 @@ impl Debuginfod {
         if servers.is_empty() {
             return Ok(None);
         }
-        let home = User::home_or_own(user.as_ref());
-        let Some(cache) = environment::cache(home.as_deref()) else {
+        let Some(cache) = environment::cache(home) else {
             bail!(
                 "debuginfod needs a cache folder; set HOME or DEBUGINFOD_CACHE_PATH, or unset DEBUGINFOD_URLS"
             );
         };
         let (requests, queue) = mpsc::sync_channel::<(String, SyncSender<File>)>(MOST_QUEUED);
-        crate::threads::spawn("debuginfod", move || -> io::Result<()> {
-            user.iter().try_for_each(User::act_as_on_this_thread)?;
-            let agent = agent();
+        std::thread::Builder::new().name("debuginfod".to_owned()).spawn(move || -> io::Result<()> {
+            prepare_thread()?;
+            let agent = agent(tls);
             for (build_id, reply) in queue {
                 let path = cache.join(&build_id).join("debuginfo");
                 let cached = || File::open(&path).ok().filter(|file| has_build_id(file, &build_id));
@@ -69,15 +73,15 @@ impl Debuginfod {
     }
 
     /// None while too many are waiting.
-    pub(super) fn request(&self, build_id: &str) -> Option<Download> {
+    pub fn request(&self, build_id: &str) -> Option<Download> {
         let (reply, download) = mpsc::sync_channel(1);
         self.0.try_send((build_id.to_owned(), reply)).ok().map(|()| download)
     }
 }
 
-fn agent() -> ureq::Agent {
+fn agent(tls: TlsConfig) -> ureq::Agent {
     let config = ureq::Agent::config_builder()
-        .tls_config(profiler_store::Server::tls().build())
+        .tls_config(tls)
         .timeout_connect(Some(Duration::from_secs(5)))
         .timeout_recv_response(environment::time_limit("DEBUGINFOD_TIMEOUT", 90))
         .timeout_global(environment::time_limit("DEBUGINFOD_MAXTIME", 1800));

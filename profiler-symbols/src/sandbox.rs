@@ -14,15 +14,9 @@ const NOBODY: u32 = 65_534;
 /// On the heap. Mapped files do not count.
 const MAX_MEMORY: u64 = 4 << 30;
 /// The largest file that is copied because the child may not open it again.
-pub(super) const MAX_COPY_BYTES: u64 = 1 << 30;
+pub(crate) const MAX_COPY_BYTES: u64 = 1 << 30;
 
-/// They are the profiled command's, and may be open for writing.
-pub(super) fn close_inherited_files() {
-    // SAFETY: nothing in this process owns a descriptor above standard error yet.
-    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
-}
-
-pub(super) fn enter() -> Result<()> {
+pub(crate) fn enter() -> Result<()> {
     thread::set_name(c"profilerd-syms")?;
     for (resource, most) in
         [(Resource::Data, MAX_MEMORY), (Resource::Fsize, MAX_COPY_BYTES), (Resource::Core, 0)]

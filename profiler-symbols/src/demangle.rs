@@ -5,12 +5,12 @@ use cpp_demangle::{DemangleOptions, Symbol};
 /// Longer names are generated ones that nobody reads to their end.
 const MAX_NAME_BYTES: usize = 4096;
 
-pub(super) fn is_mangled(name: &str) -> bool {
+pub(crate) fn is_mangled(name: &str) -> bool {
     name.starts_with("_Z") || name.starts_with("_R")
 }
 
 /// Without hashes, parameter lists and symbol versions.
-pub(super) fn demangle(name: &str) -> String {
+pub(crate) fn demangle(name: &str) -> String {
     // Link-time optimization appends a number that differs with each build.
     let name = name.split(".llvm.").next().unwrap_or(name);
     let name = name.split_once("@GLIBC").map_or(name, |(name, _)| name);

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::fs::File;
 use std::io::Seek;
+use std::os::fd::AsRawFd;
 
 use anyhow::{Context, Result};
 use blazesym::symbolize::source::{self, Source};
@@ -11,18 +12,17 @@ use foldhash::HashMap;
 use profiler_binary::{Elf, Stubs, SymbolTable, go};
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::closures::{self, Numbers};
-use super::declarations::Declarations;
-use super::demangle::{demangle, is_mangled};
-use crate::root::descriptor_path;
-use crate::symbols::protocol::Symbol;
+use crate::closures::{self, Numbers};
+use crate::declarations::Declarations;
+use crate::demangle::{demangle, is_mangled};
+use crate::symbolizer::Symbol;
 
 struct ElfFile {
     file: File,
     elf: Elf,
 }
 
-pub(super) struct Resolver {
+pub(crate) struct Resolver {
     symbolizer: Symbolizer,
     binary: ElfFile,
     debug: Option<ElfFile>,
@@ -37,7 +37,7 @@ pub(super) struct Resolver {
 }
 
 impl Resolver {
-    pub(super) fn new(files: Vec<File>, use_dwarf: bool) -> Result<Self> {
+    pub(crate) fn new(files: Vec<File>, use_dwarf: bool) -> Result<Self> {
         let mut files = files.into_iter().map(ElfFile::new);
         let binary = files.next().context("no file came with the request")??;
         Ok(Self {
@@ -57,7 +57,7 @@ impl Resolver {
         })
     }
 
-    pub(super) fn name(&mut self, addresses: &[u64]) -> Result<Vec<Vec<Symbol>>> {
+    pub(crate) fn name(&mut self, addresses: &[u64]) -> Result<Vec<Vec<Symbol>>> {
         let richest = self.debug.as_ref().unwrap_or(&self.binary);
         let dwarf = Some(richest).filter(|file| self.use_dwarf && file.elf.has_dwarf());
         let from_dwarf =
@@ -155,7 +155,7 @@ impl ElfFile {
         if File::open(descriptor_path(&file)).is_err() {
             let mut copy = File::from(memfd_create("binary", MemfdFlags::CLOEXEC)?);
             anyhow::ensure!(
-                file.metadata()?.len() <= super::sandbox::MAX_COPY_BYTES,
+                file.metadata()?.len() <= crate::sandbox::MAX_COPY_BYTES,
                 "it is private, and too large to copy"
             );
             file.rewind()?;
@@ -212,4 +212,8 @@ fn exports(binary: &ElfFile) -> HashMap<u64, String> {
         (name.starts_with("__vdso_"), std::cmp::Reverse(function.obscurity()))
     });
     functions.into_iter().map(|(function, name)| (function.address, name.into_owned())).collect()
+}
+
+fn descriptor_path(file: &File) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
 }

@@ -3,15 +3,15 @@
 use foldhash::HashMap;
 use profiler_binary::SymbolTable;
 
-use super::declarations::Declaration;
-use super::demangle::demangle;
+use crate::declarations::Declaration;
+use crate::demangle::demangle;
 
 /// How Rust's legacy mangling names them all.
 const ANONYMOUS: &str = "{{closure}}";
 
 /// The part of a name before its closure, if the name is a closure's. It is empty where DWARF
 /// gives no qualified name.
-pub(super) fn enclosing(name: &str) -> Option<&str> {
+pub(crate) fn enclosing(name: &str) -> Option<&str> {
     if name.starts_with("operator()")
         || ["{closure#", "{async_"].iter().any(|start| name.starts_with(start))
     {
@@ -30,7 +30,7 @@ pub(super) fn enclosing(name: &str) -> Option<&str> {
 }
 
 /// `app::main::{closure@main.rs:14}`
-pub(super) fn declared_name(enclosing: &str, declaration: &Declaration) -> String {
+pub(crate) fn declared_name(enclosing: &str, declaration: &Declaration) -> String {
     let Declaration { kind, file, line, scope } = declaration;
     let enclosing = if enclosing.is_empty() {
         demangle(scope)
@@ -43,10 +43,10 @@ pub(super) fn declared_name(enclosing: &str, declaration: &Declaration) -> Strin
 
 /// Numbers the closures that share a name in the order of their addresses, for binaries that
 /// have no debug information. Their mangled names differ only in a hash.
-pub(super) struct Numbers(HashMap<String, Vec<u64>>);
+pub(crate) struct Numbers(HashMap<String, Vec<u64>>);
 
 impl Numbers {
-    pub(super) fn new(symbols: &SymbolTable) -> Self {
+    pub(crate) fn new(symbols: &SymbolTable) -> Self {
         let mut siblings: HashMap<String, Vec<u64>> = HashMap::default();
         for symbol in symbols.functions() {
             let name = String::from_utf8_lossy(symbol.name);
@@ -59,7 +59,7 @@ impl Numbers {
     }
 
     /// `app::main::{closure#2}`, for the function that starts at `address`.
-    pub(super) fn numbered_name(&self, name: &str, address: u64) -> Option<String> {
+    pub(crate) fn numbered_name(&self, name: &str, address: u64) -> Option<String> {
         let number = self.0.get(name)?.binary_search(&address).ok()?;
         Some(format!(
             "{}{{closure#{number}}}",
@@ -68,7 +68,7 @@ impl Numbers {
     }
 }
 
-pub(super) fn is_anonymous(name: &str) -> bool {
+pub(crate) fn is_anonymous(name: &str) -> bool {
     name.ends_with(ANONYMOUS)
 }
 

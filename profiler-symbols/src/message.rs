@@ -1,50 +1,20 @@
-//! What the daemon and its symbolizer say to each other over their socket.
+//! Messages between profilerd and its helper processes, each with up to two descriptors.
 
-use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
 };
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-
-use crate::processes::CodeId;
 
 const MAX_MESSAGE_BYTES: u32 = 64 << 20;
 
-#[derive(Serialize, Deserialize)]
-pub(super) enum Request {
-    /// Comes with the binary's descriptor, then its debug file's if there is one.
-    Load {
-        binary: CodeId,
-        use_dwarf: bool,
-    },
-    /// By the addresses that the linker gave. Only this has a reply.
-    Name {
-        binary: CodeId,
-        addresses: Vec<u64>,
-    },
-    Unload {
-        binary: CodeId,
-    },
-}
-
-/// For each address, its function and those inlined there, outermost first. Empty if it has no symbol.
-pub(super) type Reply = Result<Vec<Vec<Symbol>>, String>;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Symbol {
-    pub(super) function: String,
-    pub(super) file: String,
-    pub(super) line: u32,
-}
-
-pub(super) fn send(
+pub fn send(
     mut socket: &UnixStream,
     message: &impl Serialize,
     files: &[BorrowedFd],
@@ -58,7 +28,7 @@ pub(super) fn send(
     socket.write_all(&body)
 }
 
-pub(super) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<File>)> {
+pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
     let mut len = [0; 4];
@@ -69,7 +39,7 @@ pub(super) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Resul
     let mut files = Vec::new();
     for message in attached.drain() {
         if let RecvAncillaryMessage::ScmRights(descriptors) = message {
-            files.extend(descriptors.map(File::from));
+            files.extend(descriptors);
         }
     }
     if received.bytes == 0 {

@@ -1,0 +1,66 @@
+//! The symbolizer that parses binaries in the calling process.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
+
+use foldhash::HashMap;
+
+use crate::message;
+use crate::resolver::Resolver;
+use crate::symbolizer::{BinaryId, Failure, Files, Symbol, Symbolizer};
+
+/// It holds what its caller has loaded and not unloaded.
+#[derive(Default)]
+pub struct InProcess(HashMap<BinaryId, Result<Resolver, String>>);
+
+impl InProcess {
+    pub(crate) fn load(&mut self, binary: BinaryId, descriptors: Vec<OwnedFd>, use_dwarf: bool) {
+        let files = descriptors.into_iter().map_while(|descriptor| file_of(descriptor).ok());
+        let resolver = Resolver::new(files.collect(), use_dwarf);
+        self.0.insert(binary, resolver.map_err(|error| format!("{error:#}")));
+    }
+
+    pub(crate) fn look_up(
+        &mut self,
+        binary: BinaryId,
+        addresses: &[u64],
+    ) -> Result<Vec<Vec<Symbol>>, String> {
+        let resolver = self.0.get_mut(&binary).ok_or("it was not loaded")?;
+        let resolver = resolver.as_mut().map_err(|error| error.clone())?;
+        resolver.name(addresses).map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl Symbolizer for InProcess {
+    fn name(
+        &mut self,
+        binary: BinaryId,
+        files: &dyn Files,
+        addresses: &[u64],
+    ) -> Result<Vec<Vec<Symbol>>, Failure> {
+        if !self.has_loaded(binary) {
+            self.load(binary, files.descriptors().map_err(|_| Failure::Stalled)?, true);
+        }
+        self.look_up(binary, addresses).map_err(Failure::BadFile)
+    }
+
+    fn has_loaded(&mut self, binary: BinaryId) -> bool {
+        self.0.contains_key(&binary)
+    }
+
+    fn unload(&mut self, binary: BinaryId) {
+        self.0.remove(&binary);
+    }
+}
+
+fn file_of(descriptor: OwnedFd) -> io::Result<File> {
+    let file = File::from(descriptor);
+    if !file.metadata()?.file_type().is_socket() {
+        return Ok(file);
+    }
+    let ((), mut sent) = message::receive(&UnixStream::from(OwnedFd::from(file)))?;
+    sent.pop().map(File::from).ok_or(io::ErrorKind::InvalidData.into())
+}

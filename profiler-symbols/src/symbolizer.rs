@@ -1,0 +1,65 @@
+//! What a symbolizer is asked, and what it answers.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use serde::{Deserialize, Serialize};
+
+/// The caller's number for a binary, under which a symbolizer keeps what it has parsed.
+pub type BinaryId = u64;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symbol {
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+}
+
+/// The files of one binary.
+pub trait Files {
+    /// The binary's descriptor, then its debug file's if there is one. In place of either may stand
+    /// a socket on which it arrives, as a [`crate::message`].
+    fn descriptors(&self) -> io::Result<Vec<OwnedFd>>;
+
+    /// Whether holding them open could keep a file system from being unmounted.
+    fn pin_a_mount(&self) -> bool;
+}
+
+/// Why a binary got no names.
+#[derive(Debug)]
+pub enum Failure {
+    BadFile(String),
+    /// No child lived long enough, through no fault of the file.
+    Killed,
+    /// The file's file system did not answer.
+    Stalled,
+}
+
+pub trait Symbolizer {
+    /// For each address as the linker gave it, its function and those inlined there, outermost
+    /// first. An address that no symbol covers gets none.
+    fn name(
+        &mut self,
+        binary: BinaryId,
+        files: &dyn Files,
+        addresses: &[u64],
+    ) -> Result<Vec<Vec<Symbol>>, Failure>;
+
+    /// If so, it needs no files to name more of the binary.
+    fn has_loaded(&mut self, binary: BinaryId) -> bool;
+
+    fn unload(&mut self, binary: BinaryId);
+
+    /// Lets go of what has not been used lately. Call it now and then.
+    fn release_idle(&mut self) {}
+
+    /// The process that does the work, if it is another and is running.
+    fn pid(&self) -> Option<u32> {
+        None
+    }
+
+    /// How often that process has died at work since the last call.
+    fn take_deaths(&mut self) -> u64 {
+        0
+    }
+}
