@@ -1,0 +1,14 @@
+//! The sampler whose programs run in the kernel.
+
+mod automaton;
+mod cause;
+mod census;
+mod filter;
+mod kernel_names;
+mod load;
+mod offsets;
+pub(crate) mod records;
+mod sampler;
+
+pub(crate) use self::filter::records_of;
+pub(super) use self::sampler::start;

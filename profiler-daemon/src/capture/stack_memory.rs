@@ -1,0 +1,32 @@
+//! What a sample knows of its stack: the kernel's chain, and copies of the top and the base.
+
+use profiler_common::{BLOCK, FrameRecord};
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct StackMemory<'a> {
+    pub(crate) chain: &'a [FrameRecord],
+    /// The frame pointer that the last record saved.
+    pub(crate) chain_next: u64,
+    pub(crate) top: Copied<'a>,
+    /// The stack's outer end, unless `top` holds it.
+    pub(crate) base: Copied<'a>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Copied<'a> {
+    pub(crate) start: u64,
+    pub(crate) bytes: &'a [u8],
+    /// Bit n is set when the n-th block that it touches could not be read.
+    pub(crate) holes: u64,
+}
+
+impl Copied<'_> {
+    pub(crate) fn word(&self, address: u64) -> Option<u64> {
+        let word = self.bytes.get(address.checked_sub(self.start)? as usize..)?.first_chunk()?;
+        let is_hole = |address: u64| {
+            self.holes >> ((address / BLOCK as u64 - self.start / BLOCK as u64) % 64) & 1 != 0
+        };
+        (!is_hole(address) && !is_hole(address.saturating_add(7)))
+            .then(|| u64::from_ne_bytes(*word))
+    }
+}
