@@ -56,7 +56,7 @@ fn many_callees_that_each_grew_a_little_blame_their_deepest_common_caller_once()
 }
 
 #[test]
-fn the_path_leads_to_the_call_that_grew_not_the_dearest() {
+fn the_path_leads_to_the_call_that_grew_not_the_most_expensive() {
     let scratch = Scratch::with_runs(
         "main;load;memcpy 900\nmain;save;memcpy 100",
         "main;load;memcpy 900\nmain;save;memcpy 400",

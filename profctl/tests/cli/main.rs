@@ -13,4 +13,5 @@ mod reading;
 mod scratch;
 mod series;
 mod store;
+mod types;
 mod waits;
