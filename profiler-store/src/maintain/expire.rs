@@ -8,6 +8,7 @@ use rusqlite::{Connection, params};
 use super::age::{Ages, PROBATION};
 use super::maintenance::{MAINTAINED, Maintenance};
 use super::notices::Notices;
+use super::sweep;
 use crate::database::number;
 use crate::error::Result;
 use crate::time;
@@ -17,6 +18,8 @@ use crate::window::{HOUR_TIER, WindowRow};
 const LOG_BYTES: u64 = 2_000_000;
 /// However much the named recordings take, history may have this much of the size limit.
 const MIN_HISTORY_PERCENT: u64 = 10;
+/// How much of the history's bytes the size limit takes before it weighs the tiers again.
+const MAX_PERCENT_A_STEP: u64 = 2;
 /// A step ends with the window that takes it past this many, counting their children.
 const WINDOWS_A_STEP: usize = 256;
 
@@ -62,11 +65,18 @@ impl Maintenance<'_> {
     }
 
     pub(super) fn is_too_large(&self) -> Result<bool> {
+        Ok(self.bytes_in_use()? > self.size_limit())
+    }
+
+    fn size_limit(&self) -> u64 {
+        let max_bytes = self.retention.max_bytes;
+        (max_bytes / 100 * 97).saturating_sub(LOG_BYTES).max(max_bytes / 2)
+    }
+
+    fn bytes_in_use(&self) -> Result<u64> {
         let pragma = |sql| number::<u64>(self.db, sql);
         let pages = pragma("PRAGMA page_count")?.saturating_sub(pragma("PRAGMA freelist_count")?);
-        let max_bytes = self.retention.max_bytes;
-        let limit = (max_bytes / 100 * 97).saturating_sub(LOG_BYTES).max(max_bytes / 2);
-        Ok(pages * pragma("PRAGMA page_size")? > limit)
+        Ok(pages * pragma("PRAGMA page_size")?)
     }
 
     /// Deletes what is missed least. Each tier may keep a part of the room; the one that is furthest
@@ -84,19 +94,47 @@ impl Maintenance<'_> {
         tiers.sort_by_key(|&tier| std::cmp::Reverse(bytes[tier] / SHARES[tier]));
         let ages = self.ages()?;
         let from_oldest = || ages.windows.iter().map(|aged| &aged.window);
+        let history_bytes = bytes.iter().sum();
         for tier in tiers.into_iter().take_while(|&tier| tier != 3) {
             let has_detail = |one: &&WindowRow| one.children > 0 && one.tier == tier as u8 + 1;
-            if let Some(summary) = from_oldest().find(has_detail) {
+            let summaries = from_oldest().filter(has_detail);
+            if self.make_room(summaries, history_bytes, |summary| self.delete_children(summary))? {
                 notices.lost_detail.is_met = true;
-                return self.delete_children(summary).map(|()| true);
+                return Ok(true);
             }
         }
         let newest = Some(number(self.db, "SELECT windows_written FROM store")?);
         let may_go =
             |one: &&WindowRow| one.parent.is_none() && (one.tier > 0 || one.sequence != newest);
-        let Some(oldest) = from_oldest().find(may_go) else { return Ok(false) };
-        notices.no_room.add(oldest);
-        self.delete(oldest).map(|()| true)
+        self.make_room(from_oldest().filter(may_go), history_bytes, |oldest| {
+            notices.no_room.add(oldest);
+            self.delete(oldest)
+        })
+    }
+
+    /// Calls `delete` for a batch of `windows`, and returns whether there were any. The batch ends
+    /// when the store fits, when a sweep may free the rest, or when the tiers must be weighed anew.
+    fn make_room<'w>(
+        &self,
+        windows: impl Iterator<Item = &'w WindowRow>,
+        history_bytes: u64,
+        mut delete: impl FnMut(&WindowRow) -> Result<()>,
+    ) -> Result<bool> {
+        let most_bytes = history_bytes / 100 * MAX_PERCENT_A_STEP;
+        let enough = self.size_limit().max(self.bytes_in_use()?.saturating_sub(most_bytes));
+        let garbage_limit = sweep::garbage_limit(self.db, true)?;
+        let mut deleted = 0;
+        for window in windows {
+            delete(window)?;
+            deleted += 1 + window.children;
+            if deleted >= WINDOWS_A_STEP
+                || self.bytes_in_use()? <= enough
+                || number::<u64>(self.db, "SELECT garbage FROM store")? >= garbage_limit
+            {
+                break;
+            }
+        }
+        Ok(deleted > 0)
     }
 
     /// The bytes of windows that have a summary or wait for one, by tier; and last, of the others.

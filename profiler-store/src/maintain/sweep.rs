@@ -36,8 +36,13 @@ pub(super) fn is_due(db: &Connection, short_of_room: bool) -> Result<bool> {
     if garbage == 0 {
         return Ok(false);
     }
+    Ok(garbage >= garbage_limit(db, short_of_room)?)
+}
+
+/// How many samples must have gone for a sweep to be due.
+pub(super) fn garbage_limit(db: &Connection, short_of_room: bool) -> Result<u64> {
     let kept: f64 = number(db, "SELECT total(count) FROM window WHERE parent IS NULL")?;
-    Ok(garbage as f64 >= kept * if short_of_room { 0.03 } else { 0.1 })
+    Ok((kept * if short_of_room { 0.03 } else { 0.1 }).ceil().max(1.0) as u64)
 }
 
 impl Sweep {

@@ -8,6 +8,7 @@ mod overlap;
 mod plan;
 mod processes;
 mod reader;
+mod services;
 mod shares;
 
 pub use coverage::coverage_notes;

@@ -9,11 +9,11 @@ use super::Databases;
 use super::coverage::{self, extent};
 use super::filter::no_match;
 use super::overlap::Overlap;
+use super::services::prefer_services;
 use crate::catalog::{self, RecordingRow};
 use crate::error::Result;
 use crate::time::{self, nanoseconds};
-use crate::time_set::TimeSet;
-use crate::window::{self, FINE_LABELS, HOUR_TIER, MAX_SEAM, RowKey, WindowRow};
+use crate::window::{self, FINE_LABELS, HOUR_TIER, RowKey, WindowRow};
 use crate::{Kind, Labels, Note, Run, Selection, Source, TimeRange};
 
 /// The windows that touch the time from ?1 to ?2.
@@ -50,7 +50,7 @@ impl Plan {
         let mut plan = Self::default();
         match (&selection.source, &selection.within) {
             (Source::Range(range), _) => {
-                prefer_services(&mut finest, &recordings);
+                finest = prefer_services(databases, selection, &recordings, finest)?;
                 plan.take_range(&finest, range);
             }
             (Source::Recording(_), Some(range)) => {
@@ -298,17 +298,6 @@ fn read(
         windows.extend(stored.into_iter().map(|window| WindowRow { folder, ..window }));
     }
     Ok((recordings, windows))
-}
-
-/// Drops the windows of other recordings during all of which a service ran.
-fn prefer_services(windows: &mut Vec<WindowRow>, recordings: &HashMap<RowKey, RecordingRow>) {
-    let is_service =
-        |window: &WindowRow| recordings[&window.recording_key()].recording.kind == Kind::Service;
-    let mut served = TimeSet::with_seam(MAX_SEAM);
-    for window in windows.iter().filter(|window| is_service(window)) {
-        served.insert(window.start, window.end);
-    }
-    windows.retain(|window| is_service(window) || !served.contains(window.start, window.end));
 }
 
 fn bounds(range: &TimeRange) -> [i64; 2] {

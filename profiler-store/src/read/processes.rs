@@ -13,10 +13,11 @@ use super::Databases;
 use crate::Labels;
 use crate::dictionary::LabelSets;
 use crate::error::Result;
-use crate::window::{HOUR_TIER, PartReader, Pids, RowKey, Watched, WindowRow};
+use crate::window::{FIRST_PID_NAMESPACE, HOUR_TIER, PartReader, Pids, RowKey, Watched, WindowRow};
 
-/// The inode of the first PID namespace, in which all others are nested: `PROC_PID_INIT_INO`.
-const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
+/// IDs may wrap within a window. One in a list this short is another process's by chance less than
+/// once in a hundred, even where the kernel has only 32,768.
+const FEW_PIDS: usize = 300;
 const MAX_CACHED_WINDOWS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 /// What a label set says about its process. Text is known by its number in `ProcessReader::texts`.
@@ -47,6 +48,7 @@ pub(super) struct WindowProcesses {
     watched: Option<Watched>,
     sampled_pids: HashMap<u32, Vec<Process>>,
     sampled_programs: HashSet<u32>,
+    sampled_cgroups: HashSet<u32>,
 }
 
 /// How the processes of one window are recognized in another.
@@ -94,7 +96,8 @@ impl WindowProcesses {
         let is_same_namespace = namespace == own.pid_namespace;
         let is_first = own.pid_namespace == FIRST_PID_NAMESPACE;
         match (&own.pids, theirs.map(|theirs| &theirs.pids)) {
-            (Pids::All, _) if is_same_namespace || is_first => Match::All,
+            _ if theirs.is_some_and(|theirs| own.is_of_another_boot(theirs)) => Match::Nothing,
+            _ if own.includes_all_of(theirs) => Match::All,
             (Pids::These(own), Some(Pids::These(theirs)))
                 if is_same_namespace && own.is_disjoint(theirs) =>
             {
@@ -113,15 +116,23 @@ impl WindowProcesses {
             (Match::ByProgram, _) | (Match::ByPid, None) => {
                 self.sampled_programs.contains(&process.program)
             }
-            (Match::ByPid, Some(pid)) => match (self.sampled_pids.get(&pid), &self.watched) {
-                // With another name and another cgroup, the ID was used again by another process.
-                (Some(seen), Some(_)) => seen
-                    .iter()
-                    .any(|seen| seen.comm == process.comm || seen.cgroup == process.cgroup),
-                (Some(_), None) => true,
-                (None, Some(Watched { pids: Pids::These(pids), .. })) => pids.contains(&pid),
-                (None, _) => false,
-            },
+            (Match::ByPid, Some(pid)) => self.covers_pid(pid, process),
+        }
+    }
+
+    /// An ID may have been used again, so the name or the cgroup must agree too. Among many IDs,
+    /// only the cgroup is evidence: unrelated services run the same short programs.
+    fn covers_pid(&self, pid: u32, process: &Process) -> bool {
+        let Some(watched) = &self.watched else { return self.sampled_pids.contains_key(&pid) };
+        let (is_listed, has_few) = match &watched.pids {
+            Pids::These(pids) => (pids.contains(&pid), pids.len() <= FEW_PIDS),
+            Pids::All | Pids::Unlisted => (false, false),
+        };
+        match self.sampled_pids.get(&pid) {
+            Some(seen) => seen
+                .iter()
+                .any(|seen| seen.cgroup == process.cgroup || has_few && seen.comm == process.comm),
+            None => is_listed && (has_few || self.sampled_cgroups.contains(&process.cgroup)),
         }
     }
 }
@@ -154,6 +165,7 @@ impl<'a> ProcessReader<'a> {
             watched: header.watched.clone(),
             sampled_pids: HashMap::default(),
             sampled_programs: HashSet::default(),
+            sampled_cgroups: HashSet::default(),
         };
         for (series, measure) in header.series.iter().enumerate() {
             let mut totals = Vec::new();
@@ -168,6 +180,7 @@ impl<'a> ProcessReader<'a> {
                     found.sampled_pids.entry(pid).or_default().push(process);
                 }
                 found.sampled_programs.insert(process.program);
+                found.sampled_cgroups.insert(process.cgroup);
                 totals.push(Total { labels, process, cost });
             }
             found.series.push(SeriesTotals { measure: measure.clone(), totals });

@@ -12,4 +12,4 @@ pub(crate) use header::Header;
 pub(crate) use part::{Part, RollUp};
 pub use row::MAX_SEAM;
 pub(crate) use row::{FINE_LABELS, HOUR_TIER, RowKey, WindowRow, total_duration};
-pub(crate) use watched::{Pids, Watched};
+pub(crate) use watched::{FIRST_PID_NAMESPACE, Pids, Watched};

@@ -6,6 +6,8 @@ use std::num::NonZeroU64;
 use profiler_model::Coverage;
 use serde::{Deserialize, Serialize};
 
+/// The inode of the first PID namespace, in which all others are nested: `PROC_PID_INIT_INO`.
+pub(crate) const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
 /// Hours and days outlive the label `pid`, and keep a list of processes only if it is this short.
 const MAX_COARSE_PIDS: usize = 1024;
 
@@ -48,6 +50,20 @@ impl Watched {
             _ => Pids::Unlisted,
         };
         Self { pids, ..self }
+    }
+
+    pub(crate) fn is_of_another_boot(&self, other: &Self) -> bool {
+        self.boot.zip(other.boot).is_some_and(|(own, theirs)| own != theirs)
+    }
+
+    /// Whether it has every process that another recorder can have watched. One that does not say
+    /// is taken to be in the same namespace.
+    pub(crate) fn includes_all_of(&self, other: Option<&Self>) -> bool {
+        let is_within = |other: &Self| {
+            !self.is_of_another_boot(other)
+                && [other.pid_namespace, FIRST_PID_NAMESPACE].contains(&self.pid_namespace)
+        };
+        self.pids == Pids::All && other.is_none_or(is_within)
     }
 
     /// None if the processes are not listed.

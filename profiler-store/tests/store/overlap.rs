@@ -154,3 +154,54 @@ fn a_level_is_the_same_however_many_recorders_read_it_and_how_often() {
     // The third process is watched for half of the time.
     assert_eq!(levels(record(first(), vec![reading(&[2, 3], 5, 4)])), [1000, 2000, 1500]);
 }
+
+#[test]
+fn a_service_hides_only_the_processes_and_types_that_it_covered() {
+    let store = |service_pids| {
+        let dir = tempdir().unwrap();
+        let (mut history, mut mine) =
+            (service(dir.path()), begin(dir.path(), Kind::Attached, None));
+        let served = window(0, 30, &[("comm=a,pid=1", "f", 30)]);
+        history.write_window(&watching(7, service_pids, served)).unwrap();
+        let mut both = window(10, 10, &[("comm=a,pid=1", "f", 10), ("comm=b,pid=2", "f", 7)]);
+        add_to(&mut both, SampleType::OFF_CPU, "pid=2,wait=io", "f", Cost { count: 4, value: 1 });
+        mine.write_window(&watching(7, Some(&[1, 2]), both)).unwrap();
+        dir
+    };
+    let totals = |dir: TempDir| {
+        TimeKind::ALL.map(|kind| {
+            let selection = Selection { types: kind.recorded_types(), ..range(0, 30) };
+            load(dir.path(), &selection).profile.into_kind(kind).total().count
+        })
+    };
+    assert_eq!(totals(store(Some(&[1]))), [30 + 7, 4, 30 + 7 + 4]);
+    assert_eq!(totals(store(None)), [30, 4, 30 + 4]);
+    assert_eq!(count(store(Some(&[1])).path(), &filtered(range(0, 30), "comm", "b")), 7);
+}
+
+#[test]
+fn machines_of_one_name_are_told_apart_by_their_boots() {
+    let one = |boot| {
+        let mut window = window(0, 10, &[("comm=a,pid=1", "f", 5)]);
+        window.coverage = Some(Coverage { boot, pid_namespace: FIRST_NAMESPACE, pids: None });
+        vec![window]
+    };
+    let total = |boots: [u64; 2]| count(record(one(boots[0]), one(boots[1])).path(), &range(0, 10));
+    assert_eq!([[1, 2], [1, 1], [1, 0]].map(total), [10, 5, 5]);
+}
+
+#[test]
+fn process_ids_that_wrap_make_no_process_of_another_service_vanish() {
+    // In one minute, each service's shells go through all IDs. Every `step`th is sampled.
+    let shells = |cgroup: &str, step| {
+        let pids: Vec<u32> = (300..32_768).collect();
+        let mut window = window(0, 60, &[]);
+        for pid in (300..3300).step_by(step) {
+            let labels = format!("comm=sh,cgroup={cgroup},pid={pid}");
+            add(&mut window, &labels, "f", Cost { count: 1, value: 1 });
+        }
+        vec![watching(7, Some(&pids), window)]
+    };
+    let total = |other| count(record(shells("/a", 10), shells(other, 15)).path(), &range(0, 60));
+    assert_eq!([total("/b"), total("/a")], [300 + 200, 300]);
+}

@@ -224,3 +224,25 @@ fn deleting_a_recording_gives_its_disk_back() {
     Store::open(dir.path()).unwrap().delete("big").unwrap();
     assert!(file_bytes(dir.path()) < full / 5, "{} of {full}", file_bytes(dir.path()));
 }
+
+#[test]
+fn a_lowered_size_limit_deletes_thousands_of_windows_and_no_more_than_it_must() {
+    let (dir, mut rng) = (tempdir().unwrap(), Rng::with_seed(5));
+    let mut recorder = begin(dir.path(), Kind::Command, None);
+    for start in 0..4000 {
+        let mut window = window(start, 1, &[]);
+        for function in 0..40 {
+            add(&mut window, "", &format!("f{function}"), Cost { count: 1, value: rng.u64(..) });
+        }
+        recorder.write_window(&window).unwrap();
+    }
+    // Of so small a limit, half is left for the log.
+    maintain(&mut recorder, &Retention { max_bytes: 2_000_000, ..Retention::default() }, 4000);
+    let in_use =
+        "SELECT (page_count - freelist_count) * 4096 FROM pragma_page_count, pragma_freelist_count";
+    let bytes: u64 = query(dir.path(), in_use);
+    assert!((980_000..=1_000_000).contains(&bytes), "{bytes}");
+    let kept = load(dir.path(), &range(0, 4000)).profile.meta;
+    assert_eq!(kept.start.unwrap() + kept.duration, at(4000));
+    assert!(kept.duration.as_secs() < 2000);
+}

@@ -17,4 +17,5 @@ mod selection;
 mod service;
 mod stacks;
 mod targets;
+mod upgrade;
 mod wait_reasons;

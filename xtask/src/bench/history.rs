@@ -16,19 +16,19 @@ const DAY: u64 = 24 * HOUR;
 const STACKS: u64 = 200_000;
 const REPEATS: usize = 5;
 
-/// What is drawn: its name, its start and end in seconds before the history ends, and the target.
-const RANGES: [(&str, u64, u64, f64); 6] = [
-    ("A recent hour", HOUR + 1030, 1030, 0.3),
-    ("An hour of yesterday", DAY + 1800, DAY - 1800, 0.3),
-    ("An older hour", 61 * HOUR, 60 * HOUR, 0.3),
-    ("A recent day", DAY + 1800, 1800, 1.0),
-    ("An older day", 66 * HOUR, 42 * HOUR, 1.0),
-    ("The month", 30 * DAY, 0, 3.0),
+/// What is drawn: its name, and its start and end in seconds before the history ends.
+const RANGES: [(&str, u64, u64); 6] = [
+    ("A recent hour", HOUR + 1030, 1030),
+    ("An hour of yesterday", DAY + 1800, DAY - 1800),
+    ("An older hour", 61 * HOUR, 60 * HOUR),
+    ("A recent day", DAY + 1800, 1800),
+    ("An older day", 66 * HOUR, 42 * HOUR),
+    ("The month", 30 * DAY, 0),
 ];
 
 struct Month {
     dir: PathBuf,
-    /// In seconds since 1970.
+    /// When its history ends, in seconds since 1970.
     end: u64,
 }
 
@@ -37,24 +37,49 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     writing(bench, &generator)?;
 
     let profctl = bench.binary("profctl")?;
-    let month = Month::new(bench, &generator, "fill", STACKS)?;
-    let megabytes = month.megabytes()?;
-    println!("\nThe month takes {megabytes} MB ({}).\n", table::verdict("1 GB", megabytes <= 1000));
+    let days = std::env::var("MONTH_DAYS").map_or(Ok(30), |days| days.parse());
+    let days = days.ok().filter(|days| (3..=30).contains(days));
+    let days = days.context("MONTH_DAYS must be a number from 3 to 30")?;
+    let month = Month::generate(bench, &generator, STACKS, days)?;
+    println!("\n{days} days take {} MB.\n", month.megabytes()?);
+    flame_graphs(&profctl, &month)?;
+    upgrade(bench, &generator, &profctl)?;
+    tenfold(&profctl, &Month::generate(bench, &generator, 10 * STACKS, 1)?)?;
+    beside_inferno(bench, &profctl, &month)
+}
 
-    table::header(&["Flame graph of", "Wall", "CPU", "Peak", "Target"]);
-    for (name, from, to, target) in RANGES {
-        let usual = typical(|| month.profctl(&profctl, "flamegraph", from, to))?;
-        let met = usual.wall_seconds <= target && usual.peak_megabytes < 500.0;
+fn flame_graphs(profctl: &Path, month: &Month) -> Result<()> {
+    table::header(&["Flame graph of", "Wall", "CPU", "Peak"]);
+    for (name, from, to) in RANGES {
+        let usual = typical(|| month.profctl(profctl, "flamegraph", from, to))?;
         table::row(&[
             name.to_owned(),
             format!("{:.2} s", usual.wall_seconds),
             format!("{:.2} s", usual.cpu_seconds),
             format!("{:.0} MB", usual.peak_megabytes),
-            table::verdict(&format!("{target} s, 500 MB"), met),
         ]);
     }
-    tenfold(&profctl, &Month::new(bench, &generator, "day", 10 * STACKS)?)?;
-    beside_inferno(bench, &profctl, &month)
+    Ok(())
+}
+
+/// Starts a service on a copy of a month in format 1, which only an earlier release can generate.
+fn upgrade(bench: &Bench, generator: &Path, profctl: &Path) -> Result<()> {
+    let Some(original) = std::env::var_os("FORMAT_1_MONTH").map(PathBuf::from) else {
+        println!("\nThe upgrade is not timed: FORMAT_1_MONTH is not set. See docs/history.md.");
+        return Ok(());
+    };
+    let dir = bench.path("upgraded");
+    cmd!(bench.shell, "cp -r {original} {dir}").quiet().run()?;
+    // Else the first checkpoint would wait for the copy to reach the disk.
+    File::open(dir.join("profiles.db"))?.sync_all()?;
+    let month = Month::open(dir)?;
+    let (dir, end, megabytes) = (&month.dir, month.end.to_string(), month.megabytes()?);
+    let figures = cmd!(bench.shell, "{generator} upgrade {dir} {end}").quiet().read()?;
+    println!("\nA service starts on {megabytes} MB of format 1, and upgrades them.\n");
+    table::header(&["To begin, with the upgrade", "First window", "Longest upkeep"]);
+    table::row(&figures.split(' ').map(|time| format!("{time} ms")).collect::<Vec<_>>());
+    println!("\nIts old windows are then read as they are.\n");
+    flame_graphs(profctl, &month)
 }
 
 /// One day only: generating the month would take half an hour.
@@ -70,21 +95,20 @@ fn tenfold(profctl: &Path, day: &Month) -> Result<()> {
 }
 
 fn writing(bench: &Bench, generator: &Path) -> Result<()> {
-    table::header(&["Busy CPUs", "Bytes a sample", "Target", "Time a sample"]);
+    table::header(&["Busy CPUs", "Bytes a sample", "Time a sample"]);
     for cpus in ["1", "8", "64"] {
         let dir = bench.path(cpus);
         let figures = cmd!(bench.shell, "{generator} steady {dir} {cpus}").quiet().read()?;
         let (bytes, time) = figures.split_once(' ').context("the generator printed no figures")?;
         let (bytes, time): (f64, f64) = (bytes.parse()?, time.parse()?);
-        let verdict = table::verdict("10", bytes <= 10.0);
-        table::row(&[cpus, &format!("{bytes:.1}"), &verdict, &format!("{time:.1} us")]);
+        table::row(&[cpus, &format!("{bytes:.1}"), &format!("{time:.1} us")]);
     }
     Ok(())
 }
 
 /// The peer is given the hour already summed, as folded stacks.
 fn beside_inferno(bench: &Bench, profctl: &Path, month: &Month) -> Result<()> {
-    let (folded, (_, from, to, _)) = (bench.path("hour.folded"), RANGES[2]);
+    let (folded, (_, from, to)) = (bench.path("hour.folded"), RANGES[2]);
     measure(month.profctl(profctl, "folded", from, to)?.stdout(File::create(&folded)?))?;
     let mut inferno = Command::new(bench.inferno("inferno-flamegraph")?);
     inferno.arg(folded).stdout(Stdio::null());
@@ -108,18 +132,24 @@ fn typical(mut command: impl FnMut() -> Result<Command>) -> Result<Usage> {
 
 impl Month {
     /// Generating takes minutes. With `KEEP_MONTHS_IN=DIR`, it is done once.
-    fn new(bench: &Bench, generator: &Path, job: &str, stacks: u64) -> Result<Self> {
+    fn generate(bench: &Bench, generator: &Path, stacks: u64, days: u64) -> Result<Self> {
         let parent = std::env::var_os("KEEP_MONTHS_IN").map_or_else(|| bench.path(""), Into::into);
-        let (dir, stacks) = (parent.join(stacks.to_string()), stacks.to_string());
-        let end_file = dir.join("end");
-        if !end_file.exists() {
+        let dir = parent.join(format!("{stacks}-stacks-{days}-days"));
+        if !dir.join("end").exists() {
             bench.shell.remove_path(&dir)?;
-            fs::write(
-                &end_file,
-                cmd!(bench.shell, "{generator} {job} {dir} {stacks}").quiet().read()?,
-            )?;
+            let sizes = [stacks, days].map(|size| size.to_string());
+            let end = cmd!(bench.shell, "{generator} fill {dir} {sizes...}").quiet().read()?;
+            fs::write(dir.join("end"), end)?;
         }
-        Ok(Self { end: fs::read_to_string(end_file)?.trim().parse()?, dir })
+        Self::open(dir)
+    }
+
+    /// The file `end` in `dir` holds what the generator printed.
+    fn open(dir: PathBuf) -> Result<Self> {
+        let path = dir.join("end");
+        let end =
+            fs::read_to_string(&path).with_context(|| format!("reading {}", path.display()))?;
+        Ok(Self { end: end.trim().parse()?, dir })
     }
 
     fn megabytes(&self) -> Result<u64> {
