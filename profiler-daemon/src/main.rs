@@ -1,44 +1,38 @@
 //! profilerd: samples stacks, names them, and keeps their history.
+//!
+//! A sample goes through `capture`, `collect`, `name` and `deliver`, and `track` follows its
+//! process. `run::pipeline` wires them together. `system` is what they need of the machine.
 
-mod alarm;
-mod assemble;
-mod clock;
-mod command;
-mod health;
-mod logging;
-mod perf;
-mod pipeline;
-mod placer;
-mod processes;
-mod push;
-mod recorder;
-mod root;
-mod sampler;
-mod session;
-mod settings;
-mod signals;
-mod sinks;
-mod symbols;
-mod threads;
-mod unwind;
-mod user;
-mod waiting;
-mod window;
+mod capture;
+mod collect;
+mod deliver;
+mod name;
+#[cfg(test)]
+mod replay;
+mod run;
+mod system;
+mod track;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use profiler_symbols::child as symbolizer;
 
-use crate::command::LaunchError;
-use crate::settings::Flags;
+use crate::run::{Flags, LaunchError};
+use crate::system::files::server as file_server;
 
 /// As `env` and `timeout` have it: the statuses below belong to the command.
 const OWN_FAILURE: u8 = 125;
 
 fn main() -> ExitCode {
     return_freed_memory();
-    if std::env::args_os().next().is_some_and(|name| name == symbols::child::NAME) {
-        return symbols::child::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    let as_helper = match std::env::args_os().next() {
+        Some(name) if name == symbolizer::NAME => Some(symbolizer::run()),
+        Some(name) if name == file_server::NAME => Some(file_server::run()),
+        _ => None,
+    };
+    if let Some(outcome) = as_helper {
+        return outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let flags = match Flags::try_parse() {
         Ok(flags) => flags,
@@ -47,14 +41,14 @@ fn main() -> ExitCode {
             return ExitCode::from(if usage.use_stderr() { OWN_FAILURE } else { 0 });
         }
     };
-    logging::start(flags.verbose);
+    run::start_logging(flags.verbose);
     // The other stages would go on without a dead one, and look healthy.
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         report_panic(panic);
         std::process::exit(OWN_FAILURE.into());
     }));
-    ExitCode::from(session::run(&flags).unwrap_or_else(|error| {
+    ExitCode::from(run::record(&flags).unwrap_or_else(|error| {
         tracing::error!("{error:#}");
         error.downcast_ref().map_or(OWN_FAILURE, LaunchError::status)
     }))

@@ -2,7 +2,8 @@
 
 use profiler_binary::Arch;
 use profiler_binary::unwind::{Rule, rule_for_return_into};
-use profiler_model::Language;
+use profiler_model::reasons::Guess;
+use profiler_model::{Language, Step};
 
 use crate::runtime::{Runtime, Target};
 
@@ -23,6 +24,11 @@ impl Runtime for CPython {
 
     fn perf_map_fix(&self) -> &'static str {
         "use Python 3.12 or later with `-X perf` or PYTHONPERFSUPPORT=1"
+    }
+
+    /// Other code that it runs comes from compilers such as Numba's.
+    fn frame_pointer_step(&self, _target: &dyn Target) -> Step {
+        Step::Guessed(Guess::UnknownRuntime)
     }
 
     /// The trampolines are all alike, and have no frame record.

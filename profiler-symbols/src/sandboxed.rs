@@ -148,6 +148,7 @@ impl Symbolizer for Sandboxed {
     }
 
     fn release_idle(&mut self) {
+        self.is_stalled();
         let Some(child) = &mut self.child else { return };
         let now = Instant::now();
         let idle = child.loaded.iter().filter(|&(_, &until)| until < now);
@@ -164,7 +165,8 @@ impl Symbolizer for Sandboxed {
     }
 
     fn pid(&self) -> Option<u32> {
-        self.child.as_ref().map(|child| child.helper.pid())
+        let stuck = self.stuck.as_ref().map(|(helper, _)| helper);
+        self.child.as_ref().map(|child| &child.helper).or(stuck).map(Helper::pid)
     }
 
     fn take_deaths(&mut self) -> u64 {

@@ -53,7 +53,7 @@ pub trait Symbolizer {
     /// Lets go of what has not been used lately. Call it now and then.
     fn release_idle(&mut self) {}
 
-    /// The process that does the work, if it is another and is running.
+    /// The process that does the work, if it is another, and is running or stuck.
     fn pid(&self) -> Option<u32> {
         None
     }

@@ -6,7 +6,6 @@ use anyhow::{Error, Result, anyhow, ensure};
 use rustix::thread::{CapabilitySet, capabilities};
 
 use crate::system::own;
-use crate::processes::procfs;
 
 fn held() -> CapabilitySet {
     capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective)

@@ -10,7 +10,6 @@ use profiler_model::reasons::Loss;
 
 use crate::system::clock::{self, Interval, SECOND};
 use crate::system::perf::{self, EventSet, Scope};
-use crate::clock::{self, Interval, SECOND};
 
 /// A change drops the period in progress and interrupts every CPU, so changes are rare.
 const PERIODS_BETWEEN_CHANGES: u64 = 200;

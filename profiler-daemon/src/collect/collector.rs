@@ -1,240 +1,237 @@
-//! Drains the sampler into windows, and closes them on time.
+//! Drains the sampler into windows, and closes them on time. It never waits for a later stage.
 
-mod open;
-mod pace;
-
-use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError, TrySendError};
-use std::thread::JoinHandle;
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use profiler_model::{Quality, TimeKind};
+use crossbeam_channel::Sender;
+use profiler_model::Losses;
 use profiler_store::Run;
-use rustix::event::{Timespec, epoll};
+use tokio::sync::watch;
 
-use self::open::Open;
-use self::pace::{Pace, Pause};
-use crate::alarm::Alarm;
-use crate::clock::{self, Every, SECOND};
-use crate::health::Progress;
-use crate::placer::Placer;
-use crate::sampler::Sampler;
-use crate::window::Window;
+use super::open_window::OpenWindow;
+use super::pace::{Pace, Pause};
+use super::stack_builder::StackBuilder;
+use super::window::Window;
+use crate::capture::Sampler;
+use crate::system::clock::{Interval, SECOND};
+use crate::system::host::Host;
+use crate::system::mailbox::Client;
+use crate::track::Watcher;
+
+const BETWEEN_CENSUSES: u64 = SECOND / 10;
+const BETWEEN_LOSS_COUNTS: u64 = 3 * SECOND;
+/// How long a full window waits before it is offered to the namer again.
+const BETWEEN_OFFERS: Duration = Duration::from_millis(10);
+/// By how much the events of two CPUs may be out of order in the buffer.
+const DISORDER: u64 = SECOND / 1000;
 
 /// What goes down the pipeline. `T` is a window, and later its profile.
-pub(crate) enum Recorded<T> {
-    /// With the run of the command that it belongs to.
-    Window(Box<T>, Option<Run>),
-    RunEnded(Run),
+pub(crate) struct Recorded<T> {
+    pub(crate) window: Box<T>,
+    /// The run of the command that it belongs to. A run's last window has its outcome.
+    pub(crate) run: Option<Run>,
 }
 
-enum Order {
-    Begin { run: Option<Run>, threads: Option<u32> },
-    End,
-}
-
-/// Dropped when the order has been carried out.
-type Receipt = SyncSender<()>;
-
-/// The other threads' hold on the recorder.
-pub(crate) struct RecorderControl {
-    orders: SyncSender<(Order, Receipt)>,
-    alarm: Alarm,
-    thread: JoinHandle<()>,
-}
-
-pub(crate) struct Recorder {
-    pub(crate) sampler: Box<dyn Sampler>,
-    pub(crate) placer: Placer,
-    pub(crate) alarm: Alarm,
-    pub(crate) kind: TimeKind,
+#[derive(Clone, Copy)]
+pub(crate) struct CollectorOptions {
     pub(crate) window_length: Duration,
+    /// The time between two samples, in nanoseconds.
     pub(crate) period: u64,
-    pub(crate) progress: Arc<Progress>,
-    pub(crate) windows: SyncSender<Recorded<Window>>,
+    pub(crate) tracks_waits: bool,
+    /// False with `--unwind fp`.
+    pub(crate) uses_unwind_tables: bool,
 }
 
-impl Recorder {
-    pub(crate) fn spawn(self) -> io::Result<RecorderControl> {
-        let (orders, inbox) = mpsc::sync_channel(1);
-        let alarm = self.alarm.clone();
-        let wakers = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-        // Edge-triggered, or the recorder would wake for each sample that came while it drained.
-        for source in [alarm.as_fd(), self.sampler.backlog()] {
-            epoll::add(
-                &wakers,
-                source,
-                epoll::EventData::new_u64(0),
-                epoll::EventFlags::IN | epoll::EventFlags::ET,
-            )?;
-        }
-        Ok(RecorderControl {
-            orders,
-            alarm,
-            thread: crate::threads::spawn_urgent("recorder", move || self.run(&inbox, &wakers))?,
-        })
-    }
+/// The collector's counts since its start.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress {
+    pub(crate) samples: u64,
+    pub(crate) cut: u64,
+    pub(crate) lost: u64,
+    pub(crate) drained_at: u64,
+}
 
-    fn run(mut self, orders: &Receiver<(Order, Receipt)>, wakers: &OwnedFd) {
-        let (mut next_census, mut next_count) = (Every::new(SECOND / 10), Every::new(3 * SECOND));
-        let (mut pace, mut was_idle) = (Pace::new(self.period), false);
-        let mut current: Option<Open> = None;
-        loop {
-            match orders.try_recv() {
-                Ok((Order::Begin { run, threads }, receipt)) => {
-                    // What was lost between two runs is missing from neither.
-                    self.sampler.count_losses(&mut Quality::default());
-                    self.placer.processes.reset_coverage();
-                    let window = Window::open(self.period, self.kind);
-                    self.placer.calm_since = window.opened_at;
-                    // A census would hold up the command, inside the time of its run.
-                    drop(receipt);
-                    self.take_census(current.insert(Open::new(window, run, threads)));
-                    continue;
-                }
-                Ok((Order::End, _receipt)) => {
-                    if let Some(mut open) = current.take() {
-                        self.close(&mut open);
-                        self.count_losses(&mut open);
-                        self.placer.processes.take_coverage(&mut open.window.coverage);
-                        let _ = self.windows.send(Recorded::Window(open.window, open.run));
-                    }
-                    continue;
-                }
-                Err(TryRecvError::Empty) => {}
-                Err(TryRecvError::Disconnected) => return,
-            }
-            let mut wait = None;
-            if let Some(open) = &mut current {
-                let samples_before = self.progress.counts()[0];
-                let is_drained = self.fill(open, false);
-                let was_quiet =
-                    self.progress.counts()[0] - samples_before < 2 && open.tracker.is_none();
-                let calm_since = self.placer.calm_since.max(self.placer.processes.generated_at);
-                let Pause { length: interval, is_idle } =
-                    pace.after_drain(clock::now(), calm_since, was_quiet);
-                if std::mem::replace(&mut was_idle, is_idle) != is_idle {
-                    self.sampler.set_reader_idle(is_idle);
-                }
-                let is_due = open.window.meta.duration >= self.window_length
-                    && clock::now() >= open.next_attempt;
-                if is_due || open.window.is_full() {
-                    self.pass_on(open);
-                } else if open.tracker.as_ref().is_some_and(|it| it.needs_census)
-                    && next_census.is_due()
-                {
-                    self.take_census(open);
-                } else if !is_idle && next_count.is_due() {
-                    self.count_losses(open);
-                }
-                let left = self.window_length.checked_sub(open.window.age()).unwrap_or(interval);
-                let pause = if is_drained { interval.min(left) } else { Duration::ZERO };
-                wait = Timespec::try_from(pause).ok();
-            }
-            let _ = epoll::wait(wakers, &mut [MaybeUninit::uninit(); 4], wait.as_ref());
+pub(crate) struct Collector {
+    host: &'static dyn Host,
+    options: CollectorOptions,
+    sampler: Box<dyn Sampler>,
+    builder: StackBuilder,
+    /// None between two runs.
+    open: Option<OpenWindow>,
+    pace: Pace,
+    is_idle: bool,
+    next_census: Interval,
+    next_loss_count: Interval,
+    windows: Sender<Recorded<Window>>,
+    progress: watch::Sender<Progress>,
+}
+
+impl Collector {
+    pub(crate) fn new(
+        host: &'static dyn Host,
+        sampler: Box<dyn Sampler>,
+        watcher: Client<Watcher>,
+        options: CollectorOptions,
+        windows: Sender<Recorded<Window>>,
+    ) -> Self {
+        Self {
+            host,
+            options,
+            sampler,
+            builder: StackBuilder::new(host, watcher, options.uses_unwind_tables),
+            open: None,
+            pace: Pace::new(options.period),
+            is_idle: false,
+            next_census: Interval::new(BETWEEN_CENSUSES),
+            next_loss_count: Interval::new(BETWEEN_LOSS_COUNTS),
+            windows,
+            progress: watch::Sender::new(Progress { drained_at: host.now(), ..Progress::default() }),
         }
     }
 
-    /// Takes in the events up to now. Returns false if it stopped short of emptying the buffer.
-    fn fill(&mut self, open: &mut Open, is_last: bool) -> bool {
-        let until = self.placer.processes.catch_up();
-        let is_drained = self.sampler.drain(until, &mut |time, event| {
-            open.take(time, event, &mut self.placer);
-            // A reader that cannot keep up must still get to its other work.
-            time < until + SECOND / 20 && (is_last || !open.window.is_full())
+    pub(crate) fn progress(&self) -> watch::Receiver<Progress> {
+        self.progress.subscribe()
+    }
+
+    pub(super) fn backlog(&self) -> Option<BorrowedFd<'_>> {
+        self.sampler.backlog()
+    }
+
+    /// From now on, every loss is counted. `threads` is how many the program was given, if that is
+    /// known.
+    pub(crate) fn begin(&mut self, run: Option<Run>, threads: Option<u32>) {
+        // What was lost between two runs is missing from neither.
+        self.sampler.count_losses(&mut Losses::default());
+        self.builder.processes.reset_coverage();
+        let window = Window::open(self.host, self.options.period);
+        self.builder.calm_since = window.opened_at;
+        // The first census is left to `work`: here it would hold up the command, inside its run.
+        self.next_census = Interval::starting(BETWEEN_CENSUSES, 0);
+        self.open = Some(OpenWindow::new(window, run, self.options.tracks_waits, threads));
+    }
+
+    /// Closes the last, partial window. The caller passes it on, and may wait to do so.
+    pub(crate) fn end(&mut self) -> Option<Recorded<Window>> {
+        let mut open = self.open.take()?;
+        self.take_last_events(&mut open);
+        self.close(&mut open);
+        Some(Recorded { window: open.window, run: open.run })
+    }
+
+    /// Does what is due, and returns how long it may then sleep.
+    pub(crate) fn work(&mut self) -> Option<Duration> {
+        let mut open = self.open.take()?;
+        let pause = self.work_on(&mut open);
+        self.open = Some(open);
+        Some(pause)
+    }
+
+    fn work_on(&mut self, open: &mut OpenWindow) -> Duration {
+        // While the namer is behind, the window grows longer. Once it is full, samples stay in the
+        // kernel's buffer, and those that do not fit there are counted as lost.
+        if open.window.is_full() && !self.pass_on(open) {
+            return BETWEEN_OFFERS;
+        }
+        if open.needs_census() && self.next_census.is_due(self.host.now()) {
+            self.take_census(open);
+        }
+        let samples_before = self.progress.borrow().samples;
+        let is_drained = self.drain(open, false);
+        let was_quiet = self.progress.borrow().samples - samples_before < 2;
+        let pause = self.next_pause(was_quiet && open.tracker.is_none());
+        if open.window.duration >= self.options.window_length {
+            self.pass_on(open);
+        } else if !self.is_idle && self.next_loss_count.is_due(self.host.now()) {
+            self.count_losses(open);
+        }
+        let age = Duration::from_nanos(self.host.now() - open.window.opened_at);
+        let left = self.options.window_length.checked_sub(age).unwrap_or(pause);
+        if is_drained { pause.min(left) } else { Duration::ZERO }
+    }
+
+    fn next_pause(&mut self, was_quiet: bool) -> Duration {
+        let calm_since = self.builder.calm_since.max(self.builder.processes.generated_at);
+        let Pause { length, is_idle } = self.pace.after_drain(self.host.now(), calm_since, was_quiet);
+        if std::mem::replace(&mut self.is_idle, is_idle) != is_idle {
+            self.sampler.set_reader_idle(is_idle);
+        }
+        length
+    }
+
+    /// Takes in the events up to now. Returns false if it stopped short because the window is full,
+    /// which the last drain of a window never does.
+    fn drain(&mut self, open: &mut OpenWindow, is_last: bool) -> bool {
+        let horizon = self.builder.processes.catch_up();
+        let until = if is_last { horizon + DISORDER } else { horizon };
+        let mut has_room = true;
+        self.sampler.drain(horizon, &mut |time, event| {
+            open.take(time, event, &mut self.builder);
+            has_room = is_last || !open.window.is_full();
+            time <= until && has_room
         });
-        let (processes, window) = (&mut self.placer.processes, &mut open.window);
-        if is_drained {
-            processes.advance_to(until);
+        let processes = &mut self.builder.processes;
+        if has_room {
+            processes.advance_to(horizon);
             processes.sweep();
         }
-        self.sampler.tend();
-        window.quality.lost_mappings += std::mem::take(&mut processes.lost_records);
+        self.sampler.maintain();
+        let window = &mut open.window;
+        window.losses.lost_mappings += std::mem::take(&mut processes.lost_records);
         window.kernel_symbols.append(&mut processes.kernel_symbols);
-        window.meta.duration = Duration::from_nanos(until - window.opened_at);
-        let [samples, cut] = [&mut open.samples, &mut open.cut].map(std::mem::take);
-        self.progress.add(samples, cut, 0);
-        is_drained
+        window.duration = Duration::from_nanos(horizon - window.opened_at);
+        self.progress.send_modify(|progress| {
+            progress.samples += std::mem::take(&mut open.new_samples);
+            progress.cut += std::mem::take(&mut open.newly_cut);
+            progress.drained_at = horizon;
+        });
+        has_room
     }
 
-    fn count_losses(&mut self, open: &mut Open) {
-        let quality = &mut open.window.quality;
-        let before = quality.lost_samples();
-        self.sampler.count_losses(quality);
-        self.progress.add(0, 0, quality.lost_samples() - before);
+    fn count_losses(&mut self, open: &mut OpenWindow) {
+        let losses = &mut open.window.losses;
+        let before = losses.lost_samples();
+        self.sampler.count_losses(losses);
+        self.progress.send_modify(|progress| progress.lost += losses.lost_samples() - before);
     }
 
-    /// Fills the window too, and returns what [`Self::fill`] does.
-    fn take_census(&mut self, open: &mut Open) -> bool {
-        let Some(tracker) = &mut open.tracker else { return self.fill(open, true) };
+    /// Finds the state of every thread. It drains the sampler too.
+    fn take_census(&mut self, open: &mut OpenWindow) {
+        let Some(tracker) = &mut open.tracker else { return };
         tracker.begin_census();
         let is_complete =
-            self.sampler.take_census(&mut |time, event| open.take(time, event, &mut self.placer));
-        let is_drained = self.fill(open, true);
+            self.sampler.take_census(&mut |time, event| open.take(time, event, &mut self.builder));
+        self.drain(open, true);
         if let Some(tracker) = open.tracker.as_mut().filter(|_| is_complete) {
             tracker.end_census(&mut open.window.schedule);
         }
-        is_drained
     }
 
-    /// Takes in the last events, and the waits that are still in progress.
-    fn close(&mut self, open: &mut Open) {
-        let end = if self.take_census(open) {
-            open.window.opened_at + open.window.meta.duration.as_nanos() as u64
-        } else {
-            0
-        };
-        open.tracker.iter_mut().for_each(|tracker| tracker.close(end, &mut open.window.schedule));
+    fn take_last_events(&mut self, open: &mut OpenWindow) {
+        match open.tracker {
+            Some(_) => self.take_census(open),
+            None => drop(self.drain(open, true)),
+        }
     }
 
-    /// While naming is behind, the window grows longer. Only a full one makes the recorder wait,
-    /// and the kernel then counts what it cannot deliver.
-    fn pass_on(&mut self, open: &mut Open) {
-        if open.tracker.is_some() {
-            self.close(open);
+    /// Adds what is known only at a window's end, the waits that are still in progress too.
+    fn close(&mut self, open: &mut OpenWindow) {
+        if let Some(tracker) = &mut open.tracker {
+            tracker.close(open.window.end(), &mut open.window.schedule);
         }
         self.count_losses(open);
-        self.placer.processes.take_coverage(&mut open.window.coverage);
-        let is_full = open.window.is_full();
-        let closed = open.replace_window(Box::new(open.window.successor()));
-        open.window.discount_contents();
-        match self.windows.try_send(Recorded::Window(closed, open.run.clone())) {
-            Err(TrySendError::Full(Recorded::Window(window, _))) if !is_full => {
-                open.take_back(window)
-            }
-            Err(TrySendError::Full(waiting)) => drop(self.windows.send(waiting)),
-            _ => {}
+        open.window.coverage = Some(self.builder.processes.take_coverage());
+    }
+
+    /// Gives the window to the namer, and opens the next. Returns false if the namer has no room.
+    fn pass_on(&mut self, open: &mut OpenWindow) -> bool {
+        if self.windows.is_full() {
+            return false;
         }
-    }
-}
-
-impl RecorderControl {
-    /// Once this returns, every loss is counted. `threads` is how many the program was given, if
-    /// that is known.
-    pub(crate) fn begin(&self, run: Option<Run>, threads: Option<u32>) {
-        self.order(Order::Begin { run, threads });
-    }
-
-    /// Closes the last, partial window.
-    pub(crate) fn end(&self) {
-        self.order(Order::End);
-    }
-
-    pub(crate) fn stop(self) {
-        self.end();
-        let Self { orders, alarm, thread } = self;
-        drop(orders);
-        alarm.ring();
-        crate::threads::join(thread);
-    }
-
-    fn order(&self, order: Order) {
-        let (receipt, carried_out) = mpsc::sync_channel(0);
-        let _ = self.orders.send((order, receipt));
-        self.alarm.ring();
-        let _ = carried_out.recv();
+        self.take_census(open);
+        self.close(open);
+        let window = open.start_next(self.host);
+        // Nobody else sends while a window is open, so the room is still there.
+        let _ = self.windows.send(Recorded { window, run: open.run.clone() });
+        true
     }
 }

@@ -1,127 +1,118 @@
-//! The code that a process generates as it runs, and the perf map in which it names it.
+//! The code that a process generates as it runs: its runtime, and how its frames are walked.
 
-use std::fs::File;
-use std::io::ErrorKind;
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::PathBuf;
+use std::cell::LazyCell;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
-use parking_lot::Mutex;
-use profiler_binary::unwind::{FrameAddress, Rule, rule_for_return_into};
-use profiler_model::quality::Unnamed;
-use rustix::time::{ClockId, clock_gettime};
+use profiler_binary::SymbolTable;
+use profiler_binary::unwind::{FrameAddress, Rule};
+use profiler_model::reasons::Guess;
+use profiler_model::{Language, Step};
+use profiler_runtime::{Runtime, Target};
 
-use super::{CodeId, procfs};
-use crate::root::Root;
-use crate::sampler::HOST_ARCH;
+use super::perf_map::{PerfMap, PerfMapPrefix};
+use super::unwind_rules;
+use super::window::Unwinding;
+use crate::capture::{HOST_ARCH, Identity};
+use crate::system::host::Host;
+use crate::system::mailbox::Client;
+use crate::track::{CodeId, Mappings, Watcher};
 
-const MAX_PERF_MAP_BYTES: u64 = 256 << 20;
-
-pub(crate) struct PerfMap {
-    pub(crate) id: CodeId,
-    /// Held, since the JVM writes its map as it exits, and a container's `/tmp` ends with it.
-    folder: Option<Root>,
-    path: PathBuf,
-    uid: u32,
-    /// A map from before this belongs to an earlier process with the same ID.
-    not_before: SystemTime,
-    /// Kept, since a wrapper may delete the map when the process ends.
-    last_opened: Mutex<Option<Arc<File>>>,
-}
-
-/// A perf map as far as it was written at some time. A later line may reuse an address.
-#[derive(Clone)]
-pub(crate) struct PerfMapPrefix {
-    pub(crate) id: CodeId,
-    pub(crate) map: Arc<PerfMap>,
-    pub(crate) len: u64,
-}
-
-pub(crate) struct Generated {
+pub(super) struct Generated {
+    host: &'static dyn Host,
+    runtime: Option<&'static dyn Runtime>,
     prefix: PerfMapPrefix,
     measured_at: u64,
-    /// For calls from generated code. Python's trampolines are all alike and have no frame record.
-    return_rule: Option<Rule>,
+    /// What a step by frame pointer is worth in this code.
+    frame_pointer_step: Step,
+    /// The runtime's own rule for calls from this code, once it has been asked.
+    call_rule: Option<Option<Rule>>,
+}
+
+/// A process, as a runtime reads it.
+struct RuntimeTarget<'a> {
+    host: &'static dyn Host,
+    tid: u32,
+    exports: LazyCell<Option<Exports>, &'a dyn Fn() -> Option<Exports>>,
+}
+
+/// The symbols that a runtime's binary exports.
+struct Exports {
+    symbols: SymbolTable,
+    /// What the loader has added to their addresses.
+    bias: u64,
 }
 
 impl Generated {
-    pub(crate) fn new(pid: u32, tid: u32, uid: u32) -> Self {
-        let inner_pid = procfs::status(tid, "NStgid").pop().unwrap_or(pid);
-        let map = PerfMap {
-            id: CodeId::unique(),
-            folder: Root::of(tid).or_else(Root::own).and_then(|root| root.folder("/tmp")),
-            path: format!("perf-{inner_pid}.map").into(),
-            uid,
-            // A process that is gone already was sampled a moment ago.
-            not_before: SystemTime::now()
-                - age(pid).unwrap_or(Duration::from_secs(60))
-                - Duration::from_secs(2),
-            last_opened: Mutex::new(None),
+    pub(super) fn new(
+        host: &'static dyn Host,
+        who: Identity,
+        mappings: &Mappings,
+        watcher: &Client<Watcher>,
+    ) -> Self {
+        let binaries: Vec<_> = mappings.of_binaries().collect();
+        let names = binaries.iter().map(|(_, it)| it.path.file_name().unwrap_or_default());
+        let names: Vec<_> = names.map(|name| name.to_string_lossy()).collect();
+        let detected = profiler_runtime::detect(&names);
+        let exports = || {
+            let (mapping, binary) = binaries[detected?.1];
+            let elf = binary.elf.as_ref().ok()?;
+            let open = unwind_rules::open(watcher, who.tid, mapping, binary).ok()?;
+            // Reading the variables of a binary may wait for its file system.
+            let file = Some(&open.file).filter(|file| file.remote_device().is_none())?;
+            let bias = mapping.addresses.start.wrapping_sub(elf.address_of(mapping.offset)?);
+            Some(Exports { symbols: SymbolTable::read(elf, file, ".dynsym").ok()?, bias })
         };
+        let runtime = detected.map(|(runtime, _)| runtime);
+        let target = RuntimeTarget { host, tid: who.tid, exports: LazyCell::new(&exports) };
+        let frame_pointer_step = match runtime {
+            Some(runtime) => runtime.frame_pointer_step(&target),
+            None => Step::Guessed(Guess::UnknownRuntime),
+        };
+        let map = Arc::new(PerfMap::of(host, who, runtime.map_or(Language::Jit, Runtime::language)));
         Self {
-            prefix: PerfMapPrefix { id: CodeId::unique(), map: Arc::new(map), len: 0 },
+            host,
+            runtime,
+            prefix: PerfMapPrefix { id: CodeId::unique(), map, len: 0 },
             measured_at: 0,
-            return_rule: None,
+            frame_pointer_step,
+            call_rule: None,
         }
     }
 
-    /// The part of the map that is written by now. It is measured once for each `horizon`.
-    pub(crate) fn prefix(&mut self, horizon: u64) -> &PerfMapPrefix {
+    /// The part of the perf map that is written by now. It is measured once for each `horizon`.
+    pub(super) fn prefix(&mut self, horizon: u64) -> &PerfMapPrefix {
         if std::mem::replace(&mut self.measured_at, horizon) != horizon {
             let len = self.prefix.map.open().map_or(0, |(_, len)| len);
             if len != self.prefix.len {
-                (self.prefix.id, self.prefix.len) = (CodeId::unique(), len);
+                self.prefix.id = CodeId::unique();
+                self.prefix.len = len;
             }
         }
         &self.prefix
     }
 
-    pub(crate) fn rule(&mut self, tid: u32, frame: FrameAddress) -> Rule {
-        let FrameAddress::Return(address) = frame else { return Rule::FrameRecord };
-        *self.return_rule.get_or_insert_with(|| {
-            let mut code = [0; 8];
-            let is_python =
-                procfs::program_name(tid).is_some_and(|name| name.starts_with("python"));
-            let is_read = is_python
-                && File::open(format!("/proc/{tid}/mem"))
-                    .and_then(|it| it.read_exact_at(&mut code, address))
-                    .is_ok();
-            is_read
-                .then(|| rule_for_return_into(HOST_ARCH, &code))
-                .flatten()
-                .unwrap_or(Rule::FrameRecord)
-        })
-    }
-}
-
-impl PerfMap {
-    /// The file and its length. Anyone may create files in `/tmp`, and could put words in a
-    /// profile with one, or aim the daemon at a secret.
-    pub(crate) fn open(&self) -> Result<(Arc<File>, u64), Unnamed> {
-        let mut last_opened = self.last_opened.lock();
-        let file = match self.folder.as_ref().ok_or(Unnamed::NoPerfMap)?.open_no_link(&self.path) {
-            Ok(file) => Arc::new(file),
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                last_opened.clone().ok_or(Unnamed::NoPerfMap)?
-            }
-            Err(_) => return Err(Unnamed::PerfMapRefused),
+    pub(super) fn unwinding(&mut self, tid: u32, frame: FrameAddress) -> Unwinding {
+        let own_rule = match frame {
+            FrameAddress::Interrupted(_) => None,
+            FrameAddress::Return(address) => *self.call_rule.get_or_insert_with(|| {
+                let target = RuntimeTarget { host: self.host, tid, exports: LazyCell::new(&|| None) };
+                self.runtime?.call_rule(HOST_ARCH, &target, address)
+            }),
         };
-        let stat = file.metadata().map_err(|_| Unnamed::PerfMapRefused)?;
-        if ![0, self.uid].contains(&stat.uid())
-            || stat.nlink() > 1
-            || stat.len() > MAX_PERF_MAP_BYTES
-        {
-            return Err(Unnamed::PerfMapRefused);
+        match own_rule {
+            Some(rule) => Unwinding::new(rule, Step::Bridged),
+            None => Unwinding::new(Rule::FrameRecord, self.frame_pointer_step),
         }
-        if stat.modified().is_ok_and(|modified| modified < self.not_before) {
-            return Err(Unnamed::NoPerfMap);
-        }
-        Ok((last_opened.insert(file).clone(), stat.len()))
     }
 }
 
-fn age(pid: u32) -> Option<Duration> {
-    let started = procfs::stat(pid)?.started_at;
-    Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?.checked_sub(started)
+impl Target for RuntimeTarget<'_> {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        self.host.read_memory(self.tid, address, bytes)
+    }
+
+    fn address_of(&self, symbol: &str) -> Option<u64> {
+        let Exports { symbols, bias } = self.exports.as_ref()?;
+        Some(symbols.address_of(symbol)?.wrapping_add(*bias))
+    }
 }

@@ -1,76 +1,80 @@
 //! The window that is being filled, and where each event goes in it.
 
-use profiler_model::{Cost, TimeKind};
+use profiler_model::Cost;
 use profiler_store::Run;
 
-use crate::clock::{self, SECOND};
-use crate::placer::Placer;
-use crate::sampler::Event;
-use crate::waiting::Tracker;
-use crate::window::Window;
+use super::stack_builder::StackBuilder;
+use super::waiting::WaitTracker;
+use super::window::{Waits, Window};
+use crate::capture::Event;
+use crate::system::host::Host;
 
-pub(super) struct Open {
+pub(super) struct OpenWindow {
     pub(super) window: Box<Window>,
     pub(super) run: Option<Run>,
     /// With `--off-cpu`.
-    pub(super) tracker: Option<Tracker>,
-    /// Before this, it is not offered to the namer again.
-    pub(super) next_attempt: u64,
-    /// Since they were last reported.
-    pub(super) samples: u64,
-    pub(super) cut: u64,
+    pub(super) tracker: Option<WaitTracker>,
+    /// Samples since the progress was last reported, and how many of them were cut.
+    pub(super) new_samples: u64,
+    pub(super) newly_cut: u64,
 }
 
-impl Open {
-    pub(super) fn new(window: Window, run: Option<Run>, threads: Option<u32>) -> Self {
-        let tracker =
-            (window.meta.kind != TimeKind::Cpu).then(|| Tracker::new(threads, window.opened_at));
-        Self { window: Box::new(window), run, tracker, next_attempt: 0, samples: 0, cut: 0 }
+impl OpenWindow {
+    pub(super) fn new(
+        mut window: Window,
+        run: Option<Run>,
+        tracks_waits: bool,
+        threads: Option<u32>,
+    ) -> Self {
+        window.waits = match threads {
+            _ if !tracks_waits => Waits::NotTracked,
+            Some(_) => Waits::TrackedWithSlots,
+            None => Waits::Tracked,
+        };
+        let tracker = tracks_waits.then(|| WaitTracker::new(threads, window.opened_at));
+        Self { window: Box::new(window), run, tracker, new_samples: 0, newly_cut: 0 }
     }
 
-    pub(super) fn take(&mut self, time: u64, event: Event, placer: &mut Placer) {
+    pub(super) fn needs_census(&self) -> bool {
+        self.tracker.as_ref().is_some_and(|tracker| tracker.needs_census)
+    }
+
+    pub(super) fn take(&mut self, time: u64, event: Event, builder: &mut StackBuilder) {
         let window = &mut *self.window;
         if time < window.opened_at && !window.follows_another {
             return;
         }
         match (event, &mut self.tracker) {
-            (Event::Sample(sample), tracker) => {
-                let (key, others) =
-                    (placer.place(sample, window), tracker.as_ref().and_then(Tracker::others));
-                *window.costs.entry((key, others)).or_default() +=
-                    Cost { count: 1, value: sample.weight };
-                self.samples += 1;
-                self.cut += u64::from(key.cut.is_some());
+            (Event::Tick { sample, weight }, tracker) => {
+                let key = builder.build(sample, window);
+                let others = tracker.as_ref().and_then(WaitTracker::others);
+                *window.costs.entry((key, others)).or_default() += Cost { count: 1, value: weight };
+                self.new_samples += 1;
+                self.newly_cut += u64::from(key.cut.is_some());
             }
             (_, None) => {}
-            (Event::Step { tid, step }, Some(tracker)) => {
-                tracker.take(time, tid, step, &mut window.schedule)
+            (Event::Transition { tid, transition }, Some(tracker)) => {
+                tracker.take(time, tid, transition, &mut window.schedule);
             }
             (Event::WaitStack { sample, since, chance }, Some(tracker)) => {
                 window.wait_stacks += 1;
-                tracker.give_stack(sample.who.tid, since, placer.place(sample, window), chance);
+                tracker.give_stack(sample.who.tid, since, builder.build(sample, window), chance);
             }
             (Event::Identity { who, cpu_time }, Some(tracker)) => {
-                tracker.identify(time, who.tid, placer.owner(who, time), cpu_time);
+                tracker.identify(time, who.tid, builder.owner(who, time), cpu_time);
             }
-            (Event::StepsLost, Some(tracker)) => tracker.note_loss(),
+            (Event::TransitionsLost, Some(tracker)) => tracker.note_loss(),
         }
     }
 
-    /// For a window that the namer had no room for. Closing one with waits costs a census.
-    pub(super) fn take_back(&mut self, window: Box<Window>) {
-        self.replace_window(window);
-        if self.tracker.is_some() {
-            self.next_attempt = clock::now() + SECOND;
-        }
-    }
-
-    /// Returns the old one. Waits in progress go on in the new one.
-    pub(super) fn replace_window(&mut self, new: Box<Window>) -> Box<Window> {
-        let old = std::mem::replace(&mut self.window, new);
+    /// Returns the window so far. Waits in progress go on in the next one.
+    pub(super) fn start_next(&mut self, host: &dyn Host) -> Box<Window> {
+        let next = Box::new(self.window.successor(host));
+        let closed = std::mem::replace(&mut self.window, next);
         if let Some(tracker) = &mut self.tracker {
-            tracker.move_stacks(|key| self.window.inherit(&old, key));
+            tracker.move_stacks(|key| self.window.inherit(&closed, key));
         }
-        old
+        self.window.exempt_contents_from_limits();
+        closed
     }
 }

@@ -1,8 +1,8 @@
-//! How long the recorder sleeps between drains. Waking costs it more than a hundred samples do.
+//! How long the collector sleeps between drains. Waking costs it more than a hundred samples do.
 
 use std::time::Duration;
 
-use crate::clock::SECOND;
+use crate::system::clock::SECOND;
 
 const SHORTEST: u64 = SECOND / 20;
 const LONGEST: u64 = SECOND / 2;

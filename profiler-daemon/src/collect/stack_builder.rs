@@ -1,87 +1,94 @@
-//! Takes one sample: finds its process, repairs its stack, and places it in a window.
+//! Takes one sample: finds its process, unwinds its stack, and interns that in a window.
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
-use parking_lot::Mutex;
 use profiler_binary::unwind::{FrameAddress, Rule};
-use profiler_model::quality::{ChainEnd, Cut};
+use profiler_common::chain_end;
+use profiler_model::Step;
+use profiler_model::reasons::{Cut, Guess};
 
-use crate::processes::{Backing, Binary, CodeId, Generated, Mapping, Process, Processes, Watcher};
-use crate::sampler::{HOST_ARCH, Identity, Sample, UserState};
-use crate::unwind::{self, StackReader};
-use crate::window::{Code, Key, Owner, Site, Window};
+use super::generated::Generated;
+use super::process::Process;
+use super::processes::Processes;
+use super::unwind::{self, StackReader};
+use super::unwind_rules::{self, UnwindRules};
+use super::window::{Code, Owner, Site, StackKey, Unwinding, Window};
+use crate::capture::{HOST_ARCH, Identity, Sample, UserState};
+use crate::system::clock::SECOND;
+use crate::system::host::Host;
+use crate::system::mailbox::Client;
+use crate::track::{Backing, Binary, CodeId, Mapping, Watcher};
 
-/// Some 4 MB. When it is full it starts again: a rule costs four short reads.
-const MOST_CACHED_RULES: usize = 57_000;
+/// A binary whose file system did not answer is tried again after this.
+const PAUSE_AFTER_STALL: u64 = 5 * SECOND;
 
-pub(crate) struct Placer {
-    pub(crate) processes: Processes,
-    watcher: Arc<Mutex<Watcher>>,
-    repairs_stacks: bool,
-    rules: HashMap<Site, Rule>,
+pub(super) struct StackBuilder {
+    host: &'static dyn Host,
+    pub(super) processes: Processes,
+    watcher: Client<Watcher>,
+    rules: UnwindRules,
+    /// The sites of the sample at hand, from the leaf.
     stack: Vec<u32>,
     /// The time of the last sample that changed a budget or lay in generated code.
-    pub(crate) calm_since: u64,
+    pub(super) calm_since: u64,
 }
 
-/// Places the frames of one sample in the window.
-struct Locator<'a> {
+/// The walk over the user frames of one sample.
+struct Walk<'a> {
+    host: &'static dyn Host,
     sample: &'a Sample<'a>,
     horizon: u64,
     process: &'a mut Process,
     window: &'a mut Window,
-    watcher: &'a Mutex<Watcher>,
-    rules: &'a mut HashMap<Site, Rule>,
+    watcher: &'a Client<Watcher>,
+    rules: &'a mut UnwindRules,
     stack: &'a mut Vec<u32>,
     calm_since: &'a mut u64,
 }
 
-impl Placer {
-    pub(crate) fn new(watcher: Arc<Mutex<Watcher>>, repairs_stacks: bool) -> Self {
+impl StackBuilder {
+    pub(super) fn new(
+        host: &'static dyn Host,
+        watcher: Client<Watcher>,
+        uses_unwind_tables: bool,
+    ) -> Self {
         Self {
-            processes: Processes::new(watcher.clone()),
+            host,
+            processes: Processes::new(host, watcher.clone()),
             watcher,
-            repairs_stacks,
-            rules: HashMap::default(),
+            rules: UnwindRules::new(uses_unwind_tables),
             stack: Vec::new(),
             calm_since: 0,
         }
     }
 
-    pub(crate) fn owner(&mut self, who: Identity, time: u64) -> Owner {
+    pub(super) fn owner(&mut self, who: Identity, time: u64) -> Owner {
         self.processes.advance_to(time);
         owner(who, self.processes.get(who.pid, time))
     }
 
-    pub(crate) fn place(&mut self, sample: &Sample, window: &mut Window) -> Key {
-        let horizon = self.processes.advance_to(sample.time);
-        let process = self.processes.get(sample.who.pid, sample.time);
-        process.update_command_line(sample.who.pid, sample.time, sample.command_line);
+    pub(super) fn build(&mut self, sample: &Sample, window: &mut Window) -> StackKey {
+        let Self { host, processes, watcher, rules, stack, calm_since } = self;
+        let horizon = processes.advance_to(sample.time);
+        let process = processes.get(sample.who.pid, sample.time);
+        process.update_command_line(*host, sample.who.pid, sample.time, sample.command_line);
         let owner = owner(sample.who, process);
 
-        self.stack.clear();
+        stack.clear();
         for (depth, &address) in sample.kernel_stack.iter().enumerate() {
-            let address = if depth == 0 {
-                FrameAddress::Interrupted(address)
-            } else {
-                FrameAddress::Return(address)
+            let address = match depth {
+                0 => FrameAddress::Interrupted(address),
+                _ => FrameAddress::Return(address),
             };
-            self.stack
-                .push(window.site(Site { code: CodeId::KERNEL, address }, |_| Rule::FrameRecord));
+            let site = Site { code: CodeId::KERNEL, address };
+            stack.push(window.site(site, |_| Unwinding::new(Rule::FrameRecord, Step::Direct)));
         }
-        let user = sample
-            .user
-            .as_ref()
-            .filter(|_| !process.is_launching || sample.kernel_stack.is_empty());
-        let cut = user.and_then(|user| {
-            *window.quality.chain_ends.entry(user.chain_end).or_default() += 1;
-            let Self { watcher, rules, stack, calm_since, .. } = self;
-            Locator { sample, horizon, process, window, watcher, rules, stack, calm_since }
-                .walk(user, self.repairs_stacks)
+        let is_launcher = process.is_launching && !sample.kernel_stack.is_empty();
+        let cut = sample.user.as_ref().filter(|_| !is_launcher).and_then(|user| {
+            let host = *host;
+            Walk { host, sample, horizon, process, window, watcher, rules, stack, calm_since }
+                .run(user)
                 .err()
         });
-        window.key(&self.stack, &owner, cut)
+        window.key(stack, &owner, cut)
     }
 }
 
@@ -93,38 +100,37 @@ fn owner(
     Owner { pid, uid, process_name, thread_name, cgroup, command_line }
 }
 
-impl Locator<'_> {
-    fn walk(&mut self, user: &UserState, repairs: bool) -> Result<(), Cut> {
-        let leaf = FrameAddress::Interrupted(user.registers.pc);
+impl Walk<'_> {
+    fn run(&mut self, user: &UserState) -> Result<(), Cut> {
         if self.process.mappings.find(user.registers.pc).is_none() {
             // The address is real even so, unlike a return address that points nowhere.
             let site = Site { code: CodeId::UNMAPPED, address: FrameAddress::Interrupted(0) };
-            self.stack.push(self.window.site(site, |_| Rule::Missing));
+            self.stack.push(self.window.site(site, |_| Unwinding::new(Rule::Missing, Step::Direct)));
             Err(Cut::Unmapped)
         } else if user.is_32_bit {
-            self.visit(leaf);
+            self.visit(FrameAddress::Interrupted(user.registers.pc));
             Err(Cut::Compat32)
-        } else if repairs {
-            self.walk_with_repair(user)
+        } else if self.rules.are_followed {
+            self.follow_rules(user)
         } else {
             self.follow_chain(user)
         }
     }
 
-    fn walk_with_repair(&mut self, user: &UserState) -> Result<(), Cut> {
+    fn follow_rules(&mut self, user: &UserState) -> Result<(), Cut> {
         let mut reader = StackReader::new(&user.memory);
         let end =
             unwind::unwind(HOST_ARCH, &user.registers, &mut reader, |frame| self.visit(frame));
-        if let Some(bytes) = self.process.budget.observe(reader.wanted, user.memory.top.bytes.len())
-        {
-            tracing::debug!(
-                "process {} now sends up to {bytes} bytes of its stack",
-                self.sample.who.pid
-            );
-            self.watcher.lock().set_budget(self.sample.who.pid, bytes);
+        let (pid, copied) = (self.sample.who.pid, user.memory.top.bytes.len());
+        if let Some(bytes) = self.process.budget.observe(reader.wanted, copied) {
+            tracing::debug!("process {pid} now sends up to {bytes} bytes of its stack");
+            self.watcher.tell(move |watcher| watcher.set_budget(pid, bytes));
             *self.calm_since = self.sample.time;
         }
-        end
+        end.map_err(|cut| {
+            let last = self.stack.last().map(|&site| self.window.unwinding(site));
+            if last.is_some_and(|last| last.is_stalled) { Cut::BinaryStalled } else { cut }
+        })
     }
 
     fn follow_chain(&mut self, user: &UserState) -> Result<(), Cut> {
@@ -133,17 +139,14 @@ impl Locator<'_> {
         });
         // The C library starts a thread with a zero frame pointer, and keeps none itself.
         let is_started_by_libc = || {
-            let mapping = user
-                .memory
-                .chain
-                .last()
-                .and_then(|last| self.process.mappings.find(last.return_address));
+            let last = user.memory.chain.last();
+            let mapping = last.and_then(|last| self.process.mappings.find(last.return_address));
             matches!(mapping, Some(Mapping { backing: Backing::Binary(binary), .. }) if is_libc(binary))
         };
         match user.chain_end {
             _ if last_rule == Some(Rule::Outermost) => Ok(()),
-            ChainEnd::Zero if is_started_by_libc() => Ok(()),
-            ChainEnd::TooDeep => Err(Cut::TooDeep),
+            chain_end::ZERO if is_started_by_libc() => Ok(()),
+            chain_end::TOO_DEEP => Err(Cut::TooDeep),
             _ => Err(Cut::StackCopyShort),
         }
     }
@@ -152,60 +155,44 @@ impl Locator<'_> {
     #[inline]
     fn visit(&mut self, frame: FrameAddress) -> Option<Rule> {
         let recent = self.window.recent.get(self.process.mappings.version, frame);
-        let number = recent.or_else(|| self.locate(frame))?;
-        self.stack.push(number);
-        Some(self.window.rules[number as usize])
+        let site = recent.or_else(|| self.locate(frame))?;
+        self.stack.push(site);
+        Some(self.window.unwinding(site).rule)
     }
 
     /// The number of the frame's site.
     #[inline(never)]
     fn locate(&mut self, frame: FrameAddress) -> Option<u32> {
-        let Identity { pid, tid, uid, .. } = self.sample.who;
-        let mapping = self.process.mappings.find(frame.for_lookup())?;
-        Some(match &mapping.backing {
-            Backing::Binary(binary) => {
-                let offset =
-                    (frame.for_lookup() - mapping.addresses.start).wrapping_add(mapping.offset);
-                let site = Site { code: binary.id, address: frame.moved_to(offset) };
-                let number = self.window.site(site, |code| {
-                    let open = || {
-                        binary.handle().or_else(|| {
-                            binary.elf.as_ref().ok()?;
-                            self.watcher.lock().reopen(tid, mapping, binary);
-                            binary.handle()
-                        })
-                    };
-                    match code
-                        .entry(binary.id)
-                        .or_insert_with(|| Code::Binary(binary.clone(), open()))
-                    {
-                        Code::Binary(_, Some(handle)) => {
-                            if self.rules.len() >= MOST_CACHED_RULES {
-                                self.rules.clear();
-                            }
-                            *self
-                                .rules
-                                .entry(site)
-                                .or_insert_with(|| binary.rule(&handle.file, site.address))
-                        }
-                        _ => self.rules.get(&site).copied().unwrap_or(Rule::Missing),
-                    }
-                });
-                self.window.recent.set(self.process.mappings.version, frame, number);
-                number
+        let Process { mappings, generated, stale_from, .. } = &mut *self.process;
+        let (who, mapping) = (self.sample.who, mappings.find(frame.for_lookup())?);
+        let Backing::Binary(binary) = &mapping.backing else {
+            *self.calm_since = self.sample.time;
+            let generated = generated
+                .get_or_insert_with(|| Generated::new(self.host, who, mappings, self.watcher));
+            let mut unwinding = generated.unwinding(who.tid, frame);
+            if unwinding.step == Step::Bridged && !self.rules.are_followed {
+                unwinding.step = Step::Guessed(Guess::FramePointersOnly);
             }
-            Backing::Generated => {
-                *self.calm_since = self.sample.time;
-                let generated =
-                    self.process.generated.get_or_insert_with(|| Generated::new(pid, tid, uid));
-                let rule = generated.rule(tid, frame);
-                let prefix = generated.prefix(self.horizon);
-                self.window.site(Site { code: prefix.id, address: frame }, |code| {
-                    code.entry(prefix.id).or_insert_with(|| Code::Generated(prefix.clone()));
-                    rule
-                })
+            let prefix = generated.prefix(self.horizon);
+            return Some(self.window.site(Site { code: prefix.id, address: frame }, |code| {
+                code.entry(prefix.id).or_insert_with(|| Code::Generated(prefix.clone()));
+                unwinding
+            }));
+        };
+        if binary.was_stalled() {
+            stale_from.get_or_insert(self.sample.time + PAUSE_AFTER_STALL);
+        }
+        let offset = (frame.for_lookup() - mapping.addresses.start).wrapping_add(mapping.offset);
+        let site = Site { code: binary.id, address: frame.moved_to(offset) };
+        let number = self.window.site(site, |code| {
+            let open = || unwind_rules::open(self.watcher, who.tid, mapping, binary);
+            match code.entry(binary.id).or_insert_with(|| Code::Binary(binary.clone(), open())) {
+                Code::Binary(binary, file) => self.rules.of(site, binary, file),
+                _ => Unwinding::new(Rule::Missing, Step::Direct),
             }
-        })
+        });
+        self.window.recent.set(mappings.version, frame, number);
+        Some(number)
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use profiler_model::quality::Loss;
-use profiler_model::{Profile, Quality};
+use profiler_model::reasons::Loss;
+use profiler_model::{Losses, Profile};
 use profiler_store::{Error, Recorder, Run};
 
 /// An hour of default windows, or some 20 MB of them.
@@ -15,7 +15,7 @@ const MOST_NODES: usize = 500_000;
 pub(super) struct Backlog {
     pub(super) recorder: Recorder,
     windows: VecDeque<(Profile, Option<Run>)>,
-    /// Runs that have ended. They are never dropped, since a failed one would then count.
+    /// The runs whose last window waits. These are never dropped, since a failed one would then count.
     outcomes: VecDeque<Run>,
 }
 
@@ -47,13 +47,9 @@ impl Backlog {
         let written = self.flush().and_then(|()| write_window(&mut self.recorder, profile, run));
         if written.is_err() {
             self.windows.push_back((profile.clone(), run.cloned()));
+            self.outcomes.extend(run.filter(|run| run.outcome().is_some()).cloned());
         }
         written
-    }
-
-    pub(super) fn end_run(&mut self, run: &Run) -> Result<(), Error> {
-        self.outcomes.push_back(run.clone());
-        self.flush()
     }
 
     /// A run's outcome comes after its windows, so that a run which has one is whole.
@@ -76,7 +72,7 @@ pub(super) fn trim(oldest_first: &mut [&mut Backlog]) -> u64 {
     let nodes_of = |(profile, _): &(Profile, _)| profile.stack_ids().len();
     let all = || oldest_first.iter().flat_map(|backlog| &backlog.windows);
     let (mut windows, mut nodes) = (all().count(), all().map(nodes_of).sum::<usize>());
-    let (mut missing, mut dropped) = (Quality::default(), 0);
+    let (mut missing, mut dropped) = (Losses::default(), 0);
     for backlog in oldest_first {
         while windows > 1
             && (windows > MOST_WINDOWS || nodes > MOST_NODES)
@@ -84,13 +80,15 @@ pub(super) fn trim(oldest_first: &mut [&mut Backlog]) -> u64 {
         {
             windows -= 1;
             nodes -= nodes_of(&oldest);
-            let Quality { samples, lost, .. } = oldest.0.quality;
-            missing.merge(&Quality { lost, ..Quality::default() });
+            let (window, _) = oldest;
+            let samples = window.all_series().iter().map(|series| series.total().count).sum();
+            let lost = window.losses.unwrap_or_default().lost;
+            missing.merge(&Losses { lost, ..Losses::default() });
             missing.add_lost(Loss::NotStored, samples);
             dropped += samples;
         }
         if let Some((next, _)) = backlog.windows.front_mut() {
-            next.quality.merge(&missing);
+            next.losses.get_or_insert_default().merge(&missing);
             break;
         }
     }

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use profiler_model::{Profile, RunOutcome, TimeKind, label};
+use profiler_model::{Profile, RunOutcome, SampleType, label};
 use profiler_store::Run;
 
 use super::output::{Output, unwritable};
-use crate::settings::Settings;
 
 pub(super) struct Files {
     outputs: Vec<Output>,
@@ -18,16 +17,15 @@ pub(super) struct Files {
     succeeded: Option<Profile>,
     failed: Option<Profile>,
     runs: Vec<RunOutcome>,
-    /// By `--duration`.
+    /// Whether `--duration` has ended the recording of a run.
     has_cut_run: bool,
 }
 
 impl Files {
-    pub(super) fn new(settings: &Settings) -> Result<Self> {
-        settings.outputs.iter().try_for_each(Output::check)?;
-        let title = settings.recording.name.as_ref().unwrap_or(&settings.recording.target).clone();
+    pub(super) fn new(outputs: Vec<Output>, title: String) -> Result<Self> {
+        outputs.iter().try_for_each(Output::check)?;
         Ok(Self {
-            outputs: settings.outputs.clone(),
+            outputs,
             title,
             current: None,
             succeeded: None,
@@ -37,14 +35,12 @@ impl Files {
         })
     }
 
-    pub(super) fn add(&mut self, window: Profile) {
+    pub(super) fn add(&mut self, window: Profile, run: Option<&Run>) {
         if !self.outputs.is_empty() {
             merge(&mut self.current, Some(window));
         }
-    }
-
-    pub(super) fn end_run(&mut self, run: &Run) {
-        self.runs.extend(run.outcome());
+        let Some((run, outcome)) = run.and_then(|run| Some((run, run.outcome()?))) else { return };
+        self.runs.push(outcome);
         self.has_cut_run |= run.exit_status.is_none();
         merge(if run.failed { &mut self.failed } else { &mut self.succeeded }, self.current.take());
     }
@@ -57,9 +53,8 @@ impl Files {
         all.meta.runs = self.runs;
         let save = |output: &Output, pid, profile: &Profile| -> Result<PathBuf> {
             let path = output.prepare(pid)?;
-            let is_mixed =
-                profile.meta.kind == TimeKind::Everything && output.kind != TimeKind::Everything;
-            let narrowed = is_mixed.then(|| profile.of_kind(output.kind));
+            let has_waits = profile.series_of(&SampleType::OFF_CPU).is_some();
+            let narrowed = output.kind.filter(|_| has_waits).map(|it| profile.clone().into_kind(it));
             let profile = narrowed.as_ref().unwrap_or(profile);
             profiler_report::write_whole(&path, |file| {
                 output.format.write(profile, &self.title, file)

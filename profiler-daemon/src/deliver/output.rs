@@ -11,8 +11,8 @@ use profiler_report::FileFormat;
 #[derive(Clone, Debug)]
 pub(crate) struct Output {
     pub(super) format: FileFormat,
-    /// What it shows of a recording with waits.
-    pub(super) kind: TimeKind,
+    /// What it shows of a recording with waits. None for every series.
+    pub(super) kind: Option<TimeKind>,
     /// The path, cut wherever a process ID goes.
     pieces: Vec<Vec<u8>>,
     /// Those who write patterns, such as job scripts, expect their folders to be made.
@@ -43,10 +43,10 @@ impl Output {
         }
         let format = FileFormat::from_path(pattern)?;
         pieces.push(piece);
-        let whole = if format == FileFormat::Pprof { TimeKind::Everything } else { TimeKind::Wall };
+        let usual_kind = (format != FileFormat::Pprof).then_some(TimeKind::Wall);
         Ok(Self {
             format,
-            kind: kind.unwrap_or(whole),
+            kind: kind.or(usual_kind),
             pieces,
             makes_folders: pattern.as_os_str().as_bytes().contains(&b'%'),
         })

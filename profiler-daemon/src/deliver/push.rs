@@ -1,101 +1,85 @@
-//! Sends stored windows to ClickHouse and Pyroscope. Each destination has a thread, which shares
-//! only the store with sampling: so no server can slow that, or make anything pile up in memory.
+//! Runs a pusher for each server, and waits for them at the end of a recording.
 
-mod backoff;
-mod pusher;
-mod pyroscope;
-
-use std::sync::Arc;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use profiler_store::{Kind, LastAnswer, PushHealth};
+use profiler_remote::{Address, PushHandle, Pusher};
+use profiler_store::{Kind, PushHealth};
 use tokio::sync::oneshot;
 use tokio::time::timeout_at;
 
-pub(crate) use self::pusher::Bell;
-use self::pusher::{Destination, Order, Pusher};
-pub(crate) use self::pyroscope::check_labels;
-use crate::health::Progress;
-use crate::settings::Settings;
-use crate::threads;
-use crate::user::User;
+use crate::system::threads;
+use crate::system::user::User;
 
 /// How long the last windows may hold up the end. A service's next start sends what is left.
-const SERVICE_PATIENCE: Duration = Duration::from_secs(5);
-const PATIENCE: Duration = Duration::from_secs(120);
+const LONGEST_WAIT_OF_SERVICE: Duration = Duration::from_secs(5);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// At the end, a server that has not answered for this long is given up on.
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 /// A longer wait at the end is announced.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 
 /// Dropping them waits for nothing: each ends after its present batch.
-pub(crate) struct Pushers {
-    progress: Arc<Progress>,
-    patience: Duration,
-    threads: Vec<PushThread>,
-}
+#[derive(Default)]
+pub(crate) struct Pushers(Vec<PushThread>);
 
 struct PushThread {
-    destination: String,
-    last_answer: LastAnswer,
+    handle: PushHandle,
     /// Closes when the thread ends.
     ended: oneshot::Receiver<()>,
 }
 
 /// Fails if a file of credentials or certificates is unusable, but not if a server is down.
-pub(crate) fn prepare(settings: &Settings) -> Result<Vec<Destination>> {
-    if settings.push.is_empty() {
+pub(crate) fn prepare_pushers(
+    addresses: &[Address],
+    user: Option<&User>,
+) -> Result<Vec<(Pusher, PushHandle)>> {
+    if addresses.is_empty() {
         return Ok(Vec::new());
     }
-    let (user, addresses) = (settings.user.clone(), settings.push.clone());
+    let (user, addresses) = (user.cloned(), addresses.to_vec());
     threads::join(threads::spawn("push", move || {
-        user.iter().try_for_each(User::act_as_on_this_thread)?;
-        Ok(addresses.into_iter().map(Destination::new).collect::<Result<_, _>>()?)
+        User::act_as(user.as_ref())?;
+        Ok(addresses.into_iter().map(Pusher::new).collect::<Result<_, _>>()?)
     })?)
 }
 
 impl Pushers {
     /// The store must exist by now.
     pub(crate) fn start(
-        destinations: Vec<Destination>,
-        settings: &Settings,
-        progress: &Arc<Progress>,
+        prepared: Vec<(Pusher, PushHandle)>,
+        store: Option<&Path>,
+        user: Option<&User>,
     ) -> Result<Self> {
-        let is_service = settings.recording.kind == Kind::Service;
-        let patience = if is_service { SERVICE_PATIENCE } else { PATIENCE };
-        let mut pushers = Self { progress: progress.clone(), patience, threads: Vec::new() };
-        let Some(store) = &settings.store else { return Ok(pushers) };
-        for (destination, address) in destinations.into_iter().zip(&settings.push) {
-            let last_answer = destination.last_answer();
-            let pusher =
-                Pusher::new(address.to_string(), destination, store.clone(), progress.clone());
-            let (user, (running, ended)) = (settings.user.clone(), oneshot::channel());
+        let mut pushers = Self::default();
+        let Some(store) = store else { return Ok(pushers) };
+        for (pusher, handle) in prepared {
+            let (store, user) = (store.to_owned(), user.cloned());
+            let (running, ended) = oneshot::channel();
             threads::spawn("push", move || {
                 let _until_the_end = running;
-                user.iter().try_for_each(User::act_as_on_this_thread).map(|()| pusher.run())
+                User::act_as(user.as_ref()).map(|()| pusher.run(&store))
             })?;
-            pushers.threads.push(PushThread {
-                destination: address.to_string(),
-                last_answer,
-                ended,
-            });
+            pushers.0.push(PushThread { handle, ended });
         }
         Ok(pushers)
     }
 
     /// Once the recording has ended: sends what is left, for as long as the servers keep taking it.
-    pub(crate) async fn drain(&mut self) {
-        self.progress.stored.order(Order::Finish);
+    pub(crate) async fn drain(&mut self, kind: Kind) {
+        self.0.iter().for_each(|thread| thread.handle.finish());
         let started = Instant::now();
-        for thread in &mut self.threads {
-            thread.wait(started, started + self.patience).await;
+        let limit = if kind == Kind::Service { LONGEST_WAIT_OF_SERVICE } else { LONGEST_WAIT };
+        for thread in &mut self.0 {
+            thread.wait(started, started + limit).await;
         }
     }
 
     /// Says what was sent, or what stays behind.
     pub(crate) fn report(self) {
-        for PushHealth { destination, backlog, sent, .. } in &self.progress.health.lock().push {
+        for thread in &self.0 {
+            let PushHealth { destination, backlog, sent, .. } = thread.handle.health();
             match backlog {
                 0 => tracing::info!("Windows pushed to {destination}: {sent}."),
                 _ => tracing::warn!(
@@ -111,9 +95,10 @@ impl PushThread {
         if self.ends_by(started + SHORT_WAIT).await {
             return;
         }
-        tracing::info!("Waiting for {}; Ctrl-C leaves the rest queued.", self.destination);
+        let destination = self.handle.health().destination;
+        tracing::info!("Waiting for {destination}; Ctrl-C leaves the rest queued.");
         loop {
-            let heard = self.last_answer.get().map_or(started, |at| at.max(started));
+            let heard = self.handle.last_answer().map_or(started, |at| at.max(started));
             let give_up = deadline.min(heard + LONGEST_SILENCE);
             if give_up <= Instant::now() || self.ends_by(give_up).await {
                 return;
@@ -126,8 +111,8 @@ impl PushThread {
     }
 }
 
-impl Drop for Pushers {
+impl Drop for PushThread {
     fn drop(&mut self) {
-        self.progress.stored.order(Order::Stop);
+        self.handle.stop();
     }
 }

@@ -1,83 +1,79 @@
 //! Writes windows to the store, and keeps a few in memory while it cannot take them.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use profiler_model::Profile;
-use profiler_model::quality::Loss;
-use profiler_store::{Error, Kind, Recorder, Retention, Run, Store};
+use profiler_model::reasons::Loss;
+use profiler_remote::PushHandle;
+use profiler_store::{Error, Kind, NewRecording, Recorder, Retention, Run, Store};
+use tokio::sync::watch;
 
 use super::backlog::{self, Backlog, Handover};
-use crate::health::Progress;
-use crate::settings::Settings;
+use super::monitor::{Monitor, WriterStatus};
 
 /// How long the end of a recording waits for a store that cannot be written.
 const LAST_CHANCE: Duration = Duration::from_secs(5);
 const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
 
-pub(super) struct StoreSink {
+pub(super) struct StoreWriter {
     own: Backlog,
-    /// Those of the recordings before a reload, oldest first. They may be for another store.
+    /// The backlogs of the recordings before a reload, oldest first. They may be for another store.
     inherited: Vec<Backlog>,
     handover: Handover,
     dir: PathBuf,
-    /// Of a command, until a run has ended.
+    /// Whether it is the recording of a command, and no run has ended yet.
     is_blank: bool,
     retention: Retention,
-    progress: Arc<Progress>,
+    status: watch::Sender<WriterStatus>,
+    monitor: Monitor,
     /// The error that was last logged, while it lasts.
     trouble: Option<String>,
 }
 
-impl StoreSink {
+impl StoreWriter {
     pub(super) fn begin(
-        dir: &Path,
-        settings: &Settings,
-        progress: Arc<Progress>,
+        dir: PathBuf,
+        recording: NewRecording,
+        retention: Retention,
         handover: Handover,
+        status: watch::Sender<WriterStatus>,
+        monitor: Monitor,
     ) -> Result<Self> {
-        let own = Backlog::new(Recorder::begin(dir, settings.recording.clone())?);
-        progress.health.lock().interval = settings.window;
-        let mut sink = Self {
-            own,
+        let mut writer = Self {
+            is_blank: recording.kind == Kind::Command,
+            own: Backlog::new(Recorder::begin(&dir, recording)?),
             inherited: Vec::new(),
             handover,
-            dir: dir.to_owned(),
-            is_blank: settings.recording.kind == Kind::Command,
-            retention: settings.retention,
-            progress,
+            dir,
+            retention,
+            status,
+            monitor,
             trouble: None,
         };
-        let outcome = sink.report_health();
-        sink.note(outcome);
-        Ok(sink)
+        let outcome = writer.report_health();
+        writer.note(outcome);
+        Ok(writer)
     }
 
     pub(super) fn write(&mut self, profile: &Profile, run: Option<&Run>) {
         let inherited = self.flush_inherited();
         let written = self.own.write(profile, run);
+        self.is_blank &= run.is_none_or(|run| run.outcome().is_none());
         let mut backlogs: Vec<_> = self.inherited.iter_mut().chain([&mut self.own]).collect();
         let dropped = backlog::trim(&mut backlogs);
-        let mut health = self.progress.health.lock();
-        health.quality.add_lost(Loss::NotStored, dropped);
-        health.windows_waiting = self.windows_waiting() as u64;
-        // A pusher that waits for a server cannot count; it puts the figure right when it can.
-        health.push.iter_mut().for_each(|push| push.backlog += u64::from(written.is_ok()));
-        drop(health);
+        self.status.send_modify(|status| {
+            status.quality.losses.add_lost(Loss::NotStored, dropped);
+            status.windows_waiting = self.windows_waiting() as u64;
+        });
+        if written.is_ok() {
+            self.monitor.pushers.iter().for_each(PushHandle::window_stored);
+        }
         // Upkeep runs after a failure too: it may be what frees the disk.
         let maintained = self.own.recorder.maintain(&self.retention, Timestamp::now()).map(drop);
         let outcome = written.and(maintained).and_then(|()| self.report_health()).and(inherited);
-        self.note(outcome);
-        self.progress.stored.ring();
-    }
-
-    pub(super) fn end_run(&mut self, run: &Run) {
-        self.is_blank = false;
-        let outcome = self.own.end_run(run);
         self.note(outcome);
     }
 
@@ -126,13 +122,15 @@ impl StoreSink {
     }
 
     fn report_health(&mut self) -> Result<(), Error> {
-        self.progress.store_bytes.store(self.own.recorder.store_bytes(), Ordering::Relaxed);
-        self.own.recorder.heartbeat(&self.progress.measure())
+        self.status.send_modify(|status| status.store_bytes = self.own.recorder.store_bytes());
+        self.own.recorder.heartbeat(&self.monitor.health())
     }
 
     /// Counts every failure, and logs each kind once.
     fn note(&mut self, outcome: Result<(), Error>) {
-        self.own.recorder.take_notice().inspect(|notice| tracing::warn!("{notice}"));
+        if let Some(notice) = self.own.recorder.take_notice() {
+            tracing::warn!("{notice}");
+        }
         let trouble = outcome.err().map(|error| error.to_string());
         match &trouble {
             Some(error) if trouble != self.trouble => tracing::error!("{error}. Sampling goes on."),
@@ -140,9 +138,10 @@ impl StoreSink {
             _ => {}
         }
         if trouble.is_some() {
-            let mut health = self.progress.health.lock();
-            health.store_errors += 1;
-            health.last_error.clone_from(&trouble);
+            self.status.send_modify(|status| {
+                status.store_errors += 1;
+                status.last_error.clone_from(&trouble);
+            });
         }
         self.trouble = trouble;
     }

@@ -1,28 +1,35 @@
-//! Where profiles end up: the store, and files. Their thread has the rights of the invoking user.
-
-mod backlog;
-mod files;
-mod output;
-mod store;
+//! The stage that writes profiles to the store and to files.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
-use profiler_model::{Profile, Quality, TimeKind};
+use crossbeam_channel::{Receiver, bounded};
+use profiler_model::{Profile, Quality, SampleType, Series};
+use profiler_store::{NewRecording, Retention};
+use tokio::sync::watch;
 
-pub(crate) use self::backlog::Handover;
-use self::files::Files;
-pub(crate) use self::output::Output;
-use self::store::StoreSink;
-use crate::health::Progress;
-use crate::recorder::Recorded;
-use crate::settings::Settings;
-use crate::threads;
-use crate::user::User;
+use super::backlog::Handover;
+use super::files::Files;
+use super::monitor::{Monitor, WriterStatus};
+use super::output::Output;
+use super::store::StoreWriter;
+use crate::collect::Recorded;
+use crate::system::threads;
+use crate::system::user::User;
+
+/// A service meets ever more binaries, so only the busiest keep their row in its quality.
+const MOST_BINARIES: usize = 64;
+
+pub(crate) struct WriterOptions {
+    pub(crate) recording: NewRecording,
+    pub(crate) store: Option<PathBuf>,
+    pub(crate) retention: Retention,
+    pub(crate) outputs: Vec<Output>,
+    pub(crate) user: Option<User>,
+    pub(crate) handover: Handover,
+}
 
 /// What a recording came to.
 #[derive(Default)]
@@ -36,27 +43,26 @@ pub(crate) struct Written {
 }
 
 /// Returns once the store and the files have proved writable.
-pub(crate) fn spawn(
-    settings: Settings,
-    progress: Arc<Progress>,
-    handover: Handover,
+pub(crate) fn spawn_writer(
+    options: WriterOptions,
     profiles: Receiver<Recorded<Profile>>,
+    status: watch::Sender<WriterStatus>,
+    monitor: Monitor,
 ) -> Result<JoinHandle<Result<Written>>> {
-    let (opened, outcome) = mpsc::sync_channel(1);
-    let thread = threads::spawn("sinks", move || {
-        settings.user.iter().try_for_each(User::act_as_on_this_thread)?;
-        let as_user = |error: anyhow::Error| match &settings.user {
+    let WriterOptions { recording, store, retention, outputs, user, handover } = options;
+    let (opened, outcome) = bounded(1);
+    let thread = threads::spawn("writer", move || {
+        User::act_as(user.as_ref())?;
+        let title = recording.name.as_ref().unwrap_or(&recording.target).clone();
+        let files = Files::new(outputs, title).map_err(|error| match &user {
             Some(user) => error.context(format!("as {}, who ran sudo", user.name)),
             None => error,
-        };
-        let files = Files::new(&settings).map_err(as_user)?;
-        let store = settings
-            .store
-            .as_deref()
-            .map(|dir| StoreSink::begin(dir, &settings, progress.clone(), handover))
-            .transpose()?;
+        })?;
+        let begin =
+            |dir| StoreWriter::begin(dir, recording, retention, handover, status.clone(), monitor);
+        let store = store.map(begin).transpose()?;
         let _ = opened.send(());
-        write(profiles, files, store, &progress)
+        write(profiles, files, store, &status)
     })?;
     match outcome.recv() {
         Ok(()) => Ok(thread),
@@ -67,39 +73,29 @@ pub(crate) fn spawn(
 fn write(
     profiles: Receiver<Recorded<Profile>>,
     mut files: Files,
-    mut store: Option<StoreSink>,
-    progress: &Progress,
+    mut store: Option<StoreWriter>,
+    status: &watch::Sender<WriterStatus>,
 ) -> Result<Written> {
     let mut written = Written::default();
-    for recorded in profiles {
-        match recorded {
-            Recorded::Window(profile, run) => {
-                written.duration += profile.meta.duration;
-                written.cpu_time += Duration::from_nanos(profile.total_of(TimeKind::Cpu).value);
-                written.waiting += Duration::from_nanos(profile.total_of(TimeKind::OffCpu).value);
-                note_quality(&mut progress.health.lock().quality, &profile.quality);
-                store.iter_mut().for_each(|store| store.write(&profile, run.as_ref()));
-                files.add(*profile);
-            }
-            Recorded::RunEnded(run) => {
-                store.iter_mut().for_each(|store| store.end_run(&run));
-                files.end_run(&run);
-            }
+    for Recorded { window, run } in profiles {
+        let time = |of| window.series_of(of).map_or(0, |series| series.total().value);
+        written.duration += window.meta.duration;
+        written.cpu_time += Duration::from_nanos(time(&SampleType::CPU));
+        written.waiting += Duration::from_nanos(time(&SampleType::OFF_CPU));
+        let quality = window.quality_of(window.all_series().iter().flat_map(Series::samples));
+        status.send_modify(|status| add_quality(&mut status.quality, &quality.unwrap_or_default()));
+        if let Some(store) = &mut store {
+            store.write(&window, run.as_ref());
         }
+        files.add(*window, run.as_ref());
     }
-    // One that fails must not keep the others from being written.
-    let (stored, saved) = (store.map(StoreSink::finish).transpose(), files.write());
-    Ok(Written {
-        quality: progress.health.lock().quality.clone(),
-        recording_id: stored?,
-        files: saved?,
-        ..written
-    })
+    // One that fails must not keep the other from being written.
+    let (stored, saved) = (store.map(StoreWriter::finish).transpose(), files.write());
+    let quality = status.borrow().quality.clone();
+    Ok(Written { quality, recording_id: stored?, files: saved?, ..written })
 }
 
-/// A service meets ever more binaries, so only those that matter most keep their row.
-fn note_quality(total: &mut Quality, window: &Quality) {
-    const MOST_BINARIES: usize = 64;
+fn add_quality(total: &mut Quality, window: &Quality) {
     total.merge(window);
     if total.binaries.len() > 2 * MOST_BINARIES {
         total.keep_busiest_binaries(MOST_BINARIES);

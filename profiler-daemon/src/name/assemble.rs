@@ -1,92 +1,56 @@
-//! Makes a profile of a window and the names of its sites.
-
-mod tally;
-mod waits;
+//! Makes the stacks and label sets of a profile, from a window and the frames of its sites.
 
 use foldhash::HashMap;
-use profiler_binary::unwind::Rule;
-use profiler_model::quality::Unnamed;
-use profiler_model::{Frame, LabelSetId, ModuleId, Profile, StackId, TRUNCATED, label};
+use profiler_model::{
+    Frame, FrameId, FunctionKind, LabelSetId, Profile, StackId, Step, TRUNCATED, label,
+};
 use profiler_store::Labels;
 
-use self::tally::Tally;
-use crate::processes::CodeId;
-use crate::sampler::HOST_ARCH;
-use crate::symbols::NamedSite;
-use crate::window::{Code, Key, Owner, Site, Window};
+use super::sites::NamedSite;
+use crate::collect::window::{Owner, StackKey, Window};
+use crate::system::fields::Fields;
+use crate::track::CodeId;
 
 /// A stack that holds one of these has all that its program knows of, whatever lies above.
 const ENTRY_FUNCTIONS: [&str; 3] = ["main", "start_thread", "__start_context"];
+/// An entry function is looked for among this many of the outermost frames.
+const MOST_STARTUP_FRAMES: usize = 4;
 /// Every wait passes through these, and beyond them lies only the profiler.
 const SCHEDULER_FUNCTIONS: [&str; 2] = ["schedule", "__schedule"];
 
-struct Assembler<'a> {
-    window: &'a Window,
-    profile: Profile,
+pub(super) struct Assembler<'a> {
+    pub(super) window: &'a Window,
+    pub(super) profile: Profile,
     sites: &'a [NamedSite],
-    /// For each site.
-    traits: Vec<Traits>,
+    /// By site, whether it is in one of the entry functions.
+    is_entry: Vec<bool>,
     common_labels: &'a Labels,
     /// The labels of the owner at hand, whose waits come one after another.
-    own_labels: (Option<&'a Owner>, Vec<(&'static str, String)>),
-    tally: Tally,
-}
-
-/// What a site means for the quality of a stack.
-struct Traits {
-    module: ModuleId,
-    unnamed: Option<Unnamed>,
-    is_entry: bool,
-    /// No table vouches for its frame pointer.
-    is_guess: bool,
-    /// Its caller is found without the kernel's chain.
-    is_bridge: bool,
-}
-
-/// `profile` holds the frames of `sites` so far. `labels` are those that every sample has.
-pub(crate) fn assemble(
-    window: &Window,
-    mut profile: Profile,
-    sites: &[NamedSite],
-    labels: &Labels,
-    repairs_stacks: bool,
-) -> Profile {
-    let traits_of = |((site, &rule), named): ((&Site, &Rule), &NamedSite)| Traits {
-        module: named.module,
-        unnamed: named.unnamed,
-        is_entry: is_one_of(&profile, named, &ENTRY_FUNCTIONS),
-        is_guess: rule == Rule::FrameRecord
-            && matches!(window.code.get(&site.code), Some(Code::Binary(..))),
-        is_bridge: repairs_stacks && is_bridge(rule),
-    };
-    let traits =
-        window.sites.values().iter().zip(&window.rules).zip(sites).map(traits_of).collect();
-    profile.quality = window.quality.clone();
-    profile.coverage = window.coverage.clone();
-    let mut assembler = Assembler {
-        window,
-        profile,
-        sites,
-        traits,
-        common_labels: labels,
-        own_labels: Default::default(),
-        tally: Tally::default(),
-    };
-    assembler.add_samples();
-    assembler.add_schedule(&window.schedule, crate::settings::thread_count(labels).is_some());
-    assembler.tally.write_to(&mut assembler.profile);
-    assembler.profile
+    last_owner: Option<&'a Owner>,
+    owners_labels: Vec<(&'static str, String)>,
 }
 
 impl<'a> Assembler<'a> {
-    fn add_samples(&mut self) {
+    /// `profile` holds the frames of `sites`. Every sample gets the `common_labels`.
+    pub(super) fn new(
+        window: &'a Window,
+        profile: Profile,
+        sites: &'a [NamedSite],
+        common_labels: &'a Labels,
+    ) -> Self {
+        let is_entry = sites.iter().map(|site| is_in(&profile, site, &ENTRY_FUNCTIONS)).collect();
+        let (last_owner, owners_labels) = (None, Vec::new());
+        Self { window, profile, sites, is_entry, common_labels, last_owner, owners_labels }
+    }
+
+    pub(super) fn add_cpu_samples(&mut self) {
         let window = self.window;
         let mut costs: Vec<_> = window.costs.iter().map(|(&key, &cost)| (key, cost)).collect();
         // The order in which the stacks lie in memory.
         costs.sort_unstable_by_key(|((key, _), _)| key.stack);
         let mut label_sets = HashMap::default();
         for ((key, others), cost) in costs {
-            let stack = self.stack(key, cost.count, false);
+            let stack = self.stack(window.stacks.sites(key.stack), key);
             let labels = *label_sets.entry((key.owner, others)).or_insert_with(|| {
                 let others = others.map(|others| (label::OTHERS, others.name()));
                 self.label_set(window.owners.values().get(key.owner as usize), others.as_slice())
@@ -95,74 +59,82 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    /// Also counts the stack's quality, `count` times.
-    fn stack(&mut self, key: Key, count: u64, is_wait: bool) -> StackId {
-        let mut from_leaf = self.window.stacks.sites(key.stack);
-        if is_wait && let Some(at) = from_leaf.iter().rposition(|&site| self.is_scheduler(site)) {
-            from_leaf = &from_leaf[at + 1..];
-        }
-        let traits = || from_leaf.iter().map(|&site| &self.traits[site as usize]);
-        let cut = key.cut.filter(|_| !traits().rev().take(4).any(|it| it.is_entry));
-        self.tally.add(traits(), cut, count);
+    /// The stack of a wait ends where it called the scheduler.
+    pub(super) fn stack_of_wait(&mut self, key: StackKey) -> StackId {
+        let from_leaf = self.window.stacks.sites(key.stack);
+        let is_scheduler = |&site: &u32| {
+            self.window.sites.values()[site as usize].code == CodeId::KERNEL
+                && is_in(&self.profile, &self.sites[site as usize], &SCHEDULER_FUNCTIONS)
+        };
+        let first = from_leaf.iter().rposition(is_scheduler).map_or(0, |at| at + 1);
+        self.stack(&from_leaf[first..], key)
+    }
 
-        let root = cut.map(|_| self.push_stand_in(StackId::default(), TRUNCATED));
-        let mut stack = root.unwrap_or_default();
-        for &site in from_leaf.iter().rev() {
-            for &frame in &self.sites[site as usize].frames {
+    fn stack(&mut self, from_leaf: &[u32], key: StackKey) -> StackId {
+        let from_root = || from_leaf.iter().rev().map(|&site| site as usize);
+        let entry = from_root().take(MOST_STARTUP_FRAMES).position(|site| self.is_entry[site]);
+        let mut stack = StackId::default();
+        if let Some(reason) = key.cut.filter(|_| entry.is_none()) {
+            let root = self.profile.intern_stand_in(TRUNCATED, FunctionKind::Truncated(reason));
+            stack = self.profile.push_frame(stack, root);
+        }
+        for (depth, site) in from_root().enumerate() {
+            for &frame in &self.sites[site] {
+                // No caller that matters can be missing above the root or the entry function.
+                let is_startup = depth <= entry.unwrap_or(0);
+                let frame = if is_startup { self.without_guess(frame) } else { frame };
                 stack = self.profile.push_frame(stack, frame);
             }
         }
         stack
     }
 
-    fn is_scheduler(&self, site: u32) -> bool {
-        self.window.sites.values()[site as usize].code == CodeId::KERNEL
-            && is_one_of(&self.profile, &self.sites[site as usize], &SCHEDULER_FUNCTIONS)
+    fn without_guess(&mut self, id: FrameId) -> FrameId {
+        match self.profile.frame(id) {
+            frame @ Frame { step: Step::Guessed(_), .. } => {
+                self.profile.intern_frame(Frame { step: Step::Direct, ..frame })
+            }
+            _ => id,
+        }
     }
 
-    /// A frame that is no code.
-    fn push_stand_in(&mut self, parent: StackId, name: &str) -> StackId {
-        let function = self.profile.intern_string(name);
-        let frame = self.profile.intern_frame(Frame { function, ..Frame::default() });
+    /// Adds a frame that is no code.
+    pub(super) fn push_marker(&mut self, parent: StackId, name: &str) -> StackId {
+        let frame = self.profile.intern_stand_in(name, FunctionKind::Marker);
         self.profile.push_frame(parent, frame)
     }
 
-    fn label_set(&mut self, owner: Option<&'a Owner>, more: &[(&str, &str)]) -> LabelSetId {
-        if self.own_labels.0 != owner {
-            self.own_labels = (owner, owner.map(labels_of).unwrap_or_default());
+    pub(super) fn label_set(&mut self, owner: Option<&'a Owner>, more: &[(&str, &str)]) -> LabelSetId {
+        if self.last_owner != owner {
+            self.last_owner = owner;
+            self.owners_labels = owner.map(labels_of).unwrap_or_default();
         }
         let common = self.common_labels.iter().map(|(key, value)| (&**key, &**value));
-        let own = self.own_labels.1.iter().map(|(key, value)| (*key, &**value));
+        let own = self.owners_labels.iter().map(|(key, value)| (*key, &**value));
         self.profile.intern_labels(common.chain(own).chain(more.iter().copied()))
     }
 }
 
-fn is_one_of(profile: &Profile, site: &NamedSite, functions: &[&str]) -> bool {
-    site.frames.first().is_some_and(|&frame| functions.contains(&profile.function(frame)))
-}
-
-fn is_bridge(rule: Rule) -> bool {
-    matches!(rule, Rule::Table(_) | Rule::Go { .. } | Rule::Signal)
-        && !rule.has_frame_record(HOST_ARCH)
+fn is_in(profile: &Profile, site: &NamedSite, functions: &[&str]) -> bool {
+    site.first().is_some_and(|&frame| functions.contains(&profile.function_name(frame)))
 }
 
 fn labels_of(owner: &Owner) -> Vec<(&'static str, String)> {
     let [comm, thread] = [&owner.process_name, &owner.thread_name]
-        .map(|name| String::from_utf8_lossy(crate::perf::Fields(name).text()).into_owned());
+        .map(|name| String::from_utf8_lossy(Fields(name).text()).into_owned());
     let mut labels = vec![
         (label::PID, owner.pid.to_string()),
         (label::UID, owner.uid.to_string()),
         (label::COMM, comm),
         (label::THREAD, thread),
     ];
-    labels.extend(owner.command_line.as_deref().map(|line| (label::CMDLINE, line.to_owned())));
-    if let Some(cgroup) = &owner.cgroup {
-        let parts = [
-            (label::CGROUP, Some(cgroup.path())),
-            (label::UNIT, cgroup.unit()),
-            (label::CONTAINER, cgroup.container()),
-        ];
-        labels.extend(parts.into_iter().filter_map(|(key, value)| Some((key, value?.to_owned()))));
-    }
+    let cgroup = owner.cgroup.as_ref();
+    let optional = [
+        (label::CMDLINE, owner.command_line.as_deref()),
+        (label::CGROUP, cgroup.map(|cgroup| cgroup.path())),
+        (label::UNIT, cgroup.and_then(|cgroup| cgroup.unit())),
+        (label::CONTAINER, cgroup.and_then(|cgroup| cgroup.container())),
+    ];
+    labels.extend(optional.into_iter().filter_map(|(key, value)| Some((key, value?.to_owned()))));
     labels
 }

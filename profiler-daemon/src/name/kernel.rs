@@ -1,25 +1,24 @@
-//! Names kernel addresses, by asking through BPF or else from the kernel's whole list. The child
+//! Names kernel addresses, by asking through BPF or else from the kernel's whole list. The symbolizer
 //! can do neither, having no privileges.
 
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::num::NonZeroUsize;
 
-use foldhash::HashMap;
-use profiler_model::quality::Unnamed;
+use lru::LruCache;
+use profiler_model::reasons::Unnamed;
 
-use crate::processes::KernelSymbol;
-use crate::sampler::KernelNamer;
+use crate::capture::{KernelNamer, KernelSymbol};
 
 /// The list gives no sizes, so a function is taken to end at the next symbol, or after this much.
 const LARGEST_FUNCTION: u64 = 128 * 1024;
 const MOST_ANNOUNCED: usize = 4096;
-const MOST_ANSWERS: usize = 14_000;
+const MOST_ANSWERS: NonZeroUsize = NonZeroUsize::new(14_000).unwrap();
 
-#[derive(Default)]
 pub(super) struct KernelSymbols {
-    namer: Option<KernelNamer>,
-    answers: HashMap<u64, Option<Box<str>>>,
+    namer: Option<Box<dyn KernelNamer>>,
+    answers: LruCache<u64, Option<Box<str>>>,
     list: Option<SymbolList>,
     /// Those that came after the daemon, newest last. They have sizes, and may be gone again.
     announced: VecDeque<KernelSymbol>,
@@ -36,8 +35,9 @@ struct SymbolList {
 }
 
 impl KernelSymbols {
-    pub(super) fn new(namer: Option<KernelNamer>) -> Self {
-        Self { namer, ..Self::default() }
+    pub(super) fn new(namer: Option<Box<dyn KernelNamer>>) -> Self {
+        let answers = LruCache::sparse(MOST_ANSWERS);
+        Self { namer, answers, list: None, announced: VecDeque::new(), modules: Vec::new() }
     }
 
     pub(super) fn announce(&mut self, announced: Vec<KernelSymbol>) {
@@ -51,7 +51,8 @@ impl KernelSymbols {
         let modules = std::fs::read_to_string("/proc/modules").unwrap_or_default();
         let modules = modules.lines().map(|line| line.split(' ').step_by(5).collect()).collect();
         if std::mem::replace(&mut self.modules, modules) != self.modules {
-            (self.list, self.answers) = Default::default();
+            self.list = None;
+            self.answers.clear();
         }
     }
 
@@ -62,11 +63,8 @@ impl KernelSymbols {
             return Ok(&symbol.name);
         }
         if let Some(namer) = &self.namer {
-            if self.answers.len() >= MOST_ANSWERS {
-                self.answers.clear();
-            }
-            let answer = self.answers.entry(address).or_insert_with(|| namer.name(address));
-            return answer.as_deref().ok_or(Unnamed::NoSymbol);
+            let answer = self.answers.get_or_insert(address, || namer.name(address));
+            return answer.as_deref().ok_or(Unnamed::OutsideSymbols);
         }
         let read = || {
             File::open("/proc/kallsyms")
@@ -115,9 +113,9 @@ impl SymbolList {
         }
         match self.entries[..self.entries.partition_point(|&(start, _)| start <= address)].last() {
             Some(&(start, Some(name))) if address - start < LARGEST_FUNCTION => {
-                self.names[name as usize..].lines().next().ok_or(Unnamed::NoSymbol)
+                self.names[name as usize..].lines().next().ok_or(Unnamed::OutsideSymbols)
             }
-            _ => Err(Unnamed::NoSymbol),
+            _ => Err(Unnamed::OutsideSymbols),
         }
     }
 }

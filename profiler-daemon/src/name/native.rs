@@ -1,6 +1,8 @@
-//! Names addresses in binaries: finds their debug files, asks the child, and remembers its answers.
+//! Names addresses in binaries: finds their debug files, asks a symbolizer, and remembers its answers.
 
-use std::fs::File;
+use std::cmp::Reverse;
+use std::io;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Weak};
@@ -8,26 +10,24 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use profiler_binary::Elf;
-use profiler_model::Table;
-use profiler_model::quality::Unnamed;
+use profiler_model::reasons::Unnamed;
+use profiler_symbols::{Debuginfod, Download, Failure, Files};
 
-use super::client::{Client, Failure, Files};
-use super::debuginfod::{Debuginfod, Download};
-use super::protocol::Symbol;
-use crate::clock::{Every, SECOND};
-use crate::processes::{Binary, CodeId, Handle};
-use crate::root::Root;
+use super::known_names::KnownNames;
+use super::symbolizers::{FileSystem, Symbolizers};
+use crate::system::clock::{self, Interval, SECOND};
+use crate::system::files::{Root, TargetFile};
+use crate::track::{Binary, CodeId, OpenBinary};
 
-/// What the answers may take between windows.
+/// What the names may take between windows.
 const MOST_CACHED_BYTES: usize = 6 << 20;
 const MOST_CACHED_BINARIES: usize = 1024;
 const BETWEEN_SEARCHES: u64 = 60 * SECOND;
 const BETWEEN_ATTEMPTS: u64 = 600 * SECOND;
 
 pub(super) struct NativeSymbols {
-    pub(super) client: Client,
+    pub(super) symbolizers: Symbolizers,
     debuginfod: Option<Debuginfod>,
-    own_root: Option<Root>,
     known: HashMap<CodeId, Known>,
     windows: u64,
 }
@@ -36,39 +36,41 @@ pub(super) struct NativeSymbols {
 #[derive(Default)]
 pub(super) struct Known {
     binary: Weak<Binary>,
-    texts: Table<Box<str>>,
-    /// (function, file, line) by address, outermost first.
-    frames: HashMap<u64, Box<[[u32; 3]]>>,
-    bytes: usize,
+    pub(super) names: KnownNames,
+    /// Whether it, or its debug file, has a full symbol table.
+    pub(super) has_symbols: bool,
+    /// Why the last attempt to name its addresses failed.
+    pub(super) failure: Option<Unnamed>,
+    /// That of the symbolizer that last had it.
+    file_system: FileSystem,
     /// Set while it has no debug information.
-    next_search: Option<Every>,
-    /// Set after naming has failed.
-    next_attempt: Option<Every>,
-    /// Whether the last attempt ended with the symbolizer killed.
-    has_lost_symbolizer: bool,
-    remote: Remote,
+    next_search: Option<Interval>,
+    /// Set while it counts as damaged.
+    next_attempt: Option<Interval>,
+    download: DownloadState,
     last_window: u64,
 }
 
 #[derive(Default)]
-enum Remote {
+enum DownloadState {
     #[default]
     NotAsked,
-    /// With whether a window has waited for it already.
-    Coming(Download, bool),
-    Here(File),
+    Coming {
+        download: Download,
+        has_been_awaited: bool,
+    },
+    Here(TargetFile),
     Absent,
 }
 
+struct BinaryFiles<'a> {
+    binary: &'a TargetFile,
+    debug: Option<&'a TargetFile>,
+}
+
 impl NativeSymbols {
-    pub(super) fn new(debuginfod: Option<Debuginfod>) -> Self {
-        Self {
-            client: Client::default(),
-            debuginfod,
-            own_root: Root::own(),
-            known: HashMap::default(),
-            windows: 0,
-        }
+    pub(super) fn new(symbolizers: Symbolizers, debuginfod: Option<Debuginfod>) -> Self {
+        Self { symbolizers, debuginfod, known: HashMap::default(), windows: 0 }
     }
 
     /// Learns the names of `addresses`. A download is waited for once, until `deadline`.
@@ -76,86 +78,68 @@ impl NativeSymbols {
         &mut self,
         binary: &Arc<Binary>,
         elf: &Elf,
-        handle: Option<&Handle>,
+        open: Option<&OpenBinary>,
         mut addresses: Vec<u64>,
         deadline: Instant,
     ) -> &Known {
-        let known = self
-            .known
-            .entry(binary.id)
-            .or_insert_with(|| Known { binary: Arc::downgrade(binary), ..Known::default() });
+        let known = self.known.entry(binary.id).or_default();
+        known.binary = Arc::downgrade(binary);
         known.last_window = self.windows;
-        let Some(handle) = handle else { return known };
-        let roots = [handle.root.as_ref(), self.own_root.as_ref()];
-        let find_debug_file = || {
-            let open = |path: &Path| roots.map(|root| root?.open(path).ok()).into_iter().flatten();
-            (!elf.has_dwarf())
-                .then(|| elf.find_debug_file(&handle.file, &binary.path, open))
-                .flatten()
-        };
+        let Some(open) = open else { return known };
+        let (id, now) = (binary.id.0, clock::now());
         // The user may have followed our advice and installed the debug package.
-        let is_installed =
-            known.next_search.as_mut().is_some_and(Every::is_due) && find_debug_file().is_some();
+        let is_installed = known.next_search.as_mut().is_some_and(|next| next.is_due(now))
+            && find_debug_file(binary, elf, open).is_some();
         if known.receive_download(deadline) || is_installed {
-            (known.frames, known.next_search) = Default::default();
-            self.client.unload(binary.id);
+            known.names = KnownNames::default();
+            known.next_search = None;
+            self.symbolizers.of(known.file_system).unload(id);
         }
-        addresses.retain(|address| !known.frames.contains_key(address));
-        if addresses.is_empty() || known.next_attempt.as_mut().is_some_and(|next| !next.is_due()) {
+        addresses.retain(|&address| !known.names.has(address));
+        if addresses.is_empty() || known.next_attempt.as_mut().is_some_and(|next| !next.is_due(now)) {
             return known;
         }
-
-        let is_loaded = self.client.has_loaded(binary.id);
-        let local = if is_loaded { None } else { find_debug_file() };
-        if !is_loaded && local.is_none() && !elf.has_dwarf() {
-            known.next_search.get_or_insert_with(|| Every::new(BETWEEN_SEARCHES));
-            if let (Remote::NotAsked, Some(server), Some(id)) =
-                (&known.remote, &self.debuginfod, &elf.build_id)
-                && let Some(download) = server.request(id)
-            {
-                known.remote = Remote::Coming(download, false);
-                known.receive_download(deadline);
-            }
-        }
-        let debug =
-            if let Remote::Here(file) = &known.remote { Some(file) } else { local.as_ref() };
         addresses.sort_unstable();
         addresses.dedup();
-        let named = self.client.name(binary.id, &Files { binary: &handle.file, debug }, &addresses);
-        known.has_lost_symbolizer = matches!(named, Err(Failure::Killed));
-        let overwritten = || Failure::BadFile("it was overwritten".to_owned());
-        match named.and_then(|named| {
-            binary.is_still(&handle.file).then_some(named).ok_or_else(overwritten)
-        }) {
-            Ok(named) => {
-                known.next_attempt = None;
-                addresses
-                    .into_iter()
-                    .zip(named)
-                    .for_each(|(address, symbols)| known.remember(address, &symbols));
-            }
-            // The next window tries again.
-            Err(Failure::Killed) => known.next_attempt = None,
-            Err(Failure::BadFile(error)) => {
-                tracing::debug!("{:?} loses its names: {error}", binary.path);
-                known.next_attempt = Some(Every::new(BETWEEN_ATTEMPTS));
-            }
+
+        let is_loaded = self.symbolizers.of(known.file_system).has_loaded(id);
+        let installed = if is_loaded { None } else { find_debug_file(binary, elf, open) };
+        if !is_loaded && installed.is_none() && !elf.has_dwarf() {
+            known.next_search.get_or_insert_with(|| Interval::starting(BETWEEN_SEARCHES, now));
+            known.start_download(self.debuginfod.as_ref(), elf, deadline);
+        }
+        let debug = match &known.download {
+            DownloadState::Here(file) => Some(file),
+            _ => installed.as_ref(),
+        };
+        if !is_loaded {
+            known.has_symbols = debug.is_some() || elf.section(".symtab").is_some();
+            known.file_system = open.file.remote_device().or(debug.and_then(TargetFile::remote_device));
+        }
+        let files = BinaryFiles { binary: &open.file, debug };
+        let named = self.symbolizers.of(known.file_system).name(id, &files, &addresses);
+        let named = named.and_then(|named| match binary.is_still(&open.file) {
+            Some(true) => Ok(named),
+            Some(false) => Err(Failure::BadFile("it was overwritten".to_owned())),
+            None => Err(Failure::Stalled),
+        });
+        known.note_failure(named.as_ref().err(), binary);
+        for (address, symbols) in addresses.into_iter().zip(named.unwrap_or_default()) {
+            known.names.remember(address, &symbols, || binary.function_offset(&open.file, address));
         }
         known
     }
 
     /// Call it after each window, and now and then without one.
-    pub(super) fn let_go_of_idle(&mut self) {
+    pub(super) fn release_idle(&mut self) {
         self.windows += 1;
-        self.client.let_go_of_idle();
+        self.symbolizers.release_idle();
         self.known.retain(|_, known| known.binary.strong_count() > 0);
-        let mut by_age: Vec<_> =
-            self.known.iter().map(|(&id, known)| (known.last_window, known.bytes, id)).collect();
-        by_age.sort_unstable_by_key(|&(last_window, bytes, _)| {
-            (std::cmp::Reverse(last_window), bytes)
-        });
+        let mut by_age: Vec<_> = self.known.iter().collect();
+        by_age.sort_unstable_by_key(|(_, known)| (Reverse(known.last_window), known.names.bytes));
+        let by_age: Vec<_> = by_age.into_iter().map(|(&id, known)| (id, known.names.bytes)).collect();
         let mut kept = 0;
-        for (rank, (_, bytes, id)) in by_age.into_iter().enumerate() {
+        for (rank, (id, bytes)) in by_age.into_iter().enumerate() {
             if kept + bytes > MOST_CACHED_BYTES || rank >= MOST_CACHED_BINARIES {
                 self.known.remove(&id);
             } else {
@@ -165,48 +149,70 @@ impl NativeSymbols {
     }
 }
 
+/// In the root of the binary's process, or else in the daemon's.
+fn find_debug_file(binary: &Binary, elf: &Elf, open: &OpenBinary) -> Option<TargetFile> {
+    if elf.has_dwarf() {
+        return None;
+    }
+    let own_root = Root::own();
+    let roots = [open.root.as_ref(), own_root.as_ref()];
+    let in_each_root = |path: &Path| roots.map(|root| root?.open(path).ok()).into_iter().flatten();
+    elf.find_debug_file(&open.file, &binary.path, in_each_root)
+}
+
 impl Known {
-    /// (function, file, line), outermost first.
-    pub(super) fn frames(
-        &self,
-        address: u64,
-    ) -> Result<impl Iterator<Item = (&str, &str, u32)>, Unnamed> {
-        let text = |number: u32| &*self.texts.values()[number as usize];
-        match self.frames.get(&address) {
-            Some(frames) if frames.is_empty() => Err(Unnamed::NoSymbol),
-            Some(frames) => Ok(frames
-                .iter()
-                .map(move |&[function, file, line]| (text(function), text(file), line))),
-            None if self.next_attempt.is_some() => Err(Unnamed::BinaryDamaged),
-            None if self.has_lost_symbolizer => Err(Unnamed::SymbolizerKilled),
-            None => Err(Unnamed::BinaryGone),
-        }
+    /// After any failure but a damaged file, the next window tries again.
+    fn note_failure(&mut self, failure: Option<&Failure>, binary: &Binary) {
+        self.next_attempt = None;
+        self.failure = failure.map(|failure| match failure {
+            Failure::Killed => Unnamed::SymbolizerKilled,
+            Failure::Stalled => Unnamed::BinaryStalled,
+            Failure::BadFile(error) => {
+                tracing::debug!("{:?} loses its names: {error}", binary.path);
+                self.next_attempt = Some(Interval::starting(BETWEEN_ATTEMPTS, clock::now()));
+                Unnamed::BinaryDamaged
+            }
+        });
     }
 
-    fn remember(&mut self, address: u64, symbols: &[Symbol]) {
-        let mut intern = |text: &str| {
-            self.texts.intern(text, |text| {
-                self.bytes += text.len() + 40;
-                text.into()
-            })
-        };
-        let frames = symbols
-            .iter()
-            .map(|symbol| [intern(&symbol.function), intern(&symbol.file), symbol.line])
-            .collect();
-        self.bytes += 48 + 12 * symbols.len();
-        self.frames.insert(address, frames);
+    fn start_download(&mut self, server: Option<&Debuginfod>, elf: &Elf, deadline: Instant) {
+        if let (DownloadState::NotAsked, Some(server), Some(id)) =
+            (&self.download, server, &elf.build_id)
+            && let Some(download) = server.request(id)
+        {
+            self.download = DownloadState::Coming { download, has_been_awaited: false };
+            self.receive_download(deadline);
+        }
     }
 
     /// Returns whether a debug file has just arrived, which outdates the names so far.
     fn receive_download(&mut self, deadline: Instant) -> bool {
-        let Remote::Coming(download, has_waited) = &mut self.remote else { return false };
-        let deadline = if std::mem::replace(has_waited, true) { Instant::now() } else { deadline };
+        let DownloadState::Coming { download, has_been_awaited } = &mut self.download else {
+            return false;
+        };
+        let deadline =
+            if std::mem::replace(has_been_awaited, true) { Instant::now() } else { deadline };
         match download.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(file) => self.remote = Remote::Here(file),
-            Err(RecvTimeoutError::Disconnected) => self.remote = Remote::Absent,
+            Ok(file) => self.download = DownloadState::Here(TargetFile::Local(file)),
+            Err(RecvTimeoutError::Disconnected) => self.download = DownloadState::Absent,
             Err(RecvTimeoutError::Timeout) => {}
         }
-        matches!(self.remote, Remote::Here(_))
+        matches!(self.download, DownloadState::Here(_))
+    }
+}
+
+impl BinaryFiles<'_> {
+    fn all(&self) -> impl Iterator<Item = &TargetFile> {
+        std::iter::once(self.binary).chain(self.debug)
+    }
+}
+
+impl Files for BinaryFiles<'_> {
+    fn descriptors(&self) -> io::Result<Vec<OwnedFd>> {
+        self.all().map(TargetFile::descriptor).collect()
+    }
+
+    fn pin_a_mount(&self) -> bool {
+        self.binary.pins_a_mount() || self.debug.is_some_and(|file| file.remote_device().is_some())
     }
 }

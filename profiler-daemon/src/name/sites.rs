@@ -1,174 +1,154 @@
-//! Gives names to the sites of a window, each distinct one once.
+//! Gives frames to the sites of a window, each distinct site once.
 
-pub(crate) mod child;
-mod client;
-mod debuginfod;
-mod kernel;
-mod native;
-mod perf_map;
-mod protocol;
-
-use std::io::{BufReader, Read, Seek};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use profiler_binary::Source;
 use profiler_binary::unwind::{FrameAddress, Rule};
-use profiler_model::quality::Unnamed;
-use profiler_model::{Frame, FrameId, FrameKind, Module, ModuleId, Profile, named_after_binary};
+use profiler_model::reasons::Unnamed;
+use profiler_model::{
+    Frame, FrameId, Function, FunctionKind, Language, Module, ModuleId, Profile, Step,
+    named_after_binary,
+};
+use profiler_runtime::perf_map;
 
-pub(crate) use self::debuginfod::Debuginfod;
-use self::kernel::KernelSymbols;
-use self::native::NativeSymbols;
-use crate::processes::{Binary, CodeId, Handle, PerfMap};
-use crate::sampler::KernelNamer;
-use crate::window::{Code, Window};
+use super::kernel::KernelSymbols;
+use super::known_names::Name;
+use super::native::NativeSymbols;
+use crate::collect::PerfMap;
+use crate::collect::window::{Code, Window};
+use crate::track::{Binary, CodeId, OpenBinary};
 
 /// How long a window waits for debuginfod. Sampling goes on meanwhile.
 const DOWNLOAD_WAIT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Default)]
-pub(crate) struct NamedSite {
-    /// The function, then those inlined into it.
-    pub(crate) frames: Vec<FrameId>,
-    pub(crate) module: ModuleId,
-    pub(crate) unnamed: Option<Unnamed>,
-}
+/// The frame of a site's function, then those of the functions inlined there.
+pub(super) type NamedSite = Vec<FrameId>;
 
-pub(crate) struct Symbols {
-    native: NativeSymbols,
-    kernel: KernelSymbols,
-}
+/// A site's number in the window, and the address by which it is looked up.
+type Lookup = (u32, u64);
 
-/// Collects the named sites of one window.
-struct Naming<'a> {
+struct SiteNamer<'a> {
+    window: &'a Window,
     profile: &'a mut Profile,
     sites: Vec<NamedSite>,
 }
 
-/// A site's number in the window, and the address by which it is looked up.
-type Lookup = (usize, u64);
-
-impl Symbols {
-    pub(crate) fn new(debuginfod: Option<Debuginfod>, kernel_namer: Option<KernelNamer>) -> Self {
-        Self { native: NativeSymbols::new(debuginfod), kernel: KernelSymbols::new(kernel_namer) }
-    }
-
-    /// In the order of the window's sites.
-    pub(crate) fn name(&mut self, window: &mut Window, profile: &mut Profile) -> Vec<NamedSite> {
-        self.kernel.announce(std::mem::take(&mut window.kernel_symbols));
-        let mut by_code: HashMap<CodeId, Vec<Lookup>> = HashMap::default();
-        for (number, (site, &rule)) in window.sites.values().iter().zip(&window.rules).enumerate() {
-            // The kernel, not a call, makes a signal handler return to its trampoline.
-            let address = if rule == Rule::Signal {
-                FrameAddress::Interrupted(site.address.resumes_at())
-            } else {
-                site.address
-            };
-            by_code.entry(site.code).or_default().push((number, address.for_lookup()));
-        }
-        let mut naming = Naming { profile, sites: vec![NamedSite::default(); window.rules.len()] };
-        let mut generated: HashMap<CodeId, (&PerfMap, Vec<_>)> = HashMap::default();
-        let deadline = Instant::now() + DOWNLOAD_WAIT;
-        for (code, lookups) in
-            by_code.iter().filter_map(|(id, lookups)| Some((window.code.get(id)?, lookups)))
-        {
-            match code {
-                Code::Binary(binary, handle) => {
-                    naming.binary(&mut self.native, binary, handle.as_deref(), lookups, deadline)
-                }
-                Code::Kernel => naming.kernel(&mut self.kernel, lookups),
-                Code::Generated(prefix) => {
-                    let (_, queries) =
-                        generated.entry(prefix.map.id).or_insert((&prefix.map, Vec::new()));
-                    queries.extend(
-                        lookups.iter().map(|&(site, address)| ((address, prefix.len), site)),
-                    );
-                }
-                Code::Unmapped => lookups.iter().for_each(|&(site, _)| {
-                    naming.set(
-                        site,
-                        ModuleId::default(),
-                        FrameKind::Native,
-                        Err::<[_; 0], _>(Unnamed::Unmapped),
-                    );
-                }),
-            }
-        }
-        generated.into_values().for_each(|(map, queries)| naming.generated(map, queries));
-        naming.sites
-    }
-
-    /// The child's process ID, and how often a binary has killed one.
-    pub(crate) fn child_and_deaths(&self) -> (Option<u32>, u64) {
-        (self.native.client.pid(), self.native.client.deaths)
-    }
-
-    pub(crate) fn stop_child(&mut self) {
-        self.native.client.stop();
-    }
-
-    pub(crate) fn let_go_of_idle(&mut self) {
-        self.native.let_go_of_idle();
-    }
+/// What the functions of one body of code have in common.
+#[derive(Clone, Copy)]
+struct Origin {
+    module: ModuleId,
+    language: Language,
 }
 
-impl Naming<'_> {
-    fn binary(
+/// Returns the sites in the order of their numbers. Their frames are interned in `profile`.
+pub(super) fn name_sites(
+    window: &Window,
+    native: &mut NativeSymbols,
+    kernel: &mut KernelSymbols,
+    profile: &mut Profile,
+) -> Vec<NamedSite> {
+    let sites = vec![NamedSite::new(); window.sites.values().len()];
+    let mut namer = SiteNamer { window, profile, sites };
+    let mut generated: HashMap<CodeId, (&PerfMap, Vec<_>)> = HashMap::default();
+    let deadline = Instant::now() + DOWNLOAD_WAIT;
+    for (id, lookups) in lookups_by_code(window) {
+        match window.code.get(&id) {
+            Some(Code::Binary(binary, file)) => {
+                namer.name_binary(native, binary, file, &lookups, deadline);
+            }
+            Some(Code::Kernel) => namer.name_kernel(kernel, &lookups),
+            Some(Code::Generated(prefix)) => {
+                let (_, queries) = generated.entry(prefix.map.id).or_insert((&prefix.map, Vec::new()));
+                queries.extend(lookups.iter().map(|&(site, address)| ((address, prefix.len), site)));
+            }
+            Some(Code::Unmapped) | None => {
+                let nowhere = Origin { module: ModuleId::default(), language: Language::Native };
+                for (site, _) in lookups {
+                    namer.set_unnamed(site, nowhere, Unnamed::Unmapped, None);
+                }
+            }
+        }
+    }
+    for (map, queries) in generated.into_values() {
+        namer.name_generated(map, queries);
+    }
+    namer.sites
+}
+
+fn lookups_by_code(window: &Window) -> HashMap<CodeId, Vec<Lookup>> {
+    let mut by_code: HashMap<CodeId, Vec<Lookup>> = HashMap::default();
+    for (number, site) in (0..).zip(window.sites.values()) {
+        let address = match window.unwinding(number).rule {
+            // The kernel, not a call, makes a signal handler return to its trampoline.
+            Rule::Signal => FrameAddress::Interrupted(site.address.resumes_at()),
+            _ => site.address,
+        };
+        by_code.entry(site.code).or_default().push((number, address.for_lookup()));
+    }
+    by_code
+}
+
+impl SiteNamer<'_> {
+    fn name_binary(
         &mut self,
         native: &mut NativeSymbols,
         binary: &Arc<Binary>,
-        handle: Option<&Handle>,
+        file: &Result<Arc<OpenBinary>, Unnamed>,
         lookups: &[Lookup],
         deadline: Instant,
     ) {
-        let elf = binary.elf.as_ref().map_err(|&reason| reason);
-        let build_id = elf.ok().and_then(|elf| elf.build_id.as_deref()).unwrap_or_default();
-        let module = self.module(
-            &binary.path.to_string_lossy(),
-            build_id,
-            elf.is_ok_and(|elf| elf.is_program),
-        );
-        let known = elf.map(|elf| {
-            let addresses =
-                lookups.iter().filter_map(|&(_, offset)| elf.address_of(offset)).collect();
-            (elf, native.learn(binary, elf, handle, addresses, deadline))
-        });
+        let elf = binary.elf.as_ref().ok();
+        let build_id = elf.and_then(|elf| elf.build_id.as_deref()).unwrap_or_default();
+        let is_program = elf.is_some_and(|elf| elf.is_program);
+        let module = self.module(&binary.path.to_string_lossy(), build_id, is_program);
+        let origin = Origin { module, language: Language::Native };
+        let why_not_open = file.as_ref().err().copied();
+        let Some(elf) = elf else {
+            for &(site, _) in lookups {
+                self.set_unnamed(site, origin, why_not_open.unwrap_or(Unnamed::BinaryGone), None);
+            }
+            return;
+        };
+        let addresses = lookups.iter().filter_map(|&(_, offset)| elf.address_of(offset)).collect();
+        let known = native.learn(binary, elf, file.as_deref().ok(), addresses, deadline);
+        // No package has more symbols for the vDSO.
+        let is_stripped = !known.has_symbols && !binary.is_vdso();
+        let no_symbol = if is_stripped { Unnamed::NoSymbol } else { Unnamed::OutsideSymbols };
+        let no_answer = why_not_open.or(known.failure).unwrap_or(Unnamed::BinaryGone);
         for &(site, offset) in lookups {
-            let frames = known.and_then(|(elf, known)| {
-                known.frames(elf.address_of(offset).ok_or(Unnamed::NoSymbol)?)
-            });
-            self.set(site, module, FrameKind::Native, frames);
+            match elf.address_of(offset).map(|address| known.names.get(address)) {
+                Some(Some(Ok(names))) => self.set_named(site, origin, names),
+                Some(Some(Err(offset))) => self.set_unnamed(site, origin, no_symbol, offset),
+                Some(None) => self.set_unnamed(site, origin, no_answer, None),
+                None => self.set_unnamed(site, origin, no_symbol, None),
+            }
         }
     }
 
-    fn kernel(&mut self, symbols: &mut KernelSymbols, lookups: &[Lookup]) {
+    fn name_kernel(&mut self, symbols: &mut KernelSymbols, lookups: &[Lookup]) {
         symbols.check_modules();
-        let module = self.module("[kernel]", "", false);
+        let origin = Origin { module: self.module("[kernel]", "", false), language: Language::Kernel };
         for &(site, address) in lookups {
-            self.set(
-                site,
-                module,
-                FrameKind::Kernel,
-                symbols.name(address).map(|name| [(name, "", 0)]),
-            );
+            self.set_function(site, origin, symbols.name(address));
         }
     }
 
-    fn generated(&mut self, map: &PerfMap, mut queries: Vec<(perf_map::Query, usize)>) {
+    fn name_generated(&mut self, map: &PerfMap, mut queries: Vec<(perf_map::Query, u32)>) {
         queries.sort_unstable();
         let (queries, sites): (Vec<_>, Vec<_>) = queries.into_iter().unzip();
         let names = map.open().and_then(|(file, len)| {
-            (&*file).rewind().map_err(|_| Unnamed::PerfMapRefused)?;
-            Ok(perf_map::look_up(BufReader::with_capacity(1 << 16, (&*file).take(len)), &queries))
+            let names = file.unless_stalled(|| perf_map::look_up(file.reader(len), &queries));
+            names.ok_or(Unnamed::BinaryStalled)
         });
-        let module = self.module("[jit]", "", false);
+        let origin = Origin { module: self.module("[jit]", "", false), language: map.language };
         for (at, site) in sites.into_iter().enumerate() {
-            let name = names
-                .as_ref()
-                .map_err(|&reason| reason)
-                .and_then(|names| names[at].as_deref().ok_or(Unnamed::NoPerfMap));
-            self.set(site, module, FrameKind::Jit, name.map(|name| [(name, "", 0)]));
+            let name = match &names {
+                Ok(names) => names[at].as_deref().ok_or(Unnamed::NotInPerfMap),
+                Err(reason) => Err(*reason),
+            };
+            self.set_function(site, origin, name);
         }
     }
 
@@ -177,23 +157,38 @@ impl Naming<'_> {
         self.profile.intern_module(Module { path, build_id, is_main })
     }
 
-    fn set<'a>(
+    /// For code of which no more than the function's name is known.
+    fn set_function(&mut self, site: u32, origin: Origin, name: Result<&str, Unnamed>) {
+        match name {
+            Ok(function) => self.set_named(site, origin, [Name { function, ..Name::default() }]),
+            Err(reason) => self.set_unnamed(site, origin, reason, None),
+        }
+    }
+
+    fn set_named<'n>(
         &mut self,
-        site: usize,
-        module: ModuleId,
-        kind: FrameKind,
-        found: Result<impl IntoIterator<Item = (&'a str, &'a str, u32)>, Unnamed>,
+        site: u32,
+        Origin { module, language }: Origin,
+        outermost_first: impl IntoIterator<Item = Name<'n>>,
     ) {
-        let unnamed = found.as_ref().err().copied();
-        let stand_in = unnamed.map(|_| named_after_binary(self.profile.module_name(module)));
-        let mut frames = Vec::new();
-        let mut push = |(function, file, line): (&str, &str, u32)| {
-            let [function, file] = [function, file].map(|text| self.profile.intern_string(text));
-            let kind = if frames.is_empty() { kind } else { FrameKind::Inlined };
-            frames.push(self.profile.intern_frame(Frame { function, file, line, module, kind }));
-        };
-        found.into_iter().flatten().for_each(&mut push);
-        stand_in.iter().for_each(|name| push((name, "", 0)));
-        self.sites[site] = NamedSite { frames, module, unnamed };
+        for Name { function, file, line } in outermost_first {
+            let [name, file] = [function, file].map(|text| self.profile.intern_string(text));
+            self.push(site, Function { name, file, module, language, ..Function::default() }, line);
+        }
+    }
+
+    fn set_unnamed(&mut self, site: u32, origin: Origin, reason: Unnamed, offset: Option<u64>) {
+        let Origin { module, language } = origin;
+        let name = named_after_binary(self.profile.module_name(module));
+        let (name, kind) = (self.profile.intern_string(&name), FunctionKind::Unnamed(reason));
+        self.push(site, Function { name, module, language, kind, offset, ..Function::default() }, 0);
+    }
+
+    fn push(&mut self, site: u32, function: Function, line: u32) {
+        let frames = &mut self.sites[site as usize];
+        let is_inlined = !frames.is_empty();
+        let step = if is_inlined { Step::Direct } else { self.window.unwinding(site).step };
+        let function = self.profile.intern_function(function);
+        frames.push(self.profile.intern_frame(Frame { function, line, is_inlined, step }));
     }
 }

@@ -1,168 +1,127 @@
-//! Makes samples of a window's waits and scheduler totals.
+//! Makes the series of waits and of scheduler totals.
 
 use profiler_model::schedule::{Account, NO_STACK, Wait};
-use profiler_model::{Cost, StackId, label};
+use profiler_model::{Cost, SampleType, SeriesId, StackId, label};
 
-use super::Assembler;
-use crate::waiting::{Amounts, Charge, Phase, Schedule, ThreadTotals};
-use crate::window::Owner;
+use super::assemble::Assembler;
+use super::wait_reasons::reason_by_stack;
+use crate::collect::waiting::{Amounts, Charge, Phase, ThreadTotals};
+use crate::collect::window::{Owner, Waits};
 
-/// Locks that wait as condition variables do, and are known by these parts of a name alone.
-const LOCK_FUNCTIONS: [&str; 14] = [
-    "pthread_mutex_",
-    "pthread_rwlock_",
-    "lock_contended",
-    "::read_contended",
-    "::write_contended",
-    "::lock_slow",
-    "::lock_exclusive_slow",
-    "::lock_shared_slow",
-    "Mutex::LockSlow",
-    "ObjectMonitor::enter",
-    "runtime.lock2",
-    "take_gil",
-    "LWLockAcquire",
-    "LWLockWaitForVar",
-];
-/// PostgreSQL waits for everything in `epoll`. These are the functions that say what for.
-const POLLING_FUNCTIONS: [(&str, Wait); 6] = [
-    ("ProcSleep", Wait::Lock),
-    ("LockAcquireExtended", Wait::Lock),
-    ("LockBufferForCleanup", Wait::Lock),
-    ("ConditionVariableTimedSleep", Wait::Peer),
-    ("pg_sleep", Wait::Sleep),
-    ("SyncRepWaitForLSN", Wait::Io),
-];
+struct WaitSeries<'a, 'b> {
+    assembler: &'b mut Assembler<'a>,
+    off_cpu: SeriesId,
+    scheduler: SeriesId,
+}
 
-impl<'a> Assembler<'a> {
-    pub(super) fn add_schedule(&mut self, schedule: &'a Schedule, has_slots: bool) {
-        schedule.threads.iter().for_each(|thread| self.add_thread(thread, has_slots));
-        let slots = &schedule.slots;
-        let vacant = Phase::ALL.map(|phase| (account_of(phase), slots.vacant[phase as usize]));
-        let rest = [
-            (Account::Wall, slots.wall),
-            (Account::SlotsUnknown, slots.unknown),
-            (Account::SlotsExcess, slots.excess),
-        ];
-        for (account, time) in vacant.into_iter().chain(rest) {
-            self.add_time(None, StackId::default(), &[(label::ACCOUNT, account.name())], time, 0);
-        }
+pub(super) fn add_schedule(assembler: &mut Assembler) {
+    let window = assembler.window;
+    if window.waits == Waits::NotTracked {
+        return;
     }
+    let off_cpu = assembler.profile.intern_series(SampleType::OFF_CPU);
+    let scheduler = assembler.profile.intern_series(SampleType::SCHEDULER);
+    let mut series = WaitSeries { assembler, off_cpu, scheduler };
+    for thread in &window.schedule.threads {
+        series.add_thread(thread, window.waits == Waits::TrackedWithSlots);
+    }
+    let slots = &window.schedule.slots;
+    let vacant = Phase::ALL.map(|phase| (account_of(phase), slots.vacant[phase as usize]));
+    let rest = [
+        (Account::Wall, slots.wall),
+        (Account::SlotsUnknown, slots.unknown),
+        (Account::SlotsExcess, slots.excess),
+    ];
+    for (account, time) in vacant.into_iter().chain(rest) {
+        series.add_total(None, StackId::default(), &[(label::ACCOUNT, account.name())], time);
+    }
+}
 
+impl<'a> WaitSeries<'a, '_> {
     fn add_thread(&mut self, thread: &'a ThreadTotals, has_slots: bool) {
-        let (owner, tid) = (Some(&thread.owner), thread.tid.to_string());
-        let total = |this: &mut Self, account: Account, wait: Option<Wait>, time| {
-            let mut labels = vec![(label::ACCOUNT, account.name()), (label::TID, &tid)];
-            labels.extend(wait.map(|wait| (label::WAIT, wait.name())));
-            this.add_time(owner, StackId::default(), &labels, time, 0);
-        };
-        total(self, Account::Running, None, thread.running);
-        total(self, Account::Share, None, thread.share);
-        total(self, Account::Unknown, None, thread.unknown);
-        total(self, Account::Waiting, Some(Wait::RunQueue), thread.stolen);
+        let mut totals = vec![
+            (Account::Running, None, thread.running),
+            (Account::Share, None, thread.share),
+            (Account::Unknown, None, thread.unknown),
+            (Account::Waiting, Some(Wait::RunQueue), thread.stolen),
+        ];
         if has_slots {
-            total(self, Account::SlotsWaiting, Some(Wait::RunQueue), thread.stolen);
+            totals.push((Account::SlotsWaiting, Some(Wait::RunQueue), thread.stolen));
         }
         for charge in &thread.waits {
             let reason = self.add_charge(charge, &thread.owner);
-            total(self, Account::Waiting, Some(reason), charge.amounts.blocked);
-            total(self, Account::Waiting, Some(Wait::RunQueue), charge.amounts.ready);
+            totals.push((Account::Waiting, Some(reason), charge.amounts.blocked));
+            totals.push((Account::Waiting, Some(Wait::RunQueue), charge.amounts.ready));
+        }
+        let tid = thread.tid.to_string();
+        for (account, wait, time) in totals {
+            let mut labels = vec![(label::ACCOUNT, account.name()), (label::TID, &tid)];
+            labels.extend(wait.map(|wait| (label::WAIT, wait.name())));
+            self.add_total(Some(&thread.owner), StackId::default(), &labels, time);
         }
     }
 
     /// Returns the reason, now that the stack has its names.
     fn add_charge(&mut self, charge: &Charge, thread: &'a Owner) -> Wait {
-        let Charge { mut reason, amounts, count, .. } = *charge;
-        let Amounts { blocked, ready, mut slots_blocked, slots_ready, mut slots_spare } = amounts;
-        let window = self.window;
+        let owners = self.assembler.window.owners.values();
         let (owner, stack) = match charge.stack {
-            Some(key) => {
-                (&window.owners.values()[key.owner as usize], self.stack(key, count, true))
-            }
-            None => (thread, self.push_stand_in(StackId::default(), NO_STACK)),
+            Some(key) => (&owners[key.owner as usize], self.assembler.stack_of_wait(key)),
+            None => (thread, self.assembler.push_marker(StackId::default(), NO_STACK)),
         };
-        // A call that a signal or a debugger interrupted goes on under another number.
-        if reason == Wait::Sleep && self.functions(stack).any(|name| name == "do_restart_poll") {
-            reason = Wait::Poll;
-        }
-        if reason == Wait::Poll {
-            reason = self.reason_for_polling(stack).unwrap_or(reason);
-            if reason == Wait::Peer {
-                slots_spare[Phase::Alone as usize] = std::mem::take(&mut slots_blocked);
-            }
-        } else if reason == Wait::Peer && self.waits_for_lock(stack) {
-            (reason, slots_blocked) = (Wait::Lock, std::mem::take(&mut slots_spare).iter().sum());
-        } else if reason == Wait::Lock && self.is_condition_of_musl(stack) {
-            (reason, slots_spare[Phase::Alone as usize]) =
-                (Wait::Peer, std::mem::take(&mut slots_blocked));
-        }
-        for (wait, time, slots) in
-            [(reason, blocked, slots_blocked), (Wait::RunQueue, ready, slots_ready)]
-        {
-            let labels =
-                [(label::WAIT, wait.name()), (label::ACCOUNT, Account::SlotsWaiting.name())];
+        let reason = reason_by_stack(&self.assembler.profile, stack, charge.reason);
+        let amounts = with_slots_for(reason, charge);
+        for (wait, time, slots) in [
+            (reason, amounts.blocked, amounts.slots_blocked),
+            (Wait::RunQueue, amounts.ready, amounts.slots_ready),
+        ] {
             if time >= 1.0 {
-                let with_leaf = self.push_stand_in(stack, wait.leaf());
-                let count = if wait == reason { count } else { 0 };
-                self.add_time(Some(owner), with_leaf, &labels[..1], time, count);
-                self.add_time(Some(owner), stack, &labels, slots, 0);
+                let count = if wait == reason { charge.count } else { 0 };
+                self.add_wait(owner, stack, wait, Cost { count, value: time.round() as u64 });
+                self.add_slots(owner, stack, wait, Account::SlotsWaiting, slots);
             }
         }
-        for (phase, time) in Phase::ALL.into_iter().zip(slots_spare) {
-            let labels = [(label::WAIT, reason.name()), (label::ACCOUNT, account_of(phase).name())];
-            self.add_time(Some(owner), stack, &labels, time, 0);
+        for (phase, time) in Phase::ALL.into_iter().zip(amounts.slots_spare) {
+            self.add_slots(owner, stack, reason, account_of(phase), time);
         }
         reason
     }
 
-    fn functions(&self, stack: StackId) -> impl Iterator<Item = &str> {
-        self.profile.frames_from_leaf(stack).map(|frame| self.profile.function(frame))
+    fn add_wait(&mut self, owner: &'a Owner, stack: StackId, wait: Wait, cost: Cost) {
+        let stack = self.assembler.push_marker(stack, wait.leaf());
+        let labels = self.assembler.label_set(Some(owner), &[(label::WAIT, wait.name())]);
+        self.assembler.profile.add_to(self.off_cpu, stack, labels, cost);
     }
 
-    /// The innermost functions in user space. Those further out may hold a lock, and wait for none.
-    fn waiting_functions(&self, stack: StackId) -> impl Iterator<Item = &str> {
-        let frames = self.profile.frames_from_leaf(stack).map(|id| self.profile.frame(id));
-        let own = frames.filter(|frame| frame.kind != profiler_model::FrameKind::Kernel);
-        own.take(16).map(|frame| self.profile.string(frame.function))
+    fn add_slots(&mut self, owner: &'a Owner, stack: StackId, wait: Wait, to: Account, time: f64) {
+        let labels = [(label::WAIT, wait.name()), (label::ACCOUNT, to.name())];
+        self.add_total(Some(owner), stack, &labels, time);
     }
 
-    fn waits_for_lock(&self, stack: StackId) -> bool {
-        self.waiting_functions(stack)
-            .any(|name| LOCK_FUNCTIONS.iter().any(|part| name.contains(part)))
-    }
-
-    fn reason_for_polling(&self, stack: StackId) -> Option<Wait> {
-        self.waiting_functions(stack).find_map(|name| {
-            POLLING_FUNCTIONS.iter().find(|(known, _)| *known == name).map(|&(_, reason)| reason)
-        })
-    }
-
-    /// musl's condition variables and joins expect the value that marks a contended lock elsewhere.
-    fn is_condition_of_musl(&self, stack: StackId) -> bool {
-        self.profile.frames_from_leaf(stack).any(|id| {
-            let (binary, name) = (
-                self.profile.module_name(self.profile.frame(id).module),
-                self.profile.function(id),
-            );
-            binary.starts_with("ld-musl")
-                && (name.contains("pthread_cond_") || name.contains("join"))
-        })
-    }
-
-    fn add_time(
+    fn add_total(
         &mut self,
         owner: Option<&'a Owner>,
         stack: StackId,
         labels: &[(&str, &str)],
         time: f64,
-        count: u64,
     ) {
         let value = time.round() as u64;
         if value > 0 {
-            let labels = self.label_set(owner, labels);
-            self.profile.add(stack, labels, Cost { count, value });
+            let labels = self.assembler.label_set(owner, labels);
+            self.assembler.profile.add_to(self.scheduler, stack, labels, Cost { count: 0, value });
         }
     }
+}
+
+/// A wait for other threads leaves its slots spare, and any other wait keeps them idle. So they
+/// change sides with the reason.
+fn with_slots_for(reason: Wait, charge: &Charge) -> Amounts {
+    let mut amounts = charge.amounts;
+    if reason == Wait::Peer && charge.reason != Wait::Peer {
+        amounts.slots_spare[Phase::Alone as usize] = std::mem::take(&mut amounts.slots_blocked);
+    } else if reason != Wait::Peer && charge.reason == Wait::Peer {
+        amounts.slots_blocked = std::mem::take(&mut amounts.slots_spare).iter().sum();
+    }
+    amounts
 }
 
 fn account_of(phase: Phase) -> Account {

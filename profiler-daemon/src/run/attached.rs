@@ -6,11 +6,13 @@ use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use profiler_store::Kind;
 
+use super::flags::Flags;
+use super::messages;
 use super::notify::{State, notify, watchdog_interval};
-use super::{Session, after, report, watch_exit};
-use crate::settings::{Flags, Settings, thread_count};
-use crate::signals::Signals;
-use crate::sinks::Handover;
+use super::session::{Session, after, watch_exit};
+use super::settings::{Settings, thread_count};
+use super::signals::Signals;
+use crate::deliver::{Handover, prepare_pushers};
 
 pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Signals) -> Result<()> {
     let exits = settings
@@ -50,7 +52,7 @@ pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Sign
             () = &mut time_is_up => break,
             () = &mut next_feeding => {
                 next_feeding.set(after(watchdog));
-                if session.pipeline.progress.is_sampling() {
+                if session.pipeline.monitor.is_sampling() {
                     notify(State::Watchdog);
                 }
             }
@@ -66,15 +68,15 @@ pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Sign
         }
     }
     notify(State::Stopping);
-    report::closing_words(flags, &settings, &session.finish(signals, retiring).await?);
+    messages::closing_words(flags, &settings, &session.finish(signals, retiring).await?);
     Ok(())
 }
 
 async fn begin(settings: &Settings, handover: &Handover) -> Result<Session> {
     let session = Session::start(settings, true, handover.clone()).await?;
     session.adopt(settings);
-    session.pipeline.recorder.begin(None, thread_count(&settings.recording.labels));
-    report::opening_words(settings);
+    session.pipeline.begin(None, thread_count(&settings.recording.labels));
+    messages::opening_words(settings);
     session.status.show("Recording; Ctrl-C stops");
     notify(State::Ready);
     Ok(session)
@@ -84,7 +86,7 @@ async fn begin(settings: &Settings, handover: &Handover) -> Result<Session> {
 /// starts anew. That leaves a gap of a moment.
 fn read_again(flags: &Flags) -> Option<Settings> {
     // The old settings may name the same files, and could not be started again either.
-    let with_credentials = |new| crate::push::prepare(&new).map(|_| new);
+    let with_credentials = |new: Settings| prepare_pushers(&new.push, new.user.as_ref()).map(|_| new);
     Settings::new(flags).and_then(with_credentials).map_err(keep_old).ok()
 }
 

@@ -11,7 +11,7 @@ use std::process::{Child, Command};
 use nix::sys::signal::SigSet;
 use rustix::process::{Resource, Rlimit};
 
-use crate::user::User;
+use crate::system::user::User;
 
 /// What the command should inherit as if profilerd were not there.
 #[derive(Clone)]
@@ -77,7 +77,7 @@ impl Launcher {
         let path = self.find(program)?;
         let mut command = Command::new(&path);
         command.arg0(program).args(arguments);
-        for secret in profiler_store::SECRET_VARIABLES {
+        for secret in profiler_remote::SECRET_VARIABLES {
             command.env_remove(secret);
         }
         if let Some(user) = &self.user {
@@ -92,7 +92,7 @@ impl Launcher {
             (self.clone(), CString::new(path.file_name().unwrap_or_default().as_bytes())?);
         let prepare = move || {
             rustix::process::setrlimit(Resource::Nofile, inherited.open_files)?;
-            inherited.user.iter().try_for_each(User::act_as_on_this_thread)?;
+            User::act_as(inherited.user.as_ref())?;
             // So that the time in `execve` goes under the command's name.
             rustix::thread::set_name(&name)?;
             childs_gate.write_all(&std::process::id().to_ne_bytes())?;

@@ -12,7 +12,8 @@ use bytesize::ByteSize;
 use profiler_store::Retention;
 use serde::Deserialize;
 
-use super::{SamplerKind, Unwind};
+use super::flags::Unwind;
+use crate::capture::SamplerKind;
 
 const MAX_BYTES: u64 = 1 << 20;
 const EXAMPLES: [&str; 15] = [

@@ -9,6 +9,8 @@ use clap::{Parser, ValueEnum};
 use profiler_model::TimeKind;
 use regex::Regex;
 
+use crate::capture::SamplerKind;
+
 const EXAMPLES: &str = "\
 Examples:
   sudo profilerd --pid 1234 --duration 30s --name before
@@ -101,8 +103,9 @@ pub(crate) struct Flags {
     #[arg(short, long)]
     pub(crate) verbose: bool,
     /// For the project's tests and benchmarks; not a stable interface
+    #[cfg(feature = "experiments")]
     #[arg(long, hide = true)]
-    pub(crate) experiment: Option<Experiment>,
+    pub(crate) experiment: Option<crate::capture::Experiment>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Deserialize)]
@@ -112,26 +115,6 @@ pub(crate) enum Unwind {
     Auto,
     /// The kernel's frame-pointer chain alone; copies no stack bytes
     Fp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum SamplerKind {
-    /// Our own walker, in the kernel
-    Bpf,
-    /// Plain perf events, which need no root for your own processes
-    Perf,
-}
-
-/// Ways of running that only tests and benchmarks need.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Experiment {
-    /// Time the walk beside the kernel's own, and log both
-    RaceWalks,
-    /// Run an empty program on the timer
-    EmptyProgram,
-    /// Take the stacks of waits as on a kernel without sched_exit_tp
-    WalkOnLeaving,
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

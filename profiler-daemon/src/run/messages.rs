@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
-use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
@@ -10,26 +9,30 @@ use profiler_model::label;
 use profiler_model::quality::BinaryCounts;
 use profiler_report::{counted, time};
 use profiler_store::Kind;
+use tokio::sync::watch;
 use tracing::{debug, info};
 
-use crate::health::{Progress, reason_name};
-use crate::processes::procfs;
-use crate::settings::{Flags, Settings, default_store};
-use crate::sinks::Written;
+use super::flags::Flags;
+use super::metrics::reason_name;
+use super::settings::{Settings, default_store};
+use crate::collect::Progress;
+use crate::deliver::Written;
+use crate::system::linux::LINUX;
 
 /// One live line on a terminal; nothing elsewhere.
 pub(super) struct StatusLine(ProgressBar);
 
 impl StatusLine {
-    pub(super) fn new(progress: Arc<Progress>, is_wanted: bool) -> Self {
+    pub(super) fn new(progress: watch::Receiver<Progress>, is_wanted: bool) -> Self {
         // In the background it would write over another command's output.
         let is_in_foreground =
-            procfs::stat(std::process::id()).is_some_and(|it| it.is_in_foreground);
+            LINUX.stat(std::process::id()).is_some_and(|it| it.pgrp == it.tpgid);
         if !is_wanted || !std::io::stderr().is_terminal() || !is_in_foreground {
             return Self(ProgressBar::hidden());
         }
         let counts = move |_: &ProgressState, line: &mut dyn std::fmt::Write| {
-            let [samples, cut, lost] = progress.counts().map(HumanCount);
+            let Progress { samples, cut, lost, .. } = *progress.borrow();
+            let [samples, cut, lost] = [samples, cut, lost].map(HumanCount);
             let _ = write!(line, "{samples} samples, {cut} cut, {lost} lost");
         };
         let style = ProgressStyle::with_template("{spinner} {elapsed}  {counts}  {wide_msg}");
@@ -74,18 +77,18 @@ pub(super) fn closing_words(flags: &Flags, settings: &Settings, written: &Writte
         ),
         None => info!("The target hardly ran on a CPU. Record for longer, or raise --frequency."),
     }
-    for (what, reasons) in [("Lost", reasons(&quality.lost)), ("Cut", reasons(&quality.cut))] {
+    for (what, reasons) in [("Lost", reasons(&quality.losses.lost)), ("Cut", reasons(&quality.cut))] {
         reasons.inspect(|reasons| info!("{what}: {reasons}."));
     }
-    for (what, reasons) in [
-        ("Unnamed frames", reasons(&quality.unnamed)),
-        ("The kernel's walks ended at", reasons(&quality.chain_ends)),
-    ] {
+    for (what, reasons) in
+        [("Guessed", reasons(&quality.guesses)), ("Unnamed frames", reasons(&quality.unnamed))]
+    {
         reasons.inspect(|reasons| debug!("{what}: {reasons}"));
     }
-    for (name, BinaryCounts { samples, whole, bridged, cut, unnamed }) in &quality.binaries {
+    for (name, counts) in &quality.binaries {
+        let BinaryCounts { samples, whole, bridged, cut, guessed, unnamed, .. } = counts;
         debug!(
-            "{name:?} is in {samples} stacks: {whole} whole, {bridged} bridged, {cut} cut there, {unnamed} with unnamed frames"
+            "{name:?} is in {samples} stacks: {whole} whole, {bridged} bridged, {cut} cut there, {unnamed} with unnamed frames, {guessed} guessed there"
         );
     }
     quality.hints().iter().chain(&quality.sampler_note()).for_each(|hint| info!("{hint}"));

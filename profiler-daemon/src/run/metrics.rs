@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -11,7 +10,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use profiler_model::quality::Loss;
+use profiler_model::reasons::Loss;
 use profiler_store::PushHealth;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -19,7 +18,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
-use super::Progress;
+use crate::deliver::Monitor;
 
 pub(crate) async fn listen(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| {
@@ -27,26 +26,26 @@ pub(crate) async fn listen(address: SocketAddr) -> Result<TcpListener> {
     })
 }
 
-pub(crate) async fn serve(listener: TcpListener, progress: Arc<Progress>) -> std::io::Result<()> {
+pub(crate) async fn serve(listener: TcpListener, monitor: Monitor) -> std::io::Result<()> {
     let routes = Router::new().route("/metrics", get(metrics)).route("/healthz", get(healthz));
-    axum::serve(listener, routes.with_state(progress)).await
+    axum::serve(listener, routes.with_state(monitor)).await
 }
 
-async fn healthz(State(progress): State<Arc<Progress>>) -> (StatusCode, &'static str) {
-    if !progress.is_sampling() {
+async fn healthz(State(monitor): State<Monitor>) -> (StatusCode, &'static str) {
+    if !monitor.is_sampling() {
         (StatusCode::SERVICE_UNAVAILABLE, "sampling has stalled\n")
-    } else if progress.health.lock().windows_waiting > 0 {
+    } else if monitor.writer.borrow().windows_waiting > 0 {
         (StatusCode::SERVICE_UNAVAILABLE, "the store cannot be written\n")
     } else {
         (StatusCode::OK, "ok\n")
     }
 }
 
-async fn metrics(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
-    let mut health = progress.measure();
+async fn metrics(State(monitor): State<Monitor>) -> impl IntoResponse {
+    let mut health = monitor.health();
     // A series that starts at zero lets `rate()` see its first increase.
     for loss in [Loss::BufferFull, Loss::Throttled, Loss::NotStored] {
-        health.quality.lost.entry(loss).or_default();
+        health.quality.losses.lost.entry(loss).or_default();
     }
     let (quality, mut registry) = (&health.quality, Registry::with_prefix("profilerd"));
     for (name, help, count) in [
@@ -55,7 +54,7 @@ async fn metrics(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
         (
             "lost_mappings",
             "Records of processes and mappings that were dropped",
-            quality.lost_mappings,
+            quality.losses.lost_mappings,
         ),
         (
             "symbolizer_restarts",
@@ -69,9 +68,19 @@ async fn metrics(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
     registry.register(
         "lost_samples",
         "Samples that were due and not recorded",
-        by_reason(&quality.lost),
+        by_reason(&quality.losses.lost),
     );
     registry.register("cut_stacks", "Samples whose stack lost its root", by_reason(&quality.cut));
+    registry.register(
+        "guessed_stacks",
+        "Samples whose stack may lack a caller",
+        by_reason(&quality.guesses),
+    );
+    registry.register(
+        "unnamed_samples",
+        "Samples whose running function has no name",
+        by_reason(&quality.unnamed_samples),
+    );
     registry.register("unnamed_frames", "Frames without a name", by_reason(&quality.unnamed));
     registry.register(
         "cpu_seconds",
@@ -80,7 +89,7 @@ async fn metrics(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
     );
     for (name, help, value) in [
         ("memory_bytes", "Resident memory of the daemon and its symbolizer", health.memory_bytes),
-        ("store_bytes", "Size of the store", progress.store_bytes.load(Ordering::Relaxed)),
+        ("store_bytes", "Size of the store", monitor.writer.borrow().store_bytes),
         ("windows_waiting", "Windows that the store has not taken yet", health.windows_waiting),
     ] {
         registry.register(name, help, ConstGauge::new(value as i64));
@@ -114,7 +123,12 @@ fn by_reason(
 ) -> Family<[(&'static str, String); 1], Counter<u64, AtomicU64>> {
     let family = Family::<_, Counter>::default();
     for (reason, &count) in counts {
-        family.get_or_create(&[("reason", crate::health::reason_name(reason))]).inc_by(count);
+        family.get_or_create(&[("reason", reason_name(reason))]).inc_by(count);
     }
     family
+}
+
+/// A reason as the store spells it.
+pub(super) fn reason_name(reason: &impl serde::Serialize) -> String {
+    serde_json::to_string(reason).unwrap_or_default().replace('"', "")
 }

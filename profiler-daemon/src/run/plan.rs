@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use profiler_model::label;
 use profiler_store::Labels;
 
-use crate::settings::Flags;
+use super::flags::Flags;
 
 const MOST_RUNS: usize = 100_000;
 

@@ -10,12 +10,15 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use profiler_store::Run;
 
+use super::command::Launcher;
+use super::flags::Flags;
+use super::messages;
 use super::plan::plan;
-use super::{Session, after, report, watch_exit};
-use crate::command::Launcher;
-use crate::settings::{Flags, Settings, thread_count};
-use crate::signals::Signals;
-use crate::sinks::Handover;
+use super::session::{Session, after, watch_exit};
+use super::settings::{Settings, thread_count};
+use super::signals::Signals;
+use crate::deliver::Handover;
+use crate::track::Watcher;
 
 /// Returns the status of the first run that failed.
 pub(super) async fn record(
@@ -31,7 +34,7 @@ pub(super) async fn record(
     let shows_status = runs.len() > 1 || !std::io::stdout().is_terminal();
     let session = Session::start(settings, shows_status, Handover::default()).await?;
     session.adopt(settings);
-    report::opening_words(settings);
+    messages::opening_words(settings);
 
     let mut waiter = Waiter { signals, is_told_to_stop: false, first_failure: 0 };
     let mut unfinished = None;
@@ -50,14 +53,14 @@ pub(super) async fn record(
             let (pipeline, mut started) = (&session.pipeline, Instant::now());
             let mut child = launcher.spawn(&planned.words, |pid| {
                 if !settings.names_targets() {
-                    pipeline.watcher.lock().adopt_before_exec(pid);
+                    pipeline.watcher.ask(move |watcher| watcher.adopt_before_exec(pid));
                 }
-                pipeline.recorder.begin(Some(run.clone()), threads);
+                pipeline.begin(Some(run.clone()), threads);
                 started = Instant::now();
             })?;
             run.exit_status = waiter.wait(&mut child, flags.duration).await?;
-            (run.wall, run.failed) =
-                (Some(started.elapsed()), run.exit_status.is_some_and(|status| status != 0));
+            run.wall = Some(started.elapsed());
+            run.failed = run.exit_status.is_some_and(|status| status != 0);
             if let Some(status) = run.exit_status.filter(|_| run.failed && runs.len() > 1) {
                 session.status.above(|| {
                     tracing::warn!("{name} failed with status {status}, and is left out of reports")
@@ -69,9 +72,9 @@ pub(super) async fn record(
                     tracing::info!("The time is up. The command runs on unrecorded, until it ends.")
                 });
             }
-            pipeline.end_run(run);
+            pipeline.end(Some(run));
             if !settings.names_targets() {
-                pipeline.watcher.lock().drop_targets();
+                pipeline.watcher.ask(Watcher::drop_targets);
             }
         }
         anyhow::Ok(())
@@ -79,7 +82,7 @@ pub(super) async fn record(
     // Whatever went wrong with one run, the others are written.
     let (recorded, written) = (recorded.await, session.finish(signals, None).await);
     let reported =
-        recorded.and(written).map(|written| report::closing_words(flags, settings, &written));
+        recorded.and(written).map(|written| messages::closing_words(flags, settings, &written));
     if let Some(child) = &mut unfinished {
         waiter.wait(child, None).await?;
     }

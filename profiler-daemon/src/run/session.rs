@@ -1,85 +1,63 @@
 //! A recording from start to end: waits for what ends it, and tells the user how it goes.
 
-mod attached;
-mod notify;
-mod plan;
-mod report;
-mod runs;
-
 use std::io;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use profiler_store::Kind;
-use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tokio::io::unix::AsyncFd;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use self::report::StatusLine;
-use crate::command::Launcher;
-use crate::health::metrics;
-use crate::pipeline::Pipeline;
-use crate::push::{self, Pushers};
-use crate::settings::{Flags, Settings};
-use crate::signals::{ECHO, Signals};
-use crate::sinks::{Handover, Written};
-
-/// Returns the exit status.
-pub(crate) fn run(flags: &Flags) -> Result<u8> {
-    let settings = Settings::new(flags)?;
-    // Each CPU takes two descriptors, and each open binary two more.
-    let open_files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: open_files.maximum, ..open_files });
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let signals = Signals::intercept(settings.recording.kind == Kind::Service)?;
-        if flags.command.is_empty() {
-            return attached::record(flags, settings, &signals).await.map(|()| 0);
-        }
-        let launcher = Launcher {
-            user: settings.user.clone(),
-            signal_mask: signals.original_mask,
-            open_files,
-        };
-        runs::record(flags, &settings, &launcher, &signals).await
-    })
-}
+use super::messages::StatusLine;
+use super::metrics;
+use super::pipeline::Pipeline;
+use super::settings::Settings;
+use super::signals::{ECHO, Signals};
+use crate::deliver::{Handover, Pushers, Written, prepare_pushers};
+use crate::system::threads;
 
 /// Closes when a session that a reload has replaced is done.
-type Retiring = oneshot::Receiver<()>;
+pub(super) type Retiring = oneshot::Receiver<()>;
 
 /// A pipeline, with the tasks that show how it is doing.
-struct Session {
-    pipeline: Pipeline,
+pub(super) struct Session {
+    pub(super) pipeline: Pipeline,
+    kind: Kind,
     pushers: Pushers,
-    status: StatusLine,
+    pub(super) status: StatusLine,
     server: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Session {
-    async fn start(settings: &Settings, shows_status: bool, handover: Handover) -> Result<Self> {
+    pub(super) async fn start(settings: &Settings, shows_status: bool, handover: Handover) -> Result<Self> {
         let listener = match settings.metrics {
             Some(address) => Some(metrics::listen(address).await?),
             None => None,
         };
-        let destinations = push::prepare(settings)?;
-        let pipeline = Pipeline::start(settings, handover)?;
-        let pushers = Pushers::start(destinations, settings, &pipeline.progress)?;
-        let server = listener
-            .map(|listener| tokio::spawn(metrics::serve(listener, pipeline.progress.clone())));
+        let user = settings.user.as_ref();
+        let prepared = prepare_pushers(&settings.push, user)?;
+        let handles = prepared.iter().map(|(_, handle)| handle.clone()).collect();
+        let pipeline = Pipeline::start(settings, handles, handover)?;
+        let serve = |listener| tokio::spawn(metrics::serve(listener, pipeline.monitor.clone()));
         Ok(Self {
-            status: StatusLine::new(pipeline.progress.clone(), shows_status),
+            kind: settings.recording.kind,
+            pushers: Pushers::start(prepared, settings.store.as_deref(), user)?,
+            status: StatusLine::new(pipeline.monitor.progress.clone(), shows_status),
+            server: listener.map(serve),
             pipeline,
-            pushers,
-            server,
         })
     }
 
-    fn adopt(&self, settings: &Settings) {
-        let mut watcher = self.pipeline.watcher.lock();
-        watcher.adopt(&settings.pids);
-        if settings.names_targets() && !watcher.has_targets() {
+    pub(super) fn adopt(&self, settings: &Settings) {
+        let pids = settings.pids.clone();
+        let has_targets = self.pipeline.watcher.ask(move |watcher| {
+            watcher.adopt(&pids);
+            watcher.has_targets()
+        });
+        if settings.names_targets() && !has_targets {
             let wanted = settings.selectors.describe().collect::<Vec<_>>().join(", ");
             tracing::warn!("no process is in {wanted} yet; those that come will be recorded");
         }
@@ -95,10 +73,10 @@ impl Session {
     }
 
     /// Lets the last window find its way on a thread of its own, while the next session records.
-    async fn retire(self) -> Result<Retiring> {
+    pub(super) async fn retire(self) -> Result<Retiring> {
         let (pipeline, ..) = self.stop_serving().await;
         let (done, retiring) = oneshot::channel();
-        crate::threads::spawn("finish", move || {
+        threads::spawn("finish", move || {
             if let Err(error) = pipeline.finish() {
                 tracing::warn!("before the reload, {error:#}. Windows that wait are kept.");
             }
@@ -109,12 +87,13 @@ impl Session {
 
     /// A further signal gives up, should naming or a file take too long. Once all is written, it
     /// only ends the wait for push servers.
-    async fn finish(self, signals: &Signals, earlier: Option<Retiring>) -> Result<Written> {
+    pub(super) async fn finish(self, signals: &Signals, earlier: Option<Retiring>) -> Result<Written> {
+        let kind = self.kind;
         let (pipeline, mut pushers, status) = self.stop_serving().await;
         status.show("Naming stacks");
         let (done, mut written) = oneshot::channel();
-        crate::threads::spawn("finish", move || {
-            pipeline.recorder.end();
+        threads::spawn("finish", move || {
+            pipeline.end(None);
             // It may yet hand over windows.
             let _ = earlier.map(Retiring::blocking_recv);
             let _ = done.send(pipeline.finish());
@@ -135,7 +114,7 @@ impl Session {
         };
         tokio::select! {
             biased;
-            () = pushers.drain() => {}
+            () = pushers.drain(kind) => {}
             () = new_stop => {}
         }
         pushers.report();
@@ -144,14 +123,14 @@ impl Session {
 }
 
 /// Becomes readable when the process ends.
-fn watch_exit(pid: u32) -> io::Result<AsyncFd<OwnedFd>> {
+pub(super) fn watch_exit(pid: u32) -> io::Result<AsyncFd<OwnedFd>> {
     let pid = Pid::from_raw(pid as i32).ok_or(io::ErrorKind::InvalidInput)?;
     let process = pidfd_open(pid, PidfdFlags::empty())?;
     // SAFETY: an `OwnedFd` keeps the same descriptor open.
     Ok(unsafe { AsyncFd::register(process)? })
 }
 
-async fn after(duration: Option<Duration>) {
+pub(super) async fn after(duration: Option<Duration>) {
     match duration {
         Some(duration) => tokio::time::sleep(duration).await,
         None => std::future::pending().await,

@@ -1,23 +1,27 @@
 //! What to record and where to put it: the flags over the configuration file, checked.
 
-mod config;
-mod flags;
-
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use profiler_model::label;
-use profiler_store::{Address, Kind, Labels, NewRecording, Protocol, Retention};
+use profiler_model::{RecordedWith, label};
+use profiler_remote::{Address, Protocol, Server};
+use profiler_store::{Kind, Labels, NewRecording, Retention};
+use profiler_symbols::Debuginfod;
 use regex::Regex;
 
-use self::config::Config;
-pub(crate) use self::flags::{Experiment, Flags, SamplerKind, Unwind};
-use crate::processes::{Selectors, procfs};
-use crate::sampler::SamplerOptions;
-use crate::sinks::Output;
-use crate::user::User;
+use super::config::Config;
+use super::flags::{Flags, Unwind};
+use crate::capture::{SamplerOptions, Selectors};
+use crate::collect::CollectorOptions;
+use crate::deliver::{Handover, Output, WriterOptions};
+use crate::name::NamerOptions;
+use crate::system::linux::LINUX;
+use crate::system::own;
+use crate::system::user::User;
+use crate::track::WatcherOptions;
 
 /// Primes, so that they are in step with no round rate.
 const DEFAULT_FREQUENCY: u32 = 97;
@@ -93,6 +97,7 @@ impl Settings {
                 kind: flags.sampler.or(config.sampler),
                 copy_command_lines: flags.cmdline,
                 off_cpu: flags.off_cpu || config.off_cpu,
+                #[cfg(feature = "experiments")]
                 experiment: flags.experiment,
                 copy_stacks: flags.unwind.or(config.unwind) != Some(Unwind::Fp),
             },
@@ -121,9 +126,51 @@ impl Settings {
         })
     }
 
-    /// If so, a command is only their load, and is not sampled itself.
+    /// Whether targets are given. A command is then only their load, and is not sampled itself.
     pub(crate) fn names_targets(&self) -> bool {
         !self.pids.is_empty() || !self.selectors.is_empty()
+    }
+
+    pub(super) fn for_watcher(&self) -> WatcherOptions {
+        WatcherOptions {
+            selectors: self.selectors.clone(),
+            watches_all: self.sampler.sample_all,
+            reads_command_lines: self.sampler.copy_command_lines,
+        }
+    }
+
+    pub(super) fn for_collector(&self) -> CollectorOptions {
+        CollectorOptions {
+            window_length: self.window,
+            period: self.sampler.period(),
+            tracks_waits: self.sampler.off_cpu,
+            uses_unwind_tables: self.sampler.copy_stacks,
+        }
+    }
+
+    /// Starts the debuginfod client, if one is wanted.
+    pub(super) fn for_namer(&self) -> Result<NamerOptions> {
+        let mut labels = self.recording.labels.clone();
+        labels.insert(label::HOST.to_owned(), self.recording.host.clone());
+        let mut recorded_with = BTreeSet::new();
+        if !self.sampler.copy_stacks {
+            recorded_with.insert(RecordedWith::FramePointersOnly);
+        }
+        let (home, user) = (User::home_or_own(self.user.as_ref()), self.user.clone());
+        let as_user = move || User::act_as(user.as_ref());
+        let debuginfod = Debuginfod::start(home.as_deref(), || Server::tls().build(), as_user)?;
+        Ok(NamerOptions { labels, recorded_with, debuginfod })
+    }
+
+    pub(super) fn for_writer(&self, handover: Handover) -> WriterOptions {
+        WriterOptions {
+            recording: self.recording.clone(),
+            store: self.store.clone(),
+            retention: self.retention,
+            outputs: self.outputs.clone(),
+            user: self.user.clone(),
+            handover,
+        }
     }
 }
 
@@ -137,7 +184,7 @@ fn checked_frequency(frequency: u32) -> Result<u32> {
         (1..=HIGHEST_FREQUENCY).contains(&frequency),
         "the frequency must be from 1 to {HIGHEST_FREQUENCY} Hz; 97 suits most uses"
     );
-    if let Some(limit) = procfs::kernel_setting("perf_event_max_sample_rate")
+    if let Some(limit) = own::kernel_setting("perf_event_max_sample_rate")
         .filter(|&limit| i64::from(frequency) > limit)
     {
         bail!(
@@ -161,10 +208,10 @@ fn check_label_key(key: &str) -> Result<()> {
 
 /// A thread's ID stands for its process.
 fn process_of(id: u32) -> Result<u32> {
-    let pid = procfs::status(id, "Tgid").pop().with_context(|| {
+    let pid = LINUX.status(id).map(|status| status.tgid as u32).with_context(|| {
         format!("there is no process {id}; find the right ID with `pgrep NAME`, or use --comm NAME")
     })?;
-    ensure!(procfs::may_inspect(pid), "process {id} is not yours to sample; run `sudo profilerd`");
+    ensure!(LINUX.may_inspect(pid), "process {id} is not yours to sample; run `sudo profilerd`");
     Ok(pid)
 }
 
@@ -196,13 +243,13 @@ fn destinations(flags: &Flags, config: &Config, labels: &Labels) -> Result<Vec<A
     const MOST: usize = 8;
     let urls = if flags.push.is_empty() { config.push.all() } else { &flags.push };
     let all = urls.iter().map(|url| url.parse()).collect::<Result<Vec<Address>, _>>()?;
-    let names: std::collections::BTreeSet<_> = all.iter().map(Address::to_string).collect();
+    let names: BTreeSet<_> = all.iter().map(Address::to_string).collect();
     ensure!(
         names.len() == all.len() && all.len() <= MOST,
         "push to at most {MOST} servers, and name each once"
     );
     if all.iter().any(|address| address.protocol() == Protocol::Pyroscope) {
-        crate::push::check_labels(labels.keys().chain(flags.vary.iter().map(|(key, _)| key)))?;
+        profiler_remote::check_labels(labels.keys().chain(flags.vary.iter().map(|(key, _)| key)))?;
     }
     Ok(all)
 }
@@ -241,7 +288,7 @@ pub(crate) fn default_store(user: Option<&User>) -> Option<PathBuf> {
 fn describe(flags: &Flags, pids: &[u32], selectors: &Selectors) -> String {
     let command = flags.command.join(" ".as_ref()).to_string_lossy().into_owned();
     let processes = pids.iter().map(|&pid| {
-        format!("pid {pid} ({})", procfs::name(pid).unwrap_or_default().escape_debug())
+        format!("pid {pid} ({})", LINUX.name(pid).unwrap_or_default().escape_debug())
     });
     let parts: Vec<String> = processes.chain(selectors.describe()).collect();
     match (parts.join(", "), flags.command.is_empty()) {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::cgroup_namespace::{CgroupNamespace, Membership, memberships};
 use super::host::Host;
-use super::{CgroupNamespace, procfs};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cgroup {

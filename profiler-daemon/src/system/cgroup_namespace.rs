@@ -12,7 +12,6 @@ use procfs_core::process::MountInfo;
 
 use super::linux::LINUX;
 use super::own;
-use super::cgroup::{Membership, memberships};
 
 /// The inodes that the kernel fixes for the initial namespace, and for the root of a hierarchy.
 const INITIAL_NAMESPACE: u64 = 0xefff_fffb;

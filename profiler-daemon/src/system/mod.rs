@@ -7,6 +7,7 @@ pub(crate) mod fields;
 pub(crate) mod files;
 pub(crate) mod host;
 pub(crate) mod linux;
+pub(crate) mod mailbox;
 pub(crate) mod own;
 pub(crate) mod perf;
 pub(crate) mod procfs;

@@ -9,7 +9,6 @@ use rustix::process::{Gid, Uid};
 use rustix::thread;
 
 use super::linux::LINUX;
-use crate::processes::procfs;
 
 #[derive(Clone, Debug)]
 pub(crate) struct User {

@@ -1,207 +1,192 @@
 //! Opens each mapped binary once, and keeps a bounded number of them open for a bounded time.
 
-use std::collections::VecDeque;
-use std::fs::{File, Metadata};
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use profiler_model::reasons::Unnamed;
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::binary::{Binary, Handle};
+use super::binary::{Binary, OpenBinary, VDSO};
+use super::lineage::Lineage;
 use super::mappings::{Backing, Mapping};
-use super::procfs;
-use super::records::MappedFile;
-use crate::clock::{self, SECOND};
-use crate::root::{self, Root};
+use crate::system::clock::{self, SECOND};
+use crate::system::files::{FileStat, MappedFile, TargetFile, release_idle_servers};
+use crate::system::host::Host;
+use crate::system::linux::LINUX;
 
 const MOST_OPEN: usize = 256;
 const LONGEST_IDLE: u64 = 20 * SECOND;
-const MOST_FORKS: usize = 256;
-const VDSO: &str = "[vdso]";
 
-/// Device, inode, size and time of change: a file that is rebuilt in place is another binary.
-type Key = (u64, u64, u64, i64, i64);
+/// A file that is rebuilt in place is another binary.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct FileVersion {
+    device: u64,
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
+
+impl From<FileStat> for FileVersion {
+    fn from(FileStat { device, inode, size, changed, .. }: FileStat) -> Self {
+        Self { device, inode, size, changed }
+    }
+}
 
 pub(super) struct Binaries {
-    known: HashMap<Key, Arc<Binary>>,
-    open: Vec<Arc<Binary>>,
+    host: &'static dyn Host,
+    known: HashMap<FileVersion, Arc<Binary>>,
+    /// Each with the device of its mapping, if that is local.
+    open: Vec<(Arc<Binary>, Option<u64>)>,
     vdso: Arc<Binary>,
-    own_root: Option<Root>,
-    /// (child, parent), newest last.
-    forks: VecDeque<(u32, u32)>,
 }
 
 impl Binaries {
-    pub(super) fn new() -> Self {
-        let file = own_vdso();
-        let vdso = Binary::new(VDSO.into(), file.as_ref());
-        if let Some(file) = file {
-            vdso.keep(Handle { file, root: None });
-        }
-        Self {
-            known: HashMap::default(),
-            open: Vec::new(),
-            vdso: Arc::new(vdso),
-            own_root: Root::own(),
-            forks: VecDeque::new(),
-        }
+    pub(super) fn new(host: &'static dyn Host) -> Self {
+        let vdso = match own_vdso() {
+            Some(file) => {
+                let vdso = Binary::parse(VDSO.into(), &file);
+                vdso.keep_open(OpenBinary { file, root: None });
+                vdso
+            }
+            None => Binary::unreadable(VDSO.into(), Unnamed::BinaryGone),
+        };
+        Self { host, known: HashMap::default(), open: Vec::new(), vdso: Arc::new(vdso) }
     }
 
-    pub(super) fn note_fork(&mut self, child: u32, parent: u32) {
-        self.forks.drain(..usize::from(self.forks.len() == MOST_FORKS));
-        self.forks.push_back((child, parent));
+    pub(super) fn mapping(&mut self, mapped: MappedFile, lineage: &Lineage) -> Mapping {
+        let backing = self.backing(&mapped, lineage);
+        let MappedFile { addresses, offset, inode, device, .. } = mapped;
+        // Anonymous memory has no offset; some records give its address there.
+        let offset = if inode == 0 { 0 } else { offset };
+        Mapping { addresses, offset, inode, device, backing }
     }
 
-    /// The process, then those of its ancestors whose forks are remembered.
-    pub(super) fn lineage(&self, pid: u32) -> impl Iterator<Item = u32> {
-        let mut earlier = self.forks.iter().rev();
-        std::iter::successors(Some(pid), move |&pid| {
-            earlier.find(|&&(child, _)| child == pid).map(|&(_, parent)| parent)
-        })
-    }
-
-    /// A process that has ended already most likely had the root of its nearest living ancestor.
-    fn root_of(&self, tid: u32) -> Option<Root> {
-        self.lineage(tid).find_map(Root::of)
-    }
-
-    pub(super) fn mapping(&mut self, mapped: MappedFile) -> Mapping {
+    fn backing(&mut self, mapped: &MappedFile, lineage: &Lineage) -> Backing {
         let path = mapped.path.as_os_str().as_bytes();
-        let backing = if path == VDSO.as_bytes() {
-            // A 32-bit process has another one, which is not ours to copy.
-            let is_ours = mapped.addresses.start > u32::MAX.into();
-            Backing::Binary(if is_ours {
+        if path == VDSO.as_bytes() {
+            // A 32-bit process has another vDSO, which is not ours to copy.
+            return Backing::Binary(if mapped.addresses.start > u32::MAX.into() {
                 self.vdso.clone()
             } else {
-                Arc::new(Binary::new(VDSO.into(), None))
-            })
-        } else if mapped.inode == 0
-            || path.starts_with(b"/dev/zero")
-            || path.starts_with(b"/anon_hugepage")
+                Arc::new(Binary::unreadable(VDSO.into(), Unnamed::BinaryGone))
+            });
+        }
+        if mapped.inode == 0 || path.starts_with(b"/dev/zero") || path.starts_with(b"/anon_hugepage")
         {
-            Backing::Generated
-        } else {
-            match self.binary(&mapped) {
-                // .NET maps the code that it generates from a memory file.
-                binary if path.starts_with(b"/memfd:") && binary.elf.is_err() => Backing::Generated,
-                binary => Backing::Binary(binary),
-            }
-        };
-        // Anonymous memory has no offset; some records give its address there.
-        let offset = if mapped.inode == 0 { 0 } else { mapped.offset };
-        Mapping { addresses: mapped.addresses, offset, inode: mapped.inode, backing }
-    }
-
-    /// Opens the file of a mapping again after it was let go, unless it has changed.
-    pub(super) fn reopen(&mut self, tid: u32, mapping: &Mapping, binary: &Arc<Binary>) {
-        let Mapping { ref addresses, offset, inode, .. } = *mapping;
-        let mapped = MappedFile {
-            tid,
-            addresses: addresses.clone(),
-            offset,
-            inode,
-            device: None,
-            path: binary.path.clone(),
-        };
-        if let Some((file, _)) = self.find(&mapped).filter(|(file, _)| binary.is_still(file)) {
-            self.keep_open(tid, binary, file);
+            return Backing::Generated;
+        }
+        match self.binary(mapped, lineage) {
+            // .NET maps the code that it generates from a memory file.
+            binary if mapped.is_memory_file() && binary.elf.is_err() => Backing::Generated,
+            binary => Backing::Binary(binary),
         }
     }
 
-    fn binary(&mut self, mapped: &MappedFile) -> Arc<Binary> {
-        if let Some(binary) = self.already_open(mapped) {
+    /// Opens the file of a mapping again after it was closed, unless it has changed.
+    pub(super) fn reopen(
+        &mut self,
+        tid: u32,
+        mapping: &Mapping,
+        lineage: &Lineage,
+    ) -> Result<Arc<OpenBinary>, Unnamed> {
+        let &Mapping { ref addresses, offset, inode, device, backing: Backing::Binary(ref binary) } =
+            mapping
+        else {
+            return Err(Unnamed::BinaryGone);
+        };
+        let (addresses, path) = (addresses.clone(), binary.path.clone());
+        let mapped = MappedFile { tid, addresses, offset, inode, device, path };
+        let (open, _) = self.open_file(&mapped, lineage).map_err(reason_for)?;
+        match binary.is_still(&open.file) {
+            Some(true) => self.keep_open(binary, open, device),
+            Some(false) => return Err(Unnamed::BinaryGone),
+            None => return Err(Unnamed::BinaryStalled),
+        }
+        binary.open_file().ok_or(Unnamed::BinaryGone)
+    }
+
+    fn binary(&mut self, mapped: &MappedFile, lineage: &Lineage) -> Arc<Binary> {
+        if let Some(binary) = self.open_by_inode(mapped).or_else(|| self.open_by_stat(mapped)) {
             return binary;
         }
-        // On btrfs and overlays, a record and `stat` disagree about the device.
-        let key = std::fs::metadata(mapped.link())
-            .ok()
-            .map(|stat| key_of(&stat))
-            .filter(|key| key.1 == mapped.inode);
-        if let Some(binary) =
-            key.and_then(|key| self.known.get(&key)).filter(|binary| binary.handle().is_some())
-        {
-            return binary.clone();
-        }
-        let Some((file, key)) = self.find(mapped) else {
-            return Arc::new(Binary::new(mapped.path.clone(), None));
+        let (open, version) = match self.open_file(mapped, lineage) {
+            Ok(opened) => opened,
+            Err(error) => {
+                return Arc::new(Binary::unreadable(mapped.path.clone(), reason_for(error)));
+            }
         };
-        let binary = self
-            .known
-            .entry(key)
-            .or_insert_with(|| Arc::new(Binary::new(mapped.path.clone(), Some(&file))))
-            .clone();
-        self.keep_open(mapped.tid, &binary, file);
+        let known = self.known.get(&version).cloned();
+        let binary =
+            known.unwrap_or_else(|| Arc::new(Binary::parse(mapped.path.clone(), &open.file)));
+        if !binary.was_stalled() {
+            self.known.insert(version, binary.clone());
+            self.keep_open(&binary, open, mapped.device);
+        }
         binary
     }
 
-    /// Most mappings are of such a library, and then need nothing from `/proc`. While we hold a file
-    /// open, no other can get its inode.
-    fn already_open(&self, mapped: &MappedFile) -> Option<Arc<Binary>> {
-        let mut same = self
-            .known
-            .iter()
-            .filter(|(key, _)| (Some(key.0), key.1) == (mapped.device, mapped.inode));
-        same.find_map(|(key, binary)| {
-            (key_of(&binary.handle()?.file.metadata().ok()?) == *key).then(|| binary.clone())
+    /// Most mappings are of a library that is open, and then need nothing from `/proc`. While we
+    /// hold a file open, no other can get its inode.
+    fn open_by_inode(&self, mapped: &MappedFile) -> Option<Arc<Binary>> {
+        let is_same = |file: &FileVersion| (file.device, file.inode) == (mapped.device, mapped.inode);
+        self.known.iter().filter(|(version, _)| is_same(version)).find_map(|(&version, binary)| {
+            let now = binary.open_file()?.file.stat().ok()?;
+            (version == now.into()).then(|| binary.clone())
         })
     }
 
-    fn keep_open(&mut self, tid: u32, binary: &Arc<Binary>, file: File) {
-        if binary.elf.is_err() || binary.handle().is_some() {
+    /// On btrfs and overlays, a record and `stat` disagree about the device. An open file keeps its
+    /// device's number from passing to a file system that could stall.
+    fn open_by_stat(&self, mapped: &MappedFile) -> Option<Arc<Binary>> {
+        self.open.iter().find(|(_, local_device)| *local_device == Some(mapped.device))?;
+        let stat = self.host.stat_mapped(mapped).filter(|stat| stat.inode == mapped.inode)?;
+        self.known.get(&stat.into()).filter(|binary| binary.open_file().is_some()).cloned()
+    }
+
+    fn open_file(
+        &self,
+        mapped: &MappedFile,
+        lineage: &Lineage,
+    ) -> io::Result<(OpenBinary, FileVersion)> {
+        let root = lineage.of(mapped.tid).find_map(|pid| self.host.root_of(pid));
+        let file = self.host.open_mapped(mapped, root.as_ref())?;
+        let version = file.stat()?.into();
+        Ok((OpenBinary { file, root }, version))
+    }
+
+    fn keep_open(&mut self, binary: &Arc<Binary>, open: OpenBinary, device: u64) {
+        if binary.elf.is_err() || binary.open_file().is_some() {
             return;
         }
         if self.open.len() >= MOST_OPEN {
-            self.open.sort_by_cached_key(|binary| binary.last_used());
-            self.open.drain(..MOST_OPEN / 8).for_each(|binary| binary.close());
+            self.open.sort_by_cached_key(|(binary, _)| binary.last_used());
+            self.open.drain(..MOST_OPEN / 8).for_each(|(binary, _)| binary.close());
         }
-        binary.keep(Handle { file, root: self.root_of(tid) });
-        self.open.push(binary.clone());
+        self.open.push((binary.clone(), open.file.remote_device().is_none().then_some(device)));
+        binary.keep_open(open);
     }
 
-    /// Through the mapping itself, which reaches a deleted file and any container. Failing that,
-    /// by path: the process may be gone, or the daemon may not be root.
-    fn find(&self, mapped: &MappedFile) -> Option<(File, Key)> {
-        let MappedFile { tid, addresses, inode, path, .. } = mapped;
-        let with_key = |file: std::io::Result<File>| {
-            let file = file.ok()?;
-            let key = key_of(&file.metadata().ok()?);
-            Some((file, key))
-        };
-        // Overlay filesystems may tag the top bits.
-        let is_same = |(_, key): &(File, Key)| key.1 as u32 == *inode as u32;
-        let is_still_mapped = || {
-            procfs::executable_mappings(*tid)
-                .iter()
-                .any(|now| now.addresses == *addresses && now.inode == *inode)
-        };
-
-        with_key(root::open_proc_link(&mapped.link()))
-            .filter(|found| is_same(found) || is_still_mapped())
-            .or_else(|| with_key(self.root_of(*tid)?.open(path)).filter(is_same))
-            .or_else(|| with_key(root::open_proc_link(&format!("/proc/{tid}/exe"))).filter(is_same))
-            .or_else(|| with_key(self.own_root.as_ref()?.open(path)).filter(is_same))
-    }
-
-    pub(super) fn let_go_of_idle(&mut self) {
+    pub(super) fn release_idle(&mut self) {
         let oldest = clock::now().saturating_sub(LONGEST_IDLE);
-        self.open
-            .extract_if(.., |binary| binary.last_used() < oldest)
-            .for_each(|binary| binary.close());
+        for (binary, _) in self.open.extract_if(.., |(binary, _)| binary.last_used() < oldest) {
+            binary.close();
+        }
         self.known.retain(|_, binary| Arc::strong_count(binary) > 1);
+        release_idle_servers();
     }
 }
 
-fn key_of(stat: &Metadata) -> Key {
-    (stat.dev(), stat.ino(), stat.size(), stat.ctime(), stat.ctime_nsec())
+fn reason_for(error: io::Error) -> Unnamed {
+    if error.kind() == ErrorKind::TimedOut { Unnamed::BinaryStalled } else { Unnamed::BinaryGone }
 }
 
-/// Every 64-bit process has the same one.
-fn own_vdso() -> Option<File> {
-    let mappings = procfs::executable_mappings(std::process::id());
+/// A copy of the daemon's own vDSO. Every 64-bit process has the same one.
+fn own_vdso() -> Option<TargetFile> {
+    let mappings = LINUX.executable_mappings(std::process::id());
     let vdso = mappings.into_iter().find(|mapping| mapping.path == Path::new(VDSO))?.addresses;
     // SAFETY: the kernel keeps the vDSO mapped, readable and unchanged for the life of the process.
     let image = unsafe {
@@ -209,5 +194,5 @@ fn own_vdso() -> Option<File> {
     };
     let mut file = File::from(memfd_create("vdso", MemfdFlags::CLOEXEC).ok()?);
     file.write_all(image).ok()?;
-    Some(file)
+    Some(TargetFile::Local(file))
 }

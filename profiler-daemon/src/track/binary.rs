@@ -1,22 +1,22 @@
 //! One executable file that processes have mapped.
 
-use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use profiler_binary::unwind::{FrameAddress, Rule, Tables};
 use profiler_binary::{Elf, Error};
-use profiler_model::quality::Unnamed;
+use profiler_model::reasons::Unnamed;
 
-use crate::clock;
-use crate::root::Root;
+use crate::system::clock;
+use crate::system::files::{FileStat, Root, TargetFile};
+
+pub(super) const VDSO: &str = "[vdso]";
 
 /// Tells one body of code from all others, for as long as the daemon runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub(crate) struct CodeId(u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CodeId(pub(crate) u64);
 
 impl CodeId {
     pub(crate) const KERNEL: Self = Self(0);
@@ -33,83 +33,103 @@ pub(crate) struct Binary {
     /// As the process that first mapped it sees it.
     pub(crate) path: PathBuf,
     pub(crate) elf: Result<Elf, Unnamed>,
-    /// Size and time of modification.
-    stamp: Option<(u64, SystemTime)>,
+    /// Of the file when it was parsed.
+    stat: Option<FileStat>,
     tables: OnceLock<Tables>,
-    /// With the time of its last use. An open file pins its filesystem, so it is let go when idle.
-    handle: Mutex<Option<(Arc<Handle>, u64)>>,
+    /// With the time of its last use. An open file pins its file system, so it is closed when idle.
+    open: Mutex<Option<(Arc<OpenBinary>, u64)>>,
 }
 
 /// A binary's file, and the root in which its debug file may lie.
-pub(crate) struct Handle {
-    pub(crate) file: File,
+pub(crate) struct OpenBinary {
+    pub(crate) file: TargetFile,
     pub(crate) root: Option<Root>,
 }
 
 impl Binary {
-    pub(super) fn new(path: PathBuf, file: Option<&File>) -> Self {
-        let elf = file.map_or(Err(Unnamed::BinaryGone), |file| {
-            Elf::parse(file).map_err(|error| {
+    pub(super) fn parse(path: PathBuf, file: &TargetFile) -> Self {
+        match file.unless_stalled(|| (Elf::parse(file), file.stat().ok())) {
+            Some((Ok(elf), stat)) => Self { stat, ..Self::new(path, Ok(elf)) },
+            Some((Err(Error::TooLarge), _)) => Self::unreadable(path, Unnamed::BinaryTooLarge),
+            Some((Err(error), _)) => {
                 tracing::debug!("{path:?} loses its names: {error}");
-                if matches!(error, Error::TooLarge) {
-                    Unnamed::BinaryTooLarge
-                } else {
-                    Unnamed::BinaryDamaged
-                }
-            })
-        });
-        Self {
-            id: CodeId::unique(),
-            path,
-            elf,
-            stamp: file.and_then(stamp),
-            tables: OnceLock::new(),
-            handle: Mutex::new(None),
+                Self::unreadable(path, Unnamed::BinaryDamaged)
+            }
+            None => Self::unreadable(path, Unnamed::BinaryStalled),
         }
     }
 
-    /// False if `file` has been overwritten: its names would be plausible and wrong.
-    pub(crate) fn is_still(&self, file: &File) -> bool {
-        let (Ok(elf), Some(then), Some(now)) = (&self.elf, self.stamp, stamp(file)) else {
-            return false;
-        };
-        match &elf.build_id {
-            Some(_) => {
-                then.0 == now.0 && Elf::parse(file).is_ok_and(|it| it.build_id == elf.build_id)
-            }
-            None => then == now,
-        }
+    pub(super) fn unreadable(path: PathBuf, reason: Unnamed) -> Self {
+        Self::new(path, Err(reason))
+    }
+
+    fn new(path: PathBuf, elf: Result<Elf, Unnamed>) -> Self {
+        let id = CodeId::unique();
+        Self { id, path, elf, stat: None, tables: OnceLock::new(), open: Mutex::new(None) }
+    }
+
+    /// Whether its file system did not answer when it was mapped. Another try may succeed.
+    pub(crate) fn was_stalled(&self) -> bool {
+        matches!(self.elf, Err(Unnamed::BinaryStalled))
+    }
+
+    pub(crate) fn is_vdso(&self) -> bool {
+        self.path == Path::new(VDSO)
+    }
+
+    /// False if `file` has been overwritten: its names would be plausible and wrong. None while its
+    /// file system is stalled.
+    pub(crate) fn is_still(&self, file: &TargetFile) -> Option<bool> {
+        file.unless_stalled(|| {
+            let (Ok(elf), Some(then), Ok(now)) = (&self.elf, self.stat, file.stat()) else {
+                return false;
+            };
+            then.size == now.size
+                && match &elf.build_id {
+                    Some(_) => Elf::parse(file).is_ok_and(|it| it.build_id == elf.build_id),
+                    None => then.modified == now.modified,
+                }
+        })
     }
 
     /// None if the file has been closed.
-    pub(crate) fn handle(&self) -> Option<Arc<Handle>> {
-        let mut handle = self.handle.lock();
-        let (handle, used) = handle.as_mut()?;
+    pub(crate) fn open_file(&self) -> Option<Arc<OpenBinary>> {
+        let mut open = self.open.lock();
+        let (open, used) = open.as_mut()?;
         *used = clock::now();
-        Some(handle.clone())
+        Some(open.clone())
     }
 
-    pub(super) fn keep(&self, handle: Handle) {
-        *self.handle.lock() = Some((Arc::new(handle), clock::now()));
+    pub(super) fn keep_open(&self, open: OpenBinary) {
+        *self.open.lock() = Some((Arc::new(open), clock::now()));
     }
 
     pub(super) fn last_used(&self) -> u64 {
-        self.handle.lock().as_ref().map_or(0, |&(_, used)| used)
+        self.open.lock().as_ref().map_or(0, |&(_, used)| used)
     }
 
     pub(super) fn close(&self) {
-        *self.handle.lock() = None;
+        *self.open.lock() = None;
     }
 
-    /// `frame` holds an offset in the file.
-    pub(crate) fn rule(&self, file: &File, frame: FrameAddress) -> Rule {
-        let Ok(elf) = &self.elf else { return Rule::Missing };
-        let Some(address) = elf.address_of(frame.for_lookup()) else { return Rule::Missing };
-        self.tables.get_or_init(|| Tables::load(elf, file)).rule(elf, file, frame.moved_to(address))
+    /// `frame` holds an offset in the file. None while the file system is stalled.
+    pub(crate) fn rule(&self, file: &TargetFile, frame: FrameAddress) -> Option<Rule> {
+        let Ok(elf) = &self.elf else { return Some(Rule::Missing) };
+        let Some(address) = elf.address_of(frame.for_lookup()) else { return Some(Rule::Missing) };
+        let tables = self.tables(elf, file)?;
+        file.unless_stalled(|| tables.rule(elf, file, frame.moved_to(address)))
     }
-}
 
-fn stamp(file: &File) -> Option<(u64, SystemTime)> {
-    let stat = file.metadata().ok()?;
-    Some((stat.len(), stat.modified().ok()?))
+    /// Where the function around a linker's address starts in the file, if an unwind table says.
+    pub(crate) fn function_offset(&self, file: &TargetFile, address: u64) -> Option<u64> {
+        let elf = self.elf.as_ref().ok()?;
+        self.tables(elf, file)?.function_offset(elf, file, address)
+    }
+
+    fn tables(&self, elf: &Elf, file: &TargetFile) -> Option<&Tables> {
+        if self.tables.get().is_none() {
+            let _ = self.tables.set(file.unless_stalled(|| Tables::load(elf, file))?);
+        }
+        self.tables.get()
+    }
 }

@@ -1,10 +1,29 @@
-//! What the watcher tells the recorder about the targets.
+//! What the watcher tells the collector about the targets.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Cgroup, KernelSymbol, Mapping, Mappings};
+use super::mappings::{Mapping, Mappings};
+use crate::capture::KernelSymbol;
+use crate::system::cgroup::Cgroup;
 
-pub(super) enum Change {
+pub(crate) struct Changes {
+    /// With their times, in order.
+    pub(crate) list: VecDeque<(u64, Change)>,
+    /// Every change up to this time has now been told.
+    pub(crate) horizon: u64,
+}
+
+/// A process as `/proc` shows it.
+#[derive(Default)]
+pub(crate) struct Snapshot {
+    pub(crate) cgroup: Option<Cgroup>,
+    pub(crate) mappings: Mappings,
+    /// With `--cmdline`.
+    pub(crate) command_line: Option<Arc<str>>,
+}
+
+pub(crate) enum Change {
     Fork {
         pid: u32,
         parent: u32,
@@ -21,14 +40,13 @@ pub(super) enum Change {
     /// A process that was running when it became a target.
     Adopt {
         pid: u32,
-        cgroup: Option<Cgroup>,
-        mappings: Mappings,
+        snapshot: Snapshot,
     },
     Move {
         pid: u32,
         cgroup: Cgroup,
     },
-    /// With `--cmdline`, after `Exec` or `Adopt`.
+    /// With `--cmdline`, after `Exec`.
     CommandLine {
         pid: u32,
         line: Arc<str>,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Binary;
+use super::binary::Binary;
 
 #[derive(Clone)]
 pub(crate) struct Mapping {
@@ -12,6 +12,7 @@ pub(crate) struct Mapping {
     /// Of the first address, in the file.
     pub(crate) offset: u64,
     pub(super) inode: u64,
+    pub(super) device: u64,
     pub(crate) backing: Backing,
 }
 
@@ -39,8 +40,16 @@ impl Mappings {
         self.list.get(at).filter(|mapping| mapping.addresses.start <= address)
     }
 
+    /// The mappings of files, in order of address.
+    pub(crate) fn of_binaries(&self) -> impl Iterator<Item = (&Mapping, &Arc<Binary>)> {
+        self.list.iter().filter_map(|mapping| match &mapping.backing {
+            Backing::Binary(binary) => Some((mapping, binary)),
+            Backing::Generated => None,
+        })
+    }
+
     /// Like `mmap`, it replaces whatever lay at its addresses.
-    pub(super) fn insert(&mut self, new: Mapping) {
+    pub(crate) fn insert(&mut self, new: Mapping) {
         static NEXT_VERSION: AtomicU64 = AtomicU64::new(1);
         self.version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
         let Range { start, end } = new.addresses;
@@ -58,7 +67,7 @@ impl Mappings {
         self.list.splice(first..after, before.into_iter().chain([new]).chain(behind));
     }
 
-    pub(super) fn is_overgrown(&self) -> bool {
+    pub(crate) fn is_overgrown(&self) -> bool {
         self.list.len() > MOST_MAPPINGS
     }
 }
@@ -78,7 +87,7 @@ mod tests {
         ) {
             let (mut mappings, mut offset_at) = (Mappings::default(), [None; 80]);
             for (start, len, offset) in maps {
-                mappings.insert(Mapping { addresses: start..start + len, offset, inode: 0, backing: Backing::Generated });
+                mappings.insert(Mapping { addresses: start..start + len, offset, inode: 0, device: 0, backing: Backing::Generated });
                 (0..len).for_each(|at| offset_at[(start + at) as usize] = Some(offset + at));
             }
             for address in 0..80 {

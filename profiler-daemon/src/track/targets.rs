@@ -1,13 +1,10 @@
 //! Which processes are recorded.
 
-use std::path::{Path, PathBuf};
-
 use foldhash::{HashMap, HashSet};
-use regex::Regex;
 
-use super::{Cgroup, cgroup, procfs};
-use crate::perf::Scope;
-use crate::sampler::TargetFilter;
+use crate::capture::{Selectors, TargetFilter};
+use crate::system::host::Host;
+use crate::system::perf::Scope;
 
 /// The daemon's copy of the kernel's filter. Both add the children of a target by themselves.
 pub(super) struct Targets {
@@ -58,19 +55,19 @@ impl Targets {
     }
 
     /// The processes that meet a selector and are not targets yet.
-    pub(super) fn newly_selected(&self) -> Vec<u32> {
+    pub(super) fn newly_selected(&self, host: &'static dyn Host) -> Vec<u32> {
         if self.selectors.is_empty() {
             return Vec::new();
         }
         let is_selected = |&pid: &u32| {
-            let name = if self.selectors.names.is_empty() { None } else { procfs::name(pid) };
-            name.is_some_and(|name| self.selectors.matches_name(pid, &name))
-                || self.selectors.matches_cgroup(pid)
+            let name = if self.selectors.has_names() { host.name(pid) } else { None };
+            name.is_some_and(|name| self.selectors.matches_name(host, pid, &name))
+                || self.selectors.matches_cgroup(host, pid)
         };
-        procfs::all_pids()
+        host.pids()
             .into_iter()
             .filter(|&pid| !self.contains(pid))
-            .filter(|&pid| self.filter.scope() == Scope::Host || procfs::may_inspect(pid))
+            .filter(|&pid| self.filter.scope() == Scope::Host || host.may_inspect(pid))
             .filter(is_selected)
             .collect()
     }
@@ -89,10 +86,10 @@ impl Targets {
 }
 
 /// The descendants of `ancestors` that exist now.
-pub(super) fn descendants(ancestors: &[u32]) -> Vec<u32> {
+pub(super) fn descendants(host: &'static dyn Host, ancestors: &[u32]) -> Vec<u32> {
     let mut children: HashMap<u32, Vec<u32>> = HashMap::default();
-    for pid in procfs::all_pids() {
-        children.entry(procfs::parent(pid).unwrap_or(0)).or_default().push(pid);
+    for pid in host.pids() {
+        children.entry(host.parent(pid).unwrap_or(0)).or_default().push(pid);
     }
     let (mut found, mut unvisited) = (Vec::new(), ancestors.to_vec());
     while let Some(pid) = unvisited.pop() {

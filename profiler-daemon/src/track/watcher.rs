@@ -1,90 +1,103 @@
 //! Turns side-band records into changes of the targets, while their processes still exist.
 //!
 //! A thread of its own keeps up with the records, since a binary can be opened and a cgroup read
-//! only for as long as the process lives. The recorder comes by later and takes the changes.
+//! only for as long as the process lives. The collector asks for the changes later.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::io;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
-use rustix::event::epoll;
+use profiler_model::reasons::Unnamed;
 
 use super::binaries::Binaries;
-use super::change::Change;
+use super::binary::OpenBinary;
+use super::change::{Change, Changes, Snapshot};
+use super::lineage::Lineage;
 use super::mappings::{Backing, Mapping, Mappings};
-use super::records::{self, Record};
 use super::targets::{self, Targets};
-use super::vigil::{self, News};
-use super::{Binary, Cgroup, CgroupNamespace, procfs};
-use crate::alarm::Alarm;
-use crate::clock::{self, Every, SECOND};
-use crate::perf::{EventSet, Scope};
-use crate::sampler::TargetFilter;
-use crate::settings::Settings;
+use crate::capture::{Record, RecordSource, Selectors, TargetFilter};
+use crate::system::cgroup::Cgroup;
+use crate::system::cgroup_namespace::CgroupNamespace;
+use crate::system::clock::{Interval, SECOND};
+use crate::system::host::Host;
+use crate::system::perf::Scope;
+use crate::system::procfs;
+use crate::system::waker::Waker;
 
 /// Some 8 MB. Past it, changes count as lost, and processes are read from `/proc` again.
 const MOST_CHANGES: usize = 100_000;
 
+pub(crate) struct WatcherOptions {
+    pub(crate) selectors: Selectors,
+    /// Whether every process is a target.
+    pub(crate) watches_all: bool,
+    pub(crate) reads_command_lines: bool,
+}
+
 pub(crate) struct Watcher {
-    events: EventSet,
+    host: &'static dyn Host,
+    side_band: Box<dyn RecordSource>,
     /// Records from after the last horizon: an earlier one may yet turn up on another CPU.
     /// They came after the last wake-up too, so another is on its way.
     early: Vec<(u64, Record)>,
     targets: Targets,
     binaries: Binaries,
+    lineage: Lineage,
     changes: VecDeque<(u64, Change)>,
-    next_chores: Every,
-    news: News,
-    recorder: Alarm,
-    last_alarm: u64,
+    next_maintenance: Interval,
+    activity: Activity,
+    collector: Waker,
+    woke_collector_at: u64,
     reads_command_lines: bool,
     /// Whether no record tells of a move to another cgroup, which mostly comes just before an `exec`.
     reads_cgroup_at_exec: bool,
-    /// The time of each one's `exec`, of which the kernel tells before the arguments are in place.
+    /// By process, the time of an `exec`. The kernel tells of that before the arguments are in place.
     awaited_command_lines: HashMap<u32, u64>,
 }
 
+/// What the last records were about.
+#[derive(Default)]
+pub(super) struct Activity {
+    /// Whether a target was starting, or a process that may become one.
+    pub(super) has_start: bool,
+    /// False after such a process's exit, which ends its burst of records.
+    pub(super) expects_more: bool,
+}
+
 impl Watcher {
-    /// The thread ends when the watcher is dropped.
-    pub(crate) fn start(
+    pub(crate) fn new(
+        host: &'static dyn Host,
         filter: Box<dyn TargetFilter>,
-        settings: &Settings,
-        recorder: Alarm,
-    ) -> io::Result<Arc<Mutex<Self>>> {
-        let events = records::subscribe(filter.scope())?;
-        if events.scope() == Scope::Tasks && !settings.selectors.is_empty() {
-            tracing::warn!(
-                "without root, new processes that match are found only every few seconds, and shorter ones are missed"
-            );
-        }
-        let readable = events.readable().try_clone_to_owned()?;
-        if let Some(selections) = filter.selections() {
-            let flags = epoll::EventFlags::IN | epoll::EventFlags::ET;
-            epoll::add(&readable, selections, epoll::EventData::new_u64(0), flags)?;
-        }
+        side_band: Box<dyn RecordSource>,
+        options: WatcherOptions,
+        collector: Waker,
+    ) -> Self {
         let reads_cgroup_at_exec =
             filter.selections().is_none() || CgroupNamespace::own().top.is_some();
         let mut watcher = Self {
-            events,
+            host,
+            side_band,
             early: Vec::new(),
-            targets: Targets::new(filter, settings.selectors.clone(), settings.sampler.sample_all),
-            binaries: Binaries::new(),
+            targets: Targets::new(filter, options.selectors, options.watches_all),
+            binaries: Binaries::new(host),
+            lineage: Lineage::default(),
             changes: VecDeque::new(),
-            next_chores: Every::new(2 * SECOND),
-            news: News::default(),
-            recorder,
-            last_alarm: 0,
-            reads_command_lines: settings.sampler.copy_command_lines,
+            next_maintenance: Interval::starting(2 * SECOND, host.now()),
+            activity: Activity::default(),
+            collector,
+            woke_collector_at: 0,
+            reads_command_lines: options.reads_command_lines,
             reads_cgroup_at_exec,
             awaited_command_lines: HashMap::default(),
         };
-        watcher.adopt(&watcher.targets.newly_selected());
-        let shared = Arc::new(Mutex::new(watcher));
-        let (weak, period) = (Arc::downgrade(&shared), settings.sampler.period());
-        crate::threads::spawn_urgent("watcher", move || vigil::keep(&weak, &readable, period))?;
-        Ok(shared)
+        watcher.adopt(&watcher.targets.newly_selected(host));
+        watcher
+    }
+
+    /// The descriptors that are readable when there are records.
+    pub(super) fn sources(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.side_band.readable().into_iter().chain(self.targets.filter.selections())
     }
 
     /// Makes targets of running processes, and of their descendants.
@@ -92,14 +105,14 @@ impl Watcher {
         if !pids.is_empty() {
             // Parents first, so that the kernel follows the children that the search misses.
             pids.iter().for_each(|&pid| self.adopt_one(pid));
-            targets::descendants(pids).into_iter().for_each(|pid| self.adopt_one(pid));
+            targets::descendants(self.host, pids).into_iter().for_each(|pid| self.adopt_one(pid));
         }
     }
 
     /// Makes a target of a process that is about to run a program, and has no children.
     pub(crate) fn adopt_before_exec(&mut self, pid: u32) {
         self.catch_up();
-        let now = clock::now();
+        let now = self.host.now();
         self.push(now, Change::Launch { pid });
         self.add_target(pid, now);
     }
@@ -108,29 +121,34 @@ impl Watcher {
         // Its own fork, seen later, would strike it off again.
         self.catch_up();
         if !self.targets.contains(pid) {
-            let since = clock::now();
+            let since = self.host.now();
             self.add_target(pid, since);
             self.note_state(since, pid);
         }
     }
 
     fn add_target(&mut self, pid: u32, since: u64) {
-        if !(self.events.follow(pid) && self.targets.add(pid, since)) {
-            self.push(clock::now(), Change::Lost(1));
+        if !(self.side_band.follow(pid) && self.targets.add(pid, since)) {
+            self.push(self.host.now(), Change::Lost(1));
         }
     }
 
     fn note_state(&mut self, time: u64, pid: u32) {
-        let mappings = self.read_mappings(pid);
-        self.push(time, Change::Adopt { pid, cgroup: self.cgroup_of(pid), mappings });
-        if let Some(line) = self.command_line(pid) {
-            self.push(time, Change::CommandLine { pid, line });
-        }
+        let snapshot = self.snapshot(pid);
+        self.push(time, Change::Adopt { pid, snapshot });
     }
 
-    /// A process that has ended already most likely shared the cgroup of its nearest living ancestor.
+    /// For a process that no record has described, or whose records may have been lost.
+    pub(crate) fn snapshot(&mut self, pid: u32) -> Snapshot {
+        let mut mappings = Mappings::default();
+        for mapped in self.host.executable_mappings(pid) {
+            mappings.insert(self.binaries.mapping(mapped, &self.lineage));
+        }
+        Snapshot { cgroup: self.cgroup_of(pid), mappings, command_line: self.command_line(pid) }
+    }
+
     fn cgroup_of(&self, pid: u32) -> Option<Cgroup> {
-        self.binaries.lineage(pid).find_map(Cgroup::of)
+        self.lineage.of(pid).find_map(|pid| Cgroup::of(self.host, pid))
     }
 
     pub(crate) fn has_targets(&self) -> bool {
@@ -138,7 +156,7 @@ impl Watcher {
     }
 
     /// None when every process is a target.
-    pub(super) fn target_pids(&self) -> Option<BTreeSet<u32>> {
+    pub(crate) fn target_pids(&self) -> Option<BTreeSet<u32>> {
         self.targets.pids.as_ref().map(|pids| pids.iter().copied().collect())
     }
 
@@ -147,67 +165,61 @@ impl Watcher {
         self.targets.clear();
     }
 
-    pub(super) fn read_mappings(&mut self, pid: u32) -> Mappings {
-        let mut mappings = Mappings::default();
-        procfs::executable_mappings(pid)
-            .into_iter()
-            .for_each(|file| mappings.insert(self.binaries.mapping(file)));
-        mappings
+    fn command_line(&self, pid: u32) -> Option<Arc<str>> {
+        self.reads_command_lines.then(|| self.host.command_line(pid))?.map(Arc::from)
     }
 
-    pub(super) fn command_line(&self, pid: u32) -> Option<Arc<str>> {
-        self.reads_command_lines.then(|| procfs::command_line(pid))?.map(Arc::from)
-    }
-
-    pub(crate) fn reopen(&mut self, tid: u32, mapping: &Mapping, binary: &Arc<Binary>) {
-        self.binaries.reopen(tid, mapping, binary);
+    /// Opens the binary of a mapping again, after it was closed for being idle.
+    pub(crate) fn reopen(&mut self, tid: u32, mapping: &Mapping) -> Result<Arc<OpenBinary>, Unnamed> {
+        self.binaries.reopen(tid, mapping, &self.lineage)
     }
 
     pub(crate) fn set_budget(&mut self, pid: u32, bytes: u32) {
         self.targets.filter.set_budget(pid, bytes);
     }
 
-    pub(super) fn forget(&mut self, pid: u32) {
-        self.targets.remove(pid);
-    }
-
     /// For when forks and exits may be among the records that were lost.
-    pub(super) fn review_targets(&mut self) {
-        let ended = self.targets.filter.pids().into_iter().filter(|&pid| !procfs::exists(pid));
-        ended.for_each(|pid| self.targets.remove(pid));
+    pub(crate) fn review_targets(&mut self) {
+        self.forget(self.targets.filter.pids());
         // The ended ones may have filled the kernel's filter, and kept new children out.
         // Events that follow tasks are inherited without fail, and a second one would count twice.
-        if self.targets.pids.is_some() && self.events.scope() == Scope::Host {
+        if self.targets.pids.is_some() && self.targets.filter.scope() == Scope::Host {
             self.targets.copy_from_kernel();
             let living = self.targets.filter.pids();
-            targets::descendants(&living).into_iter().for_each(|pid| self.adopt_one(pid));
+            targets::descendants(self.host, &living).into_iter().for_each(|pid| self.adopt_one(pid));
         }
     }
 
-    /// Moves the changes to `queue`, and returns the time up to which they are complete.
-    pub(super) fn take_changes(&mut self, queue: &mut VecDeque<(u64, Change)>) -> u64 {
-        if self.next_chores.is_due() {
-            self.binaries.let_go_of_idle();
-            if self.events.reopen_dead() {
-                self.push(clock::now(), Change::Lost(0));
+    /// Strikes off those of the processes that no longer exist.
+    pub(crate) fn forget(&mut self, pids: Vec<u32>) {
+        for pid in pids.into_iter().filter(|&pid| !self.host.exists(pid)) {
+            self.targets.remove(pid);
+        }
+    }
+
+    pub(crate) fn take_changes(&mut self) -> Changes {
+        if self.next_maintenance.is_due(self.host.now()) {
+            self.binaries.release_idle();
+            if self.side_band.reopen_dead() {
+                self.push(self.host.now(), Change::Lost(0));
             }
             // Records can be lost, and the perf sampler has none of a move to another cgroup.
-            self.adopt(&self.targets.newly_selected());
+            self.adopt(&self.targets.newly_selected(self.host));
         }
         let horizon = self.catch_up();
-        queue.append(&mut self.changes);
-        horizon
+        Changes { list: std::mem::take(&mut self.changes), horizon }
     }
 
-    pub(super) fn take_news(&mut self) -> News {
+    pub(super) fn take_activity(&mut self) -> Activity {
         self.catch_up();
-        std::mem::take(&mut self.news)
+        std::mem::take(&mut self.activity)
     }
 
+    /// Handles the records so far, and returns the time up to which they are complete.
     fn catch_up(&mut self) -> u64 {
-        let horizon = clock::now();
+        let horizon = self.host.now();
         let mut records = std::mem::take(&mut self.early);
-        self.events.drain(|_, kind, misc, body| records.extend(records::parse(kind, misc, body)));
+        self.side_band.take_records(&mut records);
         // Second, since a selection comes before the records of what the process then maps.
         self.targets.filter.take_records(&mut records);
         records.sort_by_key(|&(time, _)| time);
@@ -221,7 +233,7 @@ impl Watcher {
         for (pid, time) in std::mem::take(&mut self.awaited_command_lines) {
             if let Some(line) = self.command_line(pid) {
                 self.insert_command_line(time, pid, line);
-            } else if now < time + SECOND && procfs::exists(pid) {
+            } else if now < time + SECOND && self.host.exists(pid) {
                 self.awaited_command_lines.insert(pid, time);
             }
         }
@@ -239,8 +251,8 @@ impl Watcher {
     fn select(&mut self, time: u64, pid: u32, is_in_execve: bool) {
         self.add_target(pid, time);
         if is_in_execve {
-            let (cgroup, mappings) = (self.cgroup_of(pid), Mappings::default());
-            self.push(time, Change::Adopt { pid, cgroup, mappings });
+            let snapshot = Snapshot { cgroup: self.cgroup_of(pid), ..Snapshot::default() };
+            self.push(time, Change::Adopt { pid, snapshot });
         } else {
             self.note_state(time, pid);
         }
@@ -249,8 +261,8 @@ impl Watcher {
     fn handle_name(&mut self, time: u64, pid: u32, name: &str, is_exec: bool) {
         let selectors = &self.targets.selectors;
         if !self.targets.contains(pid)
-            && (selectors.matches_name(pid, name)
-                || self.reads_cgroup_at_exec && selectors.matches_cgroup(pid))
+            && (selectors.matches_name(self.host, pid, name)
+                || self.reads_cgroup_at_exec && selectors.matches_cgroup(self.host, pid))
         {
             self.select(time, pid, is_exec);
         }
@@ -258,18 +270,18 @@ impl Watcher {
             if self.reads_command_lines {
                 self.awaited_command_lines.insert(pid, time);
             }
-            let cgroup = self.reads_cgroup_at_exec.then(|| Cgroup::of(pid)).flatten();
+            let cgroup = self.reads_cgroup_at_exec.then(|| Cgroup::of(self.host, pid)).flatten();
             self.push(time, Change::Exec { pid, cgroup });
         }
     }
 
     fn handle(&mut self, time: u64, record: Record) {
-        self.news.has_start |= matches!(
+        self.activity.has_start |= matches!(
             record,
             Record::Fork { parent: pid, .. } | Record::Name { pid, .. } | Record::Map { pid, .. }
                 if self.targets.may_concern(pid)
         );
-        self.news.expects_more =
+        self.activity.expects_more =
             !matches!(record, Record::Exit { pid } if self.targets.may_concern(pid));
         let change = match record {
             // Outside our PID namespace.
@@ -279,7 +291,7 @@ impl Watcher {
             | Record::Exit { pid: 0 } => return,
             Record::Fork { pid, parent } => {
                 if self.targets.may_concern(parent) {
-                    self.binaries.note_fork(pid, parent);
+                    self.lineage.note_fork(pid, parent);
                 }
                 if !self.targets.note_fork(pid, parent, time) {
                     return;
@@ -293,7 +305,11 @@ impl Watcher {
                 return self.select(time, pid, is_in_execve);
             }
             Record::Cgroup { pid, hierarchy, path } if self.targets.contains(pid) => {
-                Change::Move { pid, cgroup: Cgroup::in_hierarchy(hierarchy, &path) }
+                Change::Move { pid, cgroup: Cgroup::in_hierarchy(self.host, hierarchy, &path) }
+            }
+            // The kernel's automaton leaves some paths to the daemon.
+            Record::Cgroup { pid, path, .. } if self.targets.selectors.holds(&path) => {
+                return self.select(time, pid, false);
             }
             Record::CommandLine { pid, bytes } if self.targets.contains(pid) => {
                 let Some(line) = procfs::command_line_label(&bytes) else { return };
@@ -301,12 +317,12 @@ impl Watcher {
                 return self.insert_command_line(since, pid, line.into());
             }
             Record::Map { pid, file } if self.targets.contains(pid) => {
-                let mapping = self.binaries.mapping(file);
+                let mapping = self.binaries.mapping(file, &self.lineage);
                 // A runtime's perf map can be found only while it lives.
-                if matches!(mapping.backing, Backing::Generated) && time > self.last_alarm + SECOND
+                if matches!(mapping.backing, Backing::Generated) && time > self.woke_collector_at + SECOND
                 {
-                    self.last_alarm = time;
-                    self.recorder.ring();
+                    self.woke_collector_at = time;
+                    self.collector.wake();
                 }
                 Change::Map { pid, mapping }
             }
@@ -324,7 +340,10 @@ impl Watcher {
     fn push(&mut self, time: u64, change: Change) {
         let is_full = self.changes.len() >= MOST_CHANGES;
         match self.changes.back_mut() {
-            Some((last, Change::Lost(count))) if is_full => (*last, *count) = (time, *count + 1),
+            Some((last, Change::Lost(count))) if is_full => {
+                *last = time;
+                *count += 1;
+            }
             _ => self.changes.push_back((time, if is_full { Change::Lost(1) } else { change })),
         }
     }

@@ -37,7 +37,7 @@ impl Debuginfod {
     /// `prepare_thread` runs first on the new thread, to give it the rights of the cache's owner.
     pub fn start(
         home: Option<&Path>,
-        tls: TlsConfig,
+        tls: fn() -> TlsConfig,
         prepare_thread: impl FnOnce() -> io::Result<()> + Send + 'static,
     ) -> Result<Option<Self>> {
         let urls = std::env::var("DEBUGINFOD_URLS").unwrap_or_default();
@@ -56,7 +56,7 @@ impl Debuginfod {
         let (requests, queue) = mpsc::sync_channel::<(String, SyncSender<File>)>(MOST_QUEUED);
         std::thread::Builder::new().name("debuginfod".to_owned()).spawn(move || -> io::Result<()> {
             prepare_thread()?;
-            let agent = agent(tls);
+            let agent = agent(tls());
             for (build_id, reply) in queue {
                 let path = cache.join(&build_id).join("debuginfo");
                 let cached = || File::open(&path).ok().filter(|file| has_build_id(file, &build_id));

@@ -9,7 +9,6 @@ use profiler_model::schedule::Wait;
 
 use crate::capture::event::ThreadState;
 use crate::capture::registers;
-use crate::sampler::registers;
 
 const MOST_COUNTERS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 /// The word of a three-state mutex that has waiters, in glibc, Rust and Go alike.

@@ -9,7 +9,6 @@ use profiler_common::process::{ProcessEvent, kind};
 use crate::capture::record::Record;
 use crate::capture::sampler::TargetFilter;
 use crate::system::perf::Scope;
-use crate::perf::Scope;
 
 /// The ring puts a header before each event.
 const BYTES_AN_EVENT: usize = size_of::<ProcessEvent>() + 8;

@@ -12,7 +12,6 @@ use profiler_common::process::{Transitions, state};
 use profiler_common::scheduler::MAX_THREADS;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
-use super::automaton::Automaton;
 use super::offsets::KernelTypes;
 #[cfg(feature = "experiments")]
 use crate::capture::options::Experiment;

@@ -10,7 +10,6 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::capture::registers::HOST_ARCH;
 use crate::system::files::descriptor_path;
-use crate::root::descriptor_path;
 
 const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
 

@@ -3,7 +3,6 @@
 use profiler_common::scheduler::{Cause, Facts, LONG_WAIT, Switch, Wake, state};
 use profiler_common::{SampleHeader, Section, record, tag};
 
-use super::cause::Classifier;
 use crate::capture::event::{Event, Identity, Sample, ThreadState, Transition, UserState};
 use crate::capture::registers;
 use crate::capture::sampler::EventHandler;

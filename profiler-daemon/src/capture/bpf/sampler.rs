@@ -27,7 +27,6 @@ use crate::capture::side_band;
 use crate::capture::timer::Timer;
 use crate::system::clock;
 use crate::system::perf::{EventSet, Scope};
-use self::automaton::Automaton;
 
 type ControlWords = [u32; size_of::<Controls>() / 4];
 

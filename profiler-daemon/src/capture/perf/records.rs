@@ -9,7 +9,6 @@ use crate::capture::event::UserState;
 use crate::capture::registers::{self, HOST_ARCH};
 use crate::capture::stack_memory::{Copied, StackMemory};
 use crate::system::fields::Fields;
-use crate::perf::Fields;
 
 /// Where a frame is said to lie once the chain has left the copy. No frame is that large, so a
 /// rule that reaches for anything but its own record there finds nothing.

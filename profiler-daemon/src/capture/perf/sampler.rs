@@ -26,7 +26,6 @@ use crate::capture::{refusal, side_band};
 use crate::system::clock;
 use crate::system::linux::LINUX;
 use crate::system::perf::{EventSet, Scope};
-use self::records::BufferedRecord;
 
 const STACK_BYTES: u32 = 32 * 1024;
 /// With less free than this, a ring may have dropped a switch.

@@ -7,7 +7,6 @@ use perf_event_open_sys::bindings as sys;
 use profiler_common::FrameRecord;
 use profiler_model::schedule::Wait;
 
-use super::records::BufferedRecord;
 use crate::capture::event::{Event, Identity, Sample, ThreadState, Transition};
 use crate::capture::options::SamplerOptions;
 use crate::capture::sampler::EventHandler;

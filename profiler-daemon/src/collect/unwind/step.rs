@@ -3,9 +3,10 @@
 use profiler_binary::Arch;
 use profiler_binary::unwind::{Cfa, FrameAddress, Register, Rule, Saved, TableRule};
 use profiler_common::MAX_STACK_SWITCHES;
-use profiler_model::quality::Cut;
+use profiler_model::reasons::Cut;
 
-use super::{Registers, StackReader};
+use super::memory::StackReader;
+use crate::capture::Registers;
 
 /// A saved register is read only when a rule needs it: it may lie beyond the copy.
 #[derive(Clone, Copy)]

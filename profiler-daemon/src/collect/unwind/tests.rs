@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
-use profiler_binary::unwind::{Cfa, Register, Saved, TableRule};
+use profiler_binary::Arch;
+use profiler_binary::unwind::{Cfa, Register, Rule, Saved, TableRule};
 use profiler_common::FrameRecord;
+use profiler_model::reasons::Cut;
 use proptest::prelude::*;
 
 use super::*;
+use crate::capture::{Copied, Registers, StackMemory};
 
 const STACK_END: u64 = 0x7000_0000;
 const ROOT: u64 = 0x1000;

@@ -1,23 +1,13 @@
-//! The unwinder: a pure function from a sample's registers and memory to its frames.
-//!
-//! Every step follows the rule that the binary gives for the frame's address. Where a function
-//! has its frame set up, the words that the rule asks for are those of the kernel's chain, so the
-//! walk needs no stack bytes there, and finds back to the chain by itself after bridging a gap.
-
-mod budget;
-mod memory;
-mod step;
-#[cfg(test)]
-mod tests;
+//! A whole walk, from the leaf to the root.
 
 use profiler_binary::Arch;
 use profiler_binary::unwind::{FrameAddress, Rule};
 use profiler_common::MAX_USER_FRAMES;
-use profiler_model::quality::Cut;
+use profiler_model::reasons::Cut;
 
-pub(crate) use self::budget::Budget;
-pub(crate) use self::memory::{Copied, StackMemory, StackReader};
-use self::step::Walker;
+use super::memory::StackReader;
+use super::step::{self, Walker};
+use crate::capture::{Registers, StackMemory};
 
 /// Walks from the leaf, and succeeds if it reaches the thread's first function.
 ///

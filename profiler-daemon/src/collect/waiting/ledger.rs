@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use profiler_common::scheduler::LONG_WAIT;
 use profiler_model::schedule::Wait;
 
-use crate::window::StackKey;
+use crate::collect::stack_key::StackKey;
 
 /// In nanoseconds: how long a thread waited, and how much idle slot time that made.
 #[derive(Clone, Copy, Debug, Default)]

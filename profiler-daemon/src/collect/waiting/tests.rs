@@ -1,8 +1,12 @@
 //! The accounting, on made-up schedules whose answers are known.
 
+use profiler_model::schedule::Wait;
 use proptest::prelude::*;
 
+use super::slots::SlotTotals;
 use super::*;
+use crate::capture::{ThreadState, Transition};
+use crate::collect::stack_key::Owner;
 
 const MILLISECOND: u64 = 1_000_000;
 const THREADS: u32 = 64;

@@ -2,10 +2,10 @@
 
 use profiler_model::schedule::Wait;
 
-use super::ThreadState;
 use super::ledger::{Amounts, Charge, Ledger};
 use super::slots::{Reading, Role, Slots};
-use crate::window::Owner;
+use crate::capture::ThreadState;
+use crate::collect::stack_key::Owner;
 
 /// A thread that has run for less is not yet taken for a worker.
 const LEAST_WORK: f64 = 1e6;

@@ -1,45 +1,12 @@
-//! Follows each thread through the scheduler's events, and accounts for all of its time.
-//!
-//! It knows nothing of the kernel or of names, so that it can be run on made-up schedules.
-
-mod ledger;
-mod slots;
-#[cfg(test)]
-mod tests;
-mod thread;
+//! Follows each thread through the scheduler's events.
 
 use foldhash::HashMap;
-use profiler_model::schedule::{Others, Wait};
+use profiler_model::schedule::Others;
 
-pub(crate) use self::ledger::{Amounts, Charge};
-use self::slots::Slots;
-pub(crate) use self::slots::{Phase, SlotTotals};
-use self::thread::Thread;
-pub(crate) use self::thread::ThreadTotals;
-use crate::window::{StackKey, Owner};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ThreadState {
-    Running,
-    Ready,
-    Blocked(Wait),
-    /// Until a thread or a child ends. It contends for nothing.
-    Joining,
-    /// Events were lost.
-    Unknown,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Transition {
-    Enters(ThreadState),
-    Wakes,
-    Ends,
-    /// By a census, which may be a moment behind the thread's own events.
-    Found {
-        state: ThreadState,
-        since: u64,
-    },
-}
+use super::slots::{SlotTotals, Slots};
+use super::thread::{Thread, ThreadTotals};
+use crate::capture::{ThreadState, Transition};
+use crate::collect::stack_key::{Owner, StackKey};
 
 /// What the threads of one window came to.
 #[derive(Default)]

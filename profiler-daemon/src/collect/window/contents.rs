@@ -1,78 +1,54 @@
-//! The samples of one window, counted by stack, before they have names.
+//! A window: its tables, its counts, and how much it may hold.
 
-mod recent;
-mod stacks;
-
-use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
-use profiler_binary::unwind::{FrameAddress, Rule};
-use profiler_model::quality::Cut;
+use profiler_model::reasons::Cut;
 use profiler_model::schedule::Others;
-use profiler_model::{Cost, Coverage, Meta, Quality, Table, TimeKind, Unit};
+use profiler_model::{Cost, Coverage, Losses, Table};
 
-use self::recent::RecentSites;
-use self::stacks::Stacks;
-use crate::clock;
-use crate::processes::{Binary, Cgroup, CodeId, Handle, KernelSymbol, PerfMapPrefix};
-use crate::waiting::Schedule;
+use super::recent::RecentSites;
+use super::site::{Code, Site, Unwinding};
+use super::stacks::Stacks;
+use crate::capture::KernelSymbol;
+use crate::collect::stack_key::{Owner, StackKey};
+use crate::collect::waiting::Schedule;
+use crate::system::host::Host;
+use crate::track::CodeId;
 
 /// A window that holds more than this closes early: the first bounds descriptors, the second memory.
 const MOST_FILES: usize = 256;
 const MOST_FRAMES: usize = 4 << 20;
 
-/// A place in some code. For a binary, the address is an offset in its file.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Site {
-    pub(crate) code: CodeId,
-    pub(crate) address: FrameAddress,
-}
-
-#[derive(Clone)]
-pub(crate) enum Code {
-    /// The handle keeps the file open until the window has its names.
-    Binary(Arc<Binary>, Option<Arc<Handle>>),
-    Generated(PerfMapPrefix),
-    Kernel,
-    Unmapped,
-}
-
-/// Whose samples they are.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Owner {
-    pub(crate) pid: u32,
-    pub(crate) uid: u32,
-    pub(crate) process_name: [u8; 16],
-    pub(crate) thread_name: [u8; 16],
-    pub(crate) cgroup: Option<Cgroup>,
-    pub(crate) command_line: Option<Arc<str>>,
-}
-
-/// `stack` and `owner` index the window's tables.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Key {
-    pub(crate) stack: u32,
-    pub(crate) owner: u32,
-    pub(crate) cut: Option<Cut>,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Waits {
+    NotTracked,
+    Tracked,
+    /// The number of threads that the program was given is known.
+    TrackedWithSlots,
 }
 
 pub(crate) struct Window {
-    pub(crate) meta: Meta,
+    pub(crate) start: Timestamp,
+    /// `start`, by the clock of the samples.
     pub(crate) opened_at: u64,
-    /// If so, it takes the samples that were still on their way when the other closed.
+    pub(crate) duration: Duration,
+    /// The time between two samples, in nanoseconds.
+    pub(crate) period: u64,
+    /// If so, it takes the samples that were still on their way when the other window closed.
     pub(crate) follows_another: bool,
-    /// What was lost, and where chains ended. The rest is known only with the names.
-    pub(crate) quality: Quality,
+    pub(crate) losses: Losses,
     pub(crate) coverage: Option<Coverage>,
     pub(crate) code: HashMap<CodeId, Code>,
     pub(crate) sites: Table<Site>,
-    /// For each site.
-    pub(crate) rules: Vec<Rule>,
+    /// By the number of a site.
+    unwindings: Vec<Unwinding>,
     pub(crate) stacks: Stacks,
     pub(crate) owners: Table<Owner>,
-    pub(crate) costs: HashMap<(Key, Option<Others>), Cost>,
+    /// The CPU samples.
+    pub(crate) costs: HashMap<(StackKey, Option<Others>), Cost>,
+    pub(crate) waits: Waits,
     pub(crate) schedule: Schedule,
     /// How many stacks of waits were taken.
     pub(crate) wait_stacks: usize,
@@ -80,50 +56,53 @@ pub(crate) struct Window {
     pub(crate) recent: RecentSites,
     /// The binaries and perf maps that `code` keeps open.
     files: HashSet<CodeId>,
-    /// Files and frames.
-    inherited: (usize, usize),
+    most_files: usize,
+    most_frames: usize,
 }
 
 impl Window {
-    pub(crate) fn open(period: u64, kind: TimeKind) -> Self {
+    pub(crate) fn open(host: &dyn Host, period: u64) -> Self {
+        let code = [(CodeId::KERNEL, Code::Kernel), (CodeId::UNMAPPED, Code::Unmapped)];
         Self {
-            meta: Meta {
-                unit: Unit::Nanoseconds,
-                kind,
-                start: Some(Timestamp::now()),
-                period: Some(period),
-                ..Meta::default()
-            },
-            opened_at: clock::now(),
+            start: host.wall_time(),
+            opened_at: host.now(),
+            duration: Duration::ZERO,
+            period,
             follows_another: false,
-            quality: Quality::default(),
+            losses: Losses::default(),
             coverage: None,
-            code: [(CodeId::KERNEL, Code::Kernel), (CodeId::UNMAPPED, Code::Unmapped)]
-                .into_iter()
-                .collect(),
+            code: code.into_iter().collect(),
             sites: Table::default(),
-            rules: Vec::new(),
+            unwindings: Vec::new(),
             stacks: Stacks::default(),
             owners: Table::default(),
             costs: HashMap::default(),
+            waits: Waits::NotTracked,
             schedule: Schedule::default(),
             wait_stacks: 0,
-            inherited: (0, 0),
             kernel_symbols: Vec::new(),
             recent: RecentSites::default(),
             files: HashSet::default(),
+            most_files: MOST_FILES,
+            most_frames: MOST_FRAMES,
         }
     }
 
+    /// By the clock of the samples.
+    pub(crate) fn end(&self) -> u64 {
+        self.opened_at + self.duration.as_nanos() as u64
+    }
+
     /// The window that starts where this one ends. It reads the wall clock anew, which may have been set.
-    pub(crate) fn successor(&self) -> Self {
-        let mut next = Self::open(self.meta.period.unwrap_or_default(), self.meta.kind);
-        let since_end = self.age() - self.meta.duration;
-        next.meta.start = next.meta.start.and_then(|now| now.checked_sub(since_end).ok());
+    pub(crate) fn successor(&self, host: &dyn Host) -> Self {
+        let now = Self::open(host, self.period);
+        let since_end = Duration::from_nanos(now.opened_at - self.end());
         Self {
-            opened_at: self.opened_at + self.meta.duration.as_nanos() as u64,
+            start: now.start.checked_sub(since_end).unwrap_or(now.start),
+            opened_at: self.end(),
             follows_another: true,
-            ..next
+            waits: self.waits,
+            ..now
         }
     }
 
@@ -131,11 +110,11 @@ impl Window {
     pub(crate) fn site(
         &mut self,
         site: Site,
-        describe: impl FnOnce(&mut HashMap<CodeId, Code>) -> Rule,
+        describe: impl FnOnce(&mut HashMap<CodeId, Code>) -> Unwinding,
     ) -> u32 {
         let number = self.sites.intern(&site, Clone::clone);
-        if number as usize == self.rules.len() {
-            self.rules.push(describe(&mut self.code));
+        if number as usize == self.unwindings.len() {
+            self.unwindings.push(describe(&mut self.code));
             self.files.insert(match self.code.get(&site.code) {
                 Some(Code::Generated(prefix)) => prefix.map.id,
                 _ => site.code,
@@ -144,35 +123,36 @@ impl Window {
         number
     }
 
-    pub(crate) fn key(&mut self, sites: &[u32], owner: &Owner, cut: Option<Cut>) -> Key {
-        Key {
+    #[inline]
+    pub(crate) fn unwinding(&self, site: u32) -> &Unwinding {
+        &self.unwindings[site as usize]
+    }
+
+    pub(crate) fn key(&mut self, sites: &[u32], owner: &Owner, cut: Option<Cut>) -> StackKey {
+        StackKey {
             stack: self.stacks.intern(sites),
             owner: self.owners.intern(owner, Clone::clone),
             cut,
         }
     }
 
-    /// The same stack in this window, for a wait that outlasts the other.
-    pub(crate) fn inherit(&mut self, other: &Self, key: Key) -> Key {
+    /// The same stack in this window, for a wait that outlasts the other window.
+    pub(crate) fn inherit(&mut self, other: &Self, key: StackKey) -> StackKey {
         let copy = |&number: &u32| {
             let site = other.sites.values()[number as usize];
-            let describe = |code: &mut HashMap<_, _>| {
+            self.site(site, |code| {
                 code.extend(other.code.get(&site.code).map(|it| (site.code, it.clone())));
-                other.rules[number as usize]
-            };
-            self.site(site, describe)
+                *other.unwinding(number)
+            })
         };
         let sites: Vec<u32> = other.stacks.sites(key.stack).iter().map(copy).collect();
         self.key(&sites, &other.owners.values()[key.owner as usize], key.cut)
     }
 
-    /// What it has inherited does not make it full.
-    pub(crate) fn discount_contents(&mut self) {
-        self.inherited = (self.files.len(), self.stacks.frames());
-    }
-
-    pub(crate) fn age(&self) -> Duration {
-        Duration::from_nanos(clock::now() - self.opened_at)
+    /// The stacks of waits that a window has inherited must not make it full before its first sample.
+    pub(crate) fn exempt_contents_from_limits(&mut self) {
+        self.most_files += self.files.len();
+        self.most_frames += self.stacks.frames();
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -180,7 +160,6 @@ impl Window {
             + self.kernel_symbols.len()
             + self.wait_stacks
             + 8 * self.schedule.threads.len();
-        self.files.len() > MOST_FILES + self.inherited.0
-            || self.stacks.frames() + 16 * entries > MOST_FRAMES + self.inherited.1
+        self.files.len() > self.most_files || self.stacks.frames() + 16 * entries > self.most_frames
     }
 }

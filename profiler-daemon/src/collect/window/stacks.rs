@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 /// The lists lie end to end. Finding one then misses the cache about twice, where a tree of frames
-/// misses at every branch: the recorder wakes to cold caches.
+/// misses at every branch: the collector wakes to cold caches.
 #[derive(Default)]
 pub(crate) struct Stacks {
     /// For each stack, its length and then its sites. Its number is the place of the former.

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::sync::LazyLock;
 
 use profiler_binary::Source;
 
@@ -36,6 +38,15 @@ impl TargetFile {
             Self::Local(_) => None,
             Self::Remote(file) => Some(file.device()),
         }
+    }
+
+    /// Whether holding it open could keep a file system from being unmounted, or a deleted file
+    /// from being freed. The daemon's own root is in use anyway.
+    pub(crate) fn pins_a_mount(&self) -> bool {
+        static OWN_ROOT: LazyLock<Option<u64>> =
+            LazyLock::new(|| Some(std::fs::metadata("/").ok()?.dev()));
+        let Self::Local(file) = self else { return true };
+        !file.metadata().is_ok_and(|stat| stat.nlink() > 0 && Some(stat.dev()) == *OWN_ROOT)
     }
 
     /// For the symbolizer: the file, or a socket on which it arrives.

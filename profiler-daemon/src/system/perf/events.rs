@@ -13,7 +13,6 @@ use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
 use super::hotplug::Hotplug;
 use super::ring::Ring;
 use crate::system::linux::LINUX;
-use self::hotplug::Hotplug;
 
 /// A ring is made no smaller than this to fit under the limit on locked memory.
 const SMALLEST_RING: usize = 64 * 1024;

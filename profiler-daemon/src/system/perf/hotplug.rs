@@ -4,7 +4,6 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use crate::system::clock::{self, Interval, SECOND};
-use crate::clock::{Interval, SECOND};
 
 pub(super) struct Hotplug {
     /// The kernel's count of announcements about devices, CPUs among them.

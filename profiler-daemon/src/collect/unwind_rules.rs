@@ -1,0 +1,80 @@
+//! Finds the unwind rule of a site in a binary, and says how far a step by it can be trusted.
+
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use lru::LruCache;
+use profiler_binary::unwind::Rule;
+use profiler_model::Step;
+use profiler_model::reasons::{Guess, Unnamed};
+
+use super::window::{Site, Unwinding};
+use crate::capture::HOST_ARCH;
+use crate::system::mailbox::Client;
+use crate::track::{Binary, Mapping, OpenBinary, Watcher};
+
+/// Some 4 MB. A rule that has been dropped costs four short reads.
+const MOST_CACHED: usize = 40_000;
+
+pub(super) struct UnwindRules {
+    cache: LruCache<Site, Rule, RandomState>,
+    /// False with `--unwind fp`, where the rules only tell which frames were skipped.
+    pub(super) are_followed: bool,
+}
+
+impl UnwindRules {
+    pub(super) fn new(are_followed: bool) -> Self {
+        Self { cache: LruCache::unbounded_with_hasher(RandomState::default()), are_followed }
+    }
+
+    /// `file` is the binary's, or the reason why it could not be opened.
+    pub(super) fn of(
+        &mut self,
+        site: Site,
+        binary: &Binary,
+        file: &Result<Arc<OpenBinary>, Unnamed>,
+    ) -> Unwinding {
+        let rule = match (self.cache.get(&site), file) {
+            (Some(&rule), _) => Some(rule),
+            (None, Ok(open)) => {
+                binary.rule(&open.file, site.address).inspect(|&rule| self.remember(site, rule))
+            }
+            (None, Err(Unnamed::BinaryStalled)) => None,
+            (None, Err(_)) => Some(Rule::Missing),
+        };
+        let is_stalled = rule.is_none();
+        let rule = rule.unwrap_or(Rule::Missing);
+        Unwinding { rule, step: self.step_by(rule), is_stalled }
+    }
+
+    fn remember(&mut self, site: Site, rule: Rule) {
+        if self.cache.len() == MOST_CACHED {
+            self.cache.pop_lru();
+        }
+        self.cache.put(site, rule);
+    }
+
+    fn step_by(&self, rule: Rule) -> Step {
+        match rule {
+            Rule::FrameRecord | Rule::Missing => Step::Guessed(Guess::NoUnwindTables),
+            Rule::Outermost | Rule::Unsupported => Step::Direct,
+            _ if rule.has_frame_record(HOST_ARCH) => Step::Direct,
+            _ if self.are_followed => Step::Bridged,
+            _ => Step::Guessed(Guess::FramePointersOnly),
+        }
+    }
+}
+
+/// The file of a mapping's binary. The watcher opens it again if it has been closed.
+pub(super) fn open(
+    watcher: &Client<Watcher>,
+    tid: u32,
+    mapping: &Mapping,
+    binary: &Binary,
+) -> Result<Arc<OpenBinary>, Unnamed> {
+    binary.elf.as_ref().map_err(|&reason| reason)?;
+    binary.open_file().map(Ok).unwrap_or_else(|| {
+        let mapping = mapping.clone();
+        watcher.ask(move |watcher| watcher.reopen(tid, &mapping))
+    })
+}

@@ -1,0 +1,10 @@
+//! The samples of one stretch of time, counted by stack, before they have names.
+
+mod contents;
+mod recent;
+mod site;
+mod stacks;
+
+pub(crate) use self::contents::{Waits, Window};
+pub(crate) use self::site::{Code, Site, Unwinding};
+pub(crate) use super::stack_key::{Owner, StackKey};

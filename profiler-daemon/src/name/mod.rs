@@ -1,0 +1,14 @@
+//! Name: gives each site of a window its functions and lines, and makes a profile of the window.
+
+mod assemble;
+mod kernel;
+mod known_names;
+mod namer;
+mod native;
+mod sites;
+mod symbolizers;
+mod wait_reasons;
+mod waits;
+
+pub(crate) use self::namer::{Namer, NamerOptions};
+pub(crate) use self::symbolizers::{SymbolizerStatus, Symbolizers};

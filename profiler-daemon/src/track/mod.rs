@@ -1,0 +1,17 @@
+//! Track: which processes are targets, and what code each has mapped. The watcher turns the
+//! kernel's side-band records into changes, which the collector replays in step with the samples.
+
+mod binaries;
+mod binary;
+mod change;
+mod lineage;
+mod mappings;
+mod targets;
+mod thread;
+mod watcher;
+
+pub(crate) use self::binary::{Binary, CodeId, OpenBinary};
+pub(crate) use self::change::{Change, Changes, Snapshot};
+pub(crate) use self::mappings::{Backing, Mapping, Mappings};
+pub(crate) use self::thread::spawn;
+pub(crate) use self::watcher::{Watcher, WatcherOptions};
