@@ -29,8 +29,7 @@ pub fn path(shown: &[u8]) -> &Path {
 fn parse(line: &[u8]) -> Option<Mapping<'_>> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut text = || std::str::from_utf8(fields.next()?).ok();
-    let (range, permissions, offset, device, inode) =
-        (text()?, text()?, text()?, text()?, text()?);
+    let (range, permissions, offset, device, inode) = (text()?, text()?, text()?, text()?, text()?);
     let (start, end) = range.split_once('-').filter(|_| permissions.contains('x'))?;
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
     let (major, minor) = device.split_once(':')?;
@@ -56,7 +55,13 @@ fn code_is_listed_with_its_path_whatever_that_holds() {
             inode: 12,
             path: Path::new("/opt/my app"),
         },
-        Mapping { addresses: 0x7f12a000..0x7f12c000, offset: 0, device: (0, 0), inode: 0, path: Path::new("") },
+        Mapping {
+            addresses: 0x7f12a000..0x7f12c000,
+            offset: 0,
+            device: (0, 0),
+            inode: 0,
+            path: Path::new(""),
+        },
     ];
     assert_eq!(executable(maps).collect::<Vec<_>>(), expected);
 }

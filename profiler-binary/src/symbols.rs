@@ -43,7 +43,8 @@ impl SymbolTable {
 
     /// The address of a function or a variable that the file defines.
     pub fn address_of(&self, name: &str) -> Option<u64> {
-        let defined = self.entries.iter().filter(|it| it.st_shndx.get(LittleEndian) != elf::SHN_UNDEF);
+        let defined =
+            self.entries.iter().filter(|it| it.st_shndx.get(LittleEndian) != elf::SHN_UNDEF);
         let mut symbols = defined.map(|entry| self.symbol(entry));
         Some(symbols.find(|symbol| symbol.name == name.as_bytes())?.address)
     }

@@ -7,7 +7,7 @@ mod capture;
 mod collect;
 mod deliver;
 mod name;
-#[cfg(test)]
+#[cfg(all(test, target_arch = "x86_64"))]
 mod replay;
 mod run;
 mod system;

@@ -14,7 +14,9 @@ pub fn run() -> anyhow::Result<()> {
     let mut symbolizer = InProcess::default();
     loop {
         match message::receive(&socket)? {
-            (Request::Load { binary, use_dwarf }, files) => symbolizer.load(binary, files, use_dwarf),
+            (Request::Load { binary, use_dwarf }, files) => {
+                symbolizer.load(binary, files, use_dwarf)
+            }
             (Request::Unload { binary }, _) => symbolizer.unload(binary),
             (Request::Name { binary, addresses }, _) => {
                 message::send(&socket, &symbolizer.look_up(binary, &addresses), &[])?;

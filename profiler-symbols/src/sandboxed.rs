@@ -76,7 +76,8 @@ impl Sandboxed {
     }
 
     fn is_stalled(&mut self) -> bool {
-        self.stuck.take_if(|(helper, since)| !helper.is_alive() && since.elapsed() > PAUSE_AFTER_STALL);
+        self.stuck
+            .take_if(|(helper, since)| !helper.is_alive() && since.elapsed() > PAUSE_AFTER_STALL);
         self.stuck.is_some()
     }
 
@@ -199,7 +200,12 @@ impl Child {
         signal.is_some_and(|signal| !CRASHES.contains(&signal))
     }
 
-    fn load(&mut self, binary: BinaryId, files: &dyn Files, use_dwarf: bool) -> Result<(), Silence> {
+    fn load(
+        &mut self,
+        binary: BinaryId,
+        files: &dyn Files,
+        use_dwarf: bool,
+    ) -> Result<(), Silence> {
         if !self.loaded.contains_key(&binary) {
             let next_to_go = self.loaded.iter().min_by_key(|&(_, until)| until);
             if let Some((&other, _)) = next_to_go.filter(|_| self.loaded.len() >= MOST_LOADED) {
@@ -214,7 +220,12 @@ impl Child {
         Ok(())
     }
 
-    fn name(&mut self, binary: BinaryId, addresses: &[u64], may_stall: bool) -> Result<Reply, Silence> {
+    fn name(
+        &mut self,
+        binary: BinaryId,
+        addresses: &[u64],
+        may_stall: bool,
+    ) -> Result<Reply, Silence> {
         self.has_worked = true;
         let mut named = Vec::with_capacity(addresses.len());
         for batch in addresses.chunks(ADDRESSES_A_BATCH) {

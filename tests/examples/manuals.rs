@@ -1,6 +1,10 @@
 //! Writes the man pages and shell completions of both programs under a `share` folder.
 
-#[path = "../../profiler-daemon/src/settings/flags.rs"]
+#![allow(unexpected_cfgs, reason = "the daemon's feature `experiments` adds nothing to its manual")]
+
+#[path = "../../profiler-daemon/src/capture/choices.rs"]
+mod capture;
+#[path = "../../profiler-daemon/src/run/flags.rs"]
 #[allow(dead_code, reason = "only the definition of the flags is needed")]
 mod flags;
 

@@ -9,6 +9,7 @@ use xshell::{Cmd, Shell, cmd};
 /// Debian's packages for the tests, one a line.
 #[rustfmt::skip]
 pub(crate) const TEST_PACKAGES: &[&str] = &[
+    "bindfs",
     "binutils",
     "busybox-static",
     "chromium",
@@ -103,7 +104,10 @@ pub(crate) fn install_packages(shell: &Shell, packages: &[&str]) -> Result<()> {
         eprintln!("Installing Debian packages: {}", missing.join(", "));
         update_package_lists(shell)?;
         let install = "DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends";
-        as_root(shell, "env").args(install.split(' ')).args(missing).ignore_stdout().run()?;
+        // A new machine may still be installing packages of its own.
+        let wait_for_lock = ["--option", "DPkg::Lock::Timeout=600"];
+        let apt = as_root(shell, "env").args(install.split(' ')).args(wait_for_lock);
+        apt.args(missing).ignore_stdout().run()?;
     }
     Ok(())
 }

@@ -96,7 +96,8 @@ impl Entries {
     /// Where the entry that covers `address` starts.
     pub(crate) fn start_of(&self, source: &impl Source, arch: Arch, address: u64) -> Option<u64> {
         let covers = self.with_entry(source, arch, address, |entry| Ok(address < entry.end()));
-        let (function, _) = self.last_at_or_before(address).filter(|_| matches!(covers, Ok(Some(true))))?;
+        let (function, _) =
+            self.last_at_or_before(address).filter(|_| matches!(covers, Ok(Some(true))))?;
         Some(self.base + u64::from(function))
     }
 

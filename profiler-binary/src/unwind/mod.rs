@@ -52,7 +52,8 @@ impl Tables {
     /// The offset in the file at which the function around `address` starts, if a table covers it.
     pub fn function_offset(&self, elf: &Elf, source: &impl Source, address: u64) -> Option<u64> {
         let arch = elf.arch?;
-        let start = self.dwarf.iter().find_map(|entries| entries.start_of(source, arch, address))?;
+        let start =
+            self.dwarf.iter().find_map(|entries| entries.start_of(source, arch, address))?;
         Some(elf.offsets_from(start)?.start)
     }
 }

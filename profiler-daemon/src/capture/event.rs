@@ -7,12 +7,25 @@ use super::stack_memory::StackMemory;
 
 pub(crate) enum Event<'a> {
     /// A tick of the timer, and the nanoseconds that it stands for.
-    Tick { sample: &'a Sample<'a>, weight: u64 },
+    Tick {
+        sample: &'a Sample<'a>,
+        weight: u64,
+    },
     /// The stack of the wait that began at `since`, and the chance that it was taken.
-    WaitStack { sample: &'a Sample<'a>, since: u64, chance: f64 },
-    Transition { tid: u32, transition: Transition },
+    WaitStack {
+        sample: &'a Sample<'a>,
+        since: u64,
+        chance: f64,
+    },
+    Transition {
+        tid: u32,
+        transition: Transition,
+    },
     /// `cpu_time` is the kernel's own count, if it has told.
-    Identity { who: Identity, cpu_time: Option<u64> },
+    Identity {
+        who: Identity,
+        cpu_time: Option<u64>,
+    },
     /// Some transitions since the last one never arrived.
     TransitionsLost,
 }
@@ -62,5 +75,8 @@ pub(crate) enum Transition {
     Wakes,
     Ends,
     /// By a census, which may be a moment behind the thread's own events.
-    Found { state: ThreadState, since: u64 },
+    Found {
+        state: ThreadState,
+        since: u64,
+    },
 }

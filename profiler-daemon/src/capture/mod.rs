@@ -2,6 +2,7 @@
 //! or plain perf events; side-band records tell of processes and what they map.
 
 pub(crate) mod bpf;
+mod choices;
 mod event;
 mod options;
 mod perf;
@@ -17,13 +18,16 @@ mod start;
 mod tape;
 mod timer;
 
-pub(crate) use self::event::{Event, Identity, Sample, ThreadState, Transition, UserState};
 #[cfg(feature = "experiments")]
-pub(crate) use self::options::Experiment;
-pub(crate) use self::options::{SamplerKind, SamplerOptions};
+pub(crate) use self::choices::Experiment;
+pub(crate) use self::choices::SamplerKind;
+pub(crate) use self::event::{Event, Identity, Sample, ThreadState, Transition, UserState};
+pub(crate) use self::options::SamplerOptions;
 pub(crate) use self::record::{KernelSymbol, Record};
 pub(crate) use self::registers::{HOST_ARCH, Registers};
-pub(crate) use self::sampler::{Capture, EventHandler, KernelNamer, RecordSource, Sampler, TargetFilter};
+pub(crate) use self::sampler::{Capture, KernelNamer, RecordSource, Sampler, TargetFilter};
 pub(crate) use self::selectors::Selectors;
-pub(crate) use self::stack_memory::{Copied, StackMemory};
+pub(crate) use self::stack_memory::StackMemory;
 pub(crate) use self::start::start;
+#[cfg(test)]
+pub(crate) use self::{sampler::EventHandler, stack_memory::Copied};

@@ -49,4 +49,3 @@ pub(crate) struct KernelSymbol {
     pub(crate) addresses: Range<u64>,
     pub(crate) name: String,
 }
-

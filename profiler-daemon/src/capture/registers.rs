@@ -9,7 +9,6 @@ pub(crate) struct Registers {
     pub(crate) by_number: [u64; 32],
 }
 
-
 pub(crate) const HOST_ARCH: Arch =
     if cfg!(target_arch = "aarch64") { Arch::Aarch64 } else { Arch::X86_64 };
 

@@ -28,9 +28,9 @@ pub(crate) trait Sampler: Send {
     /// While the reader is idle, a few samples are such a backlog.
     fn set_reader_idle(&mut self, _is_idle: bool) {}
 
-    /// Goes on for as long as `handle` says. Returns whether the buffer was emptied. The list of
-    /// targets is complete up to the time `horizon`.
-    fn drain(&mut self, horizon: u64, handle: EventHandler) -> bool;
+    /// Goes on for as long as `handle` says. The list of targets is complete up to the time
+    /// `horizon`.
+    fn drain(&mut self, horizon: u64, handle: EventHandler);
 
     /// Drains, with a report on the state of every target thread among the events. Returns
     /// whether it got to all of them.

@@ -70,9 +70,8 @@ impl Selectors {
 
     pub(crate) fn matches_name(&self, host: &(dyn Host + 'static), pid: u32, name: &str) -> bool {
         // The kernel keeps 15 bytes of a name.
-        let program = (name.len() == 15 && !self.names.is_empty())
-            .then(|| host.program_name(pid))
-            .flatten();
+        let program =
+            (name.len() == 15 && !self.names.is_empty()).then(|| host.program_name(pid)).flatten();
         self.names.iter().any(|pattern| {
             pattern.is_match(name) || program.as_ref().is_some_and(|it| pattern.is_match(it))
         })
@@ -83,4 +82,3 @@ impl Selectors {
             && Cgroup::all_of(host, pid).iter().any(|cgroup| self.holds(cgroup.path()))
     }
 }
-

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::options::{SamplerKind, SamplerOptions};
+use super::choices::SamplerKind;
+use super::options::SamplerOptions;
 use super::sampler::Capture;
 use super::selectors::Selectors;
 use super::{bpf, perf, refusal};

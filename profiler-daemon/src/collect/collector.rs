@@ -85,7 +85,10 @@ impl Collector {
             next_census: Interval::new(BETWEEN_CENSUSES),
             next_loss_count: Interval::new(BETWEEN_LOSS_COUNTS),
             windows,
-            progress: watch::Sender::new(Progress { drained_at: host.now(), ..Progress::default() }),
+            progress: watch::Sender::new(Progress {
+                drained_at: host.now(),
+                ..Progress::default()
+            }),
         }
     }
 
@@ -151,7 +154,8 @@ impl Collector {
 
     fn next_pause(&mut self, was_quiet: bool) -> Duration {
         let calm_since = self.builder.calm_since.max(self.builder.processes.generated_at);
-        let Pause { length, is_idle } = self.pace.after_drain(self.host.now(), calm_since, was_quiet);
+        let Pause { length, is_idle } =
+            self.pace.after_drain(self.host.now(), calm_since, was_quiet);
         if std::mem::replace(&mut self.is_idle, is_idle) != is_idle {
             self.sampler.set_reader_idle(is_idle);
         }

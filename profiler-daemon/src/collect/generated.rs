@@ -68,7 +68,8 @@ impl Generated {
             Some(runtime) => runtime.frame_pointer_step(&target),
             None => Step::Guessed(Guess::UnknownRuntime),
         };
-        let map = Arc::new(PerfMap::of(host, who, runtime.map_or(Language::Jit, Runtime::language)));
+        let map =
+            Arc::new(PerfMap::of(host, who, runtime.map_or(Language::Jit, Runtime::language)));
         Self {
             host,
             runtime,
@@ -95,7 +96,8 @@ impl Generated {
         let own_rule = match frame {
             FrameAddress::Interrupted(_) => None,
             FrameAddress::Return(address) => *self.call_rule.get_or_insert_with(|| {
-                let target = RuntimeTarget { host: self.host, tid, exports: LazyCell::new(&|| None) };
+                let target =
+                    RuntimeTarget { host: self.host, tid, exports: LazyCell::new(&|| None) };
                 self.runtime?.call_rule(HOST_ARCH, &target, address)
             }),
         };

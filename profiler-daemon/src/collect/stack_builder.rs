@@ -105,7 +105,8 @@ impl Walk<'_> {
         if self.process.mappings.find(user.registers.pc).is_none() {
             // The address is real even so, unlike a return address that points nowhere.
             let site = Site { code: CodeId::UNMAPPED, address: FrameAddress::Interrupted(0) };
-            self.stack.push(self.window.site(site, |_| Unwinding::new(Rule::Missing, Step::Direct)));
+            self.stack
+                .push(self.window.site(site, |_| Unwinding::new(Rule::Missing, Step::Direct)));
             Err(Cut::Unmapped)
         } else if user.is_32_bit {
             self.visit(FrameAddress::Interrupted(user.registers.pc));

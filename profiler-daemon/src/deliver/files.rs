@@ -54,7 +54,8 @@ impl Files {
         let save = |output: &Output, pid, profile: &Profile| -> Result<PathBuf> {
             let path = output.prepare(pid)?;
             let has_waits = profile.series_of(&SampleType::OFF_CPU).is_some();
-            let narrowed = output.kind.filter(|_| has_waits).map(|it| profile.clone().into_kind(it));
+            let narrowed =
+                output.kind.filter(|_| has_waits).map(|it| profile.clone().into_kind(it));
             let profile = narrowed.as_ref().unwrap_or(profile);
             profiler_report::write_whole(&path, |file| {
                 output.format.write(profile, &self.title, file)

@@ -11,7 +11,7 @@ mod store;
 mod writer;
 
 pub(crate) use self::backlog::Handover;
-pub(crate) use self::monitor::{Monitor, WriterStatus};
+pub(crate) use self::monitor::Monitor;
 pub(crate) use self::output::Output;
 pub(crate) use self::push::{Pushers, prepare_pushers};
 pub(crate) use self::writer::{WriterOptions, Written, spawn_writer};

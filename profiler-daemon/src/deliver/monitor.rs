@@ -45,12 +45,14 @@ impl Monitor {
 
     /// With the present cost of the daemon and its symbolizers.
     pub(crate) fn health(&self) -> Health {
-        let (writer, symbolizers) = (self.writer.borrow().clone(), self.symbolizers.borrow().clone());
+        let (writer, symbolizers) =
+            (self.writer.borrow().clone(), self.symbolizers.borrow().clone());
         let own = LINUX.stat(std::process::id());
         let children: Vec<_> = symbolizers.pids.iter().filter_map(|&pid| LINUX.stat(pid)).collect();
         let ticks_of_ended = own.as_ref().map_or(0, |own| (own.cutime + own.cstime) as u64);
         let ticks_of_living: u64 = children.iter().map(|child| child.utime + child.stime).sum();
-        let own_time = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
+        let own_time =
+            Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
         let pages: u64 = own.iter().chain(&children).map(|process| process.rss).sum();
         Health {
             pid: std::process::id(),

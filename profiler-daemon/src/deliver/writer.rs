@@ -78,10 +78,10 @@ fn write(
 ) -> Result<Written> {
     let mut written = Written::default();
     for Recorded { window, run } in profiles {
-        let time = |of| window.series_of(of).map_or(0, |series| series.total().value);
+        let time = |of| window.series_of(&of).map_or(0, |series| series.total().value);
         written.duration += window.meta.duration;
-        written.cpu_time += Duration::from_nanos(time(&SampleType::CPU));
-        written.waiting += Duration::from_nanos(time(&SampleType::OFF_CPU));
+        written.cpu_time += Duration::from_nanos(time(SampleType::CPU));
+        written.waiting += Duration::from_nanos(time(SampleType::OFF_CPU));
         let quality = window.quality_of(window.all_series().iter().flat_map(Series::samples));
         status.send_modify(|status| add_quality(&mut status.quality, &quality.unwrap_or_default()));
         if let Some(store) = &mut store {

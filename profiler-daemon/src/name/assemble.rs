@@ -104,7 +104,11 @@ impl<'a> Assembler<'a> {
         self.profile.push_frame(parent, frame)
     }
 
-    pub(super) fn label_set(&mut self, owner: Option<&'a Owner>, more: &[(&str, &str)]) -> LabelSetId {
+    pub(super) fn label_set(
+        &mut self,
+        owner: Option<&'a Owner>,
+        more: &[(&str, &str)],
+    ) -> LabelSetId {
         if self.last_owner != owner {
             self.last_owner = owner;
             self.owners_labels = owner.map(labels_of).unwrap_or_default();

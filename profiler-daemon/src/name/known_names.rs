@@ -15,7 +15,9 @@ pub(super) struct KnownNames {
 enum Answer {
     /// Outermost first.
     Functions(Box<[Place]>),
-    NoSymbol { function_offset: Option<u64> },
+    NoSymbol {
+        function_offset: Option<u64>,
+    },
 }
 
 /// `function` and `file` are numbers of texts.

@@ -96,7 +96,8 @@ impl NativeSymbols {
             self.symbolizers.of(known.file_system).unload(id);
         }
         addresses.retain(|&address| !known.names.has(address));
-        if addresses.is_empty() || known.next_attempt.as_mut().is_some_and(|next| !next.is_due(now)) {
+        if addresses.is_empty() || known.next_attempt.as_mut().is_some_and(|next| !next.is_due(now))
+        {
             return known;
         }
         addresses.sort_unstable();
@@ -114,7 +115,8 @@ impl NativeSymbols {
         };
         if !is_loaded {
             known.has_symbols = debug.is_some() || elf.section(".symtab").is_some();
-            known.file_system = open.file.remote_device().or(debug.and_then(TargetFile::remote_device));
+            known.file_system =
+                open.file.remote_device().or(debug.and_then(TargetFile::remote_device));
         }
         let files = BinaryFiles { binary: &open.file, debug };
         let named = self.symbolizers.of(known.file_system).name(id, &files, &addresses);
@@ -137,7 +139,8 @@ impl NativeSymbols {
         self.known.retain(|_, known| known.binary.strong_count() > 0);
         let mut by_age: Vec<_> = self.known.iter().collect();
         by_age.sort_unstable_by_key(|(_, known)| (Reverse(known.last_window), known.names.bytes));
-        let by_age: Vec<_> = by_age.into_iter().map(|(&id, known)| (id, known.names.bytes)).collect();
+        let by_age: Vec<_> =
+            by_age.into_iter().map(|(&id, known)| (id, known.names.bytes)).collect();
         let mut kept = 0;
         for (rank, (id, bytes)) in by_age.into_iter().enumerate() {
             if kept + bytes > MOST_CACHED_BYTES || rank >= MOST_CACHED_BINARIES {

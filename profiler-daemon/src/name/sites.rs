@@ -60,8 +60,10 @@ pub(super) fn name_sites(
             }
             Some(Code::Kernel) => namer.name_kernel(kernel, &lookups),
             Some(Code::Generated(prefix)) => {
-                let (_, queries) = generated.entry(prefix.map.id).or_insert((&prefix.map, Vec::new()));
-                queries.extend(lookups.iter().map(|&(site, address)| ((address, prefix.len), site)));
+                let (_, queries) =
+                    generated.entry(prefix.map.id).or_insert((&prefix.map, Vec::new()));
+                queries
+                    .extend(lookups.iter().map(|&(site, address)| ((address, prefix.len), site)));
             }
             Some(Code::Unmapped) | None => {
                 let nowhere = Origin { module: ModuleId::default(), language: Language::Native };
@@ -129,7 +131,8 @@ impl SiteNamer<'_> {
 
     fn name_kernel(&mut self, symbols: &mut KernelSymbols, lookups: &[Lookup]) {
         symbols.check_modules();
-        let origin = Origin { module: self.module("[kernel]", "", false), language: Language::Kernel };
+        let origin =
+            Origin { module: self.module("[kernel]", "", false), language: Language::Kernel };
         for &(site, address) in lookups {
             self.set_function(site, origin, symbols.name(address));
         }
@@ -181,7 +184,11 @@ impl SiteNamer<'_> {
         let Origin { module, language } = origin;
         let name = named_after_binary(self.profile.module_name(module));
         let (name, kind) = (self.profile.intern_string(&name), FunctionKind::Unnamed(reason));
-        self.push(site, Function { name, module, language, kind, offset, ..Function::default() }, 0);
+        self.push(
+            site,
+            Function { name, module, language, kind, offset, ..Function::default() },
+            0,
+        );
     }
 
     fn push(&mut self, site: u32, function: Function, line: u32) {

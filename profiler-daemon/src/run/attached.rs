@@ -86,7 +86,8 @@ async fn begin(settings: &Settings, handover: &Handover) -> Result<Session> {
 /// starts anew. That leaves a gap of a moment.
 fn read_again(flags: &Flags) -> Option<Settings> {
     // The old settings may name the same files, and could not be started again either.
-    let with_credentials = |new: Settings| prepare_pushers(&new.push, new.user.as_ref()).map(|_| new);
+    let with_credentials =
+        |new: Settings| prepare_pushers(&new.push, new.user.as_ref()).map(|_| new);
     Settings::new(flags).and_then(with_credentials).map_err(keep_old).ok()
 }
 

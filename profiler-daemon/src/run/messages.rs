@@ -25,8 +25,7 @@ pub(super) struct StatusLine(ProgressBar);
 impl StatusLine {
     pub(super) fn new(progress: watch::Receiver<Progress>, is_wanted: bool) -> Self {
         // In the background it would write over another command's output.
-        let is_in_foreground =
-            LINUX.stat(std::process::id()).is_some_and(|it| it.pgrp == it.tpgid);
+        let is_in_foreground = LINUX.stat(std::process::id()).is_some_and(|it| it.pgrp == it.tpgid);
         if !is_wanted || !std::io::stderr().is_terminal() || !is_in_foreground {
             return Self(ProgressBar::hidden());
         }
@@ -77,7 +76,8 @@ pub(super) fn closing_words(flags: &Flags, settings: &Settings, written: &Writte
         ),
         None => info!("The target hardly ran on a CPU. Record for longer, or raise --frequency."),
     }
-    for (what, reasons) in [("Lost", reasons(&quality.losses.lost)), ("Cut", reasons(&quality.cut))] {
+    for (what, reasons) in [("Lost", reasons(&quality.losses.lost)), ("Cut", reasons(&quality.cut))]
+    {
         reasons.inspect(|reasons| info!("{what}: {reasons}."));
     }
     for (what, reasons) in

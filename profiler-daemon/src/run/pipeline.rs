@@ -31,7 +31,11 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     /// Everything that can be refused is refused here, before the first sample.
-    pub(super) fn start(settings: &Settings, pushers: Vec<PushHandle>, handover: Handover) -> Result<Self> {
+    pub(super) fn start(
+        settings: &Settings,
+        pushers: Vec<PushHandle>,
+        handover: Handover,
+    ) -> Result<Self> {
         let (windows, unnamed) = bounded(1);
         let (profiles, unwritten) = bounded(1);
         let (symbolizer_status, symbolizers) = watch::channel(Default::default());

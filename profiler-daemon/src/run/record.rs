@@ -29,4 +29,3 @@ pub(crate) fn record(flags: &Flags) -> Result<u8> {
         runs::record(flags, &settings, &launcher, &signals).await
     })
 }
-

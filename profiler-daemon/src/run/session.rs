@@ -32,7 +32,11 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) async fn start(settings: &Settings, shows_status: bool, handover: Handover) -> Result<Self> {
+    pub(super) async fn start(
+        settings: &Settings,
+        shows_status: bool,
+        handover: Handover,
+    ) -> Result<Self> {
         let listener = match settings.metrics {
             Some(address) => Some(metrics::listen(address).await?),
             None => None,
@@ -87,7 +91,11 @@ impl Session {
 
     /// A further signal gives up, should naming or a file take too long. Once all is written, it
     /// only ends the wait for push servers.
-    pub(super) async fn finish(self, signals: &Signals, earlier: Option<Retiring>) -> Result<Written> {
+    pub(super) async fn finish(
+        self,
+        signals: &Signals,
+        earlier: Option<Retiring>,
+    ) -> Result<Written> {
         let kind = self.kind;
         let (pipeline, mut pushers, status) = self.stop_serving().await;
         status.show("Naming stacks");

@@ -287,9 +287,9 @@ pub(crate) fn default_store(user: Option<&User>) -> Option<PathBuf> {
 
 fn describe(flags: &Flags, pids: &[u32], selectors: &Selectors) -> String {
     let command = flags.command.join(" ".as_ref()).to_string_lossy().into_owned();
-    let processes = pids.iter().map(|&pid| {
-        format!("pid {pid} ({})", LINUX.name(pid).unwrap_or_default().escape_debug())
-    });
+    let processes = pids
+        .iter()
+        .map(|&pid| format!("pid {pid} ({})", LINUX.name(pid).unwrap_or_default().escape_debug()));
     let parts: Vec<String> = processes.chain(selectors.describe()).collect();
     match (parts.join(", "), flags.command.is_empty()) {
         (targets, true) if targets.is_empty() => "every process".to_owned(),

@@ -86,8 +86,12 @@ impl Host for Linux {
             _ => Err(ErrorKind::NotFound.into()),
         };
         let in_our_root = || Root::own().ok_or(ErrorKind::NotFound)?.open(path);
-        let ways: [(&dyn Fn() -> io::Result<TargetFile>, bool); 4] =
-            [(&by_link, true), (&in_its_root, false), (&as_its_program, false), (&in_our_root, false)];
+        let ways: [(&dyn Fn() -> io::Result<TargetFile>, bool); 4] = [
+            (&by_link, true),
+            (&in_its_root, false),
+            (&as_its_program, false),
+            (&in_our_root, false),
+        ];
         for (open, is_the_mapping) in ways {
             match open().and_then(|file| Ok((has_its_inode(&file)?, file))) {
                 Ok((true, file)) => return Ok(file),

@@ -75,7 +75,9 @@ impl Binaries {
                 Arc::new(Binary::unreadable(VDSO.into(), Unnamed::BinaryGone))
             });
         }
-        if mapped.inode == 0 || path.starts_with(b"/dev/zero") || path.starts_with(b"/anon_hugepage")
+        if mapped.inode == 0
+            || path.starts_with(b"/dev/zero")
+            || path.starts_with(b"/anon_hugepage")
         {
             return Backing::Generated;
         }
@@ -132,7 +134,8 @@ impl Binaries {
     /// Most mappings are of a library that is open, and then need nothing from `/proc`. While we
     /// hold a file open, no other can get its inode.
     fn open_by_inode(&self, mapped: &MappedFile) -> Option<Arc<Binary>> {
-        let is_same = |file: &FileVersion| (file.device, file.inode) == (mapped.device, mapped.inode);
+        let is_same =
+            |file: &FileVersion| (file.device, file.inode) == (mapped.device, mapped.inode);
         self.known.iter().filter(|(version, _)| is_same(version)).find_map(|(&version, binary)| {
             let now = binary.open_file()?.file.stat().ok()?;
             (version == now.into()).then(|| binary.clone())

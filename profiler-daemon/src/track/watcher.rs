@@ -58,7 +58,7 @@ pub(crate) struct Watcher {
 
 /// What the last records were about.
 #[derive(Default)]
-pub(super) struct Activity {
+pub(crate) struct Activity {
     /// Whether a target was starting, or a process that may become one.
     pub(super) has_start: bool,
     /// False after such a process's exit, which ends its burst of records.
@@ -170,7 +170,11 @@ impl Watcher {
     }
 
     /// Opens the binary of a mapping again, after it was closed for being idle.
-    pub(crate) fn reopen(&mut self, tid: u32, mapping: &Mapping) -> Result<Arc<OpenBinary>, Unnamed> {
+    pub(crate) fn reopen(
+        &mut self,
+        tid: u32,
+        mapping: &Mapping,
+    ) -> Result<Arc<OpenBinary>, Unnamed> {
         self.binaries.reopen(tid, mapping, &self.lineage)
     }
 
@@ -186,7 +190,9 @@ impl Watcher {
         if self.targets.pids.is_some() && self.targets.filter.scope() == Scope::Host {
             self.targets.copy_from_kernel();
             let living = self.targets.filter.pids();
-            targets::descendants(self.host, &living).into_iter().for_each(|pid| self.adopt_one(pid));
+            targets::descendants(self.host, &living)
+                .into_iter()
+                .for_each(|pid| self.adopt_one(pid));
         }
     }
 
@@ -210,7 +216,7 @@ impl Watcher {
         Changes { list: std::mem::take(&mut self.changes), horizon }
     }
 
-    pub(super) fn take_activity(&mut self) -> Activity {
+    pub(crate) fn take_activity(&mut self) -> Activity {
         self.catch_up();
         std::mem::take(&mut self.activity)
     }
@@ -319,7 +325,8 @@ impl Watcher {
             Record::Map { pid, file } if self.targets.contains(pid) => {
                 let mapping = self.binaries.mapping(file, &self.lineage);
                 // A runtime's perf map can be found only while it lives.
-                if matches!(mapping.backing, Backing::Generated) && time > self.woke_collector_at + SECOND
+                if matches!(mapping.backing, Backing::Generated)
+                    && time > self.woke_collector_at + SECOND
                 {
                     self.woke_collector_at = time;
                     self.collector.wake();

@@ -54,21 +54,24 @@ impl Debuginfod {
             );
         };
         let (requests, queue) = mpsc::sync_channel::<(String, SyncSender<File>)>(MOST_QUEUED);
-        std::thread::Builder::new().name("debuginfod".to_owned()).spawn(move || -> io::Result<()> {
-            prepare_thread()?;
-            let agent = agent(tls());
-            for (build_id, reply) in queue {
-                let path = cache.join(&build_id).join("debuginfo");
-                let cached = || File::open(&path).ok().filter(|file| has_build_id(file, &build_id));
-                if let Some(file) = cached().or_else(|| {
-                    trim(&cache);
-                    servers.iter_mut().find_map(|server| server.fetch(&agent, &build_id, &path))
-                }) {
-                    let _ = reply.send(file);
+        std::thread::Builder::new().name("debuginfod".to_owned()).spawn(
+            move || -> io::Result<()> {
+                prepare_thread()?;
+                let agent = agent(tls());
+                for (build_id, reply) in queue {
+                    let path = cache.join(&build_id).join("debuginfo");
+                    let cached =
+                        || File::open(&path).ok().filter(|file| has_build_id(file, &build_id));
+                    if let Some(file) = cached().or_else(|| {
+                        trim(&cache);
+                        servers.iter_mut().find_map(|server| server.fetch(&agent, &build_id, &path))
+                    }) {
+                        let _ = reply.send(file);
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
         Ok(Some(Self(requests)))
     }
 

@@ -94,7 +94,9 @@ impl Classifier {
         ThreadState::Blocked(match expected {
             _ if matches!(command, libc::FUTEX_LOCK_PI | FUTEX_LOCK_PI2) => Wait::Lock,
             // From glibc 2.43, a join waits for the state "joinable". A shared mutex sets no bits.
-            CONTENDED if is_shared && command == libc::FUTEX_WAIT_BITSET => return ThreadState::Joining,
+            CONTENDED if is_shared && command == libc::FUTEX_WAIT_BITSET => {
+                return ThreadState::Joining;
+            }
             CONTENDED if !self.counters.contains(&word) => Wait::Lock,
             0 | 1 => {
                 self.counters.put(word, ());
@@ -127,7 +129,10 @@ mod tests {
                 ..Cause::default()
             })
         };
-        assert_eq!([0, 2, 4].map(|round| wait(0x1000, round)), [ThreadState::Blocked(Wait::Peer); 3]);
+        assert_eq!(
+            [0, 2, 4].map(|round| wait(0x1000, round)),
+            [ThreadState::Blocked(Wait::Peer); 3]
+        );
         assert_eq!(wait(0x2000, 2), ThreadState::Blocked(Wait::Lock));
     }
 }

@@ -33,8 +33,7 @@ impl Census {
         }
         let (visits, (progress, steps)) = (open(&mut programs.lock())?, mpsc::sync_channel(0));
         drain();
-        self.reader =
-            Some(threads::spawn_urgent("census", move || read_all(visits, &progress))?);
+        self.reader = Some(threads::spawn_urgent("census", move || read_all(visits, &progress))?);
         let mut last_step = Instant::now();
         loop {
             match steps.recv_timeout(Duration::from_millis(20)) {

@@ -3,8 +3,8 @@
 use std::os::fd::{AsFd, BorrowedFd};
 
 use aya::maps::{HashMap, MapData, RingBuf};
-use profiler_common::{Target, UNDECIDED_BUDGET};
 use profiler_common::process::{ProcessEvent, kind};
+use profiler_common::{Target, UNDECIDED_BUDGET};
 
 use crate::capture::record::Record;
 use crate::capture::sampler::TargetFilter;
@@ -40,7 +40,11 @@ impl TargetFilter for KernelFilter {
     fn set_budget(&mut self, pid: u32, bytes: u32) {
         // The ID may have passed to a process that is no target.
         const ONLY_IF_PRESENT: u64 = 2;
-        let _ = self.targets.insert(pid, entry(bytes), if self.samples_all { 0 } else { ONLY_IF_PRESENT });
+        let _ = self.targets.insert(
+            pid,
+            entry(bytes),
+            if self.samples_all { 0 } else { ONLY_IF_PRESENT },
+        );
     }
 
     fn remove(&mut self, pid: u32) {
@@ -81,7 +85,7 @@ fn entry(stack_budget: u32) -> [u32; TARGET_WORDS] {
     bytemuck::cast(Target { stack_budget })
 }
 
-pub(crate) fn records_of(event: &ProcessEvent) -> impl Iterator<Item = Record> {
+fn records_of(event: &ProcessEvent) -> impl Iterator<Item = Record> {
     let &ProcessEvent { pid, hierarchy, start, end, .. } = event;
     let selected = (event.is_selected != 0)
         .then_some(Record::Selected { pid, is_in_execve: event.is_in_execve != 0 });

@@ -8,9 +8,9 @@ use aya::programs::{RawTracePoint, RawTracePointRunOptions, TestRun};
 use parking_lot::Mutex;
 use profiler_common::KERNEL_NAME_BYTES;
 
+use super::load::program;
 use crate::capture::sampler::KernelNamer;
 use crate::system::fields::Fields;
-use super::load::program;
 
 pub(super) struct BpfKernelNamer {
     pub(super) programs: Arc<Mutex<Ebpf>>,

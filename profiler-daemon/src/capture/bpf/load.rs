@@ -7,19 +7,19 @@ use aya::maps::{Array, Map, MapError};
 use aya::programs::{Iter, PerfEvent, Program, ProgramError, RawTracePoint};
 use aya::util::KernelVersion;
 use aya::{Btf, Ebpf, EbpfLoader, VerifierLogLevel};
-use profiler_common::{SampleSource, Settings};
 use profiler_common::process::{Transitions, state};
 use profiler_common::scheduler::MAX_THREADS;
+use profiler_common::{SampleSource, Settings};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
+use super::automaton::Automaton;
 use super::offsets::KernelTypes;
 #[cfg(feature = "experiments")]
-use crate::capture::options::Experiment;
+use crate::capture::choices::Experiment;
 use crate::capture::options::SamplerOptions;
 use crate::capture::registers::LAYOUT;
 use crate::system::cgroup_namespace::CgroupNamespace;
 use crate::system::{own, threads};
-use super::automaton::Automaton;
 
 #[cfg(not(feature = "experiments"))]
 const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/profiler.bpf.o");
@@ -84,8 +84,11 @@ fn create_maps(options: SamplerOptions, automaton: &Automaton) -> Result<(Ebpf, 
     // At level 0 the verifier removes the logging code.
     let verbose = tracing::enabled!(tracing::Level::DEBUG);
     let log_level = if verbose { aya_log::Level::Debug as u8 } else { 0 };
-    let last_source =
-        if options.off_cpu { SampleSource::Census } else { SampleSource::Timer { cpu: settings.cpus - 1 } };
+    let last_source = if options.off_cpu {
+        SampleSource::Census
+    } else {
+        SampleSource::Timer { cpu: settings.cpus - 1 }
+    };
     let scratches = last_source.scratch_slot(settings.cpus) + 1;
     let threads = if options.off_cpu { MAX_THREADS } else { 1 };
     let programs = loader()?

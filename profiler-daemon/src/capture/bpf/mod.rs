@@ -10,5 +10,4 @@ mod offsets;
 pub(crate) mod records;
 mod sampler;
 
-pub(crate) use self::filter::records_of;
 pub(super) use self::sampler::start;

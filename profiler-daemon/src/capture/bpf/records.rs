@@ -3,12 +3,12 @@
 use profiler_common::scheduler::{Cause, Facts, LONG_WAIT, Switch, Wake, state};
 use profiler_common::{SampleHeader, Section, record, tag};
 
+use super::cause::Classifier;
 use crate::capture::event::{Event, Identity, Sample, ThreadState, Transition, UserState};
 use crate::capture::registers;
 use crate::capture::sampler::EventHandler;
 use crate::capture::stack_memory::{Copied, StackMemory};
 use crate::system::fields::Fields;
-use super::cause::Classifier;
 
 #[derive(Default)]
 pub(crate) struct Decoder {
@@ -28,9 +28,12 @@ impl Decoder {
                     0 => Transition::Enters(self.state(&cause)),
                     _ => Transition::Ends,
                 };
-                let transitions = [(leaving, transition), (arriving, Transition::Enters(ThreadState::Running))];
+                let transitions =
+                    [(leaving, transition), (arriving, Transition::Enters(ThreadState::Running))];
                 let of_targets = transitions.into_iter().filter(|&(tid, _)| tid != 0);
-                of_targets.fold(true, |_, (tid, transition)| handle(time, Event::Transition { tid, transition }))
+                of_targets.fold(true, |_, (tid, transition)| {
+                    handle(time, Event::Transition { tid, transition })
+                })
             }
             record::WAKE => {
                 let Wake { dropped, time, tid, .. } = fields.next()?;

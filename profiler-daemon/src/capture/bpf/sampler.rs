@@ -1,6 +1,5 @@
 //! Starts the BPF programs, and drains their ring.
 
-
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
@@ -50,7 +49,7 @@ struct BpfSampler {
 
 pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Capture> {
     #[cfg(feature = "experiments")]
-    if options.experiment == Some(crate::capture::options::Experiment::KeepRecords) {
+    if options.experiment == Some(crate::capture::choices::Experiment::KeepRecords) {
         crate::capture::tape::start()?;
     }
     let automaton = Automaton::new(&selectors.name_patterns(), &selectors.cgroup_patterns());
@@ -114,7 +113,7 @@ impl Sampler for BpfSampler {
         self.send_controls();
     }
 
-    fn drain(&mut self, _: u64, handle: EventHandler) -> bool {
+    fn drain(&mut self, _: u64, handle: EventHandler) {
         // Read first: if the ring then empties without a record that shows the loss, none will come.
         let dropped = self.dropped.as_ref().and_then(|map| map.get(&0, 0).ok());
         while let Some(record) = self.ring.next() {
@@ -122,13 +121,12 @@ impl Sampler for BpfSampler {
             #[cfg(feature = "experiments")]
             crate::capture::tape::keep_sample(&record);
             if self.decoder.decode(&record, handle) == Some(false) {
-                return false;
+                return;
             }
         }
         if let Some(dropped) = dropped {
             self.decoder.note_dropped(dropped, clock::now(), handle);
         }
-        true
     }
 
     fn take_census(&mut self, handle: &mut dyn FnMut(u64, Event)) -> bool {

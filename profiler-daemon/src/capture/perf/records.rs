@@ -123,7 +123,9 @@ impl<'a> Stacks<'a> {
             registers,
             is_32_bit: self.abi == u64::from(sys::PERF_SAMPLE_REGS_ABI_32),
             chain_end: match address {
-                _ if self.kernel.len() + self.user.len() >= MAX_KERNEL_FRAMES => chain_end::TOO_DEEP,
+                _ if self.kernel.len() + self.user.len() >= MAX_KERNEL_FRAMES => {
+                    chain_end::TOO_DEEP
+                }
                 0 => chain_end::ZERO,
                 _ => chain_end::UNREADABLE,
             },

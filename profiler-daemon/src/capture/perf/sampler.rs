@@ -1,6 +1,5 @@
 //! Opens the perf events, and drains their rings in order of time.
 
-
 use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -52,47 +51,49 @@ struct Shared {
 }
 
 pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Capture> {
-        let timer = Timer::new(options.period());
-        let (events, sees_kernel) = open_widest(&timer, options).map_err(refusal::of_perf)?;
-        ensure!(
-            events.scope() == Scope::Host || !options.sample_all,
-            "without root, only your own processes can be sampled; give --pid, --comm or a command, or run `sudo profilerd`"
+    let timer = Timer::new(options.period());
+    let (events, sees_kernel) = open_widest(&timer, options).map_err(refusal::of_perf)?;
+    ensure!(
+        events.scope() == Scope::Host || !options.sample_all,
+        "without root, only your own processes can be sampled; give --pid, --comm or a command, or run `sudo profilerd`"
+    );
+    let selects_late = match events.scope() {
+        Scope::Host => !selectors.cgroup_patterns().is_empty(),
+        Scope::Tasks => !selectors.is_empty(),
+    };
+    if selects_late && events.scope() == Scope::Tasks {
+        tracing::warn!(
+            "without root, new processes that match are found only every few seconds, and shorter ones are missed"
         );
-        let selects_late = match events.scope() {
-            Scope::Host => !selectors.cgroup_patterns().is_empty(),
-            Scope::Tasks => !selectors.is_empty(),
-        };
-        if selects_late && events.scope() == Scope::Tasks {
-            tracing::warn!(
-                "without root, new processes that match are found only every few seconds, and shorter ones are missed"
-            );
-        }
-        let limits = [
-            (Limit::ShortStacks, true),
-            (Limit::NoKernelTime, !sees_kernel),
-            (Limit::NoShortProcesses, events.scope() == Scope::Tasks),
-            (Limit::LateTargets, selects_late),
-            (Limit::NoWaitReasons, options.off_cpu),
-        ];
-        let readable = events.readable().try_clone_to_owned()?;
-        let targets = (!options.sample_all).then(HashMap::default);
-        let shared = Arc::new(Mutex::new(Shared { events, targets }));
-        let sampler = PerfSampler {
-            shared: shared.clone(),
-            timer,
-            readable,
-            unread: VecDeque::new(),
-            tasks: Tasks::new(options),
-            limits: limits
-                .into_iter()
-                .filter_map(|(limit, holds)| holds.then_some(limit))
-                .collect(),
-            lost_told: 0,
-            lost_counted: 0,
-        };
-        let side_band = side_band::subscribe(shared.scope())?;
-        Ok(Capture { sampler: Box::new(sampler), filter: Box::new(shared), side_band, kernel_namer: None })
     }
+    let limits = [
+        (Limit::ShortStacks, true),
+        (Limit::NoKernelTime, !sees_kernel),
+        (Limit::NoShortProcesses, events.scope() == Scope::Tasks),
+        (Limit::LateTargets, selects_late),
+        (Limit::NoWaitReasons, options.off_cpu),
+    ];
+    let readable = events.readable().try_clone_to_owned()?;
+    let targets = (!options.sample_all).then(HashMap::default);
+    let shared = Arc::new(Mutex::new(Shared { events, targets }));
+    let sampler = PerfSampler {
+        shared: shared.clone(),
+        timer,
+        readable,
+        unread: VecDeque::new(),
+        tasks: Tasks::new(options),
+        limits: limits.into_iter().filter_map(|(limit, holds)| holds.then_some(limit)).collect(),
+        lost_told: 0,
+        lost_counted: 0,
+    };
+    let side_band = side_band::subscribe(shared.scope())?;
+    Ok(Capture {
+        sampler: Box::new(sampler),
+        filter: Box::new(shared),
+        side_band,
+        kernel_namer: None,
+    })
+}
 
 /// As much as `kernel.perf_event_paranoid` lets this user see, and whether that includes the kernel.
 fn open_widest(timer: &Timer, options: SamplerOptions) -> io::Result<(EventSet, bool)> {
@@ -120,7 +121,7 @@ impl Sampler for PerfSampler {
     }
 
     /// A record from after the horizon waits: it may also lack an earlier one from another CPU.
-    fn drain(&mut self, horizon: u64, handle: EventHandler) -> bool {
+    fn drain(&mut self, horizon: u64, handle: EventHandler) {
         let mut shared = self.shared.lock();
         let (mut filled, room) = (HashMap::<u32, usize>::default(), shared.events.ring_bytes());
         shared.events.drain(|cpu, kind, misc, body| {
@@ -145,7 +146,6 @@ impl Sampler for PerfSampler {
                 self.tasks.take(&record, self.timer.period_at(record.time), handle);
             }
         }
-        true
     }
 
     fn take_census(&mut self, handle: &mut dyn FnMut(u64, Event)) -> bool {

@@ -7,12 +7,12 @@ use perf_event_open_sys::bindings as sys;
 use profiler_common::FrameRecord;
 use profiler_model::schedule::Wait;
 
+use super::records::BufferedRecord;
 use crate::capture::event::{Event, Identity, Sample, ThreadState, Transition};
 use crate::capture::options::SamplerOptions;
 use crate::capture::sampler::EventHandler;
 use crate::system::clock::{self, Interval, SECOND};
 use crate::system::linux::LINUX;
-use super::records::BufferedRecord;
 
 pub(super) struct Tasks {
     by_tid: HashMap<u32, Task>,
@@ -39,7 +39,12 @@ impl Tasks {
         Self { by_tid: HashMap::default(), off_cpu: options.off_cpu, chain: Vec::new(), next_sweep }
     }
 
-    pub(super) fn take(&mut self, record: &BufferedRecord, weight: u64, handle: EventHandler) -> Option<()> {
+    pub(super) fn take(
+        &mut self,
+        record: &BufferedRecord,
+        weight: u64,
+        handle: EventHandler,
+    ) -> Option<()> {
         let BufferedRecord { pid, tid, time, misc, .. } = *record;
         // A thread that has ended has no ID for its last moments.
         let tid = if tid != u32::MAX {
@@ -64,7 +69,8 @@ impl Tasks {
                 return None;
             }
             sys::PERF_RECORD_COMM => {
-                let comm = CommOrExecRecord::parse::<NativeEndian>(record.data(), misc as u16).ok()?;
+                let comm =
+                    CommOrExecRecord::parse::<NativeEndian>(record.data(), misc as u16).ok()?;
                 if comm.is_execve {
                     (task.is_loading, task.uid_known_at) = (true, 0);
                 }

@@ -68,4 +68,3 @@ impl<'a> StackReader<'a> {
         copied
     }
 }
-

@@ -67,7 +67,9 @@ fn program(
     for tid in 1..=THREADS {
         events.extend(worker(tid).into_iter().map(|(time, transition)| (time, tid, transition)));
     }
-    events.extend([0, 1000].into_iter().flat_map(|tid| [(end, tid, RUNS), (end, tid, Transition::Ends)]));
+    events.extend(
+        [0, 1000].into_iter().flat_map(|tid| [(end, tid, RUNS), (end, tid, Transition::Ends)]),
+    );
     events
 }
 

@@ -36,13 +36,19 @@ impl WaitTracker {
         }
     }
 
-    pub(crate) fn take(&mut self, time: u64, tid: u32, transition: Transition, schedule: &mut Schedule) {
+    pub(crate) fn take(
+        &mut self,
+        time: u64,
+        tid: u32,
+        transition: Transition,
+        schedule: &mut Schedule,
+    ) {
         self.slots.advance_to(time);
         let thread = self.threads.entry(tid).or_default();
         thread.is_heard_of = true;
         let is_known = thread.state().is_some_and(|state| state != ThreadState::Unknown);
-        let leaves_cpu =
-            transition == Transition::Ends || matches!(transition, Transition::Enters(state) if state != ThreadState::Running);
+        let leaves_cpu = transition == Transition::Ends
+            || matches!(transition, Transition::Enters(state) if state != ThreadState::Running);
         if leaves_cpu && thread.is_away() {
             thread.write_off(&mut self.slots);
         }
@@ -50,7 +56,9 @@ impl WaitTracker {
             Transition::Enters(state) => (state, time),
             Transition::Found { state, since } if !is_known => (state, since),
             // It may be woken on its way to block, before it has left the CPU.
-            Transition::Wakes if thread.state() != Some(ThreadState::Running) => (ThreadState::Ready, time),
+            Transition::Wakes if thread.state() != Some(ThreadState::Running) => {
+                (ThreadState::Ready, time)
+            }
             Transition::Found { .. } | Transition::Wakes => return,
             Transition::Ends => return self.remove(tid, schedule),
         };

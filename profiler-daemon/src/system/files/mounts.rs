@@ -23,7 +23,8 @@ impl Mounts {
         for (device, point, fs_type) in table.lines().filter_map(fields) {
             if REMOTE_TYPES.iter().any(|start| fs_type.starts_with(start)) {
                 let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", "\\")];
-                let point = escapes.iter().fold(point.to_owned(), |it, (from, to)| it.replace(from, to));
+                let point =
+                    escapes.iter().fold(point.to_owned(), |it, (from, to)| it.replace(from, to));
                 mounts.remote.push((point.into(), device));
             } else {
                 mounts.local_devices.push(device);
@@ -66,5 +67,8 @@ fn a_path_is_remote_if_any_mount_on_the_way_to_it_is() {
     let found = ["/bin/ls", "/mnt/my apps/scratch/a", "/mnt/my apps/image/a", "/mnt/my apps2"]
         .map(|path| mounts.remote_device_of(Path::new(path)));
     assert_eq!(found, [None, Some(40), Some(42), None]);
-    assert_eq!([40, 41, 43].map(|device| mounts.is_remote(device)), [Some(true), Some(false), None]);
+    assert_eq!(
+        [40, 41, 43].map(|device| mounts.is_remote(device)),
+        [Some(true), Some(false), None]
+    );
 }

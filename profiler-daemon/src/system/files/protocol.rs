@@ -24,9 +24,15 @@ pub(super) enum Operation {
     Nothing,
     OpenLink(String),
     /// Comes with the root's descriptor.
-    OpenBelow { path: Vec<u8>, follows_link: bool },
+    OpenBelow {
+        path: Vec<u8>,
+        follows_link: bool,
+    },
     Stat,
-    Read { offset: u64, len: usize },
+    Read {
+        offset: u64,
+        len: usize,
+    },
     /// Sends the file on the socket that comes with this.
     Send,
 }

@@ -142,7 +142,12 @@ impl Server {
         Ok(server)
     }
 
-    fn ask(&self, file: FileNumber, operation: Operation, attached: &[BorrowedFd]) -> io::Result<Reply> {
+    fn ask(
+        &self,
+        file: FileNumber,
+        operation: Operation,
+        attached: &[BorrowedFd],
+    ) -> io::Result<Reply> {
         let exchange = || {
             let mut connection = self.connection.try_lock_for(MOST_WAITING)?;
             connection.catch_up()?;
@@ -210,7 +215,8 @@ fn server_of(device: u64) -> io::Result<Arc<Server>> {
 pub(crate) fn release_idle_servers() {
     SERVERS.lock().retain(|server| {
         let Some(mut connection) = server.connection.try_lock() else { return true };
-        let (is_alive, is_stalled) = (connection.helper.is_alive(), connection.catch_up().is_none());
+        let (is_alive, is_stalled) =
+            (connection.helper.is_alive(), connection.catch_up().is_none());
         drop(connection);
         let is_kept = is_alive && (is_stalled || Arc::strong_count(server) > 1);
         if is_kept && !is_stalled && !server.closed.lock().is_empty() {

@@ -36,7 +36,9 @@ impl Root {
 
     /// A folder under which all is local.
     pub(crate) fn at(folder: &Path) -> Option<Self> {
-        rustix::fs::open(folder, HANDLE_ONLY | OFlags::DIRECTORY, Mode::empty()).ok().map(Self::local)
+        rustix::fs::open(folder, HANDLE_ONLY | OFlags::DIRECTORY, Mode::empty())
+            .ok()
+            .map(Self::local)
     }
 
     fn local(folder: OwnedFd) -> Self {

@@ -22,7 +22,11 @@ pub(crate) fn run() -> anyhow::Result<()> {
     loop {
         let (request, mut attached) = message::receive(&socket)?;
         let reply = answer(&mut files, request, attached.pop());
-        message::send(&socket, &reply.unwrap_or_else(|error| Reply::Failed(error.raw_os_error())), &[])?;
+        message::send(
+            &socket,
+            &reply.unwrap_or_else(|error| Reply::Failed(error.raw_os_error())),
+            &[],
+        )?;
     }
 }
 

@@ -1,6 +1,5 @@
 //! Perf events with a ring on every CPU, kept alive as CPUs go and come.
 
-
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;

@@ -23,6 +23,8 @@ impl Hotplug {
         let mut count = [0; 24];
         let is_known =
             self.announcements.as_ref().is_some_and(|file| file.read_at(&mut count, 0).is_ok());
-        std::mem::replace(&mut self.last_count, count) != count || !is_known || self.anyway.is_due(clock::now())
+        std::mem::replace(&mut self.last_count, count) != count
+            || !is_known
+            || self.anyway.is_due(clock::now())
     }
 }

@@ -64,4 +64,3 @@ impl Ring {
         tail.store(position, Ordering::Release);
     }
 }
-

@@ -1,0 +1,26 @@
+//! The ways of sampling that the command line chooses among.
+
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum SamplerKind {
+    /// Our own walker, in the kernel
+    Bpf,
+    /// Plain perf events, which need no root for your own processes
+    Perf,
+}
+
+/// Ways of running that only benchmarks and tests need.
+#[cfg(feature = "experiments")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Experiment {
+    /// Time the walk beside the kernel's own, and log both
+    RaceWalks,
+    /// Run an empty program on the timer
+    EmptyProgram,
+    /// Take the stacks of waits as on a kernel without sched_exit_tp
+    WalkOnLeaving,
+    /// Also write the kernel's records to ./kernel-records, for the replay tests
+    KeepRecords,
+}

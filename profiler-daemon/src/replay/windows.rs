@@ -1,0 +1,65 @@
+//! Windows divide time without a gap, and each sample and loss lands in exactly one.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use profiler_model::Profile;
+
+use super::machine::BOOTED_AT;
+use super::nest::inside;
+use super::pipeline::{OPTIONS, Replay};
+use super::records::{PERIOD, Raw, start_nest, tick};
+use crate::collect::CollectorOptions;
+
+const ONE_SECOND: CollectorOptions =
+    CollectorOptions { window_length: Duration::from_secs(1), ..OPTIONS };
+
+/// A process that is sampled every 10 ms for five seconds.
+fn busy() -> impl Iterator<Item = Raw> {
+    start_nest(7).into_iter().chain((0..500).map(|n| tick(5 + 10 * n, 7, inside("nap"))))
+}
+
+/// The start and the length in milliseconds, the samples, and the lost samples.
+fn outline(window: &Profile) -> (i64, u128, u64, u64) {
+    assert_eq!(window.total().value, window.total().count * PERIOD);
+    let start = window.meta.start.unwrap().as_millisecond() - BOOTED_AT * 1000;
+    let lost = window.losses.as_ref().unwrap().lost_samples();
+    (start, window.meta.duration.as_millis(), window.total().count, lost)
+}
+
+fn outlines(windows: &[Profile]) -> Vec<(i64, u128, u64, u64)> {
+    windows.iter().map(outline).collect()
+}
+
+#[test]
+fn windows_close_on_time_and_a_loss_belongs_to_its_own() {
+    let mut replay = Replay::of_all(busy(), ONE_SECOND);
+    replay.run_until(1500);
+    replay.dropped.store(7, Ordering::Relaxed);
+    let expected = [(0, 1000, 100, 0), (1000, 1000, 100, 7), (2000, 350, 35, 0)];
+    assert_eq!(outlines(&replay.end_at(2350)), expected);
+}
+
+#[test]
+fn while_the_namer_is_busy_the_collector_goes_on_and_its_window_grows() {
+    let mut replay = Replay::of_all(busy(), ONE_SECOND);
+    replay.is_namer_busy = true;
+    assert_eq!(outlines(&replay.end_at(4000)), [(0, 1000, 100, 0), (1000, 3000, 300, 0)]);
+}
+
+#[test]
+fn what_happens_between_two_runs_belongs_to_neither() {
+    let mut replay = Replay::of_all(busy(), ONE_SECOND);
+    assert_eq!(outlines(&replay.end_at(200)), [(0, 200, 20, 0)]);
+    replay.dropped.store(7, Ordering::Relaxed);
+    replay.run_until(500);
+    replay.collector.begin(None, None);
+    assert_eq!(outlines(&replay.end_at(800)), [(500, 300, 30, 0)]);
+}
+
+#[test]
+fn a_quiet_time_has_empty_windows_and_no_gap() {
+    let windows = Replay::of_all([], ONE_SECOND).end_at(3500);
+    let expected = [(0, 1000, 0, 0), (1000, 1000, 0, 0), (2000, 1000, 0, 0), (3000, 500, 0, 0)];
+    assert_eq!(outlines(&windows), expected);
+}
