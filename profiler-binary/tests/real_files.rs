@@ -89,7 +89,7 @@ fn read_everything(file: &Vec<u8>, addresses: &[u64]) {
         (Tables::load(&elf, file), Stubs::read(&elf, file), go::Table::find(&elf, file));
     let _ = Survey::of(&elf, file);
     let _ = SymbolTable::read(&elf, file, ".symtab").map(|table| table.functions().count());
-    elf.find_debug_file(file, "/a".as_ref(), |_| None);
+    elf.find_debug_file(file, "/a".as_ref(), |_| None::<std::fs::File>);
     for &address in addresses {
         tables.rule(&elf, file, FrameAddress::Return(address));
         elf.address_of(address);

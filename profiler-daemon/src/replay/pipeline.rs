@@ -116,7 +116,7 @@ impl Replay {
                 self.watcher.ask(|watcher| drop(watcher.take_activity()));
             } else if self.collector_wakes_at <= now {
                 let pause = self.collector.work().unwrap_or(Duration::from_millis(1));
-                self.collector_wakes_at = now + pause.as_nanos() as u64;
+                self.collector_wakes_at = now + (pause.as_nanos() as u64).max(MILLISECOND);
                 self.name_waiting_window();
             } else {
                 return;
