@@ -32,7 +32,10 @@ func contend() {
 func create(name string) *os.File { file, _ := os.Create(name + os.Args[1] + ".pb.gz"); return file }
 
 func main() {
+    // The new rate holds only after each processor's next sample, which this allocation takes.
+    runtime.GOMAXPROCS(1)
     runtime.MemProfileRate = 4096
+    dropped = make([]byte, 32<<20)
     runtime.SetBlockProfileRate(1)
     runtime.SetMutexProfileFraction(1)
     blocks, _ := strconv.Atoi(os.Args[1])
@@ -91,7 +94,8 @@ fn raw(scratch: &Scratch, file: &str) -> Raw {
             id = number;
             frame = rest.splitn(3, ' ').last().unwrap();
         }
-        frames.entry(id).or_default().push(frame.to_owned());
+        // `()` is the empty system name of an export, which keeps pprof from shortening names.
+        frames.entry(id).or_default().push(frame.trim_end_matches("()").to_owned());
     }
     // `1 4096: 7 8 9`, then a line for each kind of label.
     let mut listed = Vec::<(Vec<String>, Vec<u64>)>::new();
