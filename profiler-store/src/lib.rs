@@ -54,6 +54,7 @@ mod maintain;
 mod outbox;
 mod range;
 mod read;
+mod recent_hashes;
 mod recorder;
 mod recording;
 mod samples;
@@ -78,6 +79,7 @@ pub use range::TimeRange;
 pub use read::{
     MAX_EXAMPLES, NO_WAITS, NONE_PASSES_ALL, coverage_notes, leave_out_failed, no_match,
 };
+pub use recent_hashes::RecentHashes;
 pub use recorder::Recorder;
 pub use recording::{History, Kind, Labels, NewRecording, Recording, Run, check_name};
 pub use selection::{Loaded, Note, Outline, Point, Replicates, Selection, Source};

@@ -4,10 +4,10 @@ use profiler_model::{FrameId, LabelSetId, Profile, StackId, StringId};
 use rusqlite::{Connection, OptionalExtension, params};
 use twox_hash::XxHash3_64;
 
-use super::cache::Cache;
 use super::frame_fields::{self, FrameFields};
 use super::table::Dictionary;
 use crate::error::Result;
+use crate::recent_hashes::RecentHashes;
 use crate::varint;
 
 /// A stack is cut into rows of this many frames, so that stacks share the rows near their root.
@@ -15,13 +15,13 @@ const FRAMES_A_ROW: u32 = 8;
 
 #[derive(Default)]
 pub(crate) struct Interner {
-    cache: Cache,
+    cache: RecentHashes<u64>,
     seed: u64,
     sweeps: u64,
 }
 
 /// The content hashes of one profile's frames and stacks, and the IDs found for it so far.
-/// Valid for one transaction.
+/// The dictionary IDs of a profile's tables, valid for one transaction.
 pub(crate) struct ProfileIds<'a> {
     profile: &'a Profile,
     frames: Vec<u64>,
@@ -37,7 +37,7 @@ impl Interner {
         let (seed, sweeps): (i64, u64) = (db.prepare_cached("SELECT seed, sweeps FROM store")?)
             .query_row([], |row| row.try_into())?;
         if (seed as u64, sweeps) != (self.seed, self.sweeps) {
-            *self = Self { cache: Cache::default(), seed: seed as u64, sweeps };
+            *self = Self { cache: RecentHashes::default(), seed: seed as u64, sweeps };
         }
         Ok(())
     }

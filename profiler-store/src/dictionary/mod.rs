@@ -9,7 +9,6 @@
 //! | stack | the stack that it continues, whose ID is lower; then frames, towards the leaf |
 //! | label set | the strings of a key and its value, in turn |
 
-mod cache;
 mod frame_fields;
 mod frames;
 mod intern;

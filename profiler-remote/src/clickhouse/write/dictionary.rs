@@ -3,8 +3,9 @@
 
 use std::time::{Duration, Instant};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use profiler_model::{Sample, label};
+use profiler_store::RecentHashes;
 
 use super::stack_ids::StackIds;
 use crate::clickhouse::client::Client;
@@ -13,9 +14,6 @@ use crate::clickhouse::keys::id_conditions;
 use crate::clickhouse::row_binary::Put;
 use crate::error::Result;
 
-/// Just fills a hash table of 2^16 slots, which takes 0.6 MB; a list in order of use would take four
-/// times that. Forgetting all costs one more query.
-const MAX_KNOWN_IDS: usize = 57_000;
 /// After this long the server is asked again, in case its tables were emptied.
 const MAX_AGE: Duration = Duration::from_secs(3600);
 
@@ -23,7 +21,7 @@ const MAX_AGE: Duration = Duration::from_secs(3600);
 pub(super) struct Dictionary {
     day: u16,
     since: Instant,
-    known: HashSet<u64>,
+    known: RecentHashes<()>,
 }
 
 /// By the ID of its stack, a sample with its window.
@@ -31,7 +29,7 @@ type Stacks<'a> = HashMap<u64, (&'a StackIds<'a>, Sample)>;
 
 impl Dictionary {
     pub(super) fn new(day: u16) -> Self {
-        Self { day, since: Instant::now(), known: HashSet::default() }
+        Self { day, since: Instant::now(), known: RecentHashes::default() }
     }
 
     /// Frames go first, so that a stack that is there is there whole. Other hosts have sent most
@@ -61,7 +59,7 @@ impl Dictionary {
             (day, id, name, frames).put(&mut rows);
         }
         client.insert("stacks (day, id, comm, frame_ids)", &rows)?;
-        stacks.keys().for_each(|&id| self.remember(id));
+        stacks.keys().for_each(|&id| self.known.insert(id, ()));
         Ok(())
     }
 
@@ -83,7 +81,7 @@ impl Dictionary {
         let table = format!("frames ({})", frames::COLUMNS);
         client.insert(&table, &details_rows)?;
         client.insert(&table, &own_rows)?;
-        frames.keys().for_each(|&id| self.remember(id));
+        frames.keys().for_each(|&id| self.known.insert(id, ()));
         Ok(())
     }
 
@@ -95,20 +93,13 @@ impl Dictionary {
         needed: impl Iterator<Item = (u64, T)>,
     ) -> Result<HashMap<u64, T>> {
         let mut missing: HashMap<_, _> =
-            needed.filter(|(id, _)| !self.known.contains(id)).collect();
+            needed.filter(|&(id, _)| self.known.get(id).is_none()).collect();
         for condition in id_conditions((self.day, self.day), missing.keys().copied()) {
             for id in client.select::<u64>(&format!("SELECT id FROM {table} WHERE {condition}"))? {
                 missing.remove(&id);
-                self.remember(id);
+                self.known.insert(id, ());
             }
         }
         Ok(missing)
-    }
-
-    fn remember(&mut self, id: u64) {
-        if self.known.len() == MAX_KNOWN_IDS {
-            self.known.clear();
-        }
-        self.known.insert(id);
     }
 }
