@@ -6,8 +6,8 @@ use foldhash::{HashMap, HashSet};
 use profiler_model::SampleType;
 use profiler_store::Note;
 
-use super::recorders::{Recorder, describe};
-use super::survey::{Survey, hosts_in_doubt, pid};
+use super::recorders::{RecorderFacts, describe};
+use super::survey::{Survey, count_ambiguous_hosts, pid};
 use super::verdicts::{ContestedWindow, Neighbours, Verdict, judge};
 use crate::clickhouse::client::Client;
 use crate::clickhouse::kinds::WINDOW;
@@ -21,7 +21,7 @@ pub(in crate::clickhouse::read) struct Overlap {
     /// For each host that has any, its contested windows in order of start.
     hosts: Vec<Vec<ContestedWindow>>,
     /// By key, the recorders of hosts on which two ran at once.
-    recorders: HashMap<u64, Recorder>,
+    recorders: HashMap<u64, RecorderFacts>,
 }
 
 impl Overlap {
@@ -44,7 +44,7 @@ impl Overlap {
     /// Once the streams are final: says where a process may count twice.
     pub(in crate::clickhouse::read) fn notes(&self, streams: &[Stream]) -> Vec<Note> {
         let mut notes = Vec::new();
-        if let hosts @ 1.. = hosts_in_doubt(&self.recorders, streams) {
+        if let hosts @ 1.. = count_ambiguous_hosts(&self.recorders, streams) {
             notes.push(Note::SharedHostNames(hosts));
         }
         let streams: HashSet<_> = streams.iter().map(|stream| stream.key).collect();

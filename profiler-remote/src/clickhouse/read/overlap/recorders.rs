@@ -19,19 +19,19 @@ const KEYS_A_QUERY: usize = 5000;
 const ROOT_NAMESPACE: u64 = 0xEFFF_FFFC;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Recorder {
-    /// 0 is the highest.
+pub(super) struct RecorderFacts {
+    /// Where two overlap, the one with the lower number counts.
     pub(super) rank: usize,
     pub(super) is_service: bool,
-    /// 0 if not known, as in schema 1.
+    /// The boot ID; 0 if not known, as in schema 1.
     pub(super) boot: u64,
-    /// 0 if not known.
+    /// The namespace's inode; 0 if not known.
     pub(super) pid_namespace: u64,
     /// Whether each of its windows covers every process of that namespace.
     pub(super) covers_all: bool,
 }
 
-impl Recorder {
+impl RecorderFacts {
     /// Whether two recorders of one host name are taken to be on one machine. Clones share a name
     /// and run the same service. So without boot IDs, only a service and another recording are.
     pub(super) fn shares_machine_with(&self, other: &Self) -> bool {
@@ -58,7 +58,7 @@ pub(super) fn describe(
     scope: &Scope,
     streams: &[Stream],
     types: &[SampleType],
-) -> Result<HashMap<u64, Recorder>> {
+) -> Result<HashMap<u64, RecorderFacts>> {
     let hosts = hosts_with_overlap(streams);
     let streams: Vec<_> = streams.iter().filter(|it| hosts.contains(it.host.as_str())).collect();
     if streams.is_empty() {
@@ -80,7 +80,7 @@ pub(super) fn describe(
         for (key, boot, pid_namespace, covers_all) in coverages {
             if let Some(recorder) = recorders.get_mut(&key) {
                 *recorder =
-                    Recorder { boot, pid_namespace, covers_all: covers_all != 0, ..*recorder };
+                    RecorderFacts { boot, pid_namespace, covers_all: covers_all != 0, ..*recorder };
             }
         }
     }
@@ -115,7 +115,7 @@ fn count_types(client: &Client, scope: &Scope, types: &[SampleType]) -> Result<H
 }
 
 /// Those with the most types first, so that none hides what it lacks; then services; then the longest.
-fn ranked(streams: &[&Stream], type_counts: &HashMap<u64, u64>) -> HashMap<u64, Recorder> {
+fn ranked(streams: &[&Stream], type_counts: &HashMap<u64, u64>) -> HashMap<u64, RecorderFacts> {
     let mut lengths = HashMap::<_, i64>::default();
     for stream in streams {
         let length = lengths.entry((stream.recorder, stream.is_service)).or_default();
@@ -126,7 +126,7 @@ fn ranked(streams: &[&Stream], type_counts: &HashMap<u64, u64>) -> HashMap<u64, 
         Reverse((type_counts.get(&key).copied(), is_service, length, key))
     });
     let recorder = |(rank, ((key, is_service), _))| {
-        (key, Recorder { rank, is_service, ..Recorder::default() })
+        (key, RecorderFacts { rank, is_service, ..RecorderFacts::default() })
     };
     lengths.into_iter().enumerate().map(recorder).collect()
 }

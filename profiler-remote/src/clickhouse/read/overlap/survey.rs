@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use profiler_model::label;
 use profiler_store::MAX_SEAM;
 
-use super::recorders::Recorder;
+use super::recorders::RecorderFacts;
 use super::verdicts::{ContestedWindow, Process, Verdict};
 use crate::clickhouse::client::Client;
 use crate::clickhouse::kinds::COVERAGE;
@@ -18,8 +18,8 @@ use crate::error::Result;
 /// Keeps a query under ClickHouse's default size.
 const CONDITIONS_A_QUERY: usize = 300;
 
-/// By key. Streams of other recorders overlap nothing.
-type Recorders = HashMap<u64, Recorder>;
+/// The recorders that may overlap, by key. Streams of other recorders overlap nothing.
+type Recorders = HashMap<u64, RecorderFacts>;
 
 pub(super) struct Survey<'a> {
     pub(super) client: &'a Client,
@@ -57,7 +57,7 @@ impl Survey<'_> {
         }
         streams.retain(|stream| {
             let Some(own) = self.recorders.get(&stream.recorder) else { return true };
-            let stands_in = |&(start, end, service): &(i64, i64, Recorder)| {
+            let stands_in = |&(start, end, service): &(i64, i64, RecorderFacts)| {
                 (start <= stream.start && stream.end <= end)
                     && service.rank < own.rank
                     && service.shares_machine_with(own)
@@ -68,7 +68,7 @@ impl Survey<'_> {
         Ok(())
     }
 
-    /// For each host that has any, in order of start.
+    /// The contested windows of each host that has any, in order of start.
     pub(super) fn contested_windows(
         &self,
         streams: &[Stream],
@@ -80,16 +80,12 @@ impl Survey<'_> {
             let rows = self.scope.and(&any_of(any));
             let windows: Vec<(u64, i64, i64, i64, Vec<u64>)> = self.client.select(&format!(
                 "SELECT stream, window_id, min(start), max(start + duration),
-                        groupUniqArray(toUInt64(toUInt32(cityHash64({}, {})) * {} + {}))
+                        groupUniqArray({})
                  FROM samples WHERE {rows} GROUP BY stream, window_id",
-                label_value(label::COMM),
-                label_value(label::CGROUP),
-                1_u64 << 32,
-                pid()
+                packed_process()
             ))?;
             for (stream, id, start, end, processes) in windows {
                 let Some(&(_, recorder)) = by_key.get(&stream) else { continue };
-                let unpack = |both: u64| Process { pid: both as u32, program: (both >> 32) as u32 };
                 let sampled: BTreeSet<_> =
                     processes.into_iter().map(unpack).filter(|process| process.pid != 0).collect();
                 // Unless the window says what it covers, that is what it sampled.
@@ -147,7 +143,7 @@ impl Survey<'_> {
 }
 
 /// How many hosts have recorders at once that may be on one machine, and are added up.
-pub(super) fn hosts_in_doubt(recorders: &Recorders, streams: &[Stream]) -> usize {
+pub(super) fn count_ambiguous_hosts(recorders: &Recorders, streams: &[Stream]) -> usize {
     let mut hosts = HashSet::default();
     for_each_overlap(recorders, streams, |stream, own, other, end| {
         let is_unknown = own.boot == 0 || other.boot == 0;
@@ -164,9 +160,9 @@ pub(super) fn hosts_in_doubt(recorders: &Recorders, streams: &[Stream]) -> usize
 fn for_each_overlap<'a>(
     recorders: &Recorders,
     streams: &'a [Stream],
-    mut visit: impl FnMut(&'a Stream, &Recorder, &Recorder, i64),
+    mut visit: impl FnMut(&'a Stream, &RecorderFacts, &RecorderFacts, i64),
 ) {
-    let mut running = HashMap::<&str, Vec<(i64, Recorder)>>::default();
+    let mut running = HashMap::<&str, Vec<(i64, RecorderFacts)>>::default();
     for (stream, own) in described(recorders, streams) {
         let running = running.entry(&stream.host).or_default();
         running.retain(|&(end, _)| end > stream.start);
@@ -180,8 +176,20 @@ fn for_each_overlap<'a>(
 fn described<'a>(
     recorders: &Recorders,
     streams: &'a [Stream],
-) -> impl Iterator<Item = (&'a Stream, Recorder)> {
+) -> impl Iterator<Item = (&'a Stream, RecorderFacts)> {
     streams.iter().filter_map(|stream| Some((stream, *recorders.get(&stream.recorder)?)))
+}
+
+/// A row's process as one number, which `unpack` reads.
+fn packed_process() -> String {
+    let hash_at = |key, bit: u32| {
+        format!("toUInt64(toUInt16(cityHash64({}))) * {}", label_value(key), 1_u64 << bit)
+    };
+    format!("toUInt64({} + {} + {})", pid(), hash_at(label::COMM, 32), hash_at(label::CGROUP, 48))
+}
+
+fn unpack(packed: u64) -> Process {
+    Process { pid: packed as u32, comm: (packed >> 32) as u16, cgroup: (packed >> 48) as u16 }
 }
 
 /// A row's process; 0 where it has none.

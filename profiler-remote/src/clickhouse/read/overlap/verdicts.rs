@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use profiler_store::time::SECOND;
 
-use super::recorders::Recorder;
+use super::recorders::RecorderFacts;
 
 /// No window fits between two of a stream that are this close.
 const ADJACENT: u64 = SECOND as u64 / 100;
@@ -18,7 +18,7 @@ pub(super) struct ContestedWindow {
     pub(super) id: i64,
     pub(super) start: i64,
     pub(super) end: i64,
-    pub(super) recorder: Recorder,
+    pub(super) recorder: RecorderFacts,
     /// The processes that have samples in it.
     pub(super) sampled: BTreeSet<Process>,
     /// The PIDs that its recorder watched; none for all.
@@ -29,8 +29,10 @@ pub(super) struct ContestedWindow {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Process {
     pub(super) pid: u32,
-    /// A hash of its name and cgroup.
-    pub(super) program: u32,
+    /// A hash of its name.
+    pub(super) comm: u16,
+    /// A hash of its cgroup.
+    pub(super) cgroup: u16,
 }
 
 #[derive(PartialEq)]
@@ -113,12 +115,19 @@ impl ContestedWindow {
     }
 
     /// The sampled processes that are those which `rival` lists as `pids`, and not others that got
-    /// the same numbers.
+    /// the same numbers. On a long list, the rival must have sampled the same program, or both must
+    /// have sampled one process of that cgroup.
     fn sampled_among(&self, pids: &BTreeSet<u32>, rival: &Self) -> Vec<u32> {
-        let trusts_list = pids.len() <= FEW_PIDS || !self.sampled.is_disjoint(&rival.sampled);
-        let programs: BTreeSet<_> = rival.sampled.iter().map(|process| process.program).collect();
+        let has_few = pids.len() <= FEW_PIDS;
+        let programs: BTreeSet<_> = rival.sampled.iter().map(|it| (it.comm, it.cgroup)).collect();
+        let shared_cgroups: BTreeSet<_> =
+            self.sampled.intersection(&rival.sampled).map(|process| process.cgroup).collect();
         let listed = self.sampled.iter().filter(|process| pids.contains(&process.pid));
-        let same = listed.filter(|process| trusts_list || programs.contains(&process.program));
+        let same = listed.filter(|process| {
+            has_few
+                || programs.contains(&(process.comm, process.cgroup))
+                || shared_cgroups.contains(&process.cgroup)
+        });
         same.map(|process| process.pid).collect()
     }
 
@@ -132,5 +141,51 @@ impl ContestedWindow {
 
     pub(super) fn follows(&self, earlier: &Self) -> bool {
         self.stream == earlier.stream && self.start.abs_diff(earlier.end) <= ADJACENT
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SHELL: u16 = 1;
+    const COMPILER: u16 = 2;
+
+    /// `sampled` are PID, name and cgroup.
+    fn window(rank: usize, covered: &[u32], sampled: &[(u32, u16, u16)]) -> ContestedWindow {
+        let process = |&(pid, comm, cgroup)| Process { pid, comm, cgroup };
+        ContestedWindow {
+            stream: rank as u64,
+            id: 0,
+            start: 0,
+            end: 10 * SECOND,
+            recorder: RecorderFacts { rank, boot: 1, ..RecorderFacts::default() },
+            sampled: sampled.iter().map(process).collect(),
+            covered: Some(covered.iter().copied().collect()),
+            verdict: Verdict::Without(BTreeSet::new()),
+        }
+    }
+
+    /// The PIDs that the lower of two recorders loses, if the higher one lists `covered`.
+    fn hidden(covered: &[u32], higher: &[(u32, u16, u16)], lower: &[(u32, u16, u16)]) -> Vec<u32> {
+        let mut windows = [window(0, covered, higher), window(1, covered, lower)];
+        judge(&mut windows);
+        let Verdict::Without(pids) = &windows[1].verdict else { panic!("the window is left out") };
+        pids.iter().copied().collect()
+    }
+
+    #[test]
+    fn a_short_list_covers_processes_that_were_not_sampled() {
+        assert_eq!(hidden(&[5, 6], &[], &[(5, SHELL, 1), (7, SHELL, 1)]), [5]);
+    }
+
+    #[test]
+    fn after_pids_wrap_a_list_hides_no_process_of_another_cgroup() {
+        let all = Vec::from_iter(1..32_768);
+        let lower = [(5, SHELL, 1), (6, COMPILER, 1), (7, SHELL, 2), (8, COMPILER, 2)];
+        assert_eq!(hidden(&all, &[(7, SHELL, 3)], &lower), [0; 0]);
+        assert_eq!(hidden(&all, &[(9, SHELL, 1)], &lower), [5]);
+        // Both recorders have process 5, which says nothing of cgroup 2.
+        assert_eq!(hidden(&all, &[(5, SHELL, 1)], &lower), [5, 6]);
     }
 }
