@@ -85,6 +85,8 @@ pub enum Error {
         "{0} has no samples: it is empty, or its program was idle; waits show with `profilerd --off-cpu` and --kind off-cpu"
     )]
     NoSamples(String),
+    #[error("{0} has no samples: it is empty, or has no waits")]
+    NoWaits(String),
     #[error(
         "--focus '{0}' matches no function, file or binary; `profctl top --all` lists the functions"
     )]

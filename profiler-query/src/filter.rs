@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use profiler_model::{Profile, SampleType, Series};
+use profiler_model::{Profile, SampleType, Series, TimeKind};
 use profiler_report::without_inlined_library;
 use regex::Regex;
 
@@ -38,7 +38,7 @@ fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Resul
     let profiles = &mut selected.side.profiles;
     let mut all_series = profiles.iter().flat_map(Profile::all_series);
     let Some(measured) = all_series.find(|series| series.total().value > 0) else {
-        return Err(Error::NoSamples(name));
+        return Err(no_samples(query, name));
     };
     let measured = measured.sample_type().clone();
     let whole = total(profiles, &measured);
@@ -59,6 +59,14 @@ fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Resul
     let has_several_types = profiles.iter().any(|profile| profile.all_series().len() > 1);
     let sample_type = has_several_types.then(|| measured.name.into_owned());
     Ok((share < 1.0).then_some(Note::FiltersKeep { share, name, sample_type }))
+}
+
+/// Suggests a look at the waits only to a user who has not asked for them.
+fn no_samples(query: &Query, name: String) -> Error {
+    match query.kind {
+        Some(TimeKind::OffCpu | TimeKind::Wall) => Error::NoWaits(name),
+        Some(TimeKind::Cpu) | None => Error::NoSamples(name),
+    }
 }
 
 /// In the type's unit, since the files of a folder may differ in their decimals.

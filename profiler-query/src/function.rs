@@ -33,7 +33,10 @@ impl Query {
         let mut notes = Vec::new();
         let report = profiler_report::annotate(&summed.profile, &function, |file| {
             let Some((found, text)) = read_source_file(Path::new(file), dirs) else {
-                notes.push(Note::SourceFileMissing(file.to_owned()));
+                notes.push(match dirs {
+                    [] => Note::SourceFileMissing(file.to_owned()),
+                    _ => Note::SourceFileNotInDirs(file.to_owned()),
+                });
                 return None;
             };
             if found != Path::new(file) {

@@ -75,7 +75,7 @@ pub enum Note {
     Quality(String),
     /// The cause and the fix of a poor share in that line.
     QualityHint(String),
-    /// What the perf sampler could not do.
+    /// What the sampler could not do.
     SamplerLimits(String),
     /// A row such as `[libfoo.so]`, which is no single function.
     UnnamedRow {
@@ -87,6 +87,8 @@ pub enum Note {
     /// The functions that match too, the most expensive first.
     OtherMatches(Vec<String>),
     SourceFileMissing(String),
+    /// The folders of `--source-dir` lack the file too.
+    SourceFileNotInDirs(String),
     SourceFileMoved {
         recorded: String,
         found: PathBuf,
@@ -162,6 +164,9 @@ impl fmt::Display for Note {
             ),
             Self::SourceFileMissing(file) => {
                 write!(f, "{file} was not found; give its folder with --source-dir.")
+            }
+            Self::SourceFileNotInDirs(file) => {
+                write!(f, "{file} was not found, nor is it in the folders that you gave.")
             }
             Self::SourceFileMoved { recorded, found } => {
                 write!(f, "{recorded} is read from {}.", found.display())

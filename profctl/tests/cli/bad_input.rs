@@ -189,3 +189,17 @@ fn the_deepest_stack_that_is_allowed_goes_through_every_report() {
         assert!(!scratch.text(line).is_empty());
     }
 }
+
+#[test]
+fn a_missing_source_file_asks_for_a_folder_only_if_none_was_given() {
+    let scratch = Scratch::with(&[("cg", "events: Ir\nfl=gone.c\nfn=f\n3 10\nsummary: 10\n")]);
+    let missing = |line| scratch.json(line)["notes"][0].as_str().unwrap().to_owned();
+    assert_eq!(
+        missing("annotate cg f"),
+        "gone.c was not found; give its folder with --source-dir."
+    );
+    assert_eq!(
+        missing("annotate cg f --source-dir ."),
+        "gone.c was not found, nor is it in the folders that you gave."
+    );
+}

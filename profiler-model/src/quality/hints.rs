@@ -31,20 +31,20 @@ impl Quality {
     pub fn hints(&self) -> Vec<String> {
         let mut hints = Vec::new();
         if let Some(reason) = main_reason(&self.cut, self.samples / 20) {
-            let place = self.worst_binary(reason, |it| (it.cut, it.why_cut));
-            hints.push(format!("Stacks are cut{place}: {}.", self.cut_advice(reason)));
+            let most_in = self.worst_binary(reason, |it| (it.cut, it.why_cut));
+            hints.push(format!("Stacks are cut{most_in}: {}.", self.cut_advice(reason)));
         }
         if let Some(reason) = main_reason(&self.guesses, self.samples / 20) {
-            let place = self.worst_binary(reason, |it| (it.guessed, it.why_guessed));
-            hints.push(format!("Callers may be missing{place}: {}.", guess_advice(reason)));
+            let most_in = self.worst_binary(reason, |it| (it.guessed, it.why_guessed));
+            hints.push(format!("Callers may be missing{most_in}: {}.", guess_advice(reason)));
         }
         if let Some(reason) = main_reason(&self.unnamed_samples, self.samples / 10) {
-            let place = self.worst_binary(reason, |it| (it.running_unnamed, it.why_unnamed));
-            hints.push(format!("Names are missing{place}: {}.", self.unnamed_advice(reason)));
+            let most_in = self.worst_binary(reason, |it| (it.running_unnamed, it.why_unnamed));
+            hints.push(format!("Names are missing{most_in}: {}.", self.unnamed_advice(reason)));
         } else if let Some(reason) = main_reason(&self.unnamed, self.frames / 5) {
-            let place = self.worst_binary(reason, |it| (it.unnamed, it.why_unnamed));
+            let most_in = self.worst_binary(reason, |it| (it.unnamed, it.why_unnamed));
             hints.push(format!(
-                "Callers' names are missing{place}: {}.",
+                "Callers' names are missing{most_in}: {}.",
                 self.unnamed_advice(reason)
             ));
         }
@@ -78,11 +78,17 @@ impl Quality {
         hints
     }
 
-    /// What the plain perf sampler lacked, as a sentence, if that recorded the profile.
+    /// What the sampler could not do, as a sentence. Only the perf sampler has short stacks, and it
+    /// always does.
     pub fn sampler_note(&self) -> Option<String> {
-        let limits: Vec<_> = self.losses.limits.iter().map(|&limit| effect(limit)).collect();
-        (!limits.is_empty())
-            .then(|| format!("Sampled by perf events, not BPF: {}.", limits.join("; ")))
+        let limits = &self.losses.limits;
+        let subject = if limits.contains(&Limit::ShortStacks) {
+            "Sampled by perf events, not BPF"
+        } else {
+            "Sampling was limited"
+        };
+        let effects: Vec<_> = limits.iter().map(|&limit| effect(limit)).collect();
+        (!effects.is_empty()).then(|| format!("{subject}: {}.", effects.join("; ")))
     }
 
     /// `, most in app`. `count` gives a binary's samples that have the fault, and their reason.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use profiler_model::filter::Filter;
 use profiler_model::quality::BinaryCounts;
-use profiler_model::reasons::{Cut, Guess, Loss, Unnamed};
+use profiler_model::reasons::{Cut, Guess, Limit, Loss, Unnamed};
 use profiler_model::{FunctionKind, Profile, Quality, RecordedWith, SampleType, Step};
 use proptest::prelude::*;
 use regex::Regex;
@@ -186,6 +186,22 @@ fn no_hint_asks_for_an_option_that_was_set() {
     assert!(overrun.hints()[0].ends_with("lower --frequency or use --unwind fp."));
     overrun.losses.options.extend(fp);
     assert!(overrun.hints()[0].ends_with("lower --frequency."));
+}
+
+#[test]
+fn only_short_stacks_tell_of_the_perf_sampler() {
+    let note = |limits: &[Limit]| {
+        let mut quality = Quality::default();
+        quality.losses.limits.extend(limits);
+        quality.sampler_note()
+    };
+    assert_eq!(note(&[]), None);
+    assert_eq!(
+        note(&[Limit::LateTargets]).unwrap(),
+        "Sampling was limited: a process that becomes a target and soon ends may be missed."
+    );
+    let of_perf = note(&[Limit::LateTargets, Limit::ShortStacks]).unwrap();
+    assert!(of_perf.starts_with("Sampled by perf events, not BPF: stacks beyond"), "{of_perf}");
 }
 
 fn count<K: Ord>(counts: &mut BTreeMap<K, u64>, key: Option<K>, samples: u64) {
