@@ -29,7 +29,7 @@ pub(crate) fn parse(mut program: Command, mut words: Vec<OsString>) -> Result<Ar
     error.exit()
 }
 
-/// The place of the command's name among `words`, if only valid shared flags precede it.
+/// The index of the command's name among `words`, if only valid shared flags precede it.
 fn find_command(program: &Command, words: &[OsString]) -> Option<usize> {
     let up_to_command = Command::new("profctl")
         .args(program.get_arguments().cloned())

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::ValueEnum;
 use profiler_query::{Needs, UnnamedRows};
-use profiler_report::{By, Order};
+use profiler_report::{By, SortBy};
 
 use crate::flags::SharedFlags;
 use crate::outcome::Outcome;
@@ -46,8 +46,8 @@ impl Args {
         let table = &self.shared.table;
         let limit = table.limit(self.limit);
         let order = match self.sort {
-            Sort::Own => Order::SelfCost,
-            Sort::Total => Order::TotalCost,
+            Sort::Own => SortBy::SelfCost,
+            Sort::Total => SortBy::TotalCost,
         };
         if self.closures {
             let closures = profiler_report::closures(&summed.profile, order, limit);

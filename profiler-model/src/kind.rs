@@ -17,7 +17,7 @@ pub enum TimeKind {
     Cpu,
     /// Blocked, or waiting for a CPU.
     OffCpu,
-    /// Both.
+    /// CPU time and waiting together.
     Wall,
 }
 

@@ -47,7 +47,7 @@ pub struct Unmarked {
     pub samples: u64,
     pub guessed: u64,
     pub cut: BTreeMap<Cut, u64>,
-    /// Counts frames.
+    /// Frames without a name, by reason.
     pub unnamed: BTreeMap<Unnamed, u64>,
 }
 

@@ -14,7 +14,7 @@ macro_rules! handle {
         pub struct $name(pub(crate) u32);
 
         impl $name {
-            /// The handle's place in its table, for side tables.
+            /// The handle's index in its table, for side tables.
             pub fn index(self) -> usize {
                 self.0 as usize
             }

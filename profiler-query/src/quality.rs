@@ -8,7 +8,7 @@ use crate::note::{self, Note};
 /// Two sides get one line if their shares of whole and named stacks differ by no more than this.
 const ALIKE: f64 = 0.01;
 
-/// Of every series of `profiles`, as they are now. None if all are another tool's.
+/// The quality of all the samples in `profiles`. None if all are another tool's.
 pub(crate) fn of(profiles: &[Profile]) -> Option<Quality> {
     let mut each = profiles.iter().filter_map(|profile| {
         profile.quality_of(profile.all_series().iter().flat_map(Series::samples))

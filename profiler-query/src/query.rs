@@ -17,7 +17,7 @@ pub struct Query {
     pub store: StoreLocation,
     /// If set, these are the only files that a source can name.
     pub preloaded: Option<Arc<Preloaded>>,
-    /// They narrow every source, beside its own `@KEY=VALUE`.
+    /// Label filters that narrow every source, beside its own `@KEY=VALUE`.
     pub labels: Vec<LabelFilter>,
     pub stacks: Filter,
     pub kind: Option<TimeKind>,

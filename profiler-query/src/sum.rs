@@ -15,9 +15,9 @@ use crate::{filter, load, quality, runs, series};
 pub struct Summed {
     pub name: String,
     pub profile: Profile,
-    /// Of the samples in `profile`. None for another tool's profile, which does not say.
+    /// The quality of the samples in `profile`. None for another tool's profile, which does not say.
     pub quality: Option<Quality>,
-    /// They end with those on the quality.
+    /// The notes on the quality come last.
     pub notes: Vec<Note>,
 }
 

@@ -19,7 +19,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 const PROGRAMS: usize = 10;
 const STACKS_A_PROGRAM: usize = 5000;
 const FUNCTIONS_A_PROGRAM: usize = 2000;
-/// Of each program, in each window.
+/// How many stacks each program has in each window.
 const STACKS_SENT: usize = 50;
 const PERIOD: u64 = 1_000_000_000 / 19;
 const THREADS: usize = 4;

@@ -71,11 +71,11 @@ pub fn annotate(
         whole += value;
     }
     if files.values().flat_map(BTreeMap::keys).all(|&line| line == 0) {
-        let has_places = profile.frame_ids().any(|id| {
+        let has_locations = profile.frame_ids().any(|id| {
             profile.frame(id).line > 0
                 || !profile.module_name(profile.function(id).module).is_empty()
         });
-        return Err(if has_places {
+        return Err(if has_locations {
             Error::NoLines(function.to_owned())
         } else {
             Error::OnlyNames

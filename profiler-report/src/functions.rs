@@ -1,4 +1,4 @@
-//! Every function with its place in the source and its cost.
+//! Every function with its location in the source and its cost.
 
 use std::io::{self, Write};
 use std::sync::LazyLock;
@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
 use crate::shorten::without_generics;
 use crate::top::cost_cells;
-use crate::{By, Error, Order, amount};
+use crate::{By, Error, SortBy, amount};
 
 /// The end of a closure's name, with the file and line of its declaration where it has them.
 static CLOSURE: LazyLock<Regex> = LazyLock::new(|| {
@@ -49,17 +49,17 @@ pub(crate) fn functions(profile: &Profile) -> Vec<FunctionCost> {
     let own = tree.self_costs(leaves.iter().copied());
     let total = tree.total_costs(leaves);
 
-    let mut places = vec![("", 0); tree.name_count()];
+    let mut locations = vec![("", 0); tree.name_count()];
     for id in profile.frame_ids() {
-        let place = &mut places[tree.intern(profile.function_name(id))];
-        *place = first_place(*place, profile, id);
+        let location = &mut locations[tree.intern(profile.function_name(id))];
+        *location = first_location(*location, profile, id);
     }
 
     let mut functions: Vec<_> = (0..tree.name_count())
         .filter(|&name| total[name] > 0.0)
         .map(|at| {
             let name = tree.name(at);
-            let (file, line) = declared_place(name, places[at]);
+            let (file, line) = declared_location(name, locations[at]);
             FunctionCost {
                 name: name.into(),
                 file: file.into(),
@@ -75,8 +75,8 @@ pub(crate) fn functions(profile: &Profile) -> Vec<FunctionCost> {
     functions
 }
 
-/// The earlier of a function's place so far and the place of one of its frames.
-pub(crate) fn first_place<'a>(
+/// The earlier of a function's location so far and the location of one of its frames.
+pub(crate) fn first_location<'a>(
     (file, line): (&'a str, u32),
     profile: &'a Profile,
     id: FrameId,
@@ -87,8 +87,8 @@ pub(crate) fn first_place<'a>(
     if file.is_empty() || is_earlier { (here, frame.line) } else { (file, line) }
 }
 
-/// Where a closure is declared; for other functions, their first place.
-pub(crate) fn declared_place<'a>(name: &'a str, (file, line): (&'a str, u32)) -> (&'a str, u32) {
+/// Where a closure is declared; for other functions, their first location.
+pub(crate) fn declared_location<'a>(name: &'a str, (file, line): (&'a str, u32)) -> (&'a str, u32) {
     declaration(name).map_or((file, line), |(declared_in, line)| {
         (if file.ends_with(declared_in) { file } else { declared_in }, line)
     })
@@ -121,10 +121,10 @@ pub fn find_function(profile: &Profile, wanted: &str) -> Result<(String, Vec<Str
 }
 
 /// Closures, async blocks and lambdas.
-pub fn closures(profile: &Profile, order: Order, limit: usize) -> Closures {
+pub fn closures(profile: &Profile, order: SortBy, limit: usize) -> Closures {
     let mut rows = functions(profile);
     rows.retain(|function| CLOSURE.is_match(&function.name));
-    if order == Order::TotalCost {
+    if order == SortBy::TotalCost {
         rows.sort_by(|a, b| b.total.total_cmp(&a.total));
     }
     let left_out = rows.len().saturating_sub(limit);
@@ -139,14 +139,14 @@ impl Report for Closures {
         let total = amount::with_type(self.total, &self.sample_type);
         let names = RowNames::new(self.rows.iter().map(|row| &row.name), style);
         let rows = self.rows.iter().map(|row| {
-            let place =
+            let location =
                 if row.line == 0 { row.file.clone() } else { format!("{}:{}", row.file, row.line) };
             let costs =
                 [row.own, row.total].map(|cost| cost_cells(cost, self.total, &self.sample_type));
             costs
                 .into_iter()
                 .flatten()
-                .chain([Cell::Name(names.of(&row.name)), Cell::Name(place)])
+                .chain([Cell::Name(names.of(&row.name)), Cell::Name(location)])
                 .collect()
         });
         let table = Table::new(&["self", "%", "total", "%", "closure", "declared"], rows);

@@ -78,8 +78,8 @@ impl By {
     }
 
     /// The row that a frame belongs to; none when rows are labels.
-    pub(crate) fn row_of(&self, place: &FrameText) -> Option<String> {
-        let FrameText { function, file, line, module } = *place;
+    pub(crate) fn row_of(&self, frame: &FrameText) -> Option<String> {
+        let FrameText { function, file, line, module } = *frame;
         Some(match self {
             Self::Label(_) => return None,
             Self::Line if line > 0 => format!("{function} {file}:{line}"),
@@ -118,17 +118,17 @@ impl By {
         &self,
         profiles: impl Iterator<Item = &'a Profile> + Clone,
     ) -> Result<(), Error> {
-        let mut places = profiles
+        let mut frames = profiles
             .clone()
             .flat_map(|profile| profile.frame_ids().map(|id| FrameText::of(profile, id)));
         match self {
-            Self::Line if places.all(|place| place.line == 0) => {
+            Self::Line if frames.all(|frame| frame.line == 0) => {
                 Err(Error::NoDetail("line numbers"))
             }
-            Self::File if places.all(|place| place.file.is_empty()) => {
+            Self::File if frames.all(|frame| frame.file.is_empty()) => {
                 Err(Error::NoDetail("source files"))
             }
-            Self::Module if places.all(|place| place.module.is_empty()) => {
+            Self::Module if frames.all(|frame| frame.module.is_empty()) => {
                 Err(Error::NoDetail("modules"))
             }
             Self::Label(key) => {

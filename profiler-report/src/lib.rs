@@ -32,4 +32,4 @@ pub use scaling::{
     threads,
 };
 pub use shorten::without_generics;
-pub use top::{Order, Top, TopRow, top};
+pub use top::{SortBy, Top, TopRow, top};

@@ -12,7 +12,7 @@ use crate::tree::ROOT;
 use crate::{By, Error, amount};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Order {
+pub enum SortBy {
     #[default]
     SelfCost,
     TotalCost,
@@ -49,7 +49,7 @@ pub struct TopRow {
     pub total: f64,
 }
 
-pub fn top(profile: &Profile, by: &By, order: Order, limit: usize) -> Result<Top, Error> {
+pub fn top(profile: &Profile, by: &By, order: SortBy, limit: usize) -> Result<Top, Error> {
     by.check([profile].into_iter())?;
     let (mut tree, mut leaves) = by.tree(profile);
     for leaf in leaves.iter_mut().filter(|leaf| leaf.node == ROOT) {
@@ -57,7 +57,7 @@ pub fn top(profile: &Profile, by: &By, order: Order, limit: usize) -> Result<Top
         leaf.node = tree.child(ROOT, unknown);
     }
     let (own, total) = (tree.self_costs(leaves.iter().copied()), tree.total_costs(leaves));
-    let (first, second) = if order == Order::SelfCost { (&own, &total) } else { (&total, &own) };
+    let (first, second) = if order == SortBy::SelfCost { (&own, &total) } else { (&total, &own) };
     let mut names: Vec<_> = (0..tree.name_count()).filter(|&name| total[name] > 0.0).collect();
     names.sort_unstable_by(|&a, &b| {
         let by_cost = first[b].total_cmp(&first[a]).then(second[b].total_cmp(&second[a]));

@@ -11,7 +11,7 @@ use profiler_model::{
 };
 use profiler_report::diff::{self, Basis, Caveat, Diff, Listing, Options, Side};
 use profiler_report::render::{self, Style};
-use profiler_report::{By, Error, FileFormat, Order, flame};
+use profiler_report::{By, Error, FileFormat, SortBy, flame};
 
 /// `main` calls unnamed code at three offsets, from one line that was unwound in three ways.
 /// Unless `marked`, the frames say neither.
@@ -59,7 +59,7 @@ fn every_report(profile: &Profile) -> Vec<String> {
         text(&profiler_report::annotate(profile, "main", |_| None).unwrap()),
     ];
     for by in [By::Function, By::Line, By::File, By::Module, By::FileFunction] {
-        reports.push(text(&profiler_report::top(profile, &by, Order::SelfCost, 9).unwrap()));
+        reports.push(text(&profiler_report::top(profile, &by, SortBy::SelfCost, 9).unwrap()));
         let sides = [profile.clone(), self::profile(SampleType::CPU, false)].map(|one| vec![one]);
         reports.push(text(&compare(sides, &Options { by, ..Options::default() }).unwrap()));
     }
@@ -101,7 +101,8 @@ fn the_first_line_names_any_type_but_cpu_time() {
         (SampleType::event("cycles"), "3,145,728 cycles"),
     ] {
         let profile = profile(sample_type, true);
-        let top = text(&profiler_report::top(&profile, &By::Function, Order::SelfCost, 9).unwrap());
+        let top =
+            text(&profiler_report::top(&profile, &By::Function, SortBy::SelfCost, 9).unwrap());
         let first = top.lines().next().unwrap().replace(" in 300 samples", "");
         assert_eq!(first, format!("Total {total}."));
         let callers = text(&profiler_report::callers(&profile, "main", 9).unwrap());
@@ -152,6 +153,6 @@ fn a_level_does_not_grow_with_its_readings() {
 
     let mut sum = Profile::default();
     blocks(&in_use(), 4).iter().for_each(|block| sum.merge(block));
-    let top = profiler_report::top(&sum, &By::Function, Order::SelfCost, 9).unwrap();
+    let top = profiler_report::top(&sum, &By::Function, SortBy::SelfCost, 9).unwrap();
     assert_eq!([top.total, top.rows[0].own], [f64::from(3 << 20); 2]);
 }

@@ -23,7 +23,7 @@ pub struct Health {
     pub interval: Duration,
     /// Samples taken, lost, cut and named.
     pub quality: Quality,
-    /// Of the daemon and its child together.
+    /// The CPU time of the daemon and its child together.
     pub cpu_time: Duration,
     /// Resident, of the daemon and its child together.
     pub memory_bytes: u64,
@@ -69,14 +69,14 @@ impl Default for Health {
 #[serde(default)]
 pub struct PushHealth {
     pub destination: String,
-    /// They wait in the store.
+    /// Windows that wait in the store to be sent.
     pub backlog: u64,
     pub sent: u64,
     /// Rolled up before they could be sent, or refused for good, wholly or in part.
     pub dropped: u64,
     /// Attempts that failed, and are made again.
     pub failures: u64,
-    /// Of the last attempt.
+    /// Why the last attempt failed.
     pub error: Option<String>,
 }
 

@@ -31,7 +31,7 @@ pub struct Outbox {
     _lock: File,
 }
 
-/// Consecutive windows of one recording. Without any, the news is that the recording has ended.
+/// Consecutive windows of one recording. An empty batch says that the recording has ended.
 #[non_exhaustive]
 pub struct Batch {
     pub recording: Recording,

@@ -21,14 +21,14 @@ pub struct Recorder {
     recording: NewRecording,
     writer: Option<Writer>,
     /// For the log: what became of the store as a whole.
-    news: BTreeSet<String>,
+    store_notices: BTreeSet<String>,
     notices: Notices,
 }
 
 impl Recorder {
     /// Creates the store if there is none: for its user alone, or for a service also its group.
     /// A store of an earlier format is upgraded, as soon as no earlier release records into it.
-    /// A service begins on a full or read-only disk too, and its calls fail until that is mended.
+    /// A service begins on a full or read-only disk too, and its calls fail until that is fixed.
     pub fn begin(dir: &Path, recording: NewRecording) -> Result<Self, Error> {
         recording.name.as_deref().map_or(Ok(()), check_name)?;
         let random = std::hash::RandomState::new().hash_one(Timestamp::now());
@@ -39,7 +39,7 @@ impl Recorder {
             id,
             recording,
             writer: None,
-            news: BTreeSet::new(),
+            store_notices: BTreeSet::new(),
             notices: Notices::default(),
         };
         match recorder.with_store(|_| Ok(())) {
@@ -63,8 +63,10 @@ impl Recorder {
     /// A line for the log, once: that the store was set aside or upgraded, and what retention has
     /// deleted.
     pub fn take_notice(&mut self) -> Option<String> {
-        let parts: Vec<_> =
-            std::mem::take(&mut self.news).into_iter().chain(self.notices.take()).collect();
+        let parts: Vec<_> = std::mem::take(&mut self.store_notices)
+            .into_iter()
+            .chain(self.notices.take())
+            .collect();
         (!parts.is_empty()).then(|| parts.join("; "))
     }
 
@@ -141,7 +143,7 @@ impl Recorder {
         let done = work(&mut writer);
         match done {
             Ok(_) => {
-                self.news.extend(writer.take_news().map(str::to_owned));
+                self.store_notices.extend(writer.take_format_notice().map(str::to_owned));
                 self.writer = Some(writer);
             }
             Err(Problem::Damaged(_) | Problem::Newer(_) | Problem::Foreign) => writer.abandon(),
@@ -155,7 +157,7 @@ impl Recorder {
         // Another recorder may have been quicker.
         if location::identity(&self.dir) == damaged_file {
             let aside = location::set_aside(&self.dir)?;
-            self.news.insert(format!(
+            self.store_notices.insert(format!(
                 "the store was damaged ({how}); it is kept in {}, and recording goes on in a new one",
                 aside.display()
             ));

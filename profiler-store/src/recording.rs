@@ -90,9 +90,9 @@ pub struct Recording {
     pub host: String,
     pub frequency: u32,
     pub labels: Labels,
-    /// Of its oldest window that is still stored.
+    /// The start of its oldest window that is still stored.
     pub start: Timestamp,
-    /// Of its windows together.
+    /// The length of its windows together.
     pub duration: Duration,
     pub samples: u64,
     /// In the order in which they ran; empty unless it is of a command.
@@ -114,7 +114,7 @@ impl Recording {
 /// What one store holds. Displays as one sentence.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct History {
-    /// Of a shared store, its URL.
+    /// The store's folder, or a fleet's URL.
     pub dir: PathBuf,
     pub bytes: u64,
     /// From the first window of a service to the last; none if no service wrote here.

@@ -18,7 +18,7 @@ pub enum Source {
 #[derive(Clone, Debug)]
 pub struct Selection {
     pub source: Source,
-    /// Of a recording, only the windows in this range.
+    /// Narrows a recording to the windows in this range.
     pub within: Option<TimeRange>,
     /// The recorded types that are wanted; empty for all.
     pub types: Vec<SampleType>,
@@ -106,7 +106,7 @@ pub struct Loaded {
 
 #[derive(Clone, Debug)]
 pub struct Replicates {
-    /// One for each run or host, or else for each block of consecutive windows, with its own duration.
+    /// A profile for each run or host, or else for each block of consecutive windows.
     pub profiles: Vec<Profile>,
     pub are_blocks: bool,
     /// As in [`Loaded`]. With several runs there is a profile for each; one run is cut into blocks.

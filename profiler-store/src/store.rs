@@ -58,7 +58,7 @@ impl Store {
         }
     }
 
-    /// One for each folder.
+    /// The size and the span of the history in each folder.
     pub fn history(&self) -> Result<Vec<History>, Error> {
         self.0.history()
     }

@@ -14,7 +14,7 @@ const MAX_SLOTS: usize = 4096;
 const SLOT_BYTES: usize = 24;
 
 struct Slot {
-    /// Grows with each reservation, and gives its place in the file, which is a ring.
+    /// Grows with each reservation, and gives its position in the file, which is a ring.
     sequence: u64,
     owner: u64,
     millisecond: i64,

@@ -25,7 +25,7 @@ pub(crate) struct Writer {
     pub(crate) maintainer: Maintainer,
     interner: Interner,
     format: Format,
-    news: Option<&'static str>,
+    format_notice: Option<&'static str>,
 }
 
 impl Writer {
@@ -40,18 +40,18 @@ impl Writer {
         let found = database::format(&db)?;
         let format = upgrade::upgrade_if_possible(&db, row)?;
         write.commit()?;
-        let news = match (found, format) {
+        let format_notice = match (found, format) {
             (Format::One, Format::One) => Some(upgrade::POSTPONED),
             (Format::One, Format::Two) => Some(upgrade::UPGRADED),
             (Format::Two, _) => None,
         };
         let (file, maintainer) = (location::identity(dir), Maintainer::new(row, is_service));
-        Ok(Self { db, file, row, maintainer, interner: Interner::default(), format, news })
+        Ok(Self { db, file, row, maintainer, interner: Interner::default(), format, format_notice })
     }
 
     /// A line for the log about the store's format, once.
-    pub(crate) fn take_news(&mut self) -> Option<&'static str> {
-        self.news.take()
+    pub(crate) fn take_format_notice(&mut self) -> Option<&'static str> {
+        self.format_notice.take()
     }
 
     /// Closes without writing.
@@ -83,7 +83,7 @@ impl Writer {
         if self.format == Format::One {
             self.format = upgrade::upgrade_if_possible(db, self.row)?;
             if self.format == Format::Two {
-                self.news = Some(upgrade::UPGRADED);
+                self.format_notice = Some(upgrade::UPGRADED);
             }
         }
         self.interner.refresh(db)?;

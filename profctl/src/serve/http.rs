@@ -29,13 +29,13 @@ struct Server {
 }
 
 struct Queue {
-    places: Semaphore,
+    slots: Semaphore,
     workers: Arc<Semaphore>,
 }
 
 impl Default for Queue {
     fn default() -> Self {
-        Self { places: Semaphore::new(WORKERS + WAITING), workers: Semaphore::new(WORKERS).into() }
+        Self { slots: Semaphore::new(WORKERS + WAITING), workers: Semaphore::new(WORKERS).into() }
     }
 }
 
@@ -43,7 +43,7 @@ impl Queue {
     /// Work that is given up while it waits never starts. Once begun, it holds its worker to the end.
     async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         let full = "too many requests like this one are waiting; try again soon";
-        let _place = (self.places.try_acquire())
+        let _slot = (self.slots.try_acquire())
             .map_err(|_| Failure::new(StatusCode::SERVICE_UNAVAILABLE, full))?;
         let worker = self.workers.clone().acquire_owned().await?;
         let done = tokio::task::spawn_blocking(move || {
@@ -133,7 +133,7 @@ mod tests {
             runtime.spawn(async move { heavy.run(move || gate.read().is_ok()).await })
         });
         runtime.block_on(async {
-            while heavy.places.available_permits() > 0 {
+            while heavy.slots.available_permits() > 0 {
                 tokio::task::yield_now().await;
             }
             assert_eq!(heavy.run(|| ()).await.unwrap_err().status, StatusCode::SERVICE_UNAVAILABLE);

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::anyhow;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use profiler_report::{By, Order};
+use profiler_report::{By, SortBy};
 use serde::de::DeserializeOwned;
 
 use super::failure::Result;
@@ -31,7 +31,7 @@ struct Answers<'a> {
 }
 
 impl OfflineReport {
-    /// Of the viewer's first source, or of the diff of its sources.
+    /// Reports on the viewer's first source, or on the diff of its sources.
     pub(crate) fn make(viewer: &Viewer, is_diff: bool) -> anyhow::Result<Self> {
         let viewer = viewer.with_named_sources()?;
         let answers = Answers::collect(&viewer, is_diff).map_err(|why| anyhow!(why.message))?;
@@ -90,7 +90,7 @@ impl<'a> Answers<'a> {
             return Ok(());
         };
         let top =
-            profiler_report::top(&summed.profile, &By::Function, Order::TotalCost, MOST_ROWS)?;
+            profiler_report::top(&summed.profile, &By::Function, SortBy::TotalCost, MOST_ROWS)?;
         let names: Vec<_> = top.rows.iter().map(|row| row.name.as_str()).collect();
         for callers in profiler_report::callers_of_each(&summed.profile, &names, NEIGHBOURS) {
             let reply = profile::callers_reply(&callers, &[]);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use profiler_query::{Needs, Note, Pattern, Summed};
 use profiler_report::flame::{self, View};
-use profiler_report::{By, Callers, Order};
+use profiler_report::{By, Callers, SortBy};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -80,15 +80,15 @@ pub(super) struct TopParams {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Sort(Order);
+struct Sort(SortBy);
 
 impl FromStr for Sort {
     type Err = &'static str;
 
     fn from_str(word: &str) -> Result<Self, Self::Err> {
         match word {
-            "self" => Ok(Self(Order::SelfCost)),
-            "total" => Ok(Self(Order::TotalCost)),
+            "self" => Ok(Self(SortBy::SelfCost)),
+            "total" => Ok(Self(SortBy::TotalCost)),
             _ => Err("write self or total"),
         }
     }

@@ -66,7 +66,7 @@ struct Status {
     healthy: bool,
     recorders: Vec<RecorderStatus>,
     stores: Vec<StoreRow>,
-    /// Of a shared store, how many hosts to list.
+    /// How many of a fleet's hosts to list.
     #[serde(skip)]
     fleet_rows: Option<usize>,
 }

@@ -118,7 +118,8 @@ fn the_runs_of_a_command_are_replicates_and_two_variants_are_two_sides() {
                     &window(0, 1000, &labels, &[("app", "f", load + number as u64)]),
                 )
                 .unwrap();
-            (run.wall, run.exit_status) = (Some(Duration::from_secs(10)), Some(0));
+            run.wall = Some(Duration::from_secs(10));
+            run.exit_status = Some(0);
             recorder.save_run(&run).unwrap();
         }
     }

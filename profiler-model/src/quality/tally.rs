@@ -68,7 +68,7 @@ impl Tally {
         Self { classes, facts, frames, summaries, ends: vec![(0, None)], steps: HashMap::default() }
     }
 
-    /// Goes on to a callee, through which this many samples pass. `frame` is its place among those
+    /// Goes on to a callee, through which this many samples pass. `frame` is its index among those
     /// given to [`Self::new`].
     pub fn step(&mut self, path: Path, frame: usize, samples: u64) -> Path {
         let class = self.classes[frame];

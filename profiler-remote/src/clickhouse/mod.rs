@@ -1,7 +1,7 @@
 //! A store that many hosts share, on ClickHouse. docs/fleet.md describes its tables.
 //!
 //! Everything that a host sends has a key made from its content, and rows with one key count once.
-//! So hosts need no coordination, and whatever is in doubt is simply sent again.
+//! So hosts need no coordination, and whatever may not have arrived is sent again.
 //!
 //! What schema 2 adds to schema 1 is in rows of new kinds, which programs of schema 1 pass over. So
 //! there is one way to write and one to read, in whatever order hosts and database are upgraded.

@@ -17,7 +17,7 @@ pub(super) struct Table {
     columns: &'static str,
     /// Rows that are equal in these are the same row.
     key: &'static str,
-    /// Of such rows, the one with the highest value here stays.
+    /// Among rows with one key, the one with the highest value in this column stays.
     version: Option<&'static str>,
     /// Rows with the same key must meet on one shard.
     shard_by: &'static str,

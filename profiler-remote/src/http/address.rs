@@ -25,7 +25,7 @@ pub enum Protocol {
 pub struct Address {
     protocol: Protocol,
     is_tls: bool,
-    /// With the port.
+    /// The name or address, and the port.
     host: String,
     /// ClickHouse's database, or what precedes Pyroscope's routes. It has no `/` at either end.
     path: String,
@@ -70,7 +70,7 @@ impl Address {
 
     fn parse(text: &str) -> Result<Self, String> {
         let (scheme, rest) = text.split_once("://").ok_or(format!("has no scheme; {FORMS}"))?;
-        if rest.split("?credentials=").next().is_some_and(|place| place.contains('@')) {
+        if rest.split("?credentials=").next().is_some_and(|location| location.contains('@')) {
             return Err(NO_SECRETS.to_owned());
         }
         let scheme = scheme.to_ascii_lowercase();
@@ -79,9 +79,9 @@ impl Address {
             .into_iter()
             .find(|protocol| protocol.name() == name && ["http", "https"].contains(&transport))
             .ok_or(format!("does not say what kind of server it is; {FORMS}"))?;
-        let (place, options) = rest.split_once('?').unwrap_or((rest, ""));
+        let (location, options) = rest.split_once('?').unwrap_or((rest, ""));
         let is_tls = transport == "https";
-        let (host, path) = split_place(place, protocol, is_tls)?;
+        let (host, path) = split_location(location, protocol, is_tls)?;
         let mut address =
             Self { protocol, is_tls, host, path, tenant: None, credentials: None, ca_file: None };
         for option in options.split('&').filter(|option| !option.is_empty()) {
@@ -112,9 +112,13 @@ impl Address {
 }
 
 /// The host with its port, and the path.
-fn split_place(place: &str, protocol: Protocol, is_tls: bool) -> Result<(String, String), String> {
+fn split_location(
+    location: &str,
+    protocol: Protocol,
+    is_tls: bool,
+) -> Result<(String, String), String> {
     let unreadable = || format!("has no valid host and port; {FORMS}");
-    let uri: Uri = format!("http://{place}").parse().map_err(|_| unreadable())?;
+    let uri: Uri = format!("http://{location}").parse().map_err(|_| unreadable())?;
     let authority = uri.authority().filter(|it| !it.host().is_empty()).ok_or_else(unreadable)?;
     let port = match (authority.as_str() == authority.host(), protocol, is_tls) {
         (false, ..) => authority.port_u16().ok_or_else(unreadable)?,

@@ -19,7 +19,7 @@ pub const SECRET_VARIABLES: [&str; 4] = [
 const KEYS: [&str; 3] = ["user", "password", "token"];
 const FORM: &str = "write the lines `user = NAME` and `password = SECRET`, or `token = SECRET`";
 
-/// In the order of `KEYS`.
+/// The value of each of `KEYS`.
 type Values = [Option<String>; 3];
 
 #[derive(Clone, Default)]
@@ -100,7 +100,7 @@ fn parse(text: &str, path: &Path) -> Result<Values, String> {
     Ok(values)
 }
 
-/// What stands between quotes is taken as it is. None if the value's end is in doubt.
+/// What stands between quotes is taken as it is. None if it is unclear where the value ends.
 fn unquote(value: &str) -> Option<&str> {
     match value.chars().next() {
         Some(quote @ ('"' | '\'')) => {

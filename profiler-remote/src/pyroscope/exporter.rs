@@ -79,7 +79,7 @@ impl PyroscopeExporter {
     }
 }
 
-/// Whether the profile itself is what was refused. Wrong credentials or a wrong path can be mended,
+/// Whether the profile itself is what was refused. Wrong credentials or a wrong path can be fixed,
 /// so their windows wait. The limit on series shares its status with that on the rate, but waiting
 /// for it would hold up the series that exist.
 fn is_permanent(failure: &Failure) -> bool {

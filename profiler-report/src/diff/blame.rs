@@ -49,7 +49,7 @@ impl Blame {
             noise,
             own: &own,
             whole: whole.rates[BEFORE],
-            owners: vec![NOBODY; pair.tree.node_count()],
+            owners: vec![UNBLAMED; pair.tree.node_count()],
             blamed: Vec::new(),
         };
         search.blame_self_costs();
@@ -60,14 +60,14 @@ impl Blame {
     }
 }
 
-const NOBODY: u32 = u32::MAX;
+const UNBLAMED: u32 = u32::MAX;
 
 struct Search<'a> {
     pair: &'a Pair,
     noise: Noise,
     own: &'a [Estimate],
     whole: f64,
-    /// By node, the place in `blamed` of the function that is blamed for the stack that ends there.
+    /// By node, the index in `blamed` of the function that is blamed for the stack that ends there.
     owners: Vec<u32>,
     /// Name, and whether with its callees.
     blamed: Vec<(Option<Name>, bool)>,
@@ -75,16 +75,16 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn blame_self_costs(&mut self) {
-        let mut places = vec![NOBODY; self.own.len()];
+        let mut owner_by_name = vec![UNBLAMED; self.own.len()];
         for name in discoveries(self.own, &self.pair.design, self.whole, SELF_RATE) {
-            places[name] = self.blamed.len() as u32;
+            owner_by_name[name] = self.blamed.len() as u32;
             self.blamed.push((Some(name), false));
         }
-        self.pair.tree.edges().for_each(|(node, _, name)| self.owners[node] = places[name]);
+        self.pair.tree.edges().for_each(|(node, _, name)| self.owners[node] = owner_by_name[name]);
     }
 
     fn unblamed(&self, leaves: impl IntoIterator<Item = Leaf>) -> impl Iterator<Item = Leaf> {
-        leaves.into_iter().filter(|leaf| self.owners[leaf.node] == NOBODY)
+        leaves.into_iter().filter(|leaf| self.owners[leaf.node] == UNBLAMED)
     }
 
     fn estimates(&self, costs: impl FnMut(&[Leaf]) -> Vec<f64>) -> Vec<Estimate> {
@@ -166,14 +166,14 @@ impl Search<'_> {
         if overall / delta < 0.5 || earlier.is_some() && self.own[blamed].delta() * delta < 0.0 {
             return None;
         }
-        let place = earlier.unwrap_or_else(|| {
+        let index = earlier.unwrap_or_else(|| {
             self.blamed.push((Some(blamed), true));
             self.blamed.len() - 1
         });
-        self.blamed[place].1 = true;
+        self.blamed[index].1 = true;
         for (owner, taken) in self.owners.iter_mut().zip(&mut is_under) {
-            *taken &= *owner == NOBODY;
-            *owner = if *taken { place as u32 } else { *owner };
+            *taken &= *owner == UNBLAMED;
+            *owner = if *taken { index as u32 } else { *owner };
         }
         Some(is_under)
     }
@@ -184,18 +184,18 @@ impl Search<'_> {
             vec![self.unblamed(leaves.iter().copied()).map(|leaf| leaf.value).sum()]
         });
         if !discoveries(&rest, &self.pair.design, self.whole, REST_RATE).is_empty() {
-            let place = self.blamed.len() as u32;
+            let index = self.blamed.len() as u32;
             self.blamed.push((None, true));
             self.owners
                 .iter_mut()
-                .filter(|owner| **owner == NOBODY)
-                .for_each(|owner| *owner = place);
+                .filter(|owner| **owner == UNBLAMED)
+                .for_each(|owner| *owner = index);
         }
     }
 
     fn culprits(self) -> Vec<Culprit> {
         let owner = |leaf: &Leaf| {
-            Some(self.owners[leaf.node]).filter(|&owner| owner != NOBODY).map(|at| at as usize)
+            Some(self.owners[leaf.node]).filter(|&owner| owner != UNBLAMED).map(|at| at as usize)
         };
         let estimates = self.estimates(|leaves| {
             let mut costs = vec![0.0; self.blamed.len()];

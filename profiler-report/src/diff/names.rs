@@ -63,9 +63,9 @@ impl<'a> Names<'a> {
     }
 
     pub(super) fn row_of(&self, side: usize, profile: &Profile, frame: FrameId) -> Option<String> {
-        let place = FrameText::of(profile, frame);
-        let mut function = edited(place.function, &self.options.function_edits);
-        let mut module = place.module.to_owned();
+        let text = FrameText::of(profile, frame);
+        let mut function = edited(text.function, &self.options.function_edits);
+        let mut module = text.module.to_owned();
         if let Some([old, new]) = &self.main
             && module == *old
         {
@@ -76,13 +76,13 @@ impl<'a> Names<'a> {
             function = normalized(&function);
             module = normalized(&module);
         }
-        let file = edited(place.file, &self.options.file_edits);
+        let file = edited(text.file, &self.options.file_edits);
         let file = self.files[side].get(&file).unwrap_or(&file);
         self.options.by.row_of(&FrameText {
             function: &function,
             file,
             module: &module,
-            line: place.line,
+            line: text.line,
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::layout::Placed;
+use super::layout::LaidOutFrame;
 use crate::amount;
 use crate::shorten::without_generics;
 use crate::tree::{Name, Tree};
@@ -38,21 +38,21 @@ pub(super) fn id_of(key: &str) -> String {
 #[derive(Debug, Serialize)]
 pub(super) struct Shape {
     depth: Vec<usize>,
-    /// A place in the list of functions.
+    /// An index into the list of functions.
     function: Vec<usize>,
 }
 
 impl Shape {
     /// Also gives the list of functions, in which the root has no name.
-    pub(super) fn of(tree: &Tree, frames: &[Placed]) -> (Self, Vec<Option<Name>>) {
-        let (mut names, mut places) = (vec![None], vec![0; tree.name_count()]);
+    pub(super) fn of(tree: &Tree, frames: &[LaidOutFrame]) -> (Self, Vec<Option<Name>>) {
+        let (mut names, mut indexes) = (vec![None], vec![0; tree.name_count()]);
         let function = frames.iter().map(|frame| {
             let Some(name) = tree.name_of(frame.node) else { return 0 };
-            if places[name] == 0 {
-                places[name] = names.len();
+            if indexes[name] == 0 {
+                indexes[name] = names.len();
                 names.push(Some(name));
             }
-            places[name]
+            indexes[name]
         });
         let function = function.collect();
         (Self { depth: frames.iter().map(|frame| frame.depth).collect(), function }, names)

@@ -8,7 +8,7 @@ use super::columns::{Amounts, Drawn, Shape};
 use super::grow::{FrameNames, Grown, View, grow};
 use super::layout;
 use crate::amount;
-use crate::functions::{declared_place, first_place};
+use crate::functions::{declared_location, first_location};
 use crate::group::FrameText;
 use crate::tree::{Name, ROOT, Tree};
 
@@ -90,10 +90,10 @@ fn frame_names(profile: &Profile) -> FrameNames {
 }
 
 fn describe(profile: &Profile, tree: &Tree, names: &[Option<Name>]) -> Vec<GraphFunction> {
-    let mut places = vec![("", 0); tree.name_count()];
+    let mut locations = vec![("", 0); tree.name_count()];
     for frame in profile.frame_ids() {
         if let Some(name) = tree.find(&key(profile, frame)) {
-            places[name] = first_place(places[name], profile, frame);
+            locations[name] = first_location(locations[name], profile, frame);
         }
     }
     let describe = |&name: &Option<Name>| {
@@ -101,7 +101,8 @@ fn describe(profile: &Profile, tree: &Tree, names: &[Option<Name>]) -> Vec<Graph
         let mut parts = key.rsplitn(3, '\0');
         let [module, kind, function] = [(); 3].map(|()| parts.next().unwrap_or_default());
         let kinds = ["root", "process", "inlined", "kernel", "jit"];
-        let (file, line) = declared_place(function, name.map_or(("", 0), |name| places[name]));
+        let (file, line) =
+            declared_location(function, name.map_or(("", 0), |name| locations[name]));
         GraphFunction {
             drawn: Drawn::new(key, function),
             kind: kinds.into_iter().find(|&known| known == kind).unwrap_or("native"),

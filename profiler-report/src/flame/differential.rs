@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use foldhash::HashMap;
 
-use super::layout::{self, Placed};
+use super::layout::{self, LaidOutFrame};
 use super::svg::{self, CHAR_WIDTH, Rgb};
 use crate::amount;
 use crate::diff::pair::{AFTER, BEFORE};
@@ -102,7 +102,7 @@ fn write_header(
 pub(super) struct JudgedFrames<'a> {
     comparison: &'a Comparison,
     style: Style,
-    pub(super) frames: Vec<Placed>,
+    pub(super) frames: Vec<LaidOutFrame>,
     /// By frame, its total cost.
     pub(super) estimates: Vec<Estimate>,
     changed: Vec<bool>,
@@ -243,7 +243,7 @@ fn relative(estimate: &Estimate) -> String {
     }
 }
 
-fn estimate_frames(comparison: &Comparison, frames: &[Placed]) -> Vec<Estimate> {
+fn estimate_frames(comparison: &Comparison, frames: &[LaidOutFrame]) -> Vec<Estimate> {
     let pair = &comparison.pair;
     // By node, the frame that shows it: its own, or its nearest visible caller's.
     let mut shown_in = vec![0u32; pair.tree.node_count()];

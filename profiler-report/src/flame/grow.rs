@@ -43,8 +43,8 @@ pub(super) struct FrameNames {
 struct Walker {
     process: Option<Name>,
     stack: StackId,
-    /// The place of its stack in the [`StackOrder`], kept here where it is quick to reach.
-    place: u32,
+    /// The position of its stack in the [`StackOrder`], kept here where it is quick to reach.
+    position: u32,
     cost: f64,
 }
 
@@ -68,7 +68,7 @@ pub(super) fn grow(profile: &Profile, names: FrameNames, view: View) -> Grown {
     let walkers = profile.samples().filter(|sample| sample.cost.value > 0).map(|sample| Walker {
         process: by_labels[sample.labels.index()],
         stack: sample.stack,
-        place: 0,
+        position: 0,
         cost: sample.cost.value as f64 * resolution,
     });
     let mut walkers: Vec<_> = walkers.collect();
@@ -91,8 +91,8 @@ pub(super) fn grow(profile: &Profile, names: FrameNames, view: View) -> Grown {
 
     // In this order, the samples of one process under any stack are one stretch.
     let order = StackOrder::of(profile);
-    walkers.iter_mut().for_each(|walker| walker.place = order.place(walker.stack));
-    walkers.sort_unstable_by_key(|walker| (walker.process, walker.place));
+    walkers.iter_mut().for_each(|walker| walker.position = order.position(walker.stack));
+    walkers.sort_unstable_by_key(|walker| (walker.process, walker.position));
     let processes = walkers.chunk_by(|a, b| a.process == b.process);
     let parts = processes.map(|stretch| (stretch[0].process, StackId::default(), stretch));
     widest(tree, (total, parts.collect()), view, |(process, stack, mut rest), split| {
@@ -100,8 +100,8 @@ pub(super) fn grow(profile: &Profile, names: FrameNames, view: View) -> Grown {
             return split.add(name, cost_of(rest), (None, stack, rest));
         }
         for callee in order.callees(stack) {
-            let last = order.place(callee);
-            let count = rest.partition_point(|walker| walker.place <= last);
+            let last = order.position(callee);
+            let count = rest.partition_point(|walker| walker.position <= last);
             if let Some((_, frame)) = profile.split_leaf(callee).filter(|_| count > 0) {
                 let stretch = &rest[..count];
                 split.add(by_frame[frame.index()], cost_of(stretch), (None, callee, stretch));
@@ -153,7 +153,7 @@ fn widest<Part>(
 
 /// A profile's stacks, numbered so that each comes right after all that continue it.
 struct StackOrder {
-    places: Vec<u32>,
+    positions: Vec<u32>,
     /// By stack, the callee that directly follows it in the profile, as most do; or the empty stack.
     next: Vec<StackId>,
     /// The other callees, each after its caller, in order.
@@ -163,14 +163,16 @@ struct StackOrder {
 impl StackOrder {
     fn of(profile: &Profile) -> Self {
         let edges = || profile.stack_ids().filter_map(|id| Some((profile.split_leaf(id)?.0, id)));
-        // First the size of each subtree; then, in its place, the next free number within it.
-        let mut places = vec![1; profile.stack_ids().len()];
-        edges().rev().for_each(|(caller, callee)| places[caller.index()] += places[callee.index()]);
-        places[0] = 0;
-        let (mut next, mut branches) = (vec![StackId::default(); places.len()], Vec::new());
+        // First the size of each subtree; then the next free number within it.
+        let mut positions = vec![1; profile.stack_ids().len()];
+        edges()
+            .rev()
+            .for_each(|(caller, callee)| positions[caller.index()] += positions[callee.index()]);
+        positions[0] = 0;
+        let (mut next, mut branches) = (vec![StackId::default(); positions.len()], Vec::new());
         for (caller, callee) in edges() {
-            let first = places[caller.index()];
-            places[caller.index()] += std::mem::replace(&mut places[callee.index()], first);
+            let first = positions[caller.index()];
+            positions[caller.index()] += std::mem::replace(&mut positions[callee.index()], first);
             if callee.index() == caller.index() + 1 {
                 next[caller.index()] = callee;
             } else {
@@ -178,14 +180,14 @@ impl StackOrder {
             }
         }
         branches.sort_unstable();
-        Self { places, next, branches }
+        Self { positions, next, branches }
     }
 
-    fn place(&self, stack: StackId) -> u32 {
-        self.places[stack.index()]
+    fn position(&self, stack: StackId) -> u32 {
+        self.positions[stack.index()]
     }
 
-    /// In the order of their places.
+    /// The stacks that continue `stack` by one frame, in order of position.
     fn callees(&self, stack: StackId) -> impl Iterator<Item = StackId> {
         let next = Some(self.next[stack.index()]).filter(|&next| next != StackId::default());
         let branches = &self.branches[self.branches.partition_point(|&(of, _)| of < stack)..];

@@ -9,20 +9,25 @@ const MOST_FRAMES: usize = 30_000;
 /// Above what profilerd walks, with inlined frames. inferno needs text of the square of the depth.
 const DEEPEST: usize = 4096;
 
-pub(super) struct Placed {
+pub(super) struct LaidOutFrame {
     pub(super) node: Node,
-    /// The place of its caller in the list; the root's own.
+    /// The index of its caller in the list; the root's own.
     pub(super) parent: usize,
     pub(super) depth: usize,
 }
 
 /// The root, then each frame before its callees, siblings by name.
-pub(super) fn visible(tree: &Tree, widths: &[f64]) -> Vec<Placed> {
+pub(super) fn visible(tree: &Tree, widths: &[f64]) -> Vec<LaidOutFrame> {
     widest(tree, widths, widths[ROOT] * NARROWEST, MOST_FRAMES)
 }
 
 /// As [`visible`], for at most `most` frames that are wider than `narrowest`.
-pub(super) fn widest(tree: &Tree, widths: &[f64], narrowest: f64, most: usize) -> Vec<Placed> {
+pub(super) fn widest(
+    tree: &Tree,
+    widths: &[f64],
+    narrowest: f64,
+    most: usize,
+) -> Vec<LaidOutFrame> {
     let mut nodes: Vec<Node> = (1..widths.len()).filter(|&node| widths[node] > narrowest).collect();
     if nodes.len() > most {
         // The sort is stable, so no frame is kept without its caller.
@@ -34,20 +39,20 @@ pub(super) fn widest(tree: &Tree, widths: &[f64], narrowest: f64, most: usize) -
     nodes.sort_unstable_by_key(|&node| key(node));
 
     let mut placed = Vec::with_capacity(nodes.len() + 1);
-    let mut waiting = vec![Placed { node: ROOT, parent: 0, depth: 0 }];
+    let mut waiting = vec![LaidOutFrame { node: ROOT, parent: 0, depth: 0 }];
     while let Some(frame) = waiting.pop() {
         let start = nodes.partition_point(|&node| key(node).0 < frame.node);
         let end = nodes.partition_point(|&node| key(node).0 <= frame.node);
         let (parent, depth) = (placed.len(), frame.depth + 1);
         let callees = if depth > DEEPEST { &[] } else { &nodes[start..end] };
-        waiting.extend(callees.iter().rev().map(|&node| Placed { node, parent, depth }));
+        waiting.extend(callees.iter().rev().map(|&node| LaidOutFrame { node, parent, depth }));
         placed.push(frame);
     }
     placed
 }
 
 /// For each frame, the part of its cost that no visible callee has.
-pub(super) fn uncovered(frames: &[Placed], total: impl Fn(usize) -> f64) -> Vec<f64> {
+pub(super) fn uncovered(frames: &[LaidOutFrame], total: impl Fn(usize) -> f64) -> Vec<f64> {
     let mut rest: Vec<f64> = (0..frames.len()).map(&total).collect();
     for (at, frame) in frames.iter().enumerate().skip(1) {
         rest[frame.parent] = (rest[frame.parent] - total(at)).max(0.0);

@@ -9,7 +9,7 @@ use inferno::flamegraph::{self, Options};
 use profiler_model::format::{folded, printable};
 use profiler_model::{FrameKind, Profile, Quality, UNKNOWN, Unit, label};
 
-use super::layout::{self, Placed};
+use super::layout::{self, LaidOutFrame};
 use super::svg::{self, Rgb};
 use crate::amount;
 use crate::shorten::without_generics;
@@ -98,7 +98,7 @@ pub fn write_with_quality(
 }
 
 /// Folded lines, in which a frame also has the cost of callees that are too narrow to draw.
-fn lines(tree: &Tree, frames: &[Placed], total: impl Fn(usize) -> f64) -> Vec<String> {
+fn lines(tree: &Tree, frames: &[LaidOutFrame], total: impl Fn(usize) -> f64) -> Vec<String> {
     let mut lines = Vec::new();
     let mut path = Vec::new();
     for (frame, rest) in frames.iter().zip(layout::uncovered(frames, total)) {
@@ -114,7 +114,7 @@ fn lines(tree: &Tree, frames: &[Placed], total: impl Fn(usize) -> f64) -> Vec<St
 }
 
 /// A colour for each name, the same in every graph, and the hues that are in use.
-fn palette(tree: &Tree, frames: &[Placed]) -> (PaletteMap, BTreeSet<Hue>) {
+fn palette(tree: &Tree, frames: &[LaidOutFrame]) -> (PaletteMap, BTreeSet<Hue>) {
     let (mut palette, mut hues) = (PaletteMap::default(), BTreeSet::new());
     palette.insert("", Color::new(232, 232, 236));
     for (_, name) in frames.iter().filter_map(|frame| tree.split(frame.node)) {

@@ -20,7 +20,7 @@ impl Block {
 
 pub struct Table {
     pub(super) header: Vec<String>,
-    /// Each as long as the header.
+    /// Each row has as many cells as the header.
     pub(crate) rows: Vec<Vec<Cell>>,
 }
 

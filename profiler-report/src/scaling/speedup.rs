@@ -25,7 +25,7 @@ const CAUSES_A_PART: usize = 3;
 pub struct Speedup {
     /// Without whole runs, one of them with one thread, there is no speedup and no inflation, only utilization.
     pub has_baseline: bool,
-    /// One for each thread count, ascending.
+    /// A run for each thread count, ascending.
     pub runs: Vec<SpeedupRun>,
     /// The part of its wall time for which the baseline waited for a CPU.
     #[serde(skip)]

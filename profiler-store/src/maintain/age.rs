@@ -86,7 +86,7 @@ fn roots_from_newest(db: &Connection) -> Result<Vec<WindowRow>> {
     Ok(roots)
 }
 
-/// Summaries of the first release have no sequence number. Each gets one by its place in its
+/// Summaries of the first release have no sequence number. Each gets one by its position in its
 /// recording.
 fn estimate_sequences(db: &Connection, roots: &mut [WindowRow]) -> Result<()> {
     let sql = "SELECT first_sequence, last_sequence, recorded FROM recording WHERE id = ?";

@@ -27,7 +27,7 @@ const NEGLIGIBLE: i64 = SECOND / 100;
 
 #[derive(Default)]
 pub(super) struct Overlap {
-    /// One for each window that has a higher recording beside it.
+    /// What to deduct from each window that has a higher recording beside it.
     deductions: HashMap<RowKey, Deduction>,
     hidden_samples: f64,
     estimated_samples: f64,

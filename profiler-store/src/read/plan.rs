@@ -180,7 +180,7 @@ impl Plan {
         Ok(())
     }
 
-    /// Puts summaries in the place of all their children, tier by tier, until there are at most
+    /// Replaces windows with their summaries, tier by tier, until there are at most
     /// `enough` windows. The sum stays the same.
     pub(super) fn coarsen(&self, windows: &[WindowRow], enough: usize) -> Vec<WindowRow> {
         let mut windows = windows.to_vec();

@@ -22,7 +22,7 @@ const BATCH: usize = 96;
 
 pub(crate) struct Reader<'a> {
     databases: &'a Databases<'a>,
-    /// One for each folder.
+    /// A reader for each folder.
     parts: Vec<PartReader<'a>>,
     filter: LabelFilter<'a>,
     selection: &'a Selection,

@@ -19,7 +19,7 @@ pub(crate) struct Header {
     pub(crate) watched: Option<Watched>,
 }
 
-/// Fields may be added.
+/// A header as it is stored. A later release may add fields.
 #[derive(Serialize, Deserialize)]
 struct HeaderJson {
     losses: Losses,
@@ -34,7 +34,7 @@ struct MeasureJson {
     sample_type: SampleType,
     #[serde(skip_serializing_if = "Option::is_none")]
     period: Option<u64>,
-    /// None stands for 1.
+    /// How often a level was read; none for once.
     #[serde(skip_serializing_if = "Option::is_none")]
     readings: Option<u64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -42,7 +42,7 @@ struct MeasureJson {
 }
 
 impl Header {
-    /// Without any series.
+    /// A header that has no series yet.
     pub(crate) fn new(losses: Losses, watched: Option<Watched>) -> Self {
         Self { format: Format::NEWEST, series: Vec::new(), losses, watched }
     }

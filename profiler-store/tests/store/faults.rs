@@ -13,7 +13,7 @@ use tempfile::tempdir;
 
 use crate::support::*;
 
-/// Of a window in the kill test: long, so that every tier and expiry are always at work.
+/// Windows in the kill test are long, so that every tier and expiry are always at work.
 const SECONDS: i64 = 20 * MINUTE;
 const KEPT: Duration = Duration::from_hours(12 * 24);
 

@@ -107,7 +107,7 @@ fn ingest(bench: &Bench, servers: &[ClickHouse]) -> Result<u64> {
     Ok(sent)
 }
 
-/// Since the servers started.
+/// The CPU time that the servers have used since they started.
 fn cpu_seconds(servers: &[ClickHouse]) -> f64 {
     servers.iter().map(|server| Footprint::of(server.pid()).cpu_seconds).sum()
 }

@@ -80,7 +80,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 
 /// Two sorted files of about `bytes` each, which share four stacks in five.
 ///
-/// They are not held here, since a command's peak memory starts at that of its parent.
+/// The stacks are not held in memory, since a command's peak memory starts at that of its parent.
 fn write_sides(bench: &Bench, bytes: usize) -> Result<[PathBuf; 2]> {
     let paths = ["before.folded", "after.folded"].map(|name| bench.path(name));
     let mut files = [File::create(&paths[0])?, File::create(&paths[1])?].map(BufWriter::new);

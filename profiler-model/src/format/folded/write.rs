@@ -11,24 +11,25 @@ const CHUNK: usize = 1 << 16;
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let words = Words::new(profile);
     let paths = Paths::new(profile, &words);
-    let line = |sample: Sample| {
+    let entry = |sample: Sample| {
         let path = paths.of_stack[sample.stack.index()];
-        ((words.processes[sample.labels.index()], paths.places[path as usize], path), sample.cost)
+        let process = words.processes[sample.labels.index()];
+        Entry { process, position: paths.positions[path as usize], path, cost: sample.cost }
     };
-    let mut lines: Vec<_> = profile.samples().map(line).collect();
-    lines.sort_unstable_by_key(|&(key, _)| key);
+    let mut entries: Vec<_> = profile.samples().map(entry).collect();
+    entries.sort_unstable_by_key(|entry| (entry.process, entry.position));
 
     let mut text = Vec::with_capacity(2 * CHUNK);
-    for of_process in lines.chunk_by(|a, b| a.0.0 == b.0.0) {
-        let mut line = Line::new(of_process[0].0.0.map(|rank| &*words.sorted[rank as usize]));
-        for same in of_process.chunk_by(|a, b| a.0 == b.0) {
-            let stack = line.move_to(same[0].0.2, &paths, &words);
+    for of_process in entries.chunk_by(|a, b| a.process == b.process) {
+        let mut line = Line::new(of_process[0].process.map(|rank| &*words.sorted[rank as usize]));
+        for same in of_process.chunk_by(|a, b| a.path == b.path) {
+            let stack = line.move_to(same[0].path, &paths, &words);
             // The line would read as a comment.
             if stack.starts_with('#') {
                 text.push(b'\\');
             }
             text.extend_from_slice(stack.as_bytes());
-            write_count(profile.measure(), same.iter().map(|line| line.1).sum(), &mut text)?;
+            write_count(profile.measure(), same.iter().map(|entry| entry.cost).sum(), &mut text)?;
             if text.len() >= CHUNK {
                 out.write_all(&text)?;
                 text.clear();
@@ -36,6 +37,14 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         }
     }
     out.write_all(&text)
+}
+
+/// A sample, with the numbers that sort it among the lines.
+struct Entry {
+    process: Option<u32>,
+    position: u32,
+    path: u32,
+    cost: Cost,
 }
 
 /// The text of one stack after another. Sorted lines share most of their start, which stays.
@@ -76,8 +85,8 @@ struct Paths {
     /// (parent, word); the root is 0, and parents come first.
     nodes: Table<(u32, u32)>,
     of_stack: Vec<u32>,
-    /// For each node, its place among the sorted lines.
-    places: Vec<u32>,
+    /// For each node, its position among the sorted lines.
+    positions: Vec<u32>,
 }
 
 impl Paths {
@@ -97,12 +106,14 @@ impl Paths {
         siblings
             .sort_unstable_by_key(|&(_, (parent, word))| u64::from(parent) << 32 | u64::from(word));
         // A node's children follow it in order, each with all that lies below it.
-        let mut places = vec![0; sizes.len()];
-        for pair in siblings.windows(2).filter(|pair| pair[0].1.0 == pair[1].1.0) {
-            places[pair[1].0] = places[pair[0].0] + sizes[pair[0].0];
+        let mut positions = vec![0; sizes.len()];
+        for &[(earlier, (parent, _)), (node, (own_parent, _))] in siblings.array_windows() {
+            if parent == own_parent {
+                positions[node] = positions[earlier] + sizes[earlier];
+            }
         }
-        edges().for_each(|(node, (parent, _))| places[node] += places[parent as usize] + 1);
-        Self { nodes, of_stack, places }
+        edges().for_each(|(node, (parent, _))| positions[node] += positions[parent as usize] + 1);
+        Self { nodes, of_stack, positions }
     }
 }
 
@@ -146,7 +157,7 @@ impl Words {
         let mut order: Vec<usize> = (0..words.len()).collect();
         order.sort_unstable_by_key(|&at| &words[at]);
         let mut rank = vec![0; order.len()];
-        order.iter().zip(0..).for_each(|(&at, place)| rank[at] = place);
+        order.iter().zip(0..).for_each(|(&at, position)| rank[at] = position);
         for word in frames.iter_mut().chain(processes.iter_mut().flatten()) {
             *word = rank[*word as usize];
         }

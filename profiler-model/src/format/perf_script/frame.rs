@@ -118,9 +118,9 @@ impl<'a> SourceLine<'a> {
     pub(super) fn parse(line: &'a str) -> Option<Self> {
         let text = without_later_fields(line).strip_prefix(' ')?.trim();
         let inlined = text.strip_suffix(" (inlined)");
-        let place = inlined.unwrap_or(text);
-        let (file, line) = match place.rsplit_once(':') {
-            _ if place.ends_with(']') => ("", 0),
+        let location = inlined.unwrap_or(text);
+        let (file, line) = match location.rsplit_once(':') {
+            _ if location.ends_with(']') => ("", 0),
             found => found.and_then(|(file, line)| Some((file, line.parse().ok()?)))?,
         };
         Some(Self { file: file.trim_start_matches('?'), line, is_inlined: inlined.is_some() })

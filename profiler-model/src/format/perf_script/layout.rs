@@ -21,7 +21,7 @@ pub(super) enum Line<'a> {
 
 #[derive(Clone, Copy, Default)]
 pub(in crate::format) struct Layout {
-    /// Whether headers have a time or an event. Otherwise only their place tells them.
+    /// Whether headers have a time or an event. Otherwise only their position identifies them.
     has_certain_headers: bool,
     has_times: bool,
     has_ids: bool,

@@ -9,7 +9,7 @@ pub(super) struct ColumnPlan<'a> {
     profile: &'a Profile,
     pub(super) columns: Vec<DeclaredType>,
     /// By series, its column.
-    places: Vec<usize>,
+    column_indexes: Vec<usize>,
     /// The column that counts the samples of every series, unless that is a series itself.
     counts: Option<usize>,
     pub(super) period: Period,
@@ -26,43 +26,44 @@ impl<'a> ColumnPlan<'a> {
     pub(super) fn new(profile: &'a Profile) -> Self {
         let header = &profile.pprof_header;
         let is_held = |sample_type: &SampleType| profile.series_of(sample_type).is_some();
-        let place = |columns: &[DeclaredType], sample_type: &SampleType| {
+        let index_of = |columns: &[DeclaredType], sample_type: &SampleType| {
             columns.iter().position(|column| column.sample_type == *sample_type)
         };
         let types = || profile.all_series().iter().map(Series::sample_type);
         let mut others = header.columns.iter().filter(|it| it.sample_type != SampleType::SAMPLES);
         let is_whole = others.all(|column| is_held(&column.sample_type))
-            && types().all(|sample_type| place(&header.columns, sample_type).is_some());
+            && types().all(|sample_type| index_of(&header.columns, sample_type).is_some());
         let columns: Vec<_> = if is_whole {
             header.columns.clone()
         } else {
             let others = types().filter(|&sample_type| *sample_type != SampleType::SAMPLES);
             [column(&SampleType::SAMPLES)].into_iter().chain(others.map(column)).collect()
         };
-        let places: Vec<_> = types().filter_map(|it| place(&columns, it)).collect();
-        let counts = place(&columns, &SampleType::SAMPLES).filter(|at| !places.contains(at));
+        let column_indexes: Vec<_> = types().filter_map(|it| index_of(&columns, it)).collect();
+        let counts =
+            index_of(&columns, &SampleType::SAMPLES).filter(|at| !column_indexes.contains(at));
 
         let is_of_a_dropped_type = |period: &Period| {
             let mut columns = header.columns.iter();
             columns.any(|it| it.spelled == period.spelled && !is_held(&it.sample_type))
         };
         let declared = header.period.clone().filter(|it| is_whole || !is_of_a_dropped_type(it));
-        let (shown, measure) = (&columns[places[0]], profile.measure());
+        let (shown, measure) = (&columns[column_indexes[0]], profile.measure());
         let period = declared.unwrap_or_else(|| Period {
             spelled: shown.spelled.clone(),
             value: measure.period.map_or(0, |period| measure.rounded(period) / shown.factor),
         });
-        Self { profile, columns, places, counts, period }
+        Self { profile, columns, column_indexes, counts, period }
     }
 
     pub(super) fn column_of(&self, series: usize) -> &DeclaredType {
-        &self.columns[self.places[series]]
+        &self.columns[self.column_indexes[series]]
     }
 
     /// Whether a row can have values of several types. With a column of counts it cannot, since
     /// each series has counts of its own.
     pub(super) fn shares_rows(&self) -> bool {
-        self.counts.is_none() && self.places.len() > 1
+        self.counts.is_none() && self.column_indexes.len() > 1
     }
 
     pub(super) fn rows(&self) -> Box<dyn Iterator<Item = Row> + '_> {
@@ -93,7 +94,7 @@ impl<'a> ColumnPlan<'a> {
     fn fill(&self, row: &mut Row, series: usize, sample: Sample) {
         let measure = &self.profile.all_series()[series].measure;
         let value = measure.rounded(measure.mean(sample.cost.value));
-        row.values[self.places[series]] = signed(value / self.column_of(series).factor);
+        row.values[self.column_indexes[series]] = signed(value / self.column_of(series).factor);
         if let Some(counts) = self.counts {
             row.values[counts] = signed(sample.cost.count);
         }

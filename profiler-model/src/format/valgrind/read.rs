@@ -144,7 +144,9 @@ impl Reader {
         }
         let key_length = line.find(|c: char| !c.is_ascii_lowercase()).unwrap_or(0);
         match line.split_at(key_length) {
-            (key, rest) if key_length > 0 && rest.starts_with('=') => self.place(key, &rest[1..]),
+            (key, rest) if key_length > 0 && rest.starts_with('=') => {
+                self.set_position(key, &rest[1..])
+            }
             (key, rest) if key_length > 0 && rest.starts_with(':') => {
                 self.header(line, key, &rest[1..])
             }
@@ -200,7 +202,7 @@ impl Reader {
         Ok(self.events.len() - 1)
     }
 
-    fn place(&mut self, key: &str, value: &str) -> Result<(), String> {
+    fn set_position(&mut self, key: &str, value: &str) -> Result<(), String> {
         self.is_callgrind |= !matches!(key, "fl" | "fi" | "fe" | "fn");
         match key {
             "ob" => self.object = self.name(Kind::Object, value)?,

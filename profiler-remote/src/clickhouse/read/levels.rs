@@ -11,7 +11,7 @@ use super::plan::Plan;
 use crate::clickhouse::kinds::{READINGS, SERIES};
 use crate::error::Result;
 
-/// By part of an answer and place of a series, the readings of each recorder.
+/// By part of an answer and index of a series, the readings of each recorder.
 #[derive(Default)]
 pub(super) struct Levels(HashMap<(u64, usize), Vec<Readings>>);
 
@@ -45,7 +45,7 @@ impl Levels {
             plan.scope.and(&format!("kind = '{SERIES}'"))
         ))?;
         for (part, kind, recorder, count, duration) in rows {
-            if let Some(series) = plan.place_of(&kind)
+            if let Some(series) = plan.series_index(&kind)
                 && count > 0
             {
                 let readings = Readings { recorder, count, duration: duration.max(1) };

@@ -24,11 +24,11 @@ pub(super) struct Plan<'a> {
     pub(super) client: &'a Client,
     pub(super) selection: &'a Selection,
     pub(super) scope: Scope,
-    /// In order of start.
+    /// The streams to read, in order of start.
     pub(super) streams: Vec<Stream>,
     /// The keys of the streams that have windows in the selection's time, chosen or not.
     found_streams: BTreeSet<u64>,
-    /// One for each series of the answer, in order.
+    /// The measure of each series of the answer, in order.
     pub(super) measures: Vec<Measure>,
     /// Each with the key of its stream.
     pub(super) runs: Vec<(u64, Run)>,
@@ -202,8 +202,8 @@ impl<'a> Plan<'a> {
         self.scope.windows_and(&self.passes())
     }
 
-    /// Among the series of the answer, the place of the one whose rows have this kind.
-    pub(super) fn place_of(&self, kind: &str) -> Option<usize> {
+    /// Among the series of the answer, the index of the one whose rows have this kind.
+    pub(super) fn series_index(&self, kind: &str) -> Option<usize> {
         let sample_type = type_of(kind)?;
         self.measures.iter().position(|measure| measure.sample_type == sample_type)
     }

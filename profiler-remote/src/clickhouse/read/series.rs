@@ -10,7 +10,7 @@ use crate::clickhouse::client::Client;
 use crate::clickhouse::kinds::{EXACT, SERIES, holds_samples_of, type_of};
 use crate::error::Result;
 
-/// One for each wanted type that the windows have. The selection's first type is always the first.
+/// The measure of each wanted type that the windows have. The selection's first type comes first.
 pub(super) fn measures(
     client: &Client,
     selection: &Selection,
@@ -35,7 +35,7 @@ pub(super) fn measures(
     Ok([first].into_iter().chain(others).collect())
 }
 
-/// Of every type but CPU time.
+/// The measures that the windows have, of every type but CPU time.
 fn stored_measures(client: &Client, scope: &Scope) -> Result<HashMap<SampleType, Measure>> {
     let mut found = HashMap::default();
     // A window of schema 1 does not describe its series. It has both of these, or neither.

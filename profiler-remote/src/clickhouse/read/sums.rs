@@ -38,7 +38,7 @@ struct Sum {
 #[derive(Default)]
 struct Group {
     replicate: u64,
-    /// The place of the series in the answer.
+    /// The index of the series in the answer.
     series: usize,
     /// Where the answer has a level, a group is of one recorder.
     recorder: u64,
@@ -167,7 +167,7 @@ fn read_groups(
     ))?;
     let groups = rows.into_iter().map(|(id, replicate, kind, recorder, start, keys, values)| {
         // In an answer with one series, a group can hold windows' own rows too.
-        let series = plan.place_of(&kind).unwrap_or(0);
+        let series = plan.series_index(&kind).unwrap_or(0);
         let labels = keys.into_iter().zip(values).filter(|(_, value)| !value.is_empty()).collect();
         (id, Group { replicate, series, recorder, start, labels })
     });
@@ -185,7 +185,7 @@ fn read_stacks(plan: &mut Plan, sums: &[Sum]) -> Result<Stacks> {
     Ok(stacks)
 }
 
-/// By replicate.
+/// The losses of each replicate.
 fn read_losses(plan: &Plan, replicate: &str) -> Result<BTreeMap<u64, Losses>> {
     let counts: Vec<(u64, u8, String, u64)> = plan.client.select(&format!(
         "SELECT {replicate} AS part, is_marked, path, sum(number) FROM samples FINAL
@@ -222,11 +222,11 @@ impl Assembler<'_> {
 
         let mut profile = Profile::new(meta, measures[0].clone());
         let mut series = Vec::new();
-        for (place, measure) in measures.iter().enumerate() {
+        for (index, measure) in measures.iter().enumerate() {
             let id = profile.intern_series(measure.clone());
-            let scale = self.levels.scale(replicate, place, duration);
+            let scale = self.levels.scale(replicate, index, duration);
             if let Some(scale) = &scale {
-                profile.all_series_mut()[place].measure.readings = scale.readings;
+                profile.all_series_mut()[index].measure.readings = scale.readings;
             }
             series.push((id, scale));
         }

@@ -71,7 +71,7 @@ pub(super) fn points(plan: &Plan, key: &str, points: usize) -> Result<Vec<Point>
     Ok(totals.chunk_by(|first, second| first.step == second.step).map(point).collect())
 }
 
-/// In order of `step`, which is an expression.
+/// The totals in order of `step`, which is an SQL expression.
 fn read_totals(plan: &Plan, step: &str, key: &str) -> Result<Vec<Total>> {
     let has_level = plan.measures.iter().any(is_level);
     type Row = (u64, String, u64, String, (i64, i64), (u64, u64));
@@ -91,7 +91,7 @@ fn read_totals(plan: &Plan, step: &str, key: &str) -> Result<Vec<Total>> {
         )));
     }
     let total = |(step, kind, recorder, label, (start, end), (count, value)): Row| {
-        let series = plan.place_of(&kind);
+        let series = plan.series_index(&kind);
         Total { step, series, recorder, label, start, end, cost: Cost { count, value } }
     };
     Ok(rows.into_iter().map(total).collect())

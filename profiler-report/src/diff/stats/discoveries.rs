@@ -5,7 +5,7 @@ use super::{Design, Estimate};
 /// However many others changed, a row needs this much evidence of its own.
 const WEAKEST: f64 = 0.02;
 
-/// The places of the changes that are above the floor, of which the part `rate` may be false.
+/// The indexes of the changes that are above the floor, of which the part `rate` may be false.
 ///
 /// Each test has a part of that rate in proportion to its cost, so that thousands of tiny
 /// functions do not hide a change in a large one.
