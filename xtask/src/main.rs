@@ -48,6 +48,8 @@ enum Task {
     },
     /// Run rustfmt, clippy, ESLint and tsc, type-check profctl for macOS, and check for import circles and a stale BPF object
     Lint,
+    /// Only check that no files import each other in a circle
+    Circles,
     /// Compile the BPF programs into the object that profilerd embeds
     BuildEbpf {
         /// Change nothing; fail if the committed object differs from its source
@@ -79,6 +81,7 @@ fn main() -> Result<()> {
         Task::Vm => test::run(&shell, &["--test", "guest", "--test", "package"]),
         Task::Dist { programs, aarch64, out } => dist::run(&shell, programs, aarch64, out),
         Task::Lint => lint::run(&shell),
+        Task::Circles => circles::check(&shell),
         Task::BuildEbpf { check } => ebpf::build(&shell, check),
         Task::Bench(options) => bench::run(&shell, &options),
     }
