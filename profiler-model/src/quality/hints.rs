@@ -31,22 +31,20 @@ impl Quality {
     pub fn hints(&self) -> Vec<String> {
         let mut hints = Vec::new();
         if let Some(reason) = main_reason(&self.cut, self.samples / 20) {
-            let most_in = self.worst_binary(reason, |it| (it.cut, it.why_cut));
-            hints.push(format!("Stacks are cut{most_in}: {}.", self.cut_advice(reason)));
+            let binary = self.worst_binary(reason, |it| (it.cut, it.why_cut));
+            hints.push(hint("Stacks are cut", binary, self.cut_advice(reason)));
         }
         if let Some(reason) = main_reason(&self.guesses, self.samples / 20) {
-            let most_in = self.worst_binary(reason, |it| (it.guessed, it.why_guessed));
-            hints.push(format!("Callers may be missing{most_in}: {}.", guess_advice(reason)));
+            let binary = self.worst_binary(reason, |it| (it.guessed, it.why_guessed));
+            hints.push(hint("Callers may be missing", binary, guess_advice(reason)));
         }
         if let Some(reason) = main_reason(&self.unnamed_samples, self.samples / 10) {
-            let most_in = self.worst_binary(reason, |it| (it.running_unnamed, it.why_unnamed));
-            hints.push(format!("Names are missing{most_in}: {}.", self.unnamed_advice(reason)));
+            let binary = self.worst_binary(reason, |it| (it.running_unnamed, it.why_unnamed));
+            hints.push(hint("Names are missing", binary, self.unnamed_advice(reason, binary)));
         } else if let Some(reason) = main_reason(&self.unnamed, self.frames / 5) {
-            let most_in = self.worst_binary(reason, |it| (it.unnamed, it.why_unnamed));
-            hints.push(format!(
-                "Callers' names are missing{most_in}: {}.",
-                self.unnamed_advice(reason)
-            ));
+            let binary = self.worst_binary(reason, |it| (it.unnamed, it.why_unnamed));
+            let advice = self.unnamed_advice(reason, binary);
+            hints.push(hint("Callers' names are missing", binary, advice));
         }
         hints.extend(self.hints_on_losses());
         hints
@@ -91,18 +89,17 @@ impl Quality {
         (!effects.is_empty()).then(|| format!("{subject}: {}.", effects.join("; ")))
     }
 
-    /// `, most in app`. `count` gives a binary's samples that have the fault, and their reason.
+    /// The binary with the most of a fault. `count` gives the samples that have it, and their reason.
     fn worst_binary<K: PartialEq>(
         &self,
         reason: K,
         count: fn(&BinaryCounts) -> (u64, Option<K>),
-    ) -> String {
+    ) -> Option<&str> {
         let candidates = self.binaries.iter().filter_map(|(name, counts)| {
             let (samples, why) = count(counts);
             (samples > 0 && why.is_none_or(|why| why == reason)).then_some((samples, name))
         });
-        let worst = candidates.max().map(|(_, name)| format!(", most in {}", name.escape_debug()));
-        worst.unwrap_or_default()
+        candidates.max().map(|(_, name)| name.as_str())
     }
 
     fn had(&self, option: RecordedWith) -> bool {
@@ -136,15 +133,12 @@ impl Quality {
             Cut::Unmapped => "their process had ended, and the records of what it mapped were lost",
             Cut::Compat32 => "32-bit processes are not walked",
             Cut::BinaryStalled => STALLED,
-            Cut::NotRecorded => match only_reason(&self.losses.unmarked.cut) {
-                Some(reason) if reason != Cut::NotRecorded => self.cut_advice(reason),
-                _ => NOT_RECORDED,
-            },
+            Cut::NotRecorded => self.unmarked_cut().map_or(NOT_RECORDED, |it| self.cut_advice(it)),
             Cut::Other => NEWER_VERSION,
         }
     }
 
-    fn unnamed_advice(&self, reason: Unnamed) -> &'static str {
+    fn unnamed_advice(&self, reason: Unnamed, binary: Option<&str>) -> &'static str {
         match reason {
             Unnamed::NoSymbol if self.had(RecordedWith::Debuginfod) => {
                 "it is stripped, and debuginfod gave no symbols; install its debug package, and record again"
@@ -173,12 +167,46 @@ impl Quality {
                 "the kernel hides its symbols; set kernel.kptr_restrict to 1 or less"
             }
             Unnamed::Unmapped => "the code lay in no known mapping",
-            Unnamed::NotRecorded => match only_reason(&self.losses.unmarked.unnamed) {
-                Some(reason) if reason != Unnamed::NotRecorded => self.unnamed_advice(reason),
-                _ => NOT_RECORDED,
+            Unnamed::NotRecorded => match self.unmarked_unnamed(binary) {
+                Some(reason) => self.unnamed_advice(reason, binary),
+                None => NOT_RECORDED,
             },
             Unnamed::Other => NEWER_VERSION,
         }
+    }
+
+    /// Why unmarked stacks were cut. The counts are of whole windows, so their main reason holds
+    /// only if the other reasons are too rare to explain half of the stacks shown.
+    fn unmarked_cut(&self) -> Option<Cut> {
+        let counts = &self.losses.unmarked.cut;
+        let reason = most_frequent(counts).filter(|&reason| reason != Cut::NotRecorded)?;
+        let others = sum(counts).saturating_sub(*counts.get(&reason)?);
+        (others < self.cut.get(&Cut::NotRecorded)?.div_ceil(2)).then_some(reason)
+    }
+
+    /// Why unmarked frames of `binary` have no name, among the reasons that code of its kind can have.
+    fn unmarked_unnamed(&self, binary: Option<&str>) -> Option<Unnamed> {
+        let mut counts = self.losses.unmarked.unnamed.clone();
+        counts.retain(|&reason, _| is_possible_in(reason, binary));
+        only_reason(&counts).filter(|&reason| reason != Unnamed::NotRecorded)
+    }
+}
+
+fn hint(fault: &str, binary: Option<&str>, advice: &str) -> String {
+    match binary {
+        Some(name) => format!("{fault}, most in {}: {advice}.", name.escape_debug()),
+        None => format!("{fault}: {advice}."),
+    }
+}
+
+/// Stand-ins for files, such as `[kernel]` and `[jit]`, have their names in brackets.
+fn is_possible_in(reason: Unnamed, binary: Option<&str>) -> bool {
+    let Some(binary) = binary else { return true };
+    let is_generated = binary == "[jit]";
+    match reason {
+        Unnamed::NoPerfMap | Unnamed::NotInPerfMap | Unnamed::PerfMapRefused => is_generated,
+        Unnamed::KernelHidden | Unnamed::Unmapped => !is_generated && binary.starts_with('['),
+        _ => !is_generated,
     }
 }
 

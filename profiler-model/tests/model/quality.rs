@@ -189,6 +189,24 @@ fn no_hint_asks_for_an_option_that_was_set() {
 }
 
 #[test]
+fn the_counts_of_whole_windows_give_no_binary_the_reason_of_another() {
+    let hint = |frames: &[Code], samples| {
+        let mut quality = of_stacks(&[(frames.to_vec(), samples)]).quality().unwrap();
+        let unmarked = &mut quality.losses.unmarked;
+        unmarked.unnamed = [(Unnamed::NoPerfMap, 9500), (Unnamed::NoSymbol, 40)].into();
+        unmarked.cut = [(Cut::TooDeep, 950), (Cut::NoUnwindRule, 50)].into();
+        quality.hints().concat()
+    };
+    let in_binary = |binary| hint(&[unnamed(binary, Unnamed::NotRecorded)], 40);
+    assert!(in_binary("dd").contains("most in dd: it is stripped"), "{}", in_binary("dd"));
+    assert!(in_binary("[jit]").contains("needs a perf map"), "{}", in_binary("[jit]"));
+
+    let cut = [truncated(Cut::NotRecorded), named("f", "app")];
+    assert!(hint(&cut, 1000).ends_with("they are deeper than 1,024 frames."));
+    assert!(hint(&cut, 50).ends_with("the reason was not recorded."));
+}
+
+#[test]
 fn only_short_stacks_tell_of_the_perf_sampler() {
     let note = |limits: &[Limit]| {
         let mut quality = Quality::default();
