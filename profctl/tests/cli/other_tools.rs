@@ -189,9 +189,12 @@ fn every_list_of_fields_and_every_record_of_perf_script_gives_the_same_samples()
     scratch.shell("cd app*; gcc -gdwarf-4 -fno-omit-frame-pointer -pthread app.c -o app");
     let records = "task mmap switch namespace cgroup lost round bpf text-poke".split(' ');
     let records: String = records.map(|kind| format!("--show-{kind}-events ")).collect();
+    // With `--show-round-events`, perf does not sort the CPUs' records, and names samples too early.
+    let cpu = scratch.shell("grep Cpus_allowed_list /proc/self/status | grep -o '[0-9]*$'");
+    let cpu = cpu.trim();
     for chains in ["-g", ""] {
         scratch.shell(&format!(
-            "perf record -o data -q -N -e cpu-clock/period=2000000/ {chains} -d --sample-cpu --user-regs \
+            "taskset -c {cpu} perf record -o data -q -N -e cpu-clock/period=2000000/ {chains} -d --sample-cpu --user-regs \
              --switch-events --namespaces --all-cgroups app*/app"
         ));
         let lines = scratch.shell("perf script -i data -G -F comm,ip,sym");
@@ -212,7 +215,8 @@ fn every_list_of_fields_and_every_record_of_perf_script_gives_the_same_samples()
             "-F period,event,ip,sym",
             "-F ip,sym",
         ] {
-            scratch.shell(&format!("perf script -i data {flags} > perf.txt"));
+            // For a stray frame in anonymous memory, perf writes to an addr2line that has exited.
+            scratch.shell(&format!("trap '' PIPE; perf script -i data {flags} > perf.txt"));
             let top = scratch.json("top perf.txt");
             let case = format!("{chains} {flags}: {top}");
             assert_eq!(top["samples"], count(""), "{case}");
