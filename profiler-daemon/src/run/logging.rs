@@ -11,7 +11,8 @@ use tracing_subscriber::registry::LookupSpan;
 
 pub(crate) fn start(verbose: bool) {
     let level = if verbose { Level::DEBUG } else { Level::INFO };
-    let ours = Targets::new().with_target("profilerd", level).with_target("profiler_ebpf", level);
+    // The names of the daemon, its BPF programs and its libraries all start so.
+    let ours = Targets::new().with_target("profiler", level);
     let format = Line {
         for_journal: std::env::var_os("JOURNAL_STREAM").is_some()
             && std::env::var_os("NOTIFY_SOCKET").is_some(),

@@ -53,7 +53,9 @@ struct Retry {
 }
 
 impl PushHandle {
+    /// Counts it at once: the pusher may be stuck in a request. It counts anew when it gets on.
     pub fn window_stored(&self) {
+        self.health.lock().backlog += 1;
         let _ = self.window_stored.try_send(());
     }
 

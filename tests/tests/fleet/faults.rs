@@ -126,5 +126,5 @@ fn without_a_destination_there_is_no_thread_for_pushing() {
     lab.write("config.toml", config);
     let daemon = lab.start_profilerd("--config config.toml");
     let threads = lab.run(&format!("cat /proc/{}/task/*/comm || true", daemon.pid()));
-    assert!(threads.contains("sinks") && !threads.contains("push"), "{threads}");
+    assert!(threads.contains("writer") && !threads.contains("push"), "{threads}");
 }

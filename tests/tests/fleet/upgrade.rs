@@ -77,8 +77,9 @@ fn check(lab: &Lab, url: &str, flags: &str) {
     let daemons = start();
     wait_for_windows(lab, &daemons);
     for profctl in ["profctl".to_owned(), old("profctl")] {
-        let status = lab.attempt(&format!("{profctl} status --store {url}")).stdout;
-        assert!(status.contains("old") && status.contains("new"), "{status}");
+        let status = lab.attempt(&format!("{profctl} status --store {url}"));
+        let hosts = &status.stdout;
+        assert!(hosts.contains("old") && hosts.contains("new"), "{profctl}: {status:?}");
     }
     stop(daemons);
 
