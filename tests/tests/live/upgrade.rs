@@ -85,6 +85,6 @@ fn a_released_service_that_still_runs_loses_nothing_and_the_upgrade_follows_its_
     assert!(samples("across") > 0);
     // The service's last words count the samples that it took.
     let taken = ended.stderr.lines().find_map(|line| line.split_once(" samples in")).unwrap().0;
-    let id = lab.run("profctl list --all | grep by=old | cut -d' ' -f1");
-    assert_eq!(samples(id.trim()).to_string(), taken.replace(',', ""), "{ended:?} {}", lab.run("profctl list --all"));
+    let id = lab.run("profctl list --all | awk '/by=old/ { print $1 }'");
+    assert_eq!(samples(id.trim()).to_string(), taken.replace(',', ""));
 }
