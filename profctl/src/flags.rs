@@ -83,12 +83,22 @@ pub(crate) struct FrameFlags {
     /// Charge inlined functions to those that they were compiled into
     #[arg(long)]
     no_inline: bool,
+    /// Which frames stacks keep
+    #[arg(long, value_enum, ignore_case = true, default_value = "all")]
+    frames: Frames,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Frames {
+    All,
+    /// Only the functions of Python, Java, JavaScript and the like
+    Language,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = HEADING, next_display_order = 130)]
 pub(crate) struct NameFlag {
-    /// Show whole names, with their hashes, and the standard library's inlined frames
+    /// Show whole names, with their hashes, the standard library's inlined frames, and the plumbing of runtimes
     #[arg(long)]
     pub(crate) verbatim: bool,
 }
@@ -181,6 +191,7 @@ impl FrameFlags {
     pub(crate) fn add_to(&self, query: &mut Query) {
         query.stacks.hide = self.hide.clone().map(|pattern| pattern.0);
         query.stacks.no_inline = self.no_inline;
+        query.stacks.only_language = self.frames == Frames::Language;
     }
 }
 

@@ -1,11 +1,11 @@
-// The colours of frames: by binary, with kernel and JIT code apart; or in a diff, by verdict.
+// The colours of frames: by binary, with the kernel and each language apart; or in a diff, by verdict.
 
 import { isDark, themed } from "./theme.js";
 
 /** @import { Graph } from "./graph.js" */
 /** @import { DiffFrames, Func, Verdict } from "./types.js" */
 
-/** Lightness, chroma and hue for the widest binaries. Blue and green are kept for the kernel and for JIT code. */
+/** Lightness, chroma and hue for the widest binaries. Blue and green are kept for the kernel and for languages. */
 const BINARIES = [
   [0.815, 0.115, 58],
   [0.895, 0.11, 92],
@@ -18,10 +18,19 @@ const OTHERS = "other binaries";
 const FIXED = new Map([
   [OTHERS, [0.8, 0.05, 65]],
   ["kernel", [0.82, 0.075, 250]],
+  ["Python", [0.83, 0.115, 150]],
+  ["JVM", [0.83, 0.1, 175]],
+  ["JavaScript", [0.86, 0.125, 120]],
   ["JIT", [0.83, 0.115, 145]],
   ["waiting", [0.76, 0.06, 285]],
   ["no name", [0.84, 0.008, 70]],
   ["process", [0.89, 0.016, 260]],
+]);
+/** By the stand-in for a binary that their functions have. */
+const LANGUAGES = new Map([
+  ["[python]", "Python"],
+  ["[jvm]", "JVM"],
+  ["[javascript]", "JavaScript"],
 ]);
 /** Orange against blue, which stay apart in every common kind of colour blindness. */
 const VERDICT_HUES = { slower: 38, faster: 248, moved: 100 };
@@ -40,6 +49,8 @@ function scatter(text) {
 function groupOf({ kind = "", module = "", name }) {
   if (kind === "root" || kind === "process") return "process";
   if (/^\[(waiting for |sleeping]|blocked])/.test(name)) return "waiting";
+  const language = LANGUAGES.get(module);
+  if (language) return language;
   if (kind === "kernel" || kind === "jit") return kind === "jit" ? "JIT" : "kernel";
   return /^\[.*\]$/.test(name) ? "no name" : module || "user code";
 }

@@ -85,7 +85,7 @@ impl Elf {
     }
 
     /// Up to `len` bytes at `address`; fewer at the end of a segment.
-    pub(crate) fn bytes_at(&self, source: &impl Source, address: u64, len: u64) -> Result<Vec<u8>> {
+    pub fn bytes_at(&self, source: &impl Source, address: u64, len: u64) -> Result<Vec<u8>> {
         let offsets =
             self.offsets_from(address).ok_or(Error::Damaged("an address lies outside it"))?;
         source.bytes(offsets.start, len.min(offsets.end - offsets.start))

@@ -5,6 +5,7 @@
 
 mod debug_file;
 mod elf;
+mod exports;
 pub mod frame_pointers;
 pub mod go;
 pub mod maps;

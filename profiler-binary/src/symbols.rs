@@ -41,12 +41,14 @@ impl SymbolTable {
         self.entries.iter().filter(is_defined_function).map(|entry| self.symbol(entry))
     }
 
-    /// The address of a function or a variable that the file defines.
-    pub fn address_of(&self, name: &str) -> Option<u64> {
-        let defined =
-            self.entries.iter().filter(|it| it.st_shndx.get(LittleEndian) != elf::SHN_UNDEF);
-        let mut symbols = defined.map(|entry| self.symbol(entry));
-        Some(symbols.find(|symbol| symbol.name == name.as_bytes())?.address)
+    /// The functions and variables that the file defines.
+    pub fn defined(&self) -> impl Iterator<Item = Symbol<'_>> {
+        let is_defined = |entry: &&Sym64<_>| entry.st_shndx.get(LittleEndian) != elf::SHN_UNDEF;
+        self.entries.iter().filter(is_defined).map(|entry| self.symbol(entry))
+    }
+
+    pub fn named(&self, name: &str) -> Option<Symbol<'_>> {
+        self.defined().find(|symbol| symbol.name == name.as_bytes())
     }
 
     /// Whether any symbol's name, defined here or not, starts so.

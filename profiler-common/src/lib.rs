@@ -3,6 +3,7 @@
 #![no_std]
 
 pub mod process;
+pub mod recipe;
 pub mod scheduler;
 
 use bytemuck::{Pod, Zeroable};
@@ -94,6 +95,9 @@ pub mod tag {
     pub const STACK_BASE: u32 = 3;
     /// The start of the command line. `detail` is [`crate::CommandLine::ends_at_nul`].
     pub const COMMAND_LINE: u32 = 4;
+    /// [`crate::recipe::RuntimeFrame`]s from the leaf. `detail` is the recipe's runtime, and
+    /// `address` the thread's anchor, or the word at the root if the recipe walks no frames.
+    pub const RUNTIME_FRAMES: u32 = 5;
 }
 
 /// A process's entry in the map of targets.
@@ -102,6 +106,12 @@ pub mod tag {
 pub struct Target {
     /// How many bytes of its stack a sample copies, or [`UNDECIDED_BUDGET`].
     pub stack_budget: u32,
+    /// The number of its runtime's [`recipe::Recipe`]; 0 for none.
+    pub recipe: u32,
+    /// The address at which the recipe starts.
+    pub root: u64,
+    /// Until this time, each of its samples wakes the daemon: its code or its life may be short.
+    pub urgent_until: u64,
 }
 
 /// What the daemon changes while the programs run.

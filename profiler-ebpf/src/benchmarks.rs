@@ -32,7 +32,7 @@ pub fn race_walks(context: PerfEventContext) -> u32 {
 #[inline(always)]
 fn race(context: &PerfEventContext) -> Option<()> {
     let task = Task::current();
-    targets::budget_of(task.process_id()?)?;
+    targets::get(task.process_id()?)?;
     // SAFETY: the kernel does not nest perf event programs.
     let scratch = unsafe { Scratch::of(SampleSource::Timer { cpu: bpf_get_smp_processor_id() }) }?;
     capture::begin(scratch, task, Current);

@@ -1,13 +1,14 @@
-//! Builds a sample: whose it is, its chain, its kernel stack, and copies of its stack.
+//! Builds a sample: whose it is, its chain, its runtime's frames, its kernel stack, and copies
+//! of its stack.
 
 use core::ffi::c_void;
 
-use profiler_common::{MAX_KERNEL_FRAMES, Section, tag};
+use profiler_common::{MAX_KERNEL_FRAMES, Section, Target, tag};
 
 use crate::memory::UserMemory;
 use crate::scratch::Scratch;
 use crate::task::Task;
-use crate::{command_line, copy, ring, setting, walk};
+use crate::{command_line, copy, ring, runtime, setting, walk};
 
 /// What a sample may copy while the reader is behind: a cut stack is better than a lost sample.
 const BUDGET_WHEN_BEHIND: u32 = 4096;
@@ -25,18 +26,21 @@ pub fn begin(scratch: &mut Scratch, task: Task, memory: impl UserMemory) {
         task.read_user_registers(memory.saved_registers(), &mut header.registers).into();
 }
 
-/// Returns the ring's backlog.
 #[inline(always)]
 pub fn add_stacks(
     scratch: &mut Scratch,
     context: *mut c_void,
     task: Task,
     memory: impl UserMemory,
-    budget: u32,
-) -> u64 {
+    target: &Target,
+) {
+    scratch.is_urgent = (scratch.header.time < target.urgent_until).into();
     let has_user_state = scratch.header.has_user_state != 0;
     if has_user_state {
         walk::follow_chain(scratch, memory);
+    }
+    if has_user_state && target.recipe != 0 {
+        runtime::append_frames(scratch, task, memory, target);
     }
     let at = scratch.begin_section();
     // SAFETY: a free block is larger than a kernel stack.
@@ -45,7 +49,8 @@ pub fn add_stacks(
     scratch.end_section(at, Section { tag: tag::KERNEL_STACK, len, ..Section::default() });
     if has_user_state && setting!(copy_stacks) != 0 {
         let behind = ring::backlog() > u64::from(setting!(buffer_bytes)) * 3 / 4;
-        copy::append_stack(scratch, task, memory, if behind { BUDGET_WHEN_BEHIND } else { budget });
+        let budget = if behind { BUDGET_WHEN_BEHIND } else { target.stack_budget };
+        copy::append_stack(scratch, task, memory, budget);
     }
     if has_user_state && setting!(copy_command_lines) != 0 {
         let at = scratch.begin_section();
@@ -56,5 +61,4 @@ pub fn add_stacks(
         scratch
             .end_section(at, Section { tag: tag::COMMAND_LINE, len: line.len, address: 0, detail });
     }
-    ring::backlog()
 }

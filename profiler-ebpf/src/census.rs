@@ -64,17 +64,18 @@ fn tell_state(task: Task, thread: &Thread, memory: Resting, is_on_cpu: bool) {
 
 #[inline(always)]
 fn send_stack(context: *mut c_void, task: Task, thread: &Thread, memory: Resting) -> Option<()> {
-    let budget = targets::budget_of(thread.pid)?;
+    let target = targets::get(thread.pid)?;
     // SAFETY: one thread of the daemon runs the census.
     let scratch = unsafe { Scratch::of(SampleSource::Census) }?;
     let header = &mut scratch.header;
     (header.kind, header.weight) = (record::WAIT_STACK, LONG_WAIT);
     (header.since, header.pid, header.tid) = (thread.since, thread.pid, thread.tid);
+    header.time = threads::now();
     capture::begin(scratch, task, memory);
-    let backlog = capture::add_stacks(scratch, context, task, memory, budget);
+    capture::add_stacks(scratch, context, task, memory, target);
     scratch.header.time = threads::now();
     // If it has run meanwhile, the copy may be of two stacks.
     // SAFETY: the value is copied at once.
     let is_same_wait = unsafe { THREADS.get(task.0) }?.since == scratch.header.since;
-    (is_same_wait && ring::send(scratch.record()?, backlog)).then_some(())
+    (is_same_wait && ring::send(scratch.record()?, scratch.is_urgent != 0)).then_some(())
 }

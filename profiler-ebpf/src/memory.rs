@@ -7,6 +7,7 @@ use aya_ebpf::helpers::generated::{
     bpf_copy_from_user_task, bpf_get_current_task_btf, bpf_get_stack, bpf_get_task_stack,
     bpf_probe_read_user, bpf_task_pt_regs,
 };
+use profiler_common::recipe::is_user_address;
 
 pub trait UserMemory: Copy {
     /// # Safety
@@ -21,6 +22,17 @@ pub trait UserMemory: Copy {
 
     /// The `struct pt_regs` with which the task last left user space.
     fn saved_registers(self) -> *const u64;
+
+    /// 0 if it cannot be read.
+    #[inline(always)]
+    fn word(self, address: u64) -> u64 {
+        let mut word = 0_u64;
+        if is_user_address(address) {
+            // SAFETY: the target is a word.
+            unsafe { self.read((&raw mut word).cast(), 8, address) };
+        }
+        word
+    }
 }
 
 /// That of the task on this CPU.

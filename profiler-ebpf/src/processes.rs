@@ -39,7 +39,7 @@ pub fn follow_rename(context: RawTracePointContext) -> u32 {
     const LONGEST_NAME: u32 = 15;
     let (task, name) = (Task(context.arg(0)), context.arg::<u64>(1));
     let Some(pid) = task.process_id().filter(|_| task.is_leader()) else { return 0 };
-    if targets::budget_of(pid).is_some() {
+    if targets::get(pid).is_some() {
         return 0;
     }
     // The new name is still whole here, so it is cut as the kernel is about to.
@@ -68,7 +68,7 @@ pub fn follow_move(context: RawTracePointContext) -> u32 {
 #[raw_tracepoint(tracepoint = "sched_process_exec")]
 pub fn follow_exec(context: RawTracePointContext) -> u32 {
     let task = Task(context.arg(0));
-    let Some(pid) = task.process_id().filter(|&pid| targets::budget_of(pid).is_some()) else {
+    let Some(pid) = task.process_id().filter(|&pid| targets::get(pid).is_some()) else {
         return 0;
     };
     let Some(mut entry) = PROCESS_EVENTS.reserve::<ProcessEvent>(0) else { return 0 };
@@ -91,9 +91,7 @@ fn tell_cgroup(task: u64, pid: u32, cgroup: u64, is_selected: u16) {
     event.is_selected = is_selected;
     Cgroup(cgroup).describe(event);
     let path = event.text.as_ptr() as u64 + opaque(&event.start.into()) % TEXT_BYTES as u64;
-    if targets::budget_of(pid).is_none()
-        && selectors::matches(setting!(first_state_of_cgroups), path)
-    {
+    if targets::get(pid).is_none() && selectors::matches(setting!(first_state_of_cgroups), path) {
         event.is_selected = targets::add(pid).into();
     }
     let flags = if event.is_selected != 0 { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };

@@ -31,14 +31,16 @@ pub fn backlog() -> u64 {
 }
 
 /// The reader drains on a timer, and is woken only as the backlog passes each eighth of the buffer,
-/// or by a few samples if it is idle.
+/// by a few samples if it is idle, or by one that is urgent.
 #[inline(always)]
-pub fn send<T: ?Sized>(record: &T, backlog: u64) -> bool {
+pub fn send<T: ?Sized>(record: &T, is_urgent: bool) -> bool {
+    let backlog = backlog();
     // The size is a power of two.
     let eighth = u64::from(setting!(buffer_bytes)) / 8;
     let after = backlog + size_of_val(record) as u64 + 8;
-    let wakes =
-        backlog ^ after >= eighth || after >= A_FEW_SAMPLES && controls().reader_is_idle != 0;
+    let wakes = is_urgent
+        || backlog ^ after >= eighth
+        || after >= A_FEW_SAMPLES && controls().reader_is_idle != 0;
     let flags = if wakes { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };
     SAMPLES.output::<T>(record, flags.into()).is_ok()
 }

@@ -150,7 +150,7 @@ impl Wanted {
 /// A stack that finds no room is not counted as lost: its time shows without one.
 #[inline(always)]
 fn send_stack(context: *mut c_void, wanted: &Wanted) -> Option<()> {
-    let budget = targets::budget_of(wanted.pid)?;
+    let target = targets::get(wanted.pid)?;
     // SAFETY: a CPU's scheduler does not nest.
     let scratch =
         unsafe { Scratch::of(SampleSource::Scheduler { cpu: bpf_get_smp_processor_id() }) }?;
@@ -160,6 +160,6 @@ fn send_stack(context: *mut c_void, wanted: &Wanted) -> Option<()> {
     (header.pid, header.tid) = (wanted.pid, wanted.tid);
     let task = Task::current();
     capture::begin(scratch, task, Current);
-    let backlog = capture::add_stacks(scratch, context, task, Current, budget);
-    ring::send(scratch.record()?, backlog).then_some(())
+    capture::add_stacks(scratch, context, task, Current, target);
+    ring::send(scratch.record()?, scratch.is_urgent != 0).then_some(())
 }

@@ -5,6 +5,7 @@ use core::ffi::c_void;
 use aya_ebpf::helpers::generated::bpf_loop;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
+use profiler_common::recipe::{Buffer, MAX_RUNTIME_FRAMES, RuntimeFrame, ThreadSearch};
 use profiler_common::{
     BLOCK, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, MAX_USER_FRAMES, SampleHeader, SampleSource,
     Section,
@@ -12,9 +13,13 @@ use profiler_common::{
 
 use crate::setting;
 
-/// The chain, both excerpts, a block for the smaller sections and all heads, and one to spare.
-const BODY_BYTES: usize =
-    MAX_USER_FRAMES * size_of::<FrameRecord>() + MAX_TOP_BYTES + FAR_BYTES + 2 * BLOCK;
+/// The chain, a runtime's frames, both excerpts, a block for the smaller sections and all heads,
+/// and one to spare.
+const BODY_BYTES: usize = MAX_USER_FRAMES * size_of::<FrameRecord>()
+    + MAX_RUNTIME_FRAMES * size_of::<RuntimeFrame>()
+    + MAX_TOP_BYTES
+    + FAR_BYTES
+    + 2 * BLOCK;
 
 /// Loop state lives here and not on the BPF stack: the verifier does not track the values in a
 /// map, so it sees one iteration where it would otherwise try a thousand.
@@ -33,9 +38,29 @@ pub struct Scratch {
     pub chain_next: u64,
     pub chain_end: u64,
     pub holes: u64,
+    /// Not 0 if the daemon should read the sample at once.
+    pub is_urgent: u64,
     /// A block and a word are used. The verifier cannot see that a read's offset and length
     /// add up to no more, and wants room for the largest of each.
     pub block: [u64; 2 * BLOCK / 8],
+    pub runtime: RuntimeWalk,
+}
+
+/// The state of the walk over a runtime's frames.
+#[repr(C)]
+pub struct RuntimeWalk {
+    pub recipe: u64,
+    /// The address of the next frame, and how many have been taken.
+    pub next: u64,
+    pub frames: u64,
+    pub anchor: u64,
+    /// The search for the thread's state: what it looks for, where it is, and the interpreter
+    /// whose states come next.
+    pub threads: ThreadSearch,
+    pub thread_pointer: u64,
+    pub state: u64,
+    pub interpreter: u64,
+    pub buffer: Buffer,
 }
 
 /// One for each [`SampleSource`]. A value of a per-CPU map cannot be this large. The loader sizes it.

@@ -11,35 +11,40 @@ use crate::{ring, setting};
 #[map]
 static TARGETS: HashMap<u32, Target> = HashMap::with_max_entries(32_768, 0);
 
-/// How much of its stack a process sends. None for one that is no target.
+static NEW: Target = Target { stack_budget: UNDECIDED_BUDGET, recipe: 0, root: 0, urgent_until: 0 };
+
+/// None for a process that is no target.
 #[inline(always)]
-pub fn budget_of(pid: u32) -> Option<u32> {
-    // SAFETY: the value is copied at once, and any bytes are a valid `Target`.
-    match unsafe { TARGETS.get(pid) } {
-        Some(target) => Some(target.stack_budget),
-        None => (setting!(sample_all) != 0).then_some(UNDECIDED_BUDGET),
-    }
+pub fn get(pid: u32) -> Option<&'static Target> {
+    // SAFETY: the map's memory outlives the program, and any bytes are a valid `Target`.
+    unsafe { TARGETS.get(pid) }.or_else(|| (setting!(sample_all) != 0).then_some(&NEW))
 }
 
 /// False if there is no room.
 #[inline(always)]
 pub fn add(pid: u32) -> bool {
-    let is_added = TARGETS.insert(pid, Target { stack_budget: UNDECIDED_BUDGET }, 0).is_ok();
+    insert(pid, &NEW)
+}
+
+#[inline(always)]
+fn insert(pid: u32, target: &Target) -> bool {
+    let is_added = TARGETS.insert(pid, target, 0).is_ok();
     if !is_added {
         ring::count(counter::TARGETS_FULL);
     }
     is_added
 }
 
-/// A new process is a target if its parent is.
+/// A new process is a target if its parent is, and has its parent's runtime.
 #[inline(always)]
 pub fn inherit(pid: u32, parent: Task) {
-    let inherits = setting!(sample_all) == 0
-        && parent.process_id().is_some_and(|parent| TARGETS.get_ptr(parent).is_some());
-    if inherits {
-        add(pid);
-    } else {
+    // SAFETY: as in `get`.
+    let parent = parent.process_id().and_then(|parent| unsafe { TARGETS.get(parent) });
+    match parent.filter(|parent| setting!(sample_all) == 0 || parent.recipe != 0) {
+        Some(parent) => {
+            insert(pid, &Target { recipe: parent.recipe, root: parent.root, ..NEW });
+        }
         // The ID may be that of a target that has ended.
-        let _ = TARGETS.remove(pid);
+        None => drop(TARGETS.remove(pid)),
     }
 }

@@ -125,7 +125,12 @@ impl Task {
     pub fn stack_limit_above(self, sp: u64) -> u64 {
         let above = |limit: u64| if limit >= sp { limit } else { u64::MAX };
         let arguments = read(self.memory(), setting!(offsets.mm_start_stack));
-        above(arguments).min(above(read(self.0, setting!(offsets.task_thread_pointer))))
+        above(arguments).min(above(self.thread_pointer()))
+    }
+
+    #[inline(always)]
+    pub fn thread_pointer(self) -> u64 {
+        read(self.0, setting!(offsets.task_thread_pointer))
     }
 
     /// The address of its `struct mm_struct`.

@@ -41,7 +41,7 @@ pub fn follow(task: Task) -> Option<&'static mut Thread> {
 #[inline(never)]
 fn admit(task: u64) -> bool {
     let task = Task(task);
-    let Some(pid) = task.process_id().filter(|&pid| targets::budget_of(pid).is_some()) else {
+    let Some(pid) = task.process_id().filter(|&pid| targets::get(pid).is_some()) else {
         return false;
     };
     let Some(tid) = task.thread_id() else { return false };

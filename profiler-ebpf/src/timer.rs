@@ -23,7 +23,7 @@ pub fn take_sample(context: PerfEventContext) -> u32 {
 fn sample(context: &PerfEventContext) -> Option<()> {
     let task = Task::current();
     let pid = task.process_id()?;
-    let budget = targets::budget_of(pid)?;
+    let target = targets::get(pid)?;
     // SAFETY: the kernel does not nest perf event programs.
     let scratch = unsafe { Scratch::of(SampleSource::Timer { cpu: bpf_get_smp_processor_id() }) }?;
     let header = &mut scratch.header;
@@ -32,8 +32,8 @@ fn sample(context: &PerfEventContext) -> Option<()> {
     header.time = unsafe { bpf_ktime_get_ns() };
     (header.kind, header.pid, header.tid) = (record::SAMPLE, pid, task.thread_id().unwrap_or(pid));
     capture::begin(scratch, task, Current);
-    let backlog = capture::add_stacks(scratch, context.as_ptr(), task, Current, budget);
-    if !ring::send(scratch.record()?, backlog) {
+    capture::add_stacks(scratch, context.as_ptr(), task, Current, target);
+    if !ring::send(scratch.record()?, scratch.is_urgent != 0) {
         ring::count(counter::BUFFER_FULL);
         debug!(context, "the buffer is full: lost a sample of process {}", pid);
     }

@@ -2,6 +2,7 @@
 
 use regex::Regex;
 
+use crate::function::{Function, FunctionKind};
 use crate::profile::Profile;
 use crate::table::FrameId;
 
@@ -16,14 +17,20 @@ pub struct Filter {
     pub hide: Option<Regex>,
     /// Takes every inlined frame out.
     pub no_inline: bool,
+    /// Takes out all code but the functions of language runtimes.
+    pub only_language: bool,
 }
 
 impl Filter {
     pub fn apply(&self, profile: Profile) -> Profile {
-        if self.focus.is_none() && self.ignore.is_none() && self.hide.is_none() && !self.no_inline {
+        let has_pattern = self.focus.is_some() || self.ignore.is_some() || self.hide.is_some();
+        if !has_pattern && !self.no_inline && !self.only_language {
             return profile;
         }
-        let reached = |pattern: &Option<Regex>| Some(profile.stacks_matching(pattern.as_ref()?));
+        let reached = |pattern: &Option<Regex>| {
+            let pattern = pattern.as_ref()?;
+            Some(profile.stacks_holding(|frame| profile.matches(frame, pattern)))
+        };
         let (focused, ignored) = (reached(&self.focus), reached(&self.ignore));
         profile.retain(
             |stack| {
@@ -33,7 +40,9 @@ impl Filter {
             |frame| {
                 let inlined = profile.frame(frame).is_inlined;
                 let hidden = self.hide.as_ref().is_some_and(|hide| profile.matches(frame, hide));
-                !(hidden || inlined && self.no_inline)
+                let Function { language, kind, .. } = profile.function(frame);
+                let is_other_code = !language.is_managed() && kind != FunctionKind::Marker;
+                !(hidden || inlined && self.no_inline || is_other_code && self.only_language)
             },
         )
     }
@@ -49,8 +58,9 @@ impl Profile {
             .any(|text| !text.is_empty() && pattern.is_match(text))
     }
 
-    fn stacks_matching(&self, pattern: &Regex) -> Vec<bool> {
-        let frames: Vec<bool> = self.frame_ids().map(|id| self.matches(id, pattern)).collect();
+    /// By stack, whether it has such a frame.
+    pub fn stacks_holding(&self, is_wanted: impl FnMut(FrameId) -> bool) -> Vec<bool> {
+        let frames: Vec<bool> = self.frame_ids().map(is_wanted).collect();
         let mut stacks = vec![false; self.stack_ids().len()];
         for stack in self.stack_ids() {
             if let Some((parent, frame)) = self.split_leaf(stack) {

@@ -113,6 +113,28 @@ pub enum FrameKind {
     Jit,
 }
 
+impl Language {
+    /// As it is serialized.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Kernel => "kernel",
+            Self::Python => "python",
+            Self::Jvm => "jvm",
+            Self::JavaScript => "javascript",
+            Self::Ruby => "ruby",
+            Self::Php => "php",
+            Self::Perl => "perl",
+            Self::Jit => "jit",
+        }
+    }
+
+    /// Whether a runtime runs it.
+    pub fn is_managed(self) -> bool {
+        !matches!(self, Self::Native | Self::Kernel)
+    }
+}
+
 impl FrameKind {
     pub fn of(language: Language, is_inlined: bool) -> Self {
         match language {

@@ -177,6 +177,19 @@ impl Profile {
         self.narrowed(|stack, _| keep_stack(stack), |frame| keep_frame(frame) || marks_cut(frame))
     }
 
+    /// Every sample. Those whose stack passes `is_affected` keep only the frames that pass
+    /// `keep_frame`.
+    pub fn retain_frames_of(
+        &self,
+        is_affected: impl Fn(StackId) -> bool,
+        keep_frame: impl Fn(FrameId) -> bool,
+    ) -> Profile {
+        let mut kept = self.retain(&is_affected, keep_frame);
+        let into: Vec<_> = self.series_ids().map(Some).collect();
+        Importer::new(self).copy(&mut kept, &into, |stack, _| !is_affected(stack));
+        kept
+    }
+
     fn narrowed(
         &self,
         keep_sample: impl Fn(StackId, LabelSetId) -> bool,

@@ -36,6 +36,12 @@ pub enum Cut {
     Unmapped,
     /// The file system of a binary did not answer, so its unwind rules could not be read.
     BinaryStalled,
+    /// A runtime's list of frames loops, or leads to memory that cannot be read.
+    BrokenFrameList,
+    /// Compiled code was freed before the size of its frame could be read.
+    CodeGone,
+    /// The JVM keeps the outer frames of a resumed virtual thread in its heap.
+    VirtualThread,
     /// The stack comes from a format that does not say why.
     NotRecorded,
     #[serde(other)]
@@ -64,6 +70,16 @@ pub enum Unnamed {
     NotInPerfMap,
     /// A perf map that is not a regular file of the process's user or root, or is too large.
     PerfMapRefused,
+    /// A runtime's function was freed or moved, or its process ended, before it could be read.
+    CodeGone,
+    /// The memory of a runtime's process may not be read.
+    MemoryForbidden,
+    /// A version or a build of a runtime whose structures are not known.
+    UnknownVersion,
+    /// An interpreter's frames were not captured with the sample.
+    NotWalked,
+    /// The interpreter had no frame for the thread that was running in it.
+    NoThreadState,
     /// The kernel does not show its addresses.
     KernelHidden,
     /// The address lies in no known mapping.
@@ -79,8 +95,12 @@ pub enum Unnamed {
 pub enum Guess {
     /// Compiled code that no unwind rule covers.
     NoUnwindTables,
-    /// Code of a JVM that uses the frame pointer's register for other things.
-    JvmWithoutFramePointers,
+    /// Code of a JVM whose tables could not be read, and which may keep no frame pointers.
+    JvmUnread,
+    /// Compiled code whose runtime does not say which of its inlined functions runs at the address.
+    InlinedCalls,
+    /// A stub of a runtime, whose caller is the first return address that lay on the stack.
+    StackSearched,
     /// Generated code of a runtime that is not known to keep frame pointers.
     UnknownRuntime,
     /// With `--unwind fp`, a function whose unwind rule says that it has no frame pointer here.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use profiler_model::{Profile, SampleType, Series, TimeKind};
-use profiler_report::without_inlined_library;
+use profiler_report::simplified;
 use regex::Regex;
 
 use crate::error::{Error, Result};
@@ -47,9 +47,9 @@ fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Resul
         *profile = query.stacks.apply(std::mem::take(profile));
         if !needs.every_frame
             && !query.verbatim
-            && let Cow::Owned(simplified) = without_inlined_library(profile)
+            && let Cow::Owned(shorter) = simplified(profile)
         {
-            *profile = simplified;
+            *profile = shorter;
         }
     }
     if !has_samples(profiles) {

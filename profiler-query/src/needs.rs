@@ -11,7 +11,7 @@ pub struct Needs {
     pub(crate) labels: Option<Vec<String>>,
     /// The label whose values are the report's rows.
     pub(crate) row_label: Option<String>,
-    /// Whether the standard library's inlined frames stay, even without `--verbatim`.
+    /// Whether the frames that reports simplify away stay, even without `--verbatim`.
     pub(crate) every_frame: bool,
     /// Whether the frames that are too narrow to draw may be left out.
     pub(crate) outline: bool,

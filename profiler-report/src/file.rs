@@ -9,7 +9,7 @@ use profiler_model::Profile;
 use profiler_model::format::{folded, pprof, speedscope, valgrind};
 
 use crate::functions::{functions, write_table};
-use crate::{flame, without_inlined_library};
+use crate::{flame, simplified};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -57,8 +57,7 @@ impl FileFormat {
         verbatim: bool,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let shown =
-            || if verbatim { Cow::Borrowed(profile) } else { without_inlined_library(profile) };
+        let shown = || if verbatim { Cow::Borrowed(profile) } else { simplified(profile) };
         match self {
             Self::Folded => folded::write(profile, out),
             Self::Svg => flame::write(&shown(), title, verbatim, out),

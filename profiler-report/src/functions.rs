@@ -107,8 +107,12 @@ pub fn find_function(profile: &Profile, wanted: &str) -> Result<(String, Vec<Str
     let mut all = functions(profile);
     all.sort_by(|a, b| b.total.total_cmp(&a.total));
     let part = wanted.trim().trim_start_matches('…').to_lowercase();
-    let ends_path =
-        |name: &str| name.strip_suffix(wanted).is_some_and(|head| head.ends_with([':', '.']));
+    // A scripting language's function has its file after its name: `Cart.total (shop.py)`.
+    let ends_path = |name: &str| {
+        let bare = name.rsplit_once(" (").map_or(name, |(bare, _)| bare);
+        let mut heads = [name, bare].into_iter().filter_map(|name| name.strip_suffix(wanted));
+        heads.any(|head| head.is_empty() || head.ends_with([':', '.']))
+    };
     let tests: [&dyn Fn(&str) -> bool; 3] = [&|name| name == wanted, &ends_path, &|name| {
         [name, &without_generics(name)].iter().any(|name| name.to_lowercase().contains(&part))
     }];

@@ -17,6 +17,7 @@ pub enum By {
     Line,
     File,
     Module,
+    Language,
     /// `file:function`, as cachegrind names its rows.
     FileFunction,
     Label(String),
@@ -26,7 +27,14 @@ impl FromStr for By {
     type Err = Infallible;
 
     fn from_str(word: &str) -> Result<Self, Infallible> {
-        let known = [Self::Function, Self::Line, Self::File, Self::Module, Self::FileFunction];
+        let known = [
+            Self::Function,
+            Self::Line,
+            Self::File,
+            Self::Module,
+            Self::Language,
+            Self::FileFunction,
+        ];
         let found = known.into_iter().find(|by| by.name().eq_ignore_ascii_case(word));
         Ok(found.unwrap_or_else(|| Self::Label(word.to_owned())))
     }
@@ -38,6 +46,7 @@ pub(crate) struct FrameText<'a> {
     pub(crate) file: &'a str,
     pub(crate) line: u32,
     pub(crate) module: &'a str,
+    pub(crate) language: Language,
 }
 
 impl<'a> FrameText<'a> {
@@ -52,6 +61,7 @@ impl<'a> FrameText<'a> {
             file: profile.string(function.file),
             line: profile.frame(id).line,
             module,
+            language: function.language,
         }
     }
 }
@@ -63,6 +73,7 @@ impl By {
             Self::Line => "line",
             Self::File => "file",
             Self::Module => "module",
+            Self::Language => "language",
             Self::FileFunction => "file:function",
             Self::Label(key) => key,
         }
@@ -79,7 +90,7 @@ impl By {
 
     /// The row that a frame belongs to; none when rows are labels.
     pub(crate) fn row_of(&self, frame: &FrameText) -> Option<String> {
-        let FrameText { function, file, line, module } = *frame;
+        let FrameText { function, file, line, module, language } = *frame;
         Some(match self {
             Self::Label(_) => return None,
             Self::Line if line > 0 => format!("{function} {file}:{line}"),
@@ -90,6 +101,7 @@ impl By {
             Self::File => named_after_binary(module),
             Self::Module if module.is_empty() => UNKNOWN.to_owned(),
             Self::Module => module.to_owned(),
+            Self::Language => language.name().to_owned(),
         })
     }
 

@@ -13,9 +13,11 @@ pub mod flame;
 mod functions;
 mod group;
 mod library;
+mod plumbing;
 pub mod render;
 mod scaling;
 mod shorten;
+mod simplify;
 mod top;
 mod tree;
 
@@ -26,10 +28,11 @@ pub use error::Error;
 pub use file::{FileFormat, UnknownEnding, write_whole};
 pub use functions::{Closures, FunctionCost, closures, find_function};
 pub use group::By;
-pub use library::without_inlined_library;
+pub use plumbing::without_plumbing;
 pub use scaling::{
     Cause, CauseKind, Speedup, SpeedupCaveat, SpeedupLoss, SpeedupRun, Thread, Threads, speedup,
     threads,
 };
 pub use shorten::without_generics;
+pub use simplify::simplified;
 pub use top::{SortBy, Top, TopRow, top};

@@ -17,7 +17,7 @@ const FOLDERS: [&str; 8] = [
 const NAMESPACES: [&str; 6] = ["core", "alloc", "std", "hashbrown", "__gnu_cxx", "__rustc"];
 
 /// `profile` without frames such as `core::intrinsics::likely`, which no stack really had.
-pub fn without_inlined_library(profile: &Profile) -> Cow<'_, Profile> {
+pub(crate) fn without_inlined_library(profile: &Profile) -> Cow<'_, Profile> {
     let dropped: Vec<bool> =
         profile.frame_ids().map(|id| is_inlined_library(profile, id)).collect();
     if dropped.contains(&true) {
@@ -30,6 +30,7 @@ pub fn without_inlined_library(profile: &Profile) -> Cow<'_, Profile> {
 fn is_inlined_library(profile: &Profile, id: FrameId) -> bool {
     let file = profile.string(profile.function(id).file);
     profile.frame(id).is_inlined
+        && !profile.function(id).language.is_managed()
         && (FOLDERS.iter().any(|folder| file.contains(folder))
             || has_library_name(profile.function_name(id)))
 }

@@ -1,16 +1,28 @@
 //! What a language runtime says of the code that it runs: how to recognize it, how to walk its
 //! frames, and what they are called.
 //!
-//! Each runtime is a module behind the trait [`Runtime`]. It sees a process only through
-//! [`Target`], so it can be run on captured memory. That memory is untrusted.
+//! Each runtime is a folder behind two traits: [`Runtime`] for what its binary says, and [`Reader`]
+//! for one process. A reader sees its process only through [`Memory`] and [`Stack`], so it can be
+//! run on made-up memory. Real memory is untrusted, and is read some time after the sample.
 
+mod cache;
+mod context;
 mod cpython;
 mod dotnet;
+mod function;
 mod hotspot;
+mod image;
+mod memory;
 pub mod perf_map;
 mod registry;
 mod runtime;
+#[cfg(test)]
+mod testing;
 mod v8;
 
+pub use cache::Cache;
+pub use context::{Captured, Context, MachineFrame, Stack, Walked};
+pub use function::{Function, SourceFrame};
+pub use memory::Memory;
 pub use registry::detect;
-pub use runtime::{Runtime, Target};
+pub use runtime::{Reader, Runtime, Unwound};

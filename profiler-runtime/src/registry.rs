@@ -1,27 +1,28 @@
 //! The runtimes that are known.
 
+use std::sync::Arc;
+
+use profiler_binary::{Elf, Source};
+
 use crate::cpython::CPython;
 use crate::dotnet::DotNet;
 use crate::hotspot::HotSpot;
+use crate::image::Image;
 use crate::runtime::Runtime;
 use crate::v8::V8;
 
-/// Those that generate most code come first, since a process may embed several.
-const RUNTIMES: [&dyn Runtime; 4] = [&HotSpot, &V8, &DotNet, &CPython];
+type Examine = fn(&Image) -> Arc<dyn Runtime>;
 
-/// The runtime of a process that has mapped these files, with the place of its own binary among them.
-pub fn detect(file_names: &[impl AsRef<str>]) -> Option<(&'static dyn Runtime, usize)> {
-    RUNTIMES.into_iter().find_map(|runtime| {
-        let mut stems = file_names.iter().map(|name| name.as_ref().split('.').next().unwrap_or(""));
-        Some((runtime, stems.position(|stem| runtime.is_binary(stem))?))
-    })
-}
+/// Each by a symbol that its binary exports, whatever the file is called and however it is stripped.
+const RUNTIMES: [(&str, Examine); 4] = [
+    (CPython::MARK, |image| Arc::new(CPython::examine(image))),
+    (HotSpot::MARK, |image| Arc::new(HotSpot::examine(image))),
+    (V8::MARK, |image| Arc::new(V8::examine(image))),
+    (DotNet::MARK, |_| Arc::new(DotNet)),
+];
 
-#[test]
-fn a_runtime_is_known_by_its_binary_and_not_by_a_similar_name() {
-    let found = |names: &[&str]| detect(names).map(|(runtime, at)| (runtime.name(), at));
-    assert_eq!(found(&["java", "libjvm.so", "libpython3.11.so.1.0"]), Some(("The JVM", 1)));
-    assert_eq!(found(&["app", "libnode.so.108"]), Some(("Node", 1)));
-    assert_eq!(found(&["python3.12", "libc.so.6"]), Some(("Python", 0)));
-    assert_eq!(found(&["node_exporter", "libc.so.6"]), None);
+/// The runtime that a binary holds. Any other binary costs a few short reads.
+pub fn detect(elf: &Elf, source: &impl Source) -> Option<Arc<dyn Runtime>> {
+    let (_, examine) = RUNTIMES.iter().find(|(mark, _)| elf.exports(source, mark))?;
+    Some(examine(&Image::new(&(elf, source))))
 }

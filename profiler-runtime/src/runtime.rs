@@ -1,38 +1,81 @@
-//! What is asked of a runtime, and what a runtime may ask of its process.
+//! What is asked of a runtime.
+
+use std::sync::Arc;
 
 use profiler_binary::Arch;
 use profiler_binary::unwind::Rule;
+use profiler_common::recipe::Recipe;
+use profiler_model::reasons::{Cut, Unnamed};
 use profiler_model::{Language, Step};
 
-/// A running process.
-pub trait Target {
-    /// Fills all of `bytes` from its memory.
-    fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()>;
+use crate::context::{Context, MachineFrame, Walked};
+use crate::function::SourceFrame;
+use crate::memory::Memory;
 
-    /// Where the process has a symbol that the runtime's own binary exports.
-    fn address_of(&self, symbol: &str) -> Option<u64>;
-}
+/// How the caller of a machine frame is found, or why it cannot be.
+pub type Unwound = Result<(Rule, Step), Cut>;
 
-pub trait Runtime: Sync {
-    /// As the start of a sentence.
-    fn name(&self) -> &'static str;
+/// One build of a runtime, as its binary describes it.
+pub trait Runtime: Send + Sync {
+    /// With the version, if the binary says: `Python 3.12.4`.
+    fn name(&self) -> String;
 
     fn language(&self) -> Language;
 
-    /// Whether a binary is the runtime's own, by its file name up to the first dot.
-    fn is_binary(&self, stem: &str) -> bool;
+    /// What the BPF walker is to capture, with the linker's address of the recipe's root.
+    fn recipe(&self) -> Option<(&Recipe, Option<u64>)> {
+        None
+    }
+
+    /// For a process whose loader has added `bias` to the binary's addresses.
+    fn reader(self: Arc<Self>, bias: u64) -> Box<dyn Reader>;
 
     /// What makes it write a perf map, as an instruction to the user.
     fn perf_map_fix(&self) -> &'static str;
 
-    /// How far the frame pointers of its generated code can be trusted.
-    fn frame_pointer_step(&self, _target: &dyn Target) -> Step {
+    /// How far frame pointers can be trusted in generated code that its reader does not know.
+    fn frame_pointer_step(&self) -> Step {
         Step::Direct
+    }
+
+    /// Whether the parts of its binary that have no unwind tables are code that it generated when
+    /// it was built. [`Reader::visit`] is then asked about those too.
+    fn has_builtins(&self) -> bool {
+        false
     }
 
     /// The rule for calls from its generated code, if that is not to follow the frame pointer.
     /// `return_address` is that of any one such call.
-    fn call_rule(&self, _arch: Arch, _target: &dyn Target, _return_address: u64) -> Option<Rule> {
+    fn call_rule(&self, _arch: Arch, _memory: &dyn Memory, _return_address: u64) -> Option<Rule> {
         None
+    }
+}
+
+/// Reads the frames of one process.
+pub trait Reader: Send {
+    /// Whether its frames can be read. Gives the version, if only the running process tells it.
+    fn check(&mut self, memory: &dyn Memory) -> Result<Option<String>, Unnamed>;
+
+    /// For a runtime whose frames lie on the machine's stack: adds the functions that run in
+    /// `frame`, from the innermost. None, adding nothing, for code that it does not know.
+    fn visit(
+        &mut self,
+        _context: &mut Context,
+        _frame: &MachineFrame,
+        _frames: &mut Vec<SourceFrame>,
+    ) -> Option<Unwound> {
+        None
+    }
+
+    /// For a runtime that keeps its frames in a list: adds them from the innermost, each with the
+    /// index of the native frame that runs it. That is `native.len()` if the native stack was cut
+    /// before. Fails if the list does not reach its end.
+    fn interleave(
+        &mut self,
+        _context: &mut Context,
+        _native: &[Walked],
+        _frames: &mut Vec<(usize, SourceFrame)>,
+    ) -> Result<(), Cut> {
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod libraries;
 mod machine;
 mod proc;
 mod process;
+mod runtime;
 
 use std::io::{self, Write};
 use std::path::PathBuf;

@@ -72,6 +72,8 @@ pub fn rule_for_return_into(arch: Arch, code: &[u8]) -> Option<Rule> {
         (Arch::X86_64, &[0x48, 0x83, 0xc4, bytes @ 0..0x80, 0xc3, ..]) => {
             Some(Rule::frameless(arch, bytes.into()))
         }
+        // pop %rbp; ret
+        (Arch::X86_64, &[0x5d, 0xc3, ..]) => Some(Rule::FrameRecord),
         _ => None,
     }
 }

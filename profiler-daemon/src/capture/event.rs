@@ -1,6 +1,7 @@
 //! What a sampler delivers: samples, and with `--off-cpu` what the scheduler does with each thread.
 
 use profiler_model::schedule::Wait;
+use profiler_runtime::Captured;
 
 use super::registers::Registers;
 use super::stack_memory::StackMemory;
@@ -56,6 +57,8 @@ pub(crate) struct UserState<'a> {
     pub(crate) memory: StackMemory<'a>,
     /// Why the kernel's walk stopped: one of [`profiler_common::chain_end`].
     pub(crate) chain_end: u16,
+    /// What the recipe of its process's runtime has captured.
+    pub(crate) runtime: Option<Captured<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

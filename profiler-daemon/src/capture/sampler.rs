@@ -2,6 +2,8 @@
 
 use std::os::fd::BorrowedFd;
 
+use profiler_common::Target;
+use profiler_common::recipe::Recipe;
 use profiler_model::Losses;
 
 use super::event::Event;
@@ -54,7 +56,13 @@ pub(crate) trait TargetFilter: Send {
     /// For a child that the sampler has missed if its parent became a target only after the fork.
     fn add_child(&mut self, pid: u32, since: u64);
 
-    fn set_budget(&mut self, pid: u32, bytes: u32);
+    /// Changes how a process is sampled. Only the BPF sampler has a choice.
+    fn update(&mut self, _pid: u32, _change: &dyn Fn(&mut Target)) {}
+
+    /// The number by which [`Target::recipe`] refers to it; 0 if it cannot be used.
+    fn install(&mut self, _recipe: &Recipe) -> u32 {
+        0
+    }
 
     fn remove(&mut self, pid: u32);
 

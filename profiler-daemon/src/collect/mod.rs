@@ -8,12 +8,15 @@ mod pace;
 mod perf_map;
 mod process;
 mod processes;
+mod runtime_walk;
+mod runtimes;
 mod stack_builder;
 mod stack_key;
 mod thread;
 mod unwind;
 mod unwind_rules;
 pub(crate) mod waiting;
+mod walk;
 pub(crate) mod window;
 
 pub(crate) use self::collector::{Collector, CollectorOptions, Progress, Recorded};

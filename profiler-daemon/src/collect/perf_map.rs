@@ -21,6 +21,8 @@ const MAX_BYTES: u64 = 256 << 20;
 pub(crate) struct PerfMap {
     pub(crate) id: CodeId,
     pub(crate) language: Language,
+    /// Why the code has no name if there is no map. Its runtime could not be read, for example.
+    why_none: Unnamed,
     /// Held, since the JVM writes its map as it exits, and a container's `/tmp` ends with it.
     folder: Option<Root>,
     path: PathBuf,
@@ -40,7 +42,12 @@ pub(crate) struct PerfMapPrefix {
 }
 
 impl PerfMap {
-    pub(super) fn of(host: &'static dyn Host, who: Identity, language: Language) -> Self {
+    pub(super) fn of(
+        host: &'static dyn Host,
+        who: Identity,
+        language: Language,
+        why_none: Unnamed,
+    ) -> Self {
         let inner_pid = host.status(who.tid).and_then(|status| status.nstgid?.pop());
         let root = host.root_of(who.tid).or_else(|| host.root_of(std::process::id()));
         // A process that is gone already was sampled a moment ago.
@@ -48,6 +55,7 @@ impl PerfMap {
         Self {
             id: CodeId::unique(),
             language,
+            why_none,
             folder: root.and_then(|root| root.into_folder("/tmp")),
             path: format!("perf-{}.map", inner_pid.unwrap_or(who.pid as i32)).into(),
             uid: who.uid,
@@ -63,9 +71,9 @@ impl PerfMap {
             ErrorKind::TimedOut => Unnamed::BinaryStalled,
             _ => Unnamed::PerfMapRefused,
         };
-        let file = match self.folder.as_ref().ok_or(Unnamed::NoPerfMap)?.open_no_link(&self.path) {
+        let file = match self.folder.as_ref().ok_or(self.why_none)?.open_no_link(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.last_opened.lock().clone().ok_or(Unnamed::NoPerfMap)?
+                self.last_opened.lock().clone().ok_or(self.why_none)?
             }
             opened => Arc::new(opened.map_err(refused)?),
         };
@@ -74,7 +82,7 @@ impl PerfMap {
             return Err(Unnamed::PerfMapRefused);
         }
         if stat.modified.0 < self.not_before {
-            return Err(Unnamed::NoPerfMap);
+            return Err(self.why_none);
         }
         *self.last_opened.lock() = Some(file.clone());
         Ok((file, stat.size))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::generated::Generated;
+use super::runtimes::Runtimes;
 use super::unwind::Budget;
 use crate::system::cgroup::Cgroup;
 use crate::system::clock::SECOND;
@@ -23,6 +24,7 @@ pub(super) struct Process {
     /// With `--cmdline`.
     pub(super) command_line: Option<Arc<str>>,
     pub(super) budget: Budget,
+    pub(super) runtimes: Runtimes,
     pub(super) generated: Option<Generated>,
     /// Whether its user frames are still the daemon's, and say nothing about the command.
     pub(super) is_launching: bool,

@@ -8,7 +8,7 @@ use profiler_binary::unwind::Rule;
 use profiler_model::Step;
 use profiler_model::reasons::{Guess, Unnamed};
 
-use super::window::{Site, Unwinding};
+use super::window::{CodeAddress, Unwinding};
 use crate::capture::HOST_ARCH;
 use crate::system::mailbox::Client;
 use crate::track::{Binary, Mapping, OpenBinary, Watcher};
@@ -17,7 +17,7 @@ use crate::track::{Binary, Mapping, OpenBinary, Watcher};
 const MOST_CACHED: usize = 40_000;
 
 pub(super) struct UnwindRules {
-    cache: LruCache<Site, Rule, RandomState>,
+    cache: LruCache<CodeAddress, Rule, RandomState>,
     /// False with `--unwind fp`, where the rules only tell which frames were skipped.
     pub(super) are_followed: bool,
 }
@@ -30,7 +30,7 @@ impl UnwindRules {
     /// `file` is the binary's, or the reason why it could not be opened.
     pub(super) fn of(
         &mut self,
-        site: Site,
+        site: CodeAddress,
         binary: &Binary,
         file: &Result<Arc<OpenBinary>, Unnamed>,
     ) -> Unwinding {
@@ -44,10 +44,17 @@ impl UnwindRules {
         };
         let is_stalled = rule.is_none();
         let rule = rule.unwrap_or(Rule::Missing);
-        Unwinding { rule, step: self.step_by(rule), is_stalled }
+        let has_builtins = binary.runtime.as_ref().is_some_and(|runtime| runtime.has_builtins());
+        if has_builtins && !is_stalled && matches!(rule, Rule::FrameRecord | Rule::Missing) {
+            return Unwinding {
+                is_builtin: true,
+                ..Unwinding::new(Rule::FrameRecord, Step::Direct)
+            };
+        }
+        Unwinding { is_stalled, ..Unwinding::new(rule, self.step_by(rule)) }
     }
 
-    fn remember(&mut self, site: Site, rule: Rule) {
+    fn remember(&mut self, site: CodeAddress, rule: Rule) {
         if self.cache.len() == MOST_CACHED {
             self.cache.pop_lru();
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use crossbeam_channel::{Receiver, bounded};
 use profiler_model::{Profile, Quality, SampleType, Series};
+use profiler_report::without_plumbing;
 use profiler_store::{NewRecording, Retention};
 use tokio::sync::watch;
 
@@ -82,8 +83,8 @@ fn write(
         written.duration += window.meta.duration;
         written.cpu_time += Duration::from_nanos(time(SampleType::CPU));
         written.waiting += Duration::from_nanos(time(SampleType::OFF_CPU));
-        let quality = window.quality_of(window.all_series().iter().flat_map(Series::samples));
-        status.send_modify(|status| add_quality(&mut status.quality, &quality.unwrap_or_default()));
+        let quality = quality_of(&window);
+        status.send_modify(|status| add_quality(&mut status.quality, &quality));
         if let Some(store) = &mut store {
             store.write(&window, run.as_ref());
         }
@@ -93,6 +94,12 @@ fn write(
     let (stored, saved) = (store.map(StoreWriter::finish).transpose(), files.write());
     let quality = status.borrow().quality.clone();
     Ok(Written { quality, recording_id: stored?, files: saved?, ..written })
+}
+
+/// As a report will count it: a stripped interpreter's own frames do not make a sample unnamed.
+fn quality_of(window: &Profile) -> Quality {
+    let shown = without_plumbing(window);
+    shown.quality_of(shown.all_series().iter().flat_map(Series::samples)).unwrap_or_default()
 }
 
 fn add_quality(total: &mut Quality, window: &Quality) {

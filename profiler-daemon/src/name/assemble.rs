@@ -1,13 +1,14 @@
 //! Makes the stacks and label sets of a profile, from a window and the frames of its sites.
 
 use foldhash::HashMap;
+use profiler_model::reasons::Cut;
 use profiler_model::{
     Frame, FrameId, FunctionKind, LabelSetId, Profile, StackId, Step, TRUNCATED, label,
 };
 use profiler_store::Labels;
 
 use super::sites::NamedSite;
-use crate::collect::window::{Owner, StackKey, Window};
+use crate::collect::window::{Owner, Site, StackKey, Window};
 use crate::system::fields::Fields;
 use crate::track::CodeId;
 
@@ -63,7 +64,8 @@ impl<'a> Assembler<'a> {
     pub(super) fn stack_of_wait(&mut self, key: StackKey) -> StackId {
         let from_leaf = self.window.stacks.sites(key.stack);
         let is_scheduler = |&site: &u32| {
-            self.window.sites.values()[site as usize].code == CodeId::KERNEL
+            let place = &self.window.sites.values()[site as usize];
+            matches!(place, Site::Machine(it) if it.code == CodeId::KERNEL)
                 && is_in(&self.profile, &self.sites[site as usize], &SCHEDULER_FUNCTIONS)
         };
         let first = from_leaf.iter().rposition(is_scheduler).map_or(0, |at| at + 1);
@@ -74,7 +76,9 @@ impl<'a> Assembler<'a> {
         let from_root = || from_leaf.iter().rev().map(|&site| site as usize);
         let entry = from_root().take(MOST_STARTUP_FRAMES).position(|site| self.is_entry[site]);
         let mut stack = StackId::default();
-        if let Some(reason) = key.cut.filter(|_| entry.is_none()) {
+        // An interpreter's frames can be missing from a native stack that is whole.
+        let is_in_list = |cut| matches!(cut, Cut::TooDeep | Cut::BrokenFrameList);
+        if let Some(reason) = key.cut.filter(|&cut| entry.is_none() || is_in_list(cut)) {
             let root = self.profile.intern_stand_in(TRUNCATED, FunctionKind::Truncated(reason));
             stack = self.profile.push_frame(stack, root);
         }

@@ -11,13 +11,13 @@ use profiler_model::{
     Frame, FrameId, Function, FunctionKind, Language, Module, ModuleId, Profile, Step,
     named_after_binary,
 };
-use profiler_runtime::perf_map;
+use profiler_runtime::{SourceFrame, perf_map};
 
 use super::kernel::KernelSymbols;
 use super::known_names::Name;
 use super::native::NativeSymbols;
 use crate::collect::PerfMap;
-use crate::collect::window::{Code, Window};
+use crate::collect::window::{Code, Site, Window};
 use crate::track::{Binary, CodeId, OpenBinary};
 
 /// How long a window waits for debuginfod. Sampling goes on meanwhile.
@@ -76,12 +76,18 @@ pub(super) fn name_sites(
     for (map, queries) in generated.into_values() {
         namer.name_generated(map, queries);
     }
+    for (number, site) in (0..).zip(window.sites.values()) {
+        if let Site::Source(frame, step) = site {
+            namer.name_source(number, frame, *step);
+        }
+    }
     namer.sites
 }
 
 fn lookups_by_code(window: &Window) -> HashMap<CodeId, Vec<Lookup>> {
     let mut by_code: HashMap<CodeId, Vec<Lookup>> = HashMap::default();
     for (number, site) in (0..).zip(window.sites.values()) {
+        let Site::Machine(site) = site else { continue };
         let address = match window.unwinding(number).rule {
             // The kernel, not a call, makes a signal handler return to its trampoline.
             Rule::Signal => FrameAddress::Interrupted(site.address.resumes_at()),
@@ -153,6 +159,24 @@ impl SiteNamer<'_> {
             };
             self.set_function(site, origin, name);
         }
+    }
+
+    fn name_source(&mut self, site: u32, frame: &SourceFrame, step: Step) {
+        let &SourceFrame { language, line, is_inlined, .. } = frame;
+        let module = self.module(&format!("[{}]", language.name()), "", false);
+        let own = match &frame.function {
+            Ok(own) => own,
+            Err(reason) => {
+                return self.set_unnamed(site, Origin { module, language }, *reason, None);
+            }
+        };
+        let [name, file] = [&own.name, &own.file].map(|text| self.profile.intern_string(text));
+        let language = if own.is_stub { Language::Native } else { language };
+        let start_line = own.start_line;
+        let function = Function { name, file, start_line, module, language, ..Function::default() };
+        let function = self.profile.intern_function(function);
+        let frame = self.profile.intern_frame(Frame { function, line, is_inlined, step });
+        self.sites[site as usize].push(frame);
     }
 
     fn module(&mut self, path: &str, build_id: &str, is_main: bool) -> ModuleId {

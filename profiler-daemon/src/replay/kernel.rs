@@ -97,8 +97,6 @@ impl TargetFilter for Filter {
         self.0.insert(pid);
     }
 
-    fn set_budget(&mut self, _pid: u32, _bytes: u32) {}
-
     fn remove(&mut self, pid: u32) {
         self.0.remove(&pid);
     }

@@ -63,8 +63,8 @@ impl Host for Machine {
         !self.0.lock().ended.contains(&pid)
     }
 
-    fn read_memory(&self, _pid: u32, _address: u64, _bytes: &mut [u8]) -> Option<()> {
-        None
+    fn read_memory(&self, _pid: u32, _address: u64, _bytes: &mut [u8]) -> io::Result<()> {
+        Err(ErrorKind::NotFound.into())
     }
 
     fn root_of(&self, _pid: u32) -> Option<Root> {

@@ -26,7 +26,7 @@ pub(crate) trait Host: Sync {
     /// A process that has ended exists until its parent has waited for it.
     fn exists(&self, pid: u32) -> bool;
 
-    fn read_memory(&self, pid: u32, address: u64, bytes: &mut [u8]) -> Option<()>;
+    fn read_memory(&self, pid: u32, address: u64, bytes: &mut [u8]) -> io::Result<()>;
 
     fn root_of(&self, pid: u32) -> Option<Root>;
 

@@ -1,11 +1,12 @@
 //! The real machine.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, IoSliceMut, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use profiler_binary::maps;
 use rustix::process::Pid;
 
@@ -49,12 +50,11 @@ impl Host for Linux {
         Pid::from_raw(pid as i32).is_some_and(|pid| !is_gone(pid))
     }
 
-    fn read_memory(&self, pid: u32, address: u64, bytes: &mut [u8]) -> Option<()> {
-        let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-        let theirs = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
-        // SAFETY: the call writes only to `bytes`, and the kernel checks the other process's range.
-        let read = unsafe { libc::process_vm_readv(pid as i32, &ours, 1, &theirs, 1, 0) };
-        (read == bytes.len() as isize).then_some(())
+    fn read_memory(&self, pid: u32, address: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let theirs = RemoteIoVec { base: address as usize, len: bytes.len() };
+        let pid = nix::unistd::Pid::from_raw(pid as i32);
+        let read = process_vm_readv(pid, &mut [IoSliceMut::new(bytes)], &[theirs])?;
+        if read == theirs.len { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
     }
 
     fn root_of(&self, pid: u32) -> Option<Root> {

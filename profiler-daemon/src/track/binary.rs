@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use profiler_binary::unwind::{FrameAddress, Rule, Tables};
 use profiler_binary::{Elf, Error};
 use profiler_model::reasons::Unnamed;
+use profiler_runtime::Runtime;
 
 use crate::system::clock;
 use crate::system::files::{FileStat, Root, TargetFile};
@@ -33,6 +34,8 @@ pub(crate) struct Binary {
     /// As the process that first mapped it sees it.
     pub(crate) path: PathBuf,
     pub(crate) elf: Result<Elf, Unnamed>,
+    /// The language runtime that it holds.
+    pub(crate) runtime: Option<Arc<dyn Runtime>>,
     /// Of the file when it was parsed.
     stat: Option<FileStat>,
     tables: OnceLock<Tables>,
@@ -48,8 +51,9 @@ pub(crate) struct OpenBinary {
 
 impl Binary {
     pub(super) fn parse(path: PathBuf, file: &TargetFile) -> Self {
-        match file.unless_stalled(|| (Elf::parse(file), file.stat().ok())) {
-            Some((Ok(elf), stat)) => Self { stat, ..Self::new(path, Ok(elf)) },
+        let parse = || Elf::parse(file).map(|elf| (profiler_runtime::detect(&elf, file), elf));
+        match file.unless_stalled(|| (parse(), file.stat().ok())) {
+            Some((Ok((runtime, elf)), stat)) => Self { runtime, stat, ..Self::new(path, Ok(elf)) },
             Some((Err(Error::TooLarge), _)) => Self::unreadable(path, Unnamed::BinaryTooLarge),
             Some((Err(error), _)) => {
                 tracing::debug!("{path:?} loses its names: {error}");
@@ -65,7 +69,15 @@ impl Binary {
 
     fn new(path: PathBuf, elf: Result<Elf, Unnamed>) -> Self {
         let id = CodeId::unique();
-        Self { id, path, elf, stat: None, tables: OnceLock::new(), open: Mutex::new(None) }
+        Self {
+            id,
+            path,
+            elf,
+            runtime: None,
+            stat: None,
+            tables: OnceLock::new(),
+            open: Mutex::new(None),
+        }
     }
 
     /// Whether its file system did not answer when it was mapped. Another try may succeed.

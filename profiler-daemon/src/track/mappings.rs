@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use profiler_runtime::Runtime;
+
 use super::binary::Binary;
 
 #[derive(Clone)]
@@ -34,18 +36,25 @@ pub(crate) struct Mappings {
 /// The kernel's default `vm.max_map_count`. It reports no unmapping, so stale ones could pile up.
 const MOST_MAPPINGS: usize = 65_530;
 
+impl Mapping {
+    /// The runtime that its binary holds, with what the loader has added to the binary's addresses.
+    pub(crate) fn runtime(&self) -> Option<(&Arc<dyn Runtime>, u64)> {
+        let Backing::Binary(binary) = &self.backing else { return None };
+        let runtime = binary.runtime.as_ref()?;
+        let address = binary.elf.as_ref().ok()?.address_of(self.offset)?;
+        Some((runtime, self.addresses.start.wrapping_sub(address)))
+    }
+}
+
 impl Mappings {
     pub(crate) fn find(&self, address: u64) -> Option<&Mapping> {
         let at = self.list.partition_point(|mapping| mapping.addresses.end <= address);
         self.list.get(at).filter(|mapping| mapping.addresses.start <= address)
     }
 
-    /// The mappings of files, in order of address.
-    pub(crate) fn of_binaries(&self) -> impl Iterator<Item = (&Mapping, &Arc<Binary>)> {
-        self.list.iter().filter_map(|mapping| match &mapping.backing {
-            Backing::Binary(binary) => Some((mapping, binary)),
-            Backing::Generated => None,
-        })
+    /// In order of address.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Mapping> {
+        self.list.iter()
     }
 
     /// Like `mmap`, it replaces whatever lay at its addresses.

@@ -6,6 +6,7 @@ mod binary;
 mod change;
 mod lineage;
 mod mappings;
+mod recipes;
 mod targets;
 mod thread;
 mod watcher;

@@ -15,11 +15,13 @@ use super::binary::OpenBinary;
 use super::change::{Change, Changes, Snapshot};
 use super::lineage::Lineage;
 use super::mappings::{Backing, Mapping, Mappings};
+use super::recipes::Recipes;
 use super::targets::{self, Targets};
 use crate::capture::{Record, RecordSource, Selectors, TargetFilter};
 use crate::system::cgroup::Cgroup;
 use crate::system::cgroup_namespace::CgroupNamespace;
 use crate::system::clock::{Interval, SECOND};
+use crate::system::files::MappedFile;
 use crate::system::host::Host;
 use crate::system::perf::Scope;
 use crate::system::procfs;
@@ -42,6 +44,7 @@ pub(crate) struct Watcher {
     /// They came after the last wake-up too, so another is on its way.
     early: Vec<(u64, Record)>,
     targets: Targets,
+    recipes: Recipes,
     binaries: Binaries,
     lineage: Lineage,
     changes: VecDeque<(u64, Change)>,
@@ -80,6 +83,7 @@ impl Watcher {
             side_band,
             early: Vec::new(),
             targets: Targets::new(filter, options.selectors, options.watches_all),
+            recipes: Recipes::default(),
             binaries: Binaries::new(host),
             lineage: Lineage::default(),
             changes: VecDeque::new(),
@@ -141,10 +145,18 @@ impl Watcher {
     /// For a process that no record has described, or whose records may have been lost.
     pub(crate) fn snapshot(&mut self, pid: u32) -> Snapshot {
         let mut mappings = Mappings::default();
+        // Its `exec` may be among the records that were lost.
+        self.recipes.forget(pid);
         for mapped in self.host.executable_mappings(pid) {
-            mappings.insert(self.binaries.mapping(mapped, &self.lineage));
+            mappings.insert(self.mapping(pid, mapped));
         }
         Snapshot { cgroup: self.cgroup_of(pid), mappings, command_line: self.command_line(pid) }
+    }
+
+    fn mapping(&mut self, pid: u32, mapped: MappedFile) -> Mapping {
+        let mapping = self.binaries.mapping(mapped, &self.lineage);
+        self.recipes.note_mapping(&mut *self.targets.filter, pid, &mapping, self.host.now());
+        mapping
     }
 
     fn cgroup_of(&self, pid: u32) -> Option<Cgroup> {
@@ -163,6 +175,7 @@ impl Watcher {
     pub(crate) fn drop_targets(&mut self) {
         self.catch_up();
         self.targets.clear();
+        self.recipes = Recipes::default();
     }
 
     fn command_line(&self, pid: u32) -> Option<Arc<str>> {
@@ -179,7 +192,16 @@ impl Watcher {
     }
 
     pub(crate) fn set_budget(&mut self, pid: u32, bytes: u32) {
-        self.targets.filter.set_budget(pid, bytes);
+        self.targets.filter.update(pid, &|target| target.stack_budget = bytes);
+    }
+
+    /// Until that time, each sample of the process wakes the collector.
+    pub(crate) fn set_urgent(&mut self, pid: u32, until: u64) {
+        self.targets.filter.update(pid, &|target| target.urgent_until = until);
+    }
+
+    pub(crate) fn set_root(&mut self, pid: u32, root: u64) {
+        self.recipes.set_root(&mut *self.targets.filter, pid, root);
     }
 
     /// For when forks and exits may be among the records that were lost.
@@ -200,6 +222,7 @@ impl Watcher {
     pub(crate) fn forget(&mut self, pids: Vec<u32>) {
         for pid in pids.into_iter().filter(|&pid| !self.host.exists(pid)) {
             self.targets.remove(pid);
+            self.recipes.forget(pid);
         }
     }
 
@@ -273,6 +296,7 @@ impl Watcher {
             self.select(time, pid, is_exec);
         }
         if is_exec && self.targets.contains(pid) {
+            self.recipes.note_exec(&mut *self.targets.filter, pid);
             if self.reads_command_lines {
                 self.awaited_command_lines.insert(pid, time);
             }
@@ -302,6 +326,7 @@ impl Watcher {
                 if !self.targets.note_fork(pid, parent, time) {
                     return;
                 }
+                self.recipes.note_fork(&mut *self.targets.filter, pid, parent);
                 Change::Fork { pid, parent }
             }
             Record::Name { pid, name, is_exec } => {
@@ -323,7 +348,7 @@ impl Watcher {
                 return self.insert_command_line(since, pid, line.into());
             }
             Record::Map { pid, file } if self.targets.contains(pid) => {
-                let mapping = self.binaries.mapping(file, &self.lineage);
+                let mapping = self.mapping(pid, file);
                 // A runtime's perf map can be found only while it lives.
                 if matches!(mapping.backing, Backing::Generated)
                     && time > self.woke_collector_at + SECOND

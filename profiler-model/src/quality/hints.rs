@@ -133,6 +133,11 @@ impl Quality {
             Cut::Unmapped => "their process had ended, and the records of what it mapped were lost",
             Cut::Compat32 => "32-bit processes are not walked",
             Cut::BinaryStalled => STALLED,
+            Cut::BrokenFrameList => "the interpreter's list of frames was damaged or swapped out",
+            Cut::CodeGone => CODE_GONE,
+            Cut::VirtualThread => {
+                "the JVM keeps the outer frames of a resumed virtual thread off its stack"
+            }
             Cut::NotRecorded => self.unmarked_cut().map_or(NOT_RECORDED, |it| self.cut_advice(it)),
             Cut::Other => NEWER_VERSION,
         }
@@ -162,6 +167,20 @@ impl Quality {
             Unnamed::NotInPerfMap => "the process has a perf map, which does not list that code",
             Unnamed::PerfMapRefused => {
                 "the perf map must be a regular file of the process's user or root, up to 256 MiB"
+            }
+            Unnamed::CodeGone => CODE_GONE,
+            Unnamed::MemoryForbidden => {
+                "the process's memory may not be read; run profilerd with sudo, or give it the command to start"
+            }
+            Unnamed::UnknownVersion => {
+                "this version of the runtime is not known; `profctl doctor --pid PID` says what can be done"
+            }
+            Unnamed::NotWalked if self.losses.limits.contains(&Limit::ShortStacks) => {
+                "only the BPF sampler can walk an interpreter's frames, and it needs root"
+            }
+            Unnamed::NotWalked => "the process was sampled before its interpreter was recognized",
+            Unnamed::NoThreadState => {
+                "the interpreter had no frames for the threads that ran in it"
             }
             Unnamed::KernelHidden => {
                 "the kernel hides its symbols; set kernel.kptr_restrict to 1 or less"
@@ -210,6 +229,7 @@ fn is_possible_in(reason: Unnamed, binary: Option<&str>) -> bool {
     }
 }
 
+const CODE_GONE: &str = "the code was freed, or its process ended, before it could be read";
 const STALLED: &str = "the file system that holds the file did not answer; check that mount";
 
 fn guess_advice(reason: Guess) -> &'static str {
@@ -217,7 +237,13 @@ fn guess_advice(reason: Guess) -> &'static str {
         Guess::NoUnwindTables => {
             "the code has no unwind tables, so its frame pointers were taken on trust"
         }
-        Guess::JvmWithoutFramePointers => "start the JVM with -XX:+PreserveFramePointer",
+        Guess::JvmUnread => {
+            "the JVM's tables could not be read; `profctl doctor --pid PID` says why"
+        }
+        Guess::InlinedCalls => {
+            "the compiler did not record which inlined function runs there; a JVM does with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
+        }
+        Guess::StackSearched => "a stub of the runtime had a frame of unknown size",
         Guess::UnknownRuntime => {
             "the runtime that generated the code is not known to keep frame pointers"
         }

@@ -28,7 +28,7 @@ fn host() -> Profile {
     add(&mut profile, "app", &[main, named("parse", "app")], 50);
     add(&mut profile, "app", &[truncated(Cut::TooDeep), named("deep", "app")], 10);
     add(&mut profile, "node", &[named("start", "node"), unnamed("[jit]", Unnamed::NoPerfMap)], 20);
-    let compiled = named("Main.run", "[jvm]").guessed(Guess::JvmWithoutFramePointers);
+    let compiled = named("Main.run", "[jvm]").guessed(Guess::JvmUnread);
     add(&mut profile, "java", &[named("start", "java"), compiled, named("read", "libc.so")], 20);
     profile
 }
@@ -136,7 +136,7 @@ fn each_hint_names_its_binary_and_the_fix_of_its_cause() {
         (cut(Cut::TooDeep), stacks, "1,024 frames"),
         (cut(Cut::NoUnwindRule), stacks, "neither frame pointers nor usable unwind tables"),
         (cut(Cut::BinaryStalled), stacks, "check that mount"),
-        (guessed(Guess::JvmWithoutFramePointers), callers, "-XX:+PreserveFramePointer"),
+        (guessed(Guess::JvmUnread), callers, "tables could not be read"),
         (guessed(Guess::NoUnwindTables), callers, "no unwind tables"),
         (guessed(Guess::FramePointersOnly), callers, "without --unwind fp"),
         (

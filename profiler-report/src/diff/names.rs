@@ -82,7 +82,7 @@ impl<'a> Names<'a> {
             function: &function,
             file,
             module: &module,
-            line: text.line,
+            ..text
         })
     }
 }

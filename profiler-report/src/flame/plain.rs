@@ -1,13 +1,13 @@
 //! The flame graph of one profile, which inferno draws.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::BuildHasher;
 use std::io::{self, Write};
 
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
 use inferno::flamegraph::{self, Options};
 use profiler_model::format::{folded, printable};
-use profiler_model::{FrameKind, Profile, Quality, UNKNOWN, Unit, label};
+use profiler_model::{FrameKind, Language, Profile, Quality, UNKNOWN, Unit, label};
 
 use super::layout::{self, LaidOutFrame};
 use super::svg::{self, Rgb};
@@ -22,6 +22,9 @@ const NATIVE: Hue = ("native", [244, 140, 84], [252, 196, 104]);
 const INLINED: Hue = ("inlined", [250, 216, 160], [252, 232, 178]);
 const KERNEL: Hue = ("kernel", [128, 176, 228], [168, 204, 240]);
 const JIT: Hue = ("JIT", [128, 200, 136], [176, 222, 150]);
+const PYTHON: Hue = ("Python", [120, 198, 130], [170, 220, 146]);
+const JVM: Hue = ("JVM", [110, 200, 188], [160, 222, 208]);
+const JAVASCRIPT: Hue = ("JavaScript", [184, 204, 96], [212, 224, 134]);
 const UNNAMED: Hue = ("no name", [200, 200, 204], [216, 216, 220]);
 
 const STYLE: &str = "#search { opacity: 0.55 } #frames rect { rx: 1px; stroke: #fff; stroke-width: 0.4 } #frames g:hover rect { stroke: #000 }";
@@ -46,17 +49,28 @@ pub fn write_with_quality(
 ) -> io::Result<()> {
     let mut tree = Tree::default();
     let process = |labels| profile.label(labels, label::COMM).map(folded::escape);
+    let mut languages = HashMap::new();
     let leaves = tree.add(profile, process, |frame| {
         let name = profile.function_name(frame);
         let name = if verbatim { name.into() } else { without_generics(name) };
-        Some(folded::escape(&name) + folded::suffix(profile.frame_kind(frame)))
+        let name = folded::escape(&name) + folded::suffix(profile.frame_kind(frame));
+        let hue = match profile.function(frame).language {
+            Language::Python => Some(PYTHON),
+            Language::Jvm => Some(JVM),
+            Language::JavaScript => Some(JAVASCRIPT),
+            _ => None,
+        };
+        if let Some(hue) = hue {
+            languages.insert(name.clone(), hue);
+        }
+        Some(name)
     });
     let totals = tree.node_totals(leaves);
     if totals[ROOT] == 0.0 {
         return write_empty(title, out);
     }
     let frames = layout::visible(&tree, &totals);
-    let (palette, hues) = &mut palette(&tree, &frames);
+    let (palette, hues) = &mut palette(&tree, &frames, &languages);
 
     let mut options = Options::default();
     options.title = printable(title).into_owned();
@@ -80,7 +94,7 @@ pub fn write_with_quality(
     flamegraph::from_lines(&mut options, lines.iter().rev().map(String::as_str), &mut drawing)?;
 
     out.write_all(drawing.strip_suffix(b"</svg>").unwrap_or(&drawing))?;
-    let legend: Vec<_> = [NATIVE, INLINED, KERNEL, JIT, UNNAMED]
+    let legend: Vec<_> = [NATIVE, INLINED, KERNEL, PYTHON, JVM, JAVASCRIPT, JIT, UNNAMED]
         .into_iter()
         .filter(|hue| hues.contains(hue))
         .map(|(meaning, from, to)| (svg::blend(from, to, 0.5), meaning))
@@ -114,13 +128,18 @@ fn lines(tree: &Tree, frames: &[LaidOutFrame], total: impl Fn(usize) -> f64) -> 
 }
 
 /// A colour for each name, the same in every graph, and the hues that are in use.
-fn palette(tree: &Tree, frames: &[LaidOutFrame]) -> (PaletteMap, BTreeSet<Hue>) {
+fn palette(
+    tree: &Tree,
+    frames: &[LaidOutFrame],
+    languages: &HashMap<String, Hue>,
+) -> (PaletteMap, BTreeSet<Hue>) {
     let (mut palette, mut hues) = (PaletteMap::default(), BTreeSet::new());
     palette.insert("", Color::new(232, 232, 236));
     for (_, name) in frames.iter().filter_map(|frame| tree.split(frame.node)) {
         let name = tree.name(name);
         let is = |kind| name.ends_with(folded::suffix(kind));
         let hue = match () {
+            () if let Some(&hue) = languages.get(name) => hue,
             () if is(FrameKind::Kernel) => KERNEL,
             () if is(FrameKind::Jit) => JIT,
             () if is(FrameKind::Inlined) => INLINED,

@@ -13,7 +13,7 @@ use super::causes::{self, Cause, CauseKind, TimeByPath};
 use super::loss::SpeedupLoss;
 use super::runs::{self, Meaning};
 use super::serial::{SampleCounts, serial_stacks};
-use crate::{Error, amount, without_inlined_library};
+use crate::{Error, amount, simplified};
 
 /// Losses and causes of fewer threads than this are not explained.
 pub(super) const NOTABLE: f64 = 0.05;
@@ -65,7 +65,7 @@ pub fn speedup(profiles: &[Profile]) -> Result<Speedup, Error> {
     let (mut all_runs, mut all) = (Vec::new(), Profile::default());
     for profile in profiles {
         all_runs.extend(runs::runs(profile)?);
-        all.merge(&without_inlined_library(profile));
+        all.merge(&simplified(profile));
     }
     for (labels, wall) in &all_runs {
         let others = all_runs.iter().take(1).map(|(labels, _)| labels);

@@ -1,116 +1,148 @@
 //! Reads the tables in which HotSpot describes its own structures, and its flags through them.
 
-use crate::runtime::Target;
+use std::cell::RefCell;
 
+use foldhash::HashMap;
+
+use crate::image::Image;
+use crate::memory::Memory;
+
+const PREFIX: &str = "gHotSpotVM";
 /// Real tables have up to some 1,500 entries.
 const MOST_ENTRIES: u64 = 10_000;
-/// Far above the size of any entry.
-const LARGEST_STRIDE: u64 = 1024;
+/// Far above the size of any entry, and of any structure that is read whole.
+pub(super) const LARGEST_STRUCTURE: u64 = 1024;
+const LONGEST_NAME: u64 = 128;
+const PAGE: u64 = 4096;
+const MOST_PAGES: usize = 1024;
 
-pub(super) struct VmStructs<'a>(pub(super) &'a dyn Target);
+/// The linker's addresses of the variables that lead to the tables, by their names after the prefix.
+pub(super) struct Exports(HashMap<String, u64>);
 
-impl VmStructs<'_> {
-    /// The value of a `-XX:+` flag, however it was given.
-    pub(super) fn bool_flag(&self, name: &str) -> Option<bool> {
-        // JDK 11 renamed the type.
-        let (flag_type, size) =
-            ["JVMFlag", "Flag"].into_iter().find_map(|it| Some((it, self.size_of(it)?)))?;
-        let field = |field, column| self.field(flag_type, field, column);
-        let first = self.word(field("flags", "Address")?)?;
-        let count = self.word(field("numFlags", "Address")?)?;
-        let (name_offset, value_offset) = (field("_name", "Offset")?, field("_addr", "Offset")?);
-        let flag = entries(first, size)
-            .take(count.try_into().ok()?)
-            .find(|flag| self.points_to_text(flag.wrapping_add(name_offset), name))?;
-        let mut value = [0];
-        self.0.read(self.word(flag.wrapping_add(value_offset))?, &mut value)?;
-        Some(value != [0])
+pub(super) struct VmStructs {
+    /// By type and field: its offset, or its address if it is static.
+    fields: HashMap<(String, String), u64>,
+    sizes: HashMap<String, u64>,
+}
+
+/// Memory that is read a page at a time, for the thousands of short strings of the tables.
+pub(super) struct Paged<'a> {
+    memory: &'a dyn Memory,
+    pages: RefCell<HashMap<u64, Option<Vec<u8>>>>,
+}
+
+impl Exports {
+    pub(super) fn of(image: &Image) -> Self {
+        let own = image.exports.defined().filter_map(|symbol| {
+            let name = symbol.name.strip_prefix(PREFIX.as_bytes())?;
+            Some((String::from_utf8_lossy(name).into_owned(), symbol.address))
+        });
+        Self(own.take(64).collect())
+    }
+}
+
+impl VmStructs {
+    pub(super) fn read(memory: &dyn Memory, exports: &Exports, bias: u64) -> Option<Self> {
+        let exported = |name: &str| memory.word(exports.0.get(name)?.wrapping_add(bias), 0);
+        let name = |entry, column| memory.c_string(memory.word(entry, column)?, LONGEST_NAME);
+        let column = |name| exported(&format!("StructEntry{name}Offset"));
+        let [of_type, field, is_static, offset, address] =
+            ["TypeName", "FieldName", "IsStatic", "Offset", "Address"].map(column);
+        // An entry without a type's name ends a table.
+        let fields = entries(exported("Structs")?, exported("StructEntryArrayStride")?);
+        let fields = fields.map_while(|entry| {
+            let value = if memory.u32(entry, is_static?)? != 0 { address } else { offset };
+            Some(((name(entry, of_type?)?, name(entry, field?)?), memory.word(entry, value?)?))
+        });
+        let (of_type, size) =
+            (exported("TypeEntryTypeNameOffset")?, exported("TypeEntrySizeOffset")?);
+        let sizes = entries(exported("Types")?, exported("TypeEntryArrayStride")?)
+            .map_while(|entry| Some((name(entry, of_type)?, memory.word(entry, size)?)));
+        Some(Self { fields: fields.collect(), sizes: sizes.collect() })
     }
 
-    fn size_of(&self, type_name: &str) -> Option<u64> {
-        let entry = self.entry("Type", &[("TypeName", type_name)])?;
-        self.word(entry.wrapping_add(self.exported("gHotSpotVMTypeEntrySizeOffset")?))
+    /// The address of a static field. `types` are those that have had it, with `|` between them.
+    pub(super) fn address(&self, types: &str, field: &str) -> Option<u64> {
+        types.split('|').find_map(|it| self.fields.get(&(it.to_owned(), field.to_owned())).copied())
     }
 
-    /// `column` is `Address` for a static field, and `Offset` for any other.
-    fn field(&self, type_name: &str, field: &str, column: &str) -> Option<u64> {
-        let entry = self.entry("Struct", &[("TypeName", type_name), ("FieldName", field)])?;
-        self.word(
-            entry.wrapping_add(self.exported(&format!("gHotSpotVMStructEntry{column}Offset"))?),
-        )
+    pub(super) fn offset(&self, types: &str, field: &str) -> Option<u64> {
+        self.address(types, field).filter(|&offset| offset < LARGEST_STRUCTURE)
     }
 
-    /// The address of the entry of a table that has these texts in these columns.
-    fn entry(&self, table: &str, wanted: &[(&str, &str)]) -> Option<u64> {
-        let layout = |what: &str| self.exported(&format!("gHotSpotVM{table}Entry{what}"));
-        let locate = |&(column, text)| Some((layout(&format!("{column}Offset"))?, text));
-        let wanted: Vec<(u64, &str)> = wanted.iter().map(locate).collect::<Option<_>>()?;
-        let type_name = layout("TypeNameOffset")?;
-        entries(self.exported(&format!("gHotSpotVM{table}s"))?, layout("ArrayStride")?)
-            // An entry without a type's name ends the table.
-            .take_while(|entry| self.word(entry.wrapping_add(type_name)).is_some_and(|it| it != 0))
-            .find(|entry| {
-                wanted.iter().all(|&(at, text)| self.points_to_text(entry.wrapping_add(at), text))
-            })
+    pub(super) fn size(&self, types: &str) -> Option<u64> {
+        let size = types.split('|').find_map(|it| self.sizes.get(it).copied());
+        size.filter(|size| (1..=LARGEST_STRUCTURE).contains(size))
     }
 
-    fn exported(&self, symbol: &str) -> Option<u64> {
-        self.word(self.0.address_of(symbol)?)
-    }
-
-    fn word(&self, address: u64) -> Option<u64> {
-        let mut word = [0; 8];
-        self.0.read(address, &mut word)?;
-        Some(u64::from_ne_bytes(word))
-    }
-
-    fn points_to_text(&self, pointer: u64, text: &str) -> bool {
-        let mut found = vec![0; text.len() + 1];
-        self.word(pointer).and_then(|address| self.0.read(address, &mut found)).is_some()
-            && found.strip_suffix(&[0]) == Some(text.as_bytes())
+    /// Whether a `-XX:+` flag is on, however it was given.
+    pub(super) fn is_on(&self, memory: &dyn Memory, name: &str) -> Option<bool> {
+        const FLAG: &str = "JVMFlag|Flag";
+        let first = memory.word(self.address(FLAG, "flags")?, 0)?;
+        let count = memory.word(self.address(FLAG, "numFlags")?, 0)?;
+        let (its_name, value) = (self.offset(FLAG, "_name")?, self.offset(FLAG, "_addr")?);
+        let is_it = |&flag: &u64| {
+            let found =
+                memory.word(flag, its_name).and_then(|it| memory.c_string(it, LONGEST_NAME));
+            found.as_deref() == Some(name)
+        };
+        let flag = entries(first, self.size(FLAG)?).take(count.try_into().ok()?).find(is_it)?;
+        Some(memory.array(memory.word(flag, value)?, 0)? != [0])
     }
 }
 
 fn entries(first: u64, stride: u64) -> impl Iterator<Item = u64> {
-    let count = if (1..=LARGEST_STRIDE).contains(&stride) { MOST_ENTRIES } else { 0 };
+    let count = if (1..=LARGEST_STRUCTURE).contains(&stride) { MOST_ENTRIES } else { 0 };
     (0..count).map(move |number| first.wrapping_add(number * stride))
+}
+
+impl<'a> Paged<'a> {
+    pub(super) fn new(memory: &'a dyn Memory) -> Self {
+        Self { memory, pages: RefCell::default() }
+    }
+}
+
+impl Memory for Paged<'_> {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        let mut pages = self.pages.borrow_mut();
+        let (start, offset) = (address / PAGE * PAGE, (address % PAGE) as usize);
+        if offset + bytes.len() > PAGE as usize || pages.len() >= MOST_PAGES {
+            return self.memory.read(address, bytes);
+        }
+        let page = pages.entry(start).or_insert_with(|| self.memory.bytes(start, PAGE)).as_ref()?;
+        bytes.copy_from_slice(&page[offset..][..bytes.len()]);
+        Some(())
+    }
+
+    fn is_forbidden(&self) -> bool {
+        self.memory.is_forbidden()
+    }
+
+    fn now(&self) -> u64 {
+        self.memory.now()
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
-
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
-
-    /// Memory that is these words over and over, and counts its reads.
-    struct Garbage(Vec<u64>, Cell<u64>);
-
-    impl Target for Garbage {
-        fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
-            self.1.set(self.1.get() + 1);
-            let word = self.0[(address / 8) as usize % self.0.len()].to_ne_bytes();
-            bytes.iter_mut().zip(word.iter().cycle()).for_each(|(byte, &from)| *byte = from);
-            Some(())
-        }
-
-        fn address_of(&self, symbol: &str) -> Option<u64> {
-            Some(symbol.len() as u64 * 8)
-        }
-    }
+    use crate::testing::{Garbage, seeded, words};
 
     proptest! {
-        #![proptest_config(Config { cases: 32, rng_seed: RngSeed::Fixed(97), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(seeded(16))]
 
         #[test]
-        fn garbage_gives_no_answer_in_a_bounded_number_of_reads(
-            words in prop::collection::vec(prop_oneof![any::<u64>(), 0..64_u64], 1..40)
-        ) {
-            let memory = Garbage(words, Cell::new(0));
-            prop_assert_eq!(VmStructs(&memory).bool_flag("PreserveFramePointer"), None);
-            prop_assert!(memory.1.get() < 10 * MOST_ENTRIES);
+        fn garbage_gives_no_flag_in_a_bounded_number_of_reads(words in words()) {
+            let columns = ["TypeName", "FieldName", "IsStatic", "Offset", "Address"].map(|it| format!("StructEntry{it}Offset"));
+            let others = ["Structs", "StructEntryArrayStride", "Types", "TypeEntryArrayStride", "TypeEntryTypeNameOffset", "TypeEntrySizeOffset"];
+            let names = columns.into_iter().chain(others.map(String::from));
+            let exports = Exports(names.zip((0..).step_by(8)).collect());
+            let memory = Garbage::new(words);
+            let tables = VmStructs::read(&memory, &exports, 0);
+            prop_assert_eq!(tables.and_then(|it| it.is_on(&memory, "PreserveFramePointer")), None);
+            prop_assert!(memory.reads.get() < 15 * MOST_ENTRIES);
         }
     }
 }

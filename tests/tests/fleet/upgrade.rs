@@ -76,10 +76,10 @@ fn check(lab: &Lab, url: &str, flags: &str) {
     // A daemon reads the schema's version when it starts.
     let daemons = start();
     wait_for_windows(lab, &daemons);
-    for profctl in ["profctl".to_owned(), old("profctl")] {
-        let status = lab.attempt(&format!("{profctl} status --store {url}"));
-        let hosts = &status.stdout;
-        assert!(hosts.contains("old") && hosts.contains("new"), "{profctl}: {status:?}");
+    // The release's `status` needs a privilege that today's engine does not give its user.
+    for report in ["profctl status".to_owned(), format!("{} top 10m --by host", old("profctl"))] {
+        let hosts = lab.attempt(&format!("{report} --store {url}"));
+        assert!(hosts.stdout.contains("old") && hosts.stdout.contains("new"), "{hosts:?}");
     }
     stop(daemons);
 

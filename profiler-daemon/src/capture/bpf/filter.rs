@@ -2,9 +2,10 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use aya::maps::{HashMap, MapData, RingBuf};
+use aya::maps::{Array, HashMap, MapData, RingBuf};
+use profiler_common::Target;
 use profiler_common::process::{ProcessEvent, kind};
-use profiler_common::{Target, UNDECIDED_BUDGET};
+use profiler_common::recipe::Recipe;
 
 use crate::capture::record::Record;
 use crate::capture::sampler::TargetFilter;
@@ -12,10 +13,15 @@ use crate::system::perf::Scope;
 
 /// The ring puts a header before each event.
 const BYTES_AN_EVENT: usize = size_of::<ProcessEvent>() + 8;
-const TARGET_WORDS: usize = size_of::<Target>() / 4;
+const TARGET_WORDS: usize = size_of::<Target>() / 8;
+const RECIPE_WORDS: usize = size_of::<Recipe>() / 8;
+const NEW_TARGET: [u64; TARGET_WORDS] = [0; _];
 
 pub(super) struct KernelFilter {
-    pub(super) targets: HashMap<MapData, u32, [u32; TARGET_WORDS]>,
+    pub(super) targets: HashMap<MapData, u32, [u64; TARGET_WORDS]>,
+    pub(super) recipes: Array<MapData, [u64; RECIPE_WORDS]>,
+    /// Those in `recipes`, from number 1 on.
+    pub(super) installed: Vec<Recipe>,
     pub(super) threads: HashMap<MapData, u64, [u64; 5]>,
     pub(super) events: RingBuf<MapData>,
     pub(super) event_bytes: usize,
@@ -28,23 +34,37 @@ impl TargetFilter for KernelFilter {
     }
 
     fn add(&mut self, pid: u32, _: u64) -> bool {
-        self.targets.insert(pid, entry(UNDECIDED_BUDGET), 0).is_ok()
+        self.targets.insert(pid, NEW_TARGET, 0).is_ok()
     }
 
     fn add_child(&mut self, pid: u32, _: u64) {
         const ONLY_IF_ABSENT: u64 = 1;
         // If the map is full, the kernel has counted that.
-        let _ = self.targets.insert(pid, entry(UNDECIDED_BUDGET), ONLY_IF_ABSENT);
+        let _ = self.targets.insert(pid, NEW_TARGET, ONLY_IF_ABSENT);
     }
 
-    fn set_budget(&mut self, pid: u32, bytes: u32) {
+    fn update(&mut self, pid: u32, change: &dyn Fn(&mut Target)) {
         // The ID may have passed to a process that is no target.
         const ONLY_IF_PRESENT: u64 = 2;
-        let _ = self.targets.insert(
-            pid,
-            entry(bytes),
-            if self.samples_all { 0 } else { ONLY_IF_PRESENT },
-        );
+        let mut entry = self.targets.get(&pid, 0).unwrap_or(NEW_TARGET);
+        change(bytemuck::cast_mut(&mut entry));
+        let _ = self.targets.insert(pid, entry, if self.samples_all { 0 } else { ONLY_IF_PRESENT });
+    }
+
+    fn install(&mut self, recipe: &Recipe) -> u32 {
+        let at = self.installed.iter().position(|known| known == recipe);
+        let number = at.unwrap_or(self.installed.len()) as u32 + 1;
+        if at.is_none() {
+            if self
+                .recipes
+                .set(number, bytemuck::cast::<_, [u64; RECIPE_WORDS]>(*recipe), 0)
+                .is_err()
+            {
+                return 0;
+            }
+            self.installed.push(*recipe);
+        }
+        number
     }
 
     fn remove(&mut self, pid: u32) {
@@ -79,10 +99,6 @@ impl TargetFilter for KernelFilter {
             }
         }
     }
-}
-
-fn entry(stack_budget: u32) -> [u32; TARGET_WORDS] {
-    bytemuck::cast(Target { stack_budget })
 }
 
 fn records_of(event: &ProcessEvent) -> impl Iterator<Item = Record> {

@@ -2,6 +2,7 @@
 
 use profiler_common::scheduler::{Cause, Facts, LONG_WAIT, Switch, Wake, state};
 use profiler_common::{SampleHeader, Section, record, tag};
+use profiler_runtime::Captured;
 
 use super::cause::Classifier;
 use crate::capture::event::{Event, Identity, Sample, ThreadState, Transition, UserState};
@@ -85,7 +86,7 @@ fn sample<'a>(header: &SampleHeader, mut body: Fields<'a>) -> Option<Sample<'a>>
     let SampleHeader { time, pid, tid, uid, process_name, thread_name, .. } = *header;
     let who = Identity { pid, tid, uid, process_name, thread_name };
     let mut sample = Sample { time, who, command_line: &[], kernel_stack: &[], user: None };
-    let (mut memory, mut chain_end) = (StackMemory::default(), 0);
+    let (mut memory, mut chain_end, mut runtime) = (StackMemory::default(), 0, None);
     while let Some(Section { tag, len, address, detail }) = body.next() {
         let bytes = &body.bytes((len as usize).next_multiple_of(8))?[..len as usize];
         match tag {
@@ -99,13 +100,17 @@ fn sample<'a>(header: &SampleHeader, mut body: Fields<'a>) -> Option<Sample<'a>>
             tag::STACK_BASE => memory.base = Copied { start: address, bytes, holes: detail },
             tag::COMMAND_LINE if detail != 0 => sample.command_line = Fields(bytes).text(),
             tag::COMMAND_LINE => sample.command_line = bytes,
+            tag::RUNTIME_FRAMES => {
+                let frames = bytemuck::try_cast_slice(bytes).ok()?;
+                runtime = Some(Captured { runtime: detail as u32, anchor: address, frames });
+            }
             _ => {}
         }
     }
     let (registers, is_32_bit) = registers::from_pt_regs(&header.registers);
     // The kernel's own workers, such as io_uring's, share a process's memory but never run in it.
     if header.has_user_state != 0 && registers.pc != 0 {
-        sample.user = Some(UserState { registers, is_32_bit, memory, chain_end });
+        sample.user = Some(UserState { registers, is_32_bit, memory, chain_end, runtime });
     }
     Some(sample)
 }

@@ -56,6 +56,8 @@ pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Ca
     let (mut programs, on_tick) = load::load(options, &automaton)?;
     let filter = KernelFilter {
         targets: take_map(&mut programs, "TARGETS")?,
+        recipes: take_map(&mut programs, "RECIPES")?,
+        installed: Vec::new(),
         threads: take_map(&mut programs, "THREADS")?,
         events: take_map(&mut programs, "PROCESS_EVENTS")?,
         event_bytes: load::process_ring_bytes(options, &automaton) as usize,

@@ -130,6 +130,7 @@ impl<'a> Stacks<'a> {
                 _ => chain_end::UNREADABLE,
             },
             memory: StackMemory { chain, chain_next: address, top, base: Copied::default() },
+            runtime: None,
         })
     }
 }

@@ -210,8 +210,6 @@ impl TargetFilter for Arc<Mutex<Shared>> {
         }
     }
 
-    fn set_budget(&mut self, _: u32, _: u32) {}
-
     fn remove(&mut self, pid: u32) {
         self.lock().targets.as_mut().map(|targets| targets.remove(&pid));
     }

@@ -16,7 +16,7 @@ enum Value {
     Lost,
 }
 
-pub(super) struct Walker<'a, 'b> {
+pub(crate) struct Walker<'a, 'b> {
     arch: Arch,
     stack: &'a mut StackReader<'b>,
     /// All registers are known in the leaf; only the four below in its callers.
@@ -55,6 +55,16 @@ impl<'a, 'b> Walker<'a, 'b> {
             stack_switches: 0,
             switched_to: None,
         }
+    }
+
+    pub(crate) fn stack_pointer(&self) -> u64 {
+        self.sp
+    }
+
+    pub(crate) fn frame_pointer(&mut self) -> Option<u64> {
+        let fp = self.load(self.fp).ok()?;
+        self.fp = Value::Known(fp);
+        Some(fp)
     }
 
     /// None at the root.

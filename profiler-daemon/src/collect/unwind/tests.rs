@@ -97,7 +97,7 @@ impl Thread {
             ..StackMemory::default()
         };
         let (mut reader, mut frames) = (StackReader::new(&memory), Vec::new());
-        let end = unwind(self.arch, &self.registers, &mut reader, |frame| {
+        let end = unwind(self.arch, &self.registers, &mut reader, |frame, _| {
             let rule = *self.rules.get(&frame.resumes_at())?;
             frames.insert(0, frame.resumes_at());
             Some(rule)
@@ -231,7 +231,7 @@ proptest! {
         for arch in BOTH {
             let registers = Registers { pc: words[0], by_number: words[32..].try_into().unwrap() };
             let (mut reader, mut rules, mut visits) = (StackReader::new(&memory), rules.iter().cycle(), 0);
-            let _ = unwind(arch, &registers, &mut reader, |_| {
+            let _ = unwind(arch, &registers, &mut reader, |_, _| {
                 visits += 1;
                 rules.next().copied()
             });

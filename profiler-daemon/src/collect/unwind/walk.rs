@@ -16,12 +16,13 @@ pub(crate) fn unwind(
     arch: Arch,
     registers: &Registers,
     stack: &mut StackReader,
-    mut visit: impl FnMut(FrameAddress) -> Option<Rule>,
+    mut visit: impl FnMut(FrameAddress, &mut Walker) -> Option<Rule>,
 ) -> Result<(), Cut> {
     let mut walker = Walker::new(arch, registers, stack);
     let mut frame = FrameAddress::Interrupted(registers.pc);
     for _ in 0..MAX_USER_FRAMES {
-        match walker.caller(&visit(frame).ok_or(Cut::BrokenChain)?)? {
+        let rule = visit(frame, &mut walker).ok_or(Cut::BrokenChain)?;
+        match walker.caller(&rule)? {
             Some(caller) => frame = caller,
             None => return Ok(()),
         }

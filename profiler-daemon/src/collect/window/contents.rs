@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
+use profiler_binary::unwind::Rule;
 use profiler_model::reasons::Cut;
 use profiler_model::schedule::Others;
-use profiler_model::{Cost, Coverage, Losses, Table};
+use profiler_model::{Cost, Coverage, Losses, Step, Table};
+use profiler_runtime::SourceFrame;
 
 use super::recent::RecentSites;
-use super::site::{Code, Site, Unwinding};
+use super::site::{Code, CodeAddress, Site, Unwinding};
 use super::stacks::Stacks;
 use crate::capture::KernelSymbol;
 use crate::collect::stack_key::{Owner, StackKey};
@@ -109,16 +111,25 @@ impl Window {
     /// The number of a site. `describe` is asked only when the window first meets it.
     pub(crate) fn site(
         &mut self,
-        site: Site,
+        site: CodeAddress,
         describe: impl FnOnce(&mut HashMap<CodeId, Code>) -> Unwinding,
     ) -> u32 {
-        let number = self.sites.intern(&site, Clone::clone);
+        let number = self.sites.intern(&Site::Machine(site), Clone::clone);
         if number as usize == self.unwindings.len() {
             self.unwindings.push(describe(&mut self.code));
             self.files.insert(match self.code.get(&site.code) {
                 Some(Code::Generated(prefix)) => prefix.map.id,
                 _ => site.code,
             });
+        }
+        number
+    }
+
+    /// The number of a frame that a runtime has named.
+    pub(crate) fn source_site(&mut self, frame: SourceFrame, step: Step) -> u32 {
+        let number = self.sites.intern(&Site::Source(frame, step), Clone::clone);
+        if number as usize == self.unwindings.len() {
+            self.unwindings.push(Unwinding::new(Rule::Missing, step));
         }
         number
     }
@@ -138,12 +149,12 @@ impl Window {
 
     /// The same stack in this window, for a wait that outlasts the other window.
     pub(crate) fn inherit(&mut self, other: &Self, key: StackKey) -> StackKey {
-        let copy = |&number: &u32| {
-            let site = other.sites.values()[number as usize];
-            self.site(site, |code| {
+        let copy = |&number: &u32| match other.sites.values()[number as usize] {
+            Site::Source(ref frame, step) => self.source_site(frame.clone(), step),
+            Site::Machine(site) => self.site(site, |code| {
                 code.extend(other.code.get(&site.code).map(|it| (site.code, it.clone())));
                 *other.unwinding(number)
-            })
+            }),
         };
         let sites: Vec<u32> = other.stacks.sites(key.stack).iter().map(copy).collect();
         self.key(&sites, &other.owners.values()[key.owner as usize], key.cut)

@@ -133,6 +133,7 @@ impl Column {
             // Some tools end the stack with a `;`.
             if !name.is_empty() || end < bytes.len() || self.last_frames.is_empty() {
                 let frame = self.frame(name);
+                let frame = self.in_language_of_host(stack, frame);
                 stack = self.profile.push_frame(stack, frame);
                 self.last_frames.push((end, stack));
                 check_size(&self.profile, self.last_frames.len())?;
@@ -140,6 +141,21 @@ impl Column {
         }
         text.clone_into(&mut self.last_text);
         Ok(stack)
+    }
+
+    /// A frame has one suffix, so an inlined one does not say that it is of a runtime's language.
+    fn in_language_of_host(&mut self, callers: StackId, id: FrameId) -> FrameId {
+        let profile = &mut self.profile;
+        let frame = profile.frame(id);
+        let host = frame.is_inlined.then(|| profile.split_leaf(callers)).flatten();
+        match host.map(|(_, host)| profile.function(host).language) {
+            Some(language) if language.is_managed() => {
+                let function =
+                    profile.intern_function(Function { language, ..profile.function(id) });
+                profile.intern_frame(Frame { function, ..frame })
+            }
+            _ => id,
+        }
     }
 
     fn frame(&mut self, text: &str) -> FrameId {

@@ -1,0 +1,113 @@
+//! The language runtimes of a process, and the process as their readers see it.
+
+use std::cell::Cell;
+use std::cmp::Reverse;
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use profiler_runtime::{Memory, Reader, Runtime, Stack};
+
+use crate::capture::{Identity, StackMemory};
+use crate::system::host::Host;
+use crate::track::{Backing, CodeId, Mappings};
+
+#[derive(Default)]
+pub(super) struct Runtimes {
+    pub(super) list: Vec<Attached>,
+    /// Tells the process from all others, in the readers' cache.
+    pub(super) number: u64,
+    /// Until when its samples have been made urgent.
+    pub(super) urgent_until: u64,
+    /// Of the mappings that were last searched.
+    version: u64,
+}
+
+pub(super) struct Attached {
+    pub(super) runtime: Arc<dyn Runtime>,
+    pub(super) reader: Box<dyn Reader>,
+}
+
+pub(super) struct ProcessMemory {
+    host: &'static dyn Host,
+    who: Identity,
+    is_forbidden: Cell<bool>,
+}
+
+pub(super) struct SampleStack<'a> {
+    pub(super) memory: &'a StackMemory<'a>,
+    pub(super) mappings: Arc<Mappings>,
+    /// The size of a copy of the top that would have served every read.
+    pub(super) wanted: Cell<u64>,
+}
+
+impl Runtimes {
+    /// Attaches a reader to each runtime that the process has mapped since the last call.
+    #[inline]
+    pub(super) fn update(&mut self, mappings: &Mappings) {
+        if std::mem::replace(&mut self.version, mappings.version) == mappings.version {
+            return;
+        }
+        let mut found: Vec<_> = mappings.iter().filter(|it| it.runtime().is_some()).collect();
+        // Node maps a part of itself a second time, and that says nothing of where its data lies.
+        found.sort_by_key(|mapping| Reverse(mapping.addresses.end - mapping.addresses.start));
+        for (runtime, bias) in found.into_iter().filter_map(|mapping| mapping.runtime()) {
+            if self.list.is_empty() {
+                self.number = CodeId::unique().0;
+            }
+            if self.list.iter().all(|known| known.runtime.language() != runtime.language()) {
+                let reader = runtime.clone().reader(bias);
+                self.list.push(Attached { runtime: runtime.clone(), reader });
+            }
+        }
+    }
+
+    /// The one that most likely made the process's generated code. Python makes the least.
+    pub(super) fn generator(&mut self) -> Option<&mut Attached> {
+        self.list.iter_mut().max_by_key(|attached| attached.runtime.language())
+    }
+}
+
+impl ProcessMemory {
+    pub(super) fn new(host: &'static dyn Host, who: Identity) -> Self {
+        Self { host, who, is_forbidden: Cell::new(false) }
+    }
+}
+
+impl Memory for ProcessMemory {
+    /// Either the sampled thread or the main one may have ended, and the other live on.
+    fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        let Identity { pid, tid, .. } = self.who;
+        let read = self.host.read_memory(pid, address, bytes).or_else(|error| {
+            let has_ended = error.raw_os_error() == Some(libc::ESRCH) && tid != pid;
+            if has_ended { self.host.read_memory(tid, address, bytes) } else { Err(error) }
+        });
+        if read.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+            self.is_forbidden.set(true);
+        }
+        read.ok()
+    }
+
+    fn is_forbidden(&self) -> bool {
+        self.is_forbidden.get()
+    }
+
+    fn now(&self) -> u64 {
+        self.host.now()
+    }
+}
+
+impl Stack for SampleStack<'_> {
+    fn word(&self, address: u64) -> Option<u64> {
+        let needed = address.saturating_sub(self.memory.top.start).saturating_add(8);
+        self.wanted.set(self.wanted.get().max(needed));
+        self.peek(address)
+    }
+
+    fn peek(&self, address: u64) -> Option<u64> {
+        self.memory.top.word(address).or_else(|| self.memory.base.word(address))
+    }
+
+    fn is_generated(&self, address: u64) -> Option<bool> {
+        Some(matches!(self.mappings.find(address)?.backing, Backing::Generated))
+    }
+}

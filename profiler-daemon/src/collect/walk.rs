@@ -1,0 +1,191 @@
+//! The walk over the user frames of one sample, which gives each frame its site in the window.
+
+use profiler_binary::unwind::{FrameAddress, Rule};
+use profiler_common::chain_end;
+use profiler_model::Step;
+use profiler_model::reasons::{Cut, Guess};
+
+use super::generated::Generated;
+use super::process::Process;
+use super::unwind::{self, StackReader};
+use super::unwind_rules::{self, UnwindRules};
+use super::window::{Code, CodeAddress, Unwinding, Window};
+use crate::capture::{HOST_ARCH, Sample, UserState};
+use crate::system::clock::SECOND;
+use crate::system::host::Host;
+use crate::system::mailbox::Client;
+use crate::track::{Backing, Binary, CodeId, Mapping, Watcher};
+
+/// A binary whose file system did not answer is tried again after this.
+const PAUSE_AFTER_STALL: u64 = 5 * SECOND;
+
+pub(super) struct Walk<'a> {
+    pub(super) host: &'static dyn Host,
+    pub(super) sample: &'a Sample<'a>,
+    pub(super) horizon: u64,
+    pub(super) process: &'a mut Process,
+    pub(super) window: &'a mut Window,
+    pub(super) watcher: &'a Client<Watcher>,
+    pub(super) rules: &'a mut UnwindRules,
+    pub(super) stack: &'a mut Vec<u32>,
+    pub(super) calm_since: &'a mut u64,
+}
+
+/// What a walk does with each frame.
+pub(super) trait Visitor {
+    /// Adds the frame to the stack and returns its rule, if there is code at its address.
+    /// `frame_pointer` gives that register's value in the frame.
+    fn visit(
+        &mut self,
+        walk: &mut Walk,
+        frame: FrameAddress,
+        sp: u64,
+        frame_pointer: impl FnOnce() -> Option<u64>,
+    ) -> Option<Rule>;
+
+    /// Called after the last frame. Returns the size of the stack copy that its own reads wanted.
+    fn finish(&mut self, _walk: &mut Walk) -> u64 {
+        0
+    }
+}
+
+/// For a process without a language runtime.
+pub(super) struct NativeOnly;
+
+impl Visitor for NativeOnly {
+    #[inline]
+    fn visit(
+        &mut self,
+        walk: &mut Walk,
+        frame: FrameAddress,
+        _sp: u64,
+        _frame_pointer: impl FnOnce() -> Option<u64>,
+    ) -> Option<Rule> {
+        walk.add(frame).map(|unwinding| unwinding.rule)
+    }
+}
+
+impl Walk<'_> {
+    pub(super) fn run(&mut self, user: &UserState, visitor: &mut impl Visitor) -> Result<(), Cut> {
+        if self.process.mappings.find(user.registers.pc).is_none() {
+            // The address is real even so, unlike a return address that points nowhere.
+            let site =
+                CodeAddress { code: CodeId::UNMAPPED, address: FrameAddress::Interrupted(0) };
+            self.stack
+                .push(self.window.site(site, |_| Unwinding::new(Rule::Missing, Step::Direct)));
+            Err(Cut::Unmapped)
+        } else if user.is_32_bit {
+            self.add(FrameAddress::Interrupted(user.registers.pc));
+            Err(Cut::Compat32)
+        } else if self.rules.are_followed {
+            self.follow_rules(user, visitor)
+        } else {
+            self.follow_chain(user, visitor)
+        }
+    }
+
+    fn follow_rules(&mut self, user: &UserState, visitor: &mut impl Visitor) -> Result<(), Cut> {
+        let mut reader = StackReader::new(&user.memory);
+        let end = unwind::unwind(HOST_ARCH, &user.registers, &mut reader, |frame, walker| {
+            visitor.visit(self, frame, walker.stack_pointer(), || walker.frame_pointer())
+        });
+        let is_stalled = self.stack.last().is_some_and(|&it| self.window.unwinding(it).is_stalled);
+        let wanted = reader.wanted.max(visitor.finish(self));
+        let (pid, copied) = (self.sample.who.pid, user.memory.top.bytes.len());
+        if let Some(bytes) = self.process.budget.observe(wanted, copied) {
+            tracing::debug!("process {pid} now sends up to {bytes} bytes of its stack");
+            self.watcher.tell(move |watcher| watcher.set_budget(pid, bytes));
+            *self.calm_since = self.sample.time;
+        }
+        end.map_err(|cut| if is_stalled { Cut::BinaryStalled } else { cut })
+    }
+
+    fn follow_chain(&mut self, user: &UserState, visitor: &mut impl Visitor) -> Result<(), Cut> {
+        let mut sp = user.registers.by_number[usize::from(HOST_ARCH.stack_pointer().0)];
+        let mut records = user.memory.chain.iter().map(|record| record.address);
+        let last_rule = unwind::follow_chain(HOST_ARCH, user.registers.pc, &user.memory, |frame| {
+            let record = records.next();
+            let rule = visitor.visit(self, frame, sp, || record);
+            sp = record.map_or(sp, |record| record.wrapping_add(16));
+            rule
+        });
+        visitor.finish(self);
+        // The C library starts a thread with a zero frame pointer, and keeps none itself.
+        let is_started_by_libc = || {
+            let last = user.memory.chain.last();
+            let mapping = last.and_then(|last| self.process.mappings.find(last.return_address));
+            matches!(mapping, Some(Mapping { backing: Backing::Binary(binary), .. }) if is_libc(binary))
+        };
+        match user.chain_end {
+            _ if last_rule == Some(Rule::Outermost) => Ok(()),
+            chain_end::ZERO if is_started_by_libc() => Ok(()),
+            chain_end::TOO_DEEP => Err(Cut::TooDeep),
+            _ => Err(Cut::StackCopyShort),
+        }
+    }
+
+    /// Adds a frame of machine code to the stack, if there is code at its address.
+    #[inline]
+    pub(super) fn add(&mut self, frame: FrameAddress) -> Option<&Unwinding> {
+        let recent = self.window.recent.get(self.process.mappings.version, frame);
+        let site = recent.or_else(|| self.locate(frame))?;
+        self.stack.push(site);
+        Some(self.window.unwinding(site))
+    }
+
+    /// None if there is no code at its address.
+    #[inline]
+    pub(super) fn is_generated(&self, frame: FrameAddress) -> Option<bool> {
+        let mappings = &self.process.mappings;
+        // Only the sites of binaries are kept there.
+        if self.window.recent.get(mappings.version, frame).is_some() {
+            return Some(false);
+        }
+        Some(matches!(mappings.find(frame.for_lookup())?.backing, Backing::Generated))
+    }
+
+    /// The number of the frame's site.
+    #[inline(never)]
+    fn locate(&mut self, frame: FrameAddress) -> Option<u32> {
+        let Process { mappings, generated, runtimes, stale_from, .. } = &mut *self.process;
+        let (who, mapping) = (self.sample.who, mappings.find(frame.for_lookup())?);
+        let Backing::Binary(binary) = &mapping.backing else {
+            *self.calm_since = self.sample.time;
+            let generated = generated
+                .get_or_insert_with(|| Generated::new(self.host, who, runtimes.generator()));
+            let mut unwinding = generated.unwinding(who, frame);
+            if unwinding.step == Step::Bridged && !self.rules.are_followed {
+                unwinding.step = Step::Guessed(Guess::FramePointersOnly);
+            }
+            let prefix = generated.prefix(self.horizon);
+            return Some(self.window.site(
+                CodeAddress { code: prefix.id, address: frame },
+                |code| {
+                    code.entry(prefix.id).or_insert_with(|| Code::Generated(prefix.clone()));
+                    unwinding
+                },
+            ));
+        };
+        if binary.was_stalled() {
+            stale_from.get_or_insert(self.sample.time + PAUSE_AFTER_STALL);
+        }
+        let offset = (frame.for_lookup() - mapping.addresses.start).wrapping_add(mapping.offset);
+        let site = CodeAddress { code: binary.id, address: frame.moved_to(offset) };
+        let number = self.window.site(site, |code| {
+            let open = || unwind_rules::open(self.watcher, who.tid, mapping, binary);
+            match code.entry(binary.id).or_insert_with(|| Code::Binary(binary.clone(), open())) {
+                Code::Binary(binary, file) => self.rules.of(site, binary, file),
+                _ => Unwinding::new(Rule::Missing, Step::Direct),
+            }
+        });
+        self.window.recent.set(mappings.version, frame, number);
+        Some(number)
+    }
+}
+
+fn is_libc(binary: &Binary) -> bool {
+    let name = binary.path.file_name().unwrap_or_default().as_encoded_bytes();
+    ["libc.so", "libc-2.", "libpthread", "ld-musl"]
+        .iter()
+        .any(|start| name.starts_with(start.as_bytes()))
+}

@@ -1,0 +1,76 @@
+//! Charges a runtime's own machinery to the functions of its language that it runs.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use profiler_model::{FrameId, FunctionKind, Language, Profile};
+use regex::Regex;
+
+/// The functions through which a runtime calls its language's. They are known by name, since a
+/// program may have the runtime linked in, and folded stacks have no binaries.
+static CALL_HELPERS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x-u) ^(?:
+        # CPython
+          _?Py[A-Z_] | _TAIL_CALL_ | pymain_ | pyrun_ | pythread_wrapper | thread_run$
+        | run_(?:mod|eval_code_obj)\b | builtin_(?:exec|eval)\b | \w*vectorcall | slot_[a-z]{2}_
+        | (?:type|cfunction|partial)_call\b | call_function\b | do_call_core | function_code_fastcall
+        | gen_(?:send_ex|iternext) | property_descr_get | context_run\b
+        # HotSpot
+        | (?:Interpreter|call_stub|[vi]table\x20(?:stub|chunks?)|InlineCacheBuffer)$
+        | (?:I2C/C2I|MethodHandles)\x20adapters
+        | JavaCalls:: | jni_(?:Call|invoke_) | thread_(?:native_)?entry\b | java_start\b
+        | JavaThread::(?:run|thread_main_inner)\b | Thread::call_run\b | Reflection::invoke_
+        | invoke\(
+        # V8
+        | Builtins_ | v8::(?:Function::(?:Call|NewInstance)|Script::Run)
+        | v8::internal::(?:Execution::|\(anonymous\x20namespace\)::Invoke)
+    )";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+/// What stays of CPython's own binary: its collector, and the wait for its lock.
+static NOT_PLUMBING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:gc_collect|collect$|_?PyGC_Collect|take_gil)").expect("the pattern is valid")
+});
+static PYTHON_BINARY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:lib)?python[0-9.]*[dt]?(?:\.so|$)").expect("the pattern is valid")
+});
+static V8_BINARY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:lib)?node(?:js)?(?:\.so|$)").expect("the pattern is valid"));
+const EVALUATOR: &str = "_PyEval_EvalFrameDefault";
+
+/// `profile` without frames such as `_PyEval_EvalFrameDefault`. A stack with no frame of a
+/// language keeps them: there is nothing to charge them to.
+pub fn without_plumbing(profile: &Profile) -> Cow<'_, Profile> {
+    let is_managed = |frame| profile.function(frame).language.is_managed();
+    if !profile.frame_ids().any(is_managed) {
+        return Cow::Borrowed(profile);
+    }
+    // Stripped, a program that has Python linked in still exports its evaluator.
+    let mut holds_python = vec![false; profile.module_ids().len()];
+    for frame in profile.frame_ids().filter(|&frame| profile.function_name(frame) == EVALUATOR) {
+        let module = profile.function(frame).module;
+        holds_python[module.index()] = !profile.module_name(module).is_empty();
+    }
+    let dropped: Vec<bool> =
+        profile.frame_ids().map(|frame| is_plumbing(profile, frame, &holds_python)).collect();
+    let affected = profile.stacks_holding(is_managed);
+    Cow::Owned(profile.retain_frames_of(|it| affected[it.index()], |it| !dropped[it.index()]))
+}
+
+fn is_plumbing(profile: &Profile, frame: FrameId, holds_python: &[bool]) -> bool {
+    let (function, name) = (profile.function(frame), profile.function_name(frame));
+    match function.kind {
+        _ if function.language != Language::Native => false,
+        FunctionKind::Named => {
+            let is_python = PYTHON_BINARY.is_match(profile.module_name(function.module));
+            (is_python || CALL_HELPERS.is_match(name)) && !NOT_PLUMBING.is_match(name)
+        }
+        FunctionKind::Unnamed(_) => {
+            let binary = name.trim_matches(['[', ']']);
+            holds_python[function.module.index()]
+                || PYTHON_BINARY.is_match(binary)
+                || V8_BINARY.is_match(binary)
+        }
+        FunctionKind::Truncated(_) | FunctionKind::Marker => false,
+    }
+}
