@@ -39,7 +39,9 @@ pub struct SourceFrame {
 impl Function {
     /// As scripting languages have it: `Cart.total (shop.py)`.
     pub(crate) fn in_file(name: &str, file: String, start_line: u32, lines: Lines) -> Self {
-        let name = format!("{name} ({})", file.rsplit('/').next().unwrap_or_default());
+        // Node's own modules are known by their whole names, such as `node:internal/fs/utils`.
+        let last = file.rsplit('/').next().filter(|_| !file.starts_with("node:"));
+        let name = format!("{name} ({})", last.unwrap_or(&file));
         Self { name, file, start_line, is_stub: false, lines }
     }
 

@@ -38,8 +38,8 @@ pub trait Runtime: Send + Sync {
         Step::Direct
     }
 
-    /// Whether the parts of its binary that have no unwind tables are code that it generated when
-    /// it was built. [`Reader::visit`] is then asked about those too.
+    /// Whether [`Reader::visit`] is also asked about the parts of its binary that have no unwind
+    /// tables. Those were written in assembly, or generated when it was built.
     fn has_builtins(&self) -> bool {
         false
     }

@@ -12,6 +12,7 @@ use super::runtimes::{ProcessMemory, SampleStack};
 use super::walk::{Visitor, Walk};
 use crate::capture::{HOST_ARCH, UserState};
 use crate::system::clock::SECOND;
+use crate::track::Mapping;
 
 /// Once a reader has come too late, the samples of its process are urgent for this long.
 const URGENT_FOR: u64 = 4 * SECOND;
@@ -126,7 +127,10 @@ impl RuntimeVisitor<'_> {
     /// Adds the functions that run in the frame. None if no reader knows its code.
     fn ask_readers(&mut self, walk: &mut Walk, frame: &MachineFrame) -> Option<Rule> {
         let functions = &mut self.lists.functions;
-        let mut readers = walk.process.runtimes.list.iter_mut();
+        let binary = frame.is_builtin.then(|| walk.process.mappings.find(frame.address.for_lookup()));
+        let owner = binary.flatten().and_then(Mapping::runtime).map(|(it, _)| it.language());
+        let readers = walk.process.runtimes.list.iter_mut();
+        let mut readers = readers.filter(|it| owner.is_none_or(|owner| owner == it.runtime.language()));
         let unwound: Unwound =
             readers.find_map(|it| it.reader.visit(&mut self.context, frame, functions))?;
         let (rule, mut step) = unwound.unwrap_or_else(|cut| {

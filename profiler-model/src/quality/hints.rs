@@ -36,7 +36,7 @@ impl Quality {
         }
         if let Some(reason) = main_reason(&self.guesses, self.samples / 20) {
             let binary = self.worst_binary(reason, |it| (it.guessed, it.why_guessed));
-            hints.push(hint("Callers may be missing", binary, guess_advice(reason)));
+            hints.push(hint("Callers may be missing", binary, guess_advice(reason, binary)));
         }
         if let Some(reason) = main_reason(&self.unnamed_samples, self.samples / 10) {
             let binary = self.worst_binary(reason, |it| (it.running_unnamed, it.why_unnamed));
@@ -232,7 +232,7 @@ fn is_possible_in(reason: Unnamed, binary: Option<&str>) -> bool {
 const CODE_GONE: &str = "the code was freed, or its process ended, before it could be read";
 const STALLED: &str = "the file system that holds the file did not answer; check that mount";
 
-fn guess_advice(reason: Guess) -> &'static str {
+fn guess_advice(reason: Guess, binary: Option<&str>) -> &'static str {
     match reason {
         Guess::NoUnwindTables => {
             "the code has no unwind tables, so its frame pointers were taken on trust"
@@ -240,9 +240,10 @@ fn guess_advice(reason: Guess) -> &'static str {
         Guess::JvmUnread => {
             "the JVM's tables could not be read; `profctl doctor --pid PID` says why"
         }
-        Guess::InlinedCalls => {
-            "the compiler did not record which inlined function runs there; a JVM does with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
+        Guess::InlinedCalls if binary == Some("[jvm]") => {
+            "between safepoints, the JVM says which inlined method runs only with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
         }
+        Guess::InlinedCalls => "the compiler did not record where it has inlined functions",
         Guess::StackSearched => "a stub of the runtime had a frame of unknown size",
         Guess::UnknownRuntime => {
             "the runtime that generated the code is not known to keep frame pointers"

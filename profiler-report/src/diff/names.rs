@@ -78,12 +78,7 @@ impl<'a> Names<'a> {
         }
         let file = edited(text.file, &self.options.file_edits);
         let file = self.files[side].get(&file).unwrap_or(&file);
-        self.options.by.row_of(&FrameText {
-            function: &function,
-            file,
-            module: &module,
-            ..text
-        })
+        self.options.by.row_of(&FrameText { function: &function, file, module: &module, ..text })
     }
 }
 

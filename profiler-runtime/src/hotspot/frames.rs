@@ -6,7 +6,7 @@ use profiler_model::reasons::{Cut, Guess};
 use profiler_model::{Language, Step};
 
 use super::places::{Lookup, Place};
-use crate::context::MachineFrame;
+use crate::context::{Context, MachineFrame};
 use crate::function::{Function, SourceFrame};
 use crate::runtime::Unwound;
 
@@ -72,12 +72,12 @@ pub(super) fn visit(
     };
     let by_record = frame_record(arch, Cfa::Offset(arch.frame_pointer(), 16));
     if frame.registers.is_none() {
-        return Ok((place.rule.unwrap_or(by_record), step));
+        return Ok((place.rule.unwrap_or_else(|| calling_stub(lookup, frame, by_record)), step));
     }
     if let Some(rule) = place.rule.filter(|_| !is_stub) {
         // Its caller shows whether the instructions were read right.
         match return_address(lookup, frame, rule) {
-            Some(address) if !is_return_site(lookup, address) => {}
+            Some(address) if !layout.code_cache.contains(address) => {}
             _ => return Ok((rule, step)),
         }
     }
@@ -107,6 +107,25 @@ fn frame_record(arch: Arch, cfa: Cfa) -> Rule {
     })
 }
 
+/// The stub of the barrier at a method's entry pushes a word before its frame record.
+fn calling_stub(lookup: &mut Lookup, frame: &MachineFrame, by_record: Rule) -> Rule {
+    let Rule::Table(usual) = by_record else { return by_record };
+    let fp = lookup.context.arch.frame_pointer();
+    let (cfa, slot) = (Cfa::Offset(fp, 24), Saved::AtRegister(fp, 16));
+    let has_extra_word = return_address(lookup, frame, by_record) == Some(u64::MAX);
+    if has_extra_word { Rule::Table(TableRule { cfa, return_address: slot, ..usual }) } else { by_record }
+}
+
+/// The JVM's binary has a few routines in assembly, which copy memory or spin and call nothing.
+pub(super) fn without_unwind_table(context: &Context, frame: &MachineFrame) -> Unwound {
+    let caller = match context.arch {
+        Arch::X86_64 => frame.registers.and_then(|_| context.stack.peek(frame.sp)),
+        Arch::Aarch64 => frame.registers.map(|registers| registers[30]),
+    };
+    caller.and_then(|address| context.stack.is_generated(address)).ok_or(Cut::NoUnwindRule)?;
+    Ok((Rule::frameless(context.arch, 0), Step::Bridged))
+}
+
 /// Stubs are written by hand, and no table says how far one has got. So the likely rules are tried
 /// in turn, until one gives an address that a call returns to.
 fn running_stub(
@@ -117,7 +136,7 @@ fn running_stub(
 ) -> Option<(Rule, Step)> {
     let arch = lookup.context.arch;
     let just_called = Rule::frameless(arch, 0);
-    let has_no_frame = ["table", "adapters", "InlineCache"].iter().any(|it| is_named(place, it))
+    let has_no_frame = ["table", "adapters", "InlineCache", "icache"].iter().any(|it| is_named(place, it))
         || !place.frames[0].is_stub();
     let first = match (arch, place.instruction) {
         // push %rbp, or ret
@@ -137,9 +156,12 @@ fn running_stub(
     })
 }
 
-/// What one of this module's rules gives for the running frame.
+/// What one of this module's rules gives for a frame.
 fn return_address(lookup: &Lookup, frame: &MachineFrame, rule: Rule) -> Option<u64> {
-    let register = |Register(number)| frame.registers?.get(usize::from(number)).copied();
+    let register = |register: Register| match frame.registers {
+        Some(registers) => registers.get(usize::from(register.0)).copied(),
+        None => frame.fp.filter(|_| register == lookup.context.arch.frame_pointer()),
+    };
     let Rule::Table(TableRule { cfa, return_address, .. }) = rule else { return None };
     let (base, offset) = match (return_address, cfa) {
         (Saved::AtCfa(offset), Cfa::Offset(base, more)) => (base, offset + more),

@@ -60,6 +60,10 @@ impl Runtime for HotSpot {
         "start java with -XX:+PreserveFramePointer, and run `jcmd PID Compiler.perfmap` while recording"
     }
 
+    fn has_builtins(&self) -> bool {
+        true
+    }
+
     /// Compiled methods may use the frame pointer's register for other things.
     fn frame_pointer_step(&self) -> Step {
         Step::Guessed(Guess::JvmUnread)

@@ -77,6 +77,9 @@ impl Reader for JvmReader {
         frame: &MachineFrame,
         frames: &mut Vec<SourceFrame>,
     ) -> Option<Unwound> {
+        if frame.is_builtin {
+            return Some(frames::without_unwind_table(context, frame));
+        }
         self.prepare(context.memory);
         let State::Ready(layout) = &mut self.state else { return None };
         layout.settle(context.memory, frame.address.for_lookup());

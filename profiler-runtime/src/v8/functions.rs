@@ -97,7 +97,12 @@ impl Functions<'_> {
             _ => {
                 let (name, start) = self.scope(own.word(layout.name_or_scope))?;
                 let line = script.lines.at(start);
-                (if name.is_empty() { format!("<anonymous:{line}>") } else { name }, line)
+                match start {
+                    _ if !name.is_empty() => (name, line),
+                    // Node makes a function of each CommonJS file.
+                    0 => ("<module>".to_owned(), line),
+                    _ => (format!("<anonymous:{line}>"), line),
+                }
             }
         };
         let table = self.bytecode(pointer).and_then(|it| heap.field(it, layout.bytecode_positions));

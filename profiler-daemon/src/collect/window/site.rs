@@ -41,7 +41,7 @@ pub(crate) struct Unwinding {
     pub(crate) step: Step,
     /// Whether the rule is missing because a file system did not answer.
     pub(crate) is_stalled: bool,
-    /// Whether it is code that a runtime generated when it was built.
+    /// Whether it is a runtime's own code without unwind tables, which its reader knows.
     pub(crate) is_builtin: bool,
 }
 
