@@ -21,7 +21,7 @@ TTYPath=/dev/ttyS0";
 pub struct Sections(HashMap<String, String>);
 
 /// Boots BusyBox with our programs. `kernel` is a folder of the rig, and the script runs among
-/// copies of the lab's `files`.
+/// copies of the lab's `files`. What the lab has in a folder `root` is in the guest's root.
 pub fn boot(lab: &Lab, kernel: &str, files: &str, script: &str) -> Sections {
     write_script(lab, BUSYBOX_SET_UP, script);
     let programs = if is_arm(kernel) {
@@ -77,7 +77,7 @@ fn run(lab: &Lab, kernel: &str, devices: &str, parameters: &str) -> Sections {
         false => ("x86_64", "ttyS0"),
     };
     let console = lab.attempt(&format!(
-        "timeout 900 {rig}/qemu {machine} -accel tcg -smp 2 -m 1024 -nic none -display none -serial stdio -no-reboot {devices} \
+        "timeout 900 {rig}/qemu {machine} -accel tcg -smp 2 -m 1536 -nic none -display none -serial stdio -no-reboot {devices} \
             -kernel {rig}/{kernel}/boot/vmlinuz-* -append 'console={console} loglevel=1 panic=-1 {parameters}'"
     ));
     let text = console.stdout.replace('\r', "");

@@ -10,6 +10,7 @@ mod numbers;
 mod outcome;
 mod programs;
 mod running;
+pub mod runtimes;
 mod times;
 
 pub use folded::{Folded, Stack};
@@ -17,6 +18,6 @@ pub use footprint::{Footprint, children};
 pub use lab::{FRAME_POINTERS, Lab, Recorded, TIMED};
 pub use numbers::{assert_near, median, numbers};
 pub use outcome::{Outcome, taken_and_lost};
-pub use programs::{binary, released, rig};
+pub use programs::{binary, conda, released, rig};
 pub use running::{Running, wait_until};
 pub use times::Times;

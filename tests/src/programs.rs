@@ -26,6 +26,11 @@ pub fn rig() -> PathBuf {
     folder_from_xtask("PROFILERD_RIG")
 }
 
+/// Where `cargo xtask test-runtimes` keeps conda-forge's runtimes, each in a folder such as `nodejs=22`.
+pub fn conda() -> PathBuf {
+    folder_from_xtask("PROFILERD_CONDA")
+}
+
 fn folder_from_xtask(variable: &str) -> PathBuf {
     let missing = || panic!("{variable} is not set; run the tests with `cargo xtask test`");
     std::env::var_os(variable).unwrap_or_else(missing).into()

@@ -21,6 +21,9 @@ section reload
 printf 'frequency = 199\nwindow = "1s"\n[labels]\nphase = "reloaded"\n' > /etc/profilerd/profilerd.toml
 systemctl reload profilerd; await history 1h@phase=reloaded@unit=job.service; sleep 3
 section member; history 1h@unit=job.service
+systemd-run --quiet --unit script --uid worker /usr/bin/python3.11 -S /work/split.py 9000000
+names() { history 1h@unit=script.service --frames language --focus spin; }
+await names; sleep 2; section python; names; systemctl stop script
 section stranger; as stranger profctl top 1h; as stranger cat /var/lib/profilerd/profiles.db
 section health; as member profctl status
 
@@ -55,7 +58,8 @@ fn the_package_installs_records_survives_upgrades_and_purges() {
         tar --list --file profilerd-*.tar.gz | grep -qx usr/lib/systemd/system/profilerd@.service
         dpkg-deb --raw-extract first.deb next; sed -i '/^Version/s/$/+1/' next/DEBIAN/control; dpkg-deb -Znone --build next second.deb"#,
     );
-    let guest = guest::boot_debian(&lab, "first.deb second.deb syscalls", SCRIPT);
+    lab.run("mkdir root; cp -aL --parents /usr/bin/python3.11 /usr/lib/python3.11/{os.py,encodings} /usr/lib/*-gnu/libexpat.so.1 root");
+    let guest = guest::boot_debian(&lab, "first.deb second.deb syscalls $W/split.py", SCRIPT);
 
     assert_eq!(guest.text("install"), "active\nenabled");
     // DAC_READ_SEARCH, SYS_PTRACE, SYS_ADMIN, SYSLOG, PERFMON, BPF and CHECKPOINT_RESTORE.
@@ -74,6 +78,7 @@ fn the_package_installs_records_survives_upgrades_and_purges() {
     stacks("member").assert_at_least(80.0, |stack| {
         stack.calls().contains("main;read_zeroes") && stack.has("vfs_read_[k]")
     });
+    stacks("python").assert_at_least(97.0, |stack| stack.has("serve (split.py)_[j]"));
     let refusal = guest.text("stranger");
     assert!(
         refusal.contains("group `profiler`") && refusal.contains("Permission denied"),

@@ -30,6 +30,8 @@ public class Split {
             System.in.read();
         }
         long end = System.nanoTime() + Long.parseLong(arguments[0]) * 1000000;
-        while (System.nanoTime() < end) serve();
+        long rounds = 0;
+        for (; System.nanoTime() < end; rounds++) serve();
+        System.out.println(rounds);
     }
 }

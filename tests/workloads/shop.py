@@ -1,5 +1,9 @@
-"""A web shop on Flask and SQLAlchemy, whose one page lists orders. Run as a script, it asks for that page."""
+"""A web shop on Flask and SQLAlchemy, whose one page lists orders.
 
+As a script, it asks for that page for MILLISECONDS in PROCESSES, and prints how often it did.
+"""
+
+import os
 import sys
 import time
 
@@ -47,6 +51,16 @@ def list_orders():
 
 if __name__ == "__main__":
     client, end = app.test_client(), time.monotonic() + int(sys.argv[1]) / 1000
-    print("up", flush=True)
+    workers = int(sys.argv[2]) if len(sys.argv) > 2 else 1
+    is_worker = any(os.fork() == 0 for _ in range(workers - 1))
+    if not is_worker:
+        print("up", flush=True)
+    pages = 0
     while time.monotonic() < end:
         client.get("/orders")
+        pages += 1
+    if is_worker:
+        os._exit(0)
+    print(pages / (int(sys.argv[1]) + 1000 * (time.monotonic() - end)))
+    for _ in range(workers - 1):
+        os.wait()

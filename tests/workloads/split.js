@@ -28,8 +28,9 @@ function main() {
     require("node:fs").readSync(0, Buffer.alloc(1));
   }
   const end = Date.now() + Number(process.argv[2]);
-  let sum = 0;
-  while (Date.now() < end) sum += serve();
+  let [sum, rounds] = [0, 0];
+  for (; Date.now() < end; rounds++) sum += serve();
+  console.log(rounds);
   return sum;
 }
 

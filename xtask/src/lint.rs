@@ -13,7 +13,8 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     )
     .run()?;
     circles::check(shell)?;
-    cmd!(shell, "cargo clippy --workspace --all-targets --locked -- -D warnings").run()?;
+    cmd!(shell, "cargo clippy --workspace --all-targets --test runtimes --locked -- -D warnings")
+        .run()?;
     setup::install_npm(shell)?;
     cmd!(shell, "npm ci --silent").run()?;
     cmd!(shell, "npm run --silent lint").run()?;

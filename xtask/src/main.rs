@@ -3,6 +3,7 @@
 mod apt;
 mod bench;
 mod circles;
+mod conda;
 mod demo;
 mod dist;
 mod ebpf;
@@ -28,6 +29,12 @@ enum Task {
     Demo,
     /// Install what the tests need, and run all of them
     Test {
+        /// For `cargo test`, such as a part of a test's name
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<String>,
+    },
+    /// Install Python, Java and Node in all known versions with micromamba, and run the tests of those
+    TestRuntimes {
         /// For `cargo test`, such as a part of a test's name
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<String>,
@@ -77,6 +84,9 @@ fn main() -> Result<()> {
         Task::Demo => demo::run(&shell),
         Task::Test { arguments } => {
             test::run(&shell, &arguments.iter().map(String::as_str).collect::<Vec<_>>())
+        }
+        Task::TestRuntimes { arguments } => {
+            test::run_on_runtimes(&shell, &arguments.iter().map(String::as_str).collect::<Vec<_>>())
         }
         Task::Vm => test::run(&shell, &["--test", "guest", "--test", "package"]),
         Task::Dist { programs, aarch64, out } => dist::run(&shell, programs, aarch64, out),

@@ -20,6 +20,16 @@ const KERNELS: [[&str; 4]; 5] = [
     ["6.12-arm64-16k", "bookworm bookworm-security", "arm64", "linux-image-6.12-arm64-16k"],
 ];
 
+/// Python and Java for the aarch64 guest, with the libraries that the cross compiler lacks.
+const ARM_RUNTIMES: [&str; 6] = [
+    "python3.11-minimal",
+    "libpython3.11-minimal",
+    "openjdk-17-jre-headless",
+    "libexpat1",
+    "libstdc++6",
+    "zlib1g",
+];
+
 /// Runs the unpacked QEMU: `qemu ARCHITECTURE ARGUMENTS...`.
 const LAUNCHER: &str = r#"#!/bin/sh
 root=$(dirname "$0")/emulators architecture=$1; shift
@@ -44,6 +54,10 @@ pub(crate) fn prepare(shell: &Shell) -> Result<PathBuf> {
             archive.unpack(&[&archive.newest_kernel(series)?, "busybox-static"], folder)
         })?;
     }
+    fetch("runtimes-arm64", &|folder| {
+        Archive::of(shell, &["bookworm", "bookworm-security"], "arm64")?
+            .unpack(&ARM_RUNTIMES, folder)
+    })?;
     // Today's ClickHouse, as a library for Python. Its dependencies serve data frames only.
     fetch("chdb", &|folder| pip(shell, &["--no-deps", "chdb-core==26.11.1"], folder))?;
     fetch("reframe", &|folder| pip(shell, &["reframe-hpc==4.10.4"], folder))?;

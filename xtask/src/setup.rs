@@ -23,6 +23,7 @@ pub(crate) const TEST_PACKAGES: &[&str] = &[
     "golang-go",
     "libc6-dbg",
     "libfaketime",
+    "libpython3-dev",
     "linux-perf",
     "lld",
     "libopenmpi-dev",
@@ -37,6 +38,7 @@ pub(crate) const TEST_PACKAGES: &[&str] = &[
     "redis-server",
     "redis-tools",
     "sudo",
+    "unzip",
     "valgrind",
     "xz-utils",
 ];

@@ -4,7 +4,7 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use crate::setup::{self, AARCH64};
-use crate::{released, rig};
+use crate::{conda, released, rig};
 
 /// `arguments` go to `cargo test`.
 pub(crate) fn run(shell: &Shell, arguments: &[&str]) -> Result<()> {
@@ -22,6 +22,22 @@ pub(crate) fn run(shell: &Shell, arguments: &[&str]) -> Result<()> {
     let _rig = shell.push_env("PROFILERD_RIG", rig);
     let _released = shell.push_env("PROFILERD_RELEASED", released::prepare(shell)?);
     let _modules = shell.push_env("NODE_PATH", setup::install_browser_driver(shell)?);
+    cargo_test(shell, arguments)
+}
+
+/// Runs the tests of the runtimes from conda-forge.
+pub(crate) fn run_on_runtimes(shell: &Shell, arguments: &[&str]) -> Result<()> {
+    setup::install_packages(shell, setup::TEST_PACKAGES)?;
+    let conda = std::thread::scope(|scope| {
+        let fetching = scope.spawn(|| conda::prepare(&Shell::new()?, &conda::RUNTIMES));
+        cmd!(shell, "cargo build --workspace --bins --test runtimes").run()?;
+        fetching.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })?;
+    let _conda = shell.push_env("PROFILERD_CONDA", conda);
+    cargo_test(shell, &[&["--test", "runtimes"], arguments].concat())
+}
+
+fn cargo_test(shell: &Shell, arguments: &[&str]) -> Result<()> {
     let mut test = cmd!(shell, "cargo test --workspace --no-fail-fast {arguments...}");
     if !setup::is_root() {
         eprintln!("The live tests load BPF programs, so the test programs run through sudo.");

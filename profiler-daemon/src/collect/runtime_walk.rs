@@ -127,10 +127,12 @@ impl RuntimeVisitor<'_> {
     /// Adds the functions that run in the frame. None if no reader knows its code.
     fn ask_readers(&mut self, walk: &mut Walk, frame: &MachineFrame) -> Option<Rule> {
         let functions = &mut self.lists.functions;
-        let binary = frame.is_builtin.then(|| walk.process.mappings.find(frame.address.for_lookup()));
+        let binary =
+            frame.is_builtin.then(|| walk.process.mappings.find(frame.address.for_lookup()));
         let owner = binary.flatten().and_then(Mapping::runtime).map(|(it, _)| it.language());
         let readers = walk.process.runtimes.list.iter_mut();
-        let mut readers = readers.filter(|it| owner.is_none_or(|owner| owner == it.runtime.language()));
+        let mut readers =
+            readers.filter(|it| owner.is_none_or(|owner| owner == it.runtime.language()));
         let unwound: Unwound =
             readers.find_map(|it| it.reader.visit(&mut self.context, frame, functions))?;
         let (rule, mut step) = unwound.unwrap_or_else(|cut| {

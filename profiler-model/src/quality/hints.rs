@@ -32,6 +32,8 @@ impl Quality {
         let mut hints = Vec::new();
         if let Some(reason) = main_reason(&self.cut, self.samples / 20) {
             let binary = self.worst_binary(reason, |it| (it.cut, it.why_cut));
+            // Where such a stack ends says nothing of the cause.
+            let binary = binary.filter(|_| !matches!(reason, Cut::TooDeep | Cut::BrokenFrameList));
             hints.push(hint("Stacks are cut", binary, self.cut_advice(reason)));
         }
         if let Some(reason) = main_reason(&self.guesses, self.samples / 20) {

@@ -113,7 +113,11 @@ fn calling_stub(lookup: &mut Lookup, frame: &MachineFrame, by_record: Rule) -> R
     let fp = lookup.context.arch.frame_pointer();
     let (cfa, slot) = (Cfa::Offset(fp, 24), Saved::AtRegister(fp, 16));
     let has_extra_word = return_address(lookup, frame, by_record) == Some(u64::MAX);
-    if has_extra_word { Rule::Table(TableRule { cfa, return_address: slot, ..usual }) } else { by_record }
+    if has_extra_word {
+        Rule::Table(TableRule { cfa, return_address: slot, ..usual })
+    } else {
+        by_record
+    }
 }
 
 /// The JVM's binary has a few routines in assembly, which copy memory or spin and call nothing.
@@ -136,8 +140,9 @@ fn running_stub(
 ) -> Option<(Rule, Step)> {
     let arch = lookup.context.arch;
     let just_called = Rule::frameless(arch, 0);
-    let has_no_frame = ["table", "adapters", "InlineCache", "icache"].iter().any(|it| is_named(place, it))
-        || !place.frames[0].is_stub();
+    let has_no_frame =
+        ["table", "adapters", "InlineCache", "icache"].iter().any(|it| is_named(place, it))
+            || !place.frames[0].is_stub();
     let first = match (arch, place.instruction) {
         // push %rbp, or ret
         (Arch::X86_64, [0x55 | 0xc3, ..]) => Some(just_called),

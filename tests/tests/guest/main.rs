@@ -3,6 +3,7 @@
 mod cgroups;
 mod kernel_settings;
 mod privileges;
+mod runtimes;
 mod stacks;
 mod waiting;
 

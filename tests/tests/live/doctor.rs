@@ -43,17 +43,16 @@ fn a_process_is_judged_by_each_binary_and_by_its_runtime() {
     let lab = Lab::default();
     let node = lab.start("node -e 'console.log(\"up\"); setTimeout(() => {}, 60000)'");
     node.wait_for("up");
-    assert_verdict(&lab, &format!("--pid {}", node.pid()), 0, &["--perf-basic-prof"]);
+    assert_verdict(&lab, &format!("--pid {}", node.pid()), 0, &["V8 1", "read from its memory"]);
 
     lab.write("Idle.java", "class Idle { public static void main(String[] a) throws Exception { System.out.println(\"up\"); System.in.read(); } }");
     let java = lab.start("java Idle.java");
     java.wait_for("up");
-    assert_verdict(
-        &lab,
-        &format!("--pid {}", java.pid()),
-        1,
-        &["-XX:+PreserveFramePointer", "Compiler.perfmap"],
-    );
+    assert_verdict(&lab, &format!("--pid {}", java.pid()), 0, &["HotSpot 17.", "inlined calls"]);
+
+    let python = lab.start("/usr/bin/python3 $W/split.py 1 wait");
+    python.wait_for("up");
+    assert_verdict(&lab, &format!("--pid {}", python.pid()), 0, &["Python 3.11.", "with lines"]);
 }
 
 #[test]

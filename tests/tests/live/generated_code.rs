@@ -52,33 +52,11 @@ fn contained(files: &str, command: &str) -> String {
 }
 
 #[test]
-fn node_is_named_and_whole() {
+fn the_trampolines_of_a_python_that_cannot_be_read_are_crossed_and_name_its_functions() {
     let lab = Lab::default();
-    lab.run("cp $W/hot.js .");
-    let stacks = lab.record(&contained("hot.js", "node --perf-basic-prof hot.js 1000")).stacks;
-    let in_loop = stacks.only(|stack| stack.mentions("hotLoop"));
-    assert!(in_loop.total() * 2 > stacks.of("node").total(), "{stacks:?}");
-    in_loop.assert_at_least(97.0, |stack| stack.has("node::Start") && !stack.is_cut());
-}
-
-#[test]
-fn the_jvm_is_named_and_whole() {
-    let flags = "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:-Inline";
-    let lab = Lab::default();
-    lab.run("javac -d . $W/Hot.java");
-    let command = contained("Hot.class", &format!("java {flags} -cp . Hot 1500"));
-    let in_loop = lab.record(&command).stacks.only(|stack| stack.mentions("Hot.hotLoop"));
-    in_loop.assert_at_least(97.0, |stack| {
-        !stack.is_cut() && stack.frames.iter().any(|frame| frame.ends_with("_[j]"))
-    });
-}
-
-#[test]
-fn pythons_trampolines_are_crossed_though_they_have_no_frame_record() {
-    let lab = Lab::default();
-    lab.build_as("python-like", "trampoline.c", "-fomit-frame-pointer");
+    lab.build_as("python-like", "trampoline.c", "-fomit-frame-pointer -rdynamic");
     let stacks = lab.record(&contained("python-like", "./python-like 400")).stacks;
-    stacks
-        .only(|stack| stack.has("evaluate"))
-        .assert_at_least(99.0, |stack| stack.ends_with("main;py::hot_loop:hot.py_[j];evaluate"));
+    stacks.only(|stack| stack.has("_PyEval_EvalFrameDefault")).assert_at_least(99.0, |stack| {
+        stack.ends_with("main;py::hot_loop:hot.py_[j];_PyEval_EvalFrameDefault")
+    });
 }

@@ -14,6 +14,7 @@ mod notify;
 mod outputs;
 mod plain_sampler;
 mod quality;
+mod runtimes;
 mod selection;
 mod service;
 mod stacks;

@@ -24,33 +24,18 @@ fn runs_named_code(stack: &Stack) -> bool {
 }
 
 #[test]
-fn node_without_a_perf_map_is_mostly_unnamed_and_its_neighbour_is_not_blamed() {
+fn a_python_that_cannot_be_walked_is_mostly_unnamed_and_its_neighbour_is_not_blamed() {
     let lab = Lab::default();
     lab.build("brief.c", FRAME_POINTERS);
-    lab.run("profilerd -F 997 --name both -- sh -c 'node $W/hot.js 1500; ./brief 300'");
+    let both = "/usr/bin/python3 $W/split.py 1000; ./brief 300";
+    lab.run(&format!("profilerd --sampler perf -F 997 --name both -- sh -c '{both}'"));
 
-    let (said, [named]) = shares(&lab, "both@comm=node", ["named"]);
-    let counted = stacks(&lab, "both@comm=node").percent(runs_named_code);
-    assert!((counted - named).abs() < 0.11 && named < 50.0, "{counted}%: {said}");
-    assert!(said.contains("most in [jit]: generated code needs a perf map"), "{said}");
+    let (said, [named]) = shares(&lab, "both@comm=python3 --verbatim", ["named"]);
+    let counted = stacks(&lab, "both@comm=python3").percent(runs_named_code);
+    assert!((counted - named).abs() < 0.11, "{counted}%: {said}");
+    let (said, [named]) = shares(&lab, "both@comm=python3", ["named"]);
+    assert!(named < 20.0 && said.contains("most in [python]"), "{said}");
 
     let (said, [named]) = shares(&lab, "both@comm=brief", ["named"]);
-    assert!(named > 95.0 && !said.contains("perf map"), "{said}");
-}
-
-#[test]
-fn a_jvms_stacks_are_guessed_unless_it_keeps_frame_pointers() {
-    let lab = Lab::default();
-    lab.run(
-        "javac -d . $W/Hot.java
-        profilerd -F 997 --name plain -- java -cp . Hot 1500
-        profilerd -F 997 --name kept -- java -XX:+PreserveFramePointer -cp . Hot 1500",
-    );
-    let (said, [whole, guessed]) = shares(&lab, "plain", ["whole", "guessed"]);
-    let through_java = stacks(&lab, "plain").percent(|stack| stack.mentions("_[j]"));
-    assert!(through_java > 30.0 && whole <= 100.0 - through_java, "{through_java}%: {said}");
-    assert!(guessed == 0.0 || said.contains("-XX:+PreserveFramePointer"), "{said}");
-
-    let (said, [whole, guessed]) = shares(&lab, "kept", ["whole", "guessed"]);
-    assert!(whole > 90.0 && guessed < 1.0 && !said.contains("PreserveFramePointer"), "{said}");
+    assert!(named > 95.0 && !said.contains("python"), "{said}");
 }

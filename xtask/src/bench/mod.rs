@@ -10,6 +10,7 @@ mod measure;
 mod options;
 mod overhead;
 mod profilers;
+mod runtimes;
 mod service;
 mod slowdown;
 mod stacks;
@@ -35,6 +36,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("folded", folded::run),
     ("history", history::run),
     ("overhead", overhead::run),
+    ("runtimes", runtimes::run),
     ("service", service::run),
     ("slowdown", slowdown::run),
     ("stacks", stacks::run),
