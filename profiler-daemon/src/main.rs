@@ -8,6 +8,7 @@ mod collect;
 mod deliver;
 mod name;
 #[cfg(all(test, target_arch = "x86_64"))]
+#[expect(clippy::unwrap_used, reason = "it is all tests, which fail by panicking")]
 mod replay;
 mod run;
 mod system;

@@ -34,10 +34,13 @@ pub fn find(
 ) {
     let (tid, walk) = (scratch.header.tid, &mut scratch.runtime);
     (walk.threads, walk.thread_pointer) = (recipe.threads, task.thread_pointer());
-    let last = STATES.get(tid % REMEMBERED).filter(|last| last.tid == tid.into());
+    walk.interpreter = memory.word(root);
+    // With several interpreters, the thread may have gone on from the last one into a newer one.
+    let has_one = memory.word(walk.interpreter + u64::from(walk.threads.next_interpreter)) == 0;
+    let last = STATES.get(tid % REMEMBERED).filter(|last| has_one && last.tid == tid.into());
     walk.state = last.map_or(0, |last| last.state);
     if !takes_state(walk, memory) {
-        (walk.state, walk.interpreter) = (0, memory.word(root));
+        walk.state = 0;
         scratch.repeat(MAX_THREAD_STATES, memory, step);
     }
 }

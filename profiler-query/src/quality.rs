@@ -1,6 +1,6 @@
 //! The quality of the samples that an answer shows, and the notes that end a report.
 
-use profiler_model::{Profile, Quality, Series};
+use profiler_model::{Profile, Quality, Sample, SampleType, Series};
 use profiler_report::diff::Side;
 
 use crate::note::{self, Note};
@@ -10,12 +10,23 @@ const ALIKE: f64 = 0.01;
 
 /// The quality of all the samples in `profiles`. None if all are another tool's.
 pub(crate) fn of(profiles: &[Profile]) -> Option<Quality> {
-    let mut each = profiles.iter().filter_map(|profile| {
-        profile.quality_of(profile.all_series().iter().flat_map(Series::samples))
-    });
+    let mut each = profiles
+        .iter()
+        .filter_map(|profile| profile.quality_of(profile.all_series().iter().flat_map(weighed)));
     let mut sum = each.next()?;
     each.for_each(|more| sum.merge(&more));
     Some(sum)
+}
+
+/// Wall time mixes ticks with waits of any length, so there each millisecond counts as one sample.
+fn weighed(series: &Series) -> impl Iterator<Item = Sample> {
+    let is_wall = *series.sample_type() == SampleType::WALL;
+    series.samples().map(move |mut sample| {
+        if is_wall && sample.cost.count > 0 {
+            sample.cost.count = sample.cost.value.div_ceil(1_000_000);
+        }
+        sample
+    })
 }
 
 pub(crate) fn notes(quality: Option<&Quality>) -> Vec<Note> {

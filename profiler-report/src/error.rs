@@ -18,7 +18,7 @@ pub enum Error {
     )]
     NoSuchLabel { key: String, why: &'static str, known: String },
     #[error(
-        "{0:?} has no line numbers; build it with debug information or install its debug package, and record again"
+        "{0:?} has no line numbers; if it is native code, build it with debug information or install its debug package, and record again"
     )]
     NoLines(String),
     #[error(

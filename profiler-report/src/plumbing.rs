@@ -27,9 +27,12 @@ static CALL_HELPERS: LazyLock<Regex> = LazyLock::new(|| {
     )";
     Regex::new(pattern).expect("the pattern is valid")
 });
-/// What stays of CPython's own binary: its collector, and the wait for its lock.
+/// What stays of CPython's own binary: its collector, the wait for its lock, matching and sorting.
 static NOT_PLUMBING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:gc_collect|collect$|_?PyGC_Collect|take_gil)").expect("the pattern is valid")
+    Regex::new(
+        r"^(?:gc_collect|collect$|_?PyGC_Collect|take_gil|sre_\w*(?:match|search)|list_sort)",
+    )
+    .expect("the pattern is valid")
 });
 static PYTHON_BINARY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:lib)?python[0-9.]*[dt]?(?:\.so|$)").expect("the pattern is valid")

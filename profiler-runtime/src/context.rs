@@ -49,6 +49,11 @@ pub trait Stack {
 
     /// None if there is no code at the address.
     fn is_generated(&self, address: u64) -> Option<bool>;
+
+    /// The file name of the binary that is mapped at the address.
+    fn binary(&self, _address: u64) -> Option<&[u8]> {
+        None
+    }
 }
 
 /// A frame of the machine's stack, with the registers that the unwinder has for it.

@@ -39,9 +39,16 @@ pub struct SourceFrame {
 impl Function {
     /// As scripting languages have it: `Cart.total (shop.py)`.
     pub(crate) fn in_file(name: &str, file: String, start_line: u32, lines: Lines) -> Self {
-        // Node's own modules are known by their whole names, such as `node:internal/fs/utils`.
-        let last = file.rsplit('/').next().filter(|_| !file.starts_with("node:"));
-        let name = format!("{name} ({})", last.unwrap_or(&file));
+        let mut parts = file.rsplit('/');
+        let name = match (parts.next().unwrap_or_default(), parts.next()) {
+            // Node's own modules are known by their whole names, such as `node:internal/fs/utils`.
+            _ if file.starts_with("node:") => format!("{name} ({file})"),
+            // Every package has one.
+            (last, Some(folder)) if last == "__init__.py" || last.starts_with("index.") => {
+                format!("{name} ({folder}/{last})")
+            }
+            (last, _) => format!("{name} ({last})"),
+        };
         Self { name, file, start_line, is_stub: false, lines }
     }
 
@@ -119,4 +126,17 @@ impl Hash for SourceFrame {
 /// Marks all but the last of the frames of one machine frame as inlined.
 pub(crate) fn mark_inlined(from_innermost: &mut [SourceFrame]) {
     from_innermost.iter_mut().rev().skip(1).for_each(|frame| frame.is_inlined = true);
+}
+
+#[test]
+fn a_name_has_as_much_of_its_path_as_says_something() {
+    for (file, shown) in [
+        ("/srv/shop.py", "f (shop.py)"),
+        ("/usr/lib/python3.11/re/__init__.py", "f (re/__init__.py)"),
+        ("/srv/node_modules/qs/index.js", "f (qs/index.js)"),
+        ("node:internal/fs/utils", "f (node:internal/fs/utils)"),
+        ("<string>", "f (<string>)"),
+    ] {
+        assert_eq!(Function::in_file("f", file.to_owned(), 1, Lines::default()).name, shown);
+    }
 }

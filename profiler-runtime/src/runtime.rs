@@ -70,12 +70,15 @@ pub trait Reader: Send {
     /// For a runtime that keeps its frames in a list: adds them from the innermost, each with the
     /// index of the native frame that runs it. That is `native.len()` if the native stack was cut
     /// before. Fails if the list does not reach its end.
+    ///
+    /// Returns how many of the native frames are real, if the rest are what a coroutine's first
+    /// function was called from, long ago.
     fn interleave(
         &mut self,
         _context: &mut Context,
         _native: &[Walked],
         _frames: &mut Vec<(usize, SourceFrame)>,
-    ) -> Result<(), Cut> {
-        Ok(())
+    ) -> Result<Option<usize>, Cut> {
+        Ok(None)
     }
 }

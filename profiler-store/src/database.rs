@@ -126,6 +126,19 @@ pub(crate) fn empty_log(db: &Connection) -> Result<()> {
     Ok(emptied?)
 }
 
+/// Whether someone else holds the lock for writing, and keeps it for more than a moment.
+pub(crate) fn is_locked(dir: &Path) -> bool {
+    const MOMENT: Duration = Duration::from_millis(300);
+    let path = crate::location::database_file(dir);
+    let try_lock = || {
+        refuse_unknown_file(&path)?;
+        let db = connect(&path, "mode=rw")?;
+        db.busy_timeout(MOMENT)?;
+        Ok(db.execute_batch("BEGIN IMMEDIATE; ROLLBACK")?)
+    };
+    matches!(try_lock(), Err(Problem::Busy))
+}
+
 /// Looks at the header alone, since even a read-only connection creates the log's files.
 fn refuse_unknown_file(path: &Path) -> Result<()> {
     match connect(path, "mode=ro&immutable=1").and_then(|db| check_header(&db)) {

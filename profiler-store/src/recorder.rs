@@ -11,7 +11,7 @@ use crate::error::{Problem, Result};
 use crate::maintain::Notices;
 use crate::writer::Writer;
 use crate::{Error, Health, Kind, NewRecording, Retention, Run, Upkeep};
-use crate::{catalog, check_name, location, time};
+use crate::{catalog, check_name, database, location, time};
 
 /// Writes one recording. Each call is one transaction: after an error nothing of it is stored, and
 /// it can be repeated. If the store is damaged, moved or deleted, recording goes on in a new one.
@@ -20,6 +20,8 @@ pub struct Recorder {
     id: String,
     recording: NewRecording,
     writer: Option<Writer>,
+    /// Once a lock has outlasted the wait, calls fail quickly for as long as it is held.
+    may_be_locked: bool,
     /// For the log: what became of the store as a whole.
     store_notices: BTreeSet<String>,
     notices: Notices,
@@ -37,6 +39,8 @@ impl Recorder {
         let mut recorder = Self {
             dir: dir.to_owned(),
             id,
+            // A service must not keep its sampler waiting when it starts or reloads.
+            may_be_locked: recording.kind == Kind::Service,
             recording,
             writer: None,
             store_notices: BTreeSet::new(),
@@ -118,11 +122,15 @@ impl Recorder {
         &mut self,
         mut work: impl FnMut(&mut Writer) -> Result<T>,
     ) -> Result<T, Error> {
+        if self.may_be_locked && database::is_locked(&self.dir) {
+            return Err(Problem::Busy.at(&self.dir));
+        }
         let file = location::identity(&self.dir);
         let mut done = self.attempt(file, &mut work);
         if let Err(Problem::Damaged(how)) = &done {
             done = self.set_aside(file, how).and_then(|()| self.attempt(None, &mut work));
         }
+        self.may_be_locked = matches!(done, Err(Problem::Busy));
         done.map_err(|problem| problem.at(&self.dir))
     }
 

@@ -18,6 +18,8 @@ pub struct Runtime {
     language: Language,
     /// The path of `python`, `java` or `node`.
     program: String,
+    /// They go before the workload's name.
+    pub flags: &'static str,
 }
 
 const SHARES: [(&str, f64); 3] = [("half", 50.0), ("third", 30.0), ("fifth", 20.0)];
@@ -35,12 +37,12 @@ impl Runtime {
         if language == Language::Java {
             lab.run(&format!("{program}c -d . $W/Split.java $W/Churn.java $W/Callback.java"));
         }
-        Self { lab, language, program }
+        Self { lab, language, program, flags: "" }
     }
 
     /// The line that runs a workload, such as `split`.
     pub fn command(&self, workload: &str, arguments: &str) -> String {
-        let program = &self.program;
+        let program = format!("{} {}", self.program, self.flags);
         match self.language {
             Language::Python => format!("{program} $W/{workload}.py {arguments}"),
             Language::JavaScript => format!("{program} --expose-gc $W/{workload}.js {arguments}"),
@@ -91,14 +93,7 @@ impl Runtime {
         let is_chain =
             |stack: &Stack, middle| functions(stack).ends_with(&["main", "serve", middle, "spin"]);
         let is_any_chain = |stack: &Stack| SHARES.iter().any(|(middle, _)| is_chain(stack, middle));
-        // Node 24's middle tier does not say what it has inlined. Those stacks must count as guessed.
-        let said = self.lab.attempt("profctl top out.pb.gz --focus '\\b(serve|spin)\\b'");
-        let said = said.stdout + &said.stderr;
-        let guessed = said
-            .split_once("% guessed")
-            .map_or(0.0, |(before, _)| before.rsplit(' ').next().unwrap().parse().unwrap());
-        assert!(guessed < 30.0, "{said}");
-        in_program.assert_at_least(97.0 - guessed, is_any_chain);
+        in_program.assert_at_least(97.0, is_any_chain);
         let exact = in_program.only(is_any_chain);
         for (middle, share) in SHARES {
             assert_near(middle, &[exact.percent(|stack| is_chain(stack, middle))], share, 3.0);

@@ -44,8 +44,70 @@ versions! {
     node_18: "nodejs=18",
     node_20: "nodejs=20",
     node_22: "nodejs=22",
-    node_24: "nodejs=24",
     node_26: "nodejs=26",
+}
+
+/// Its middle tier, Maglev, does not say what it has inlined where.
+#[test]
+fn node_24_is_exact_or_says_that_it_guesses() {
+    let mut node = runtime("nodejs=24");
+    node.flags = "--no-maglev";
+    node.check_everything();
+
+    node.flags = "--max-optimized-bytecode-size=0";
+    let stacks = node.record("", &node.command("split", "1000"));
+    let in_main = stacks.only(|stack| stack.mentions("main (split.js)"));
+    let is_exact = |stack: &profiler_tests::Stack| {
+        let calls = functions(stack);
+        matches!(calls[..], [.., "main", "serve", "half" | "third" | "fifth", "spin"])
+    };
+    let report = node.lab.attempt("profctl top out.pb.gz --focus '^main .split'");
+    let said = report.stdout + &report.stderr;
+    assert!(share(&said, "% whole") <= in_main.percent(is_exact) + 3.0, "{said}");
+}
+
+/// The number before these words in a report.
+fn share(report: &str, words: &str) -> f64 {
+    report.split_once(words).unwrap().0.rsplit(' ').next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_greenlet_is_whole_and_a_subinterpreter_has_its_own_functions() {
+    let python = runtime("python=3.12");
+    let spin = "def spin():\n    for _ in range(200000): pass\n";
+    python.lab.write(
+        "green.py",
+        format!("import gevent\n{spin}def job():\n    for _ in range(40): spin(); gevent.sleep(0)\ngevent.joinall([gevent.spawn(job) for _ in range(3)])"),
+    );
+    let stacks =
+        python.record("", &format!("{} green.py", path("python=3.12", "python").display()));
+    let in_jobs = stacks.only(|stack| functions(stack).contains(&"spin"));
+    in_jobs.assert_at_least(99.0, |stack| functions(stack) == ["job", "spin"] && !stack.is_cut());
+
+    // Each interpreter numbers its code afresh, and gets the addresses of the last.
+    python.lab.write(
+        "sub.py",
+        "from concurrent import interpreters\nfor n in range(4):\n    sub = interpreters.create()\n    sub.exec(f'def job{n}():\\n    for _ in range(5000000): pass\\njob{n}()')\n    sub.close()",
+    );
+    let stacks = python.record("", &format!("{} sub.py", path("python=3.14", "python").display()));
+    let in_jobs = stacks.only(|stack| stack.mentions("job"));
+    for job in ["job0", "job1", "job2", "job3"] {
+        in_jobs.assert_at_least(10.0, |stack| functions(stack).contains(&job));
+    }
+}
+
+#[test]
+fn methods_that_an_agent_has_redefined_do_not_swap_names() {
+    let (java, bin) = (runtime("openjdk=21"), path("openjdk=21", "").display().to_string());
+    java.lab.write("manifest", "Premain-Class: Redefine\nCan-Retransform-Classes: true\n");
+    java.lab.run(&format!(
+        "{bin}javac -d . $W/Redefine.java; {bin}jar cfm agent.jar manifest Redefine*.class"
+    ));
+    let stacks =
+        java.record("", &format!("{bin}java -Xint -javaagent:agent.jar -cp agent.jar Redefine"));
+    stacks.only(|stack| stack.mentions("Target.work")).assert_at_least(100.0, |stack| {
+        matches!(functions(stack)[..], [.., "calls1", "work1"] | [.., "calls2", "work2"])
+    });
 }
 
 #[test]
@@ -75,16 +137,14 @@ fn each_thread_of_a_free_threaded_python_has_the_lines_of_its_own_bytecode() {
 
 #[test]
 fn a_stripped_node_has_its_functions_and_lines() {
-    let lab = Lab::default();
-    let installed = conda().join("nodejs=26");
-    lab.run(&format!(
-        "strip -o $(basename {0}/lib/libnode.so.*) {0}/lib/libnode.so.*",
-        installed.display()
-    ));
-    let node = runtime("nodejs=26");
-    let libraries = format!("LD_LIBRARY_PATH={}/lib", installed.display());
-    let stripped = format!("LD_PRELOAD=$(echo {}/libnode.so.*)", lab.path("").display());
-    node.record("", &format!("env {libraries} {stripped} {}", node.command("split", "2000")));
+    let (node, library) = (runtime("nodejs=26"), conda().join("nodejs=26/lib/libnode.so.*"));
+    node.lab.run(&format!("strip -o $(basename {0}) {0}", library.display()));
+    let libraries = format!("LD_LIBRARY_PATH={}", library.with_file_name("").display());
+    let split = node.command("split", "2000");
+    node.record(
+        "",
+        &format!("sh -c \"{libraries} LD_PRELOAD=$(echo ./libnode.so.*) exec {split}\""),
+    );
     node.check_split();
     assert!(node.lab.run("profctl folded out.pb.gz").contains("[libnode.so"));
 }
@@ -93,9 +153,7 @@ fn a_stripped_node_has_its_functions_and_lines() {
 fn assert_mostly_named(lab: &Lab) -> Folded {
     let report = lab.attempt("profctl top out.pb.gz").expect_success("top");
     let said = report.stdout + &report.stderr;
-    let named: f64 =
-        said.split_once("% named").unwrap().0.rsplit(' ').next().unwrap().parse().unwrap();
-    assert!(named >= 95.0, "{said}");
+    assert!(share(&said, "% named") >= 95.0, "{said}");
     let stacks = Folded::parse(&lab.run("profctl folded out.pb.gz --frames language"));
     stacks.assert_at_least(95.0, |stack| !stack.is_cut());
     stacks

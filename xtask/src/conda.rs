@@ -29,7 +29,8 @@ pub(crate) const RUNTIMES: [&str; 17] = [
 ];
 /// It also gets a web application's libraries, and the peer of the benchmarks.
 const WITH_LIBRARIES: &str = "python=3.12";
-const LIBRARIES: [&str; 4] = ["flask==3.*", "sqlalchemy==2.*", "gunicorn", "py-spy==0.4.*"];
+const LIBRARIES: [&str; 5] =
+    ["flask==3.*", "gevent", "sqlalchemy==2.*", "gunicorn", "py-spy==0.4.*"];
 
 /// Returns the folder that holds them.
 pub(crate) fn prepare(shell: &Shell, runtimes: &[&str]) -> Result<PathBuf> {

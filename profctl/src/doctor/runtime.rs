@@ -31,6 +31,10 @@ pub(super) fn examine(pid: u32, file: &File, (address, offset): (u64, u64)) -> O
         Ok(_) if runtime.language() == Language::Python => {
             Finding::ok(CHECK, "read from its memory, with lines, when profilerd samples with BPF")
         }
+        Ok(_) if runtime.language() == Language::JavaScript => Finding::ok(
+            CHECK,
+            "read from its memory, with lines and inlined calls; those of WebAssembly need --perf-basic-prof",
+        ),
         Ok(_) => Finding::ok(CHECK, "read from its memory, with lines and inlined calls"),
         Err(Unnamed::MemoryForbidden) => Finding::warn(
             CHECK,

@@ -43,8 +43,8 @@ struct RuntimeVisitor<'a> {
     lists: &'a mut Lists,
     /// Whether the last frame runs a function of a language.
     last_is_function: bool,
-    /// Why a reader has ended the walk, or why its list of frames is not whole.
-    cut: Option<Cut>,
+    /// How the stack ends, if a reader knows better than the unwinder.
+    end: Option<Result<(), Cut>>,
 }
 
 impl RuntimeWalker {
@@ -68,7 +68,7 @@ impl RuntimeWalker {
         lists.native.clear();
         lists.starts.clear();
         let mut visitor =
-            RuntimeVisitor { context, stack, registers, lists, last_is_function: false, cut: None };
+            RuntimeVisitor { context, stack, registers, lists, last_is_function: false, end: None };
         let end = walk.run(user, &mut visitor);
 
         if let Some(root) = visitor.context.wanted_root {
@@ -79,7 +79,7 @@ impl RuntimeWalker {
             *urgent_until = time + URGENT_FOR;
             walk.watcher.tell(move |watcher| watcher.set_urgent(pid, time + URGENT_FOR));
         }
-        visitor.cut.map_or(end, Err)
+        visitor.end.unwrap_or(end)
     }
 }
 
@@ -111,10 +111,18 @@ impl Visitor for RuntimeVisitor<'_> {
     }
 
     fn finish(&mut self, walk: &mut Walk) -> u64 {
-        let Lists { native, listed, .. } = self.lists;
+        let Lists { native, starts, listed, .. } = self.lists;
         for attached in &mut walk.process.runtimes.list {
-            let end = attached.reader.interleave(&mut self.context, native, listed);
-            self.cut = self.cut.or(end.err());
+            match attached.reader.interleave(&mut self.context, native, listed) {
+                Ok(None) => {}
+                Ok(Some(real)) => {
+                    walk.stack.truncate(starts.get(real).copied().unwrap_or(usize::MAX));
+                    native.truncate(real);
+                    starts.truncate(real);
+                    self.end = Some(Ok(()));
+                }
+                Err(cut) => self.end = self.end.or(Some(Err(cut))),
+            }
         }
         if !listed.is_empty() {
             self.merge(walk);
@@ -136,7 +144,7 @@ impl RuntimeVisitor<'_> {
         let unwound: Unwound =
             readers.find_map(|it| it.reader.visit(&mut self.context, frame, functions))?;
         let (rule, mut step) = unwound.unwrap_or_else(|cut| {
-            self.cut = Some(cut);
+            self.end = Some(Err(cut));
             (Rule::Missing, Step::Direct)
         });
         if step == Step::Bridged && !walk.rules.are_followed {

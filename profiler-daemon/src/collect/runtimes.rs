@@ -110,4 +110,9 @@ impl Stack for SampleStack<'_> {
     fn is_generated(&self, address: u64) -> Option<bool> {
         Some(matches!(self.mappings.find(address)?.backing, Backing::Generated))
     }
+
+    fn binary(&self, address: u64) -> Option<&[u8]> {
+        let Backing::Binary(binary) = &self.mappings.find(address)?.backing else { return None };
+        Some(binary.path.file_name()?.as_encoded_bytes())
+    }
 }

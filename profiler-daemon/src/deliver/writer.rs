@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, bounded};
-use profiler_model::{Profile, Quality, SampleType, Series};
+use profiler_model::{Profile, Quality, SampleType};
 use profiler_report::without_plumbing;
 use profiler_store::{NewRecording, Retention};
 use tokio::sync::watch;
@@ -96,10 +96,10 @@ fn write(
     Ok(Written { quality, recording_id: stored?, files: saved?, ..written })
 }
 
-/// As a report will count it: a stripped interpreter's own frames do not make a sample unnamed.
+/// As a report on its CPU time will count it. A stripped interpreter's own frames then do not make
+/// a sample unnamed, and a flood of short waits does not outweigh the ticks.
 fn quality_of(window: &Profile) -> Quality {
-    let shown = without_plumbing(window);
-    shown.quality_of(shown.all_series().iter().flat_map(Series::samples)).unwrap_or_default()
+    without_plumbing(window).quality().unwrap_or_default()
 }
 
 fn add_quality(total: &mut Quality, window: &Quality) {

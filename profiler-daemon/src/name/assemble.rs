@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use profiler_model::reasons::Cut;
 use profiler_model::{
-    Frame, FrameId, FunctionKind, LabelSetId, Profile, StackId, Step, TRUNCATED, label,
+    Frame, FrameId, FunctionKind, LabelSetId, Language, Profile, StackId, Step, TRUNCATED, label,
 };
 use profiler_store::Labels;
 
@@ -82,8 +82,14 @@ impl<'a> Assembler<'a> {
             let root = self.profile.intern_stand_in(TRUNCATED, FunctionKind::Truncated(reason));
             stack = self.profile.push_frame(stack, root);
         }
+        let window = self.window;
+        let mut callees = from_root().skip(1).map(|site| &window.sites.values()[site]);
         for (depth, site) in from_root().enumerate() {
-            for &frame in &self.sites[site] {
+            // What is inlined into an evaluator did not call the functions that it runs.
+            let is_evaluator = callees.next().is_some_and(|callee| {
+                matches!(callee, Site::Source(frame, _) if frame.language == Language::Python)
+            });
+            for &frame in self.sites[site].iter().take(if is_evaluator { 1 } else { usize::MAX }) {
                 // No caller that matters can be missing above the root or the entry function.
                 let is_startup = depth <= entry.unwrap_or(0);
                 let frame = if is_startup { self.without_guess(frame) } else { frame };

@@ -113,7 +113,7 @@ impl Replay {
             self.machine.0.lock().now = now;
             if let Some(record) = self.side_band.pop_front_if(|record| record.time() <= now) {
                 self.note_life(&record);
-                self.watcher.ask(|watcher| drop(watcher.take_activity()));
+                self.watcher.ask(|watcher| _ = watcher.take_activity());
             } else if self.collector_wakes_at <= now {
                 let pause = self.collector.work().unwrap_or(Duration::from_millis(1));
                 self.collector_wakes_at = now + (pause.as_nanos() as u64).max(MILLISECOND);

@@ -101,7 +101,10 @@ impl Quality {
             let (samples, why) = count(counts);
             (samples > 0 && why.is_none_or(|why| why == reason)).then_some((samples, name))
         });
-        candidates.max().map(|(_, name)| name.as_str())
+        // The binary with most of the fault may have another reason first, and must not be passed over
+        // for one that has little of it.
+        let most = self.binaries.values().map(|counts| count(counts).0).max()?;
+        candidates.max().filter(|&(samples, _)| samples >= most / 4).map(|(_, name)| name.as_str())
     }
 
     fn had(&self, option: RecordedWith) -> bool {
@@ -140,7 +143,13 @@ impl Quality {
             Cut::VirtualThread => {
                 "the JVM keeps the outer frames of a resumed virtual thread off its stack"
             }
-            Cut::NotRecorded => self.unmarked_cut().map_or(NOT_RECORDED, |it| self.cut_advice(it)),
+            Cut::NotRecorded => match self.unmarked_cut() {
+                // Such data does not say with which flags it was recorded.
+                Some(Cut::StackCopyShort) => {
+                    "a frame lay beyond the part of the stack that was copied, or --unwind fp copied none"
+                }
+                known => known.map_or(NOT_RECORDED, |reason| self.cut_advice(reason)),
+            },
             Cut::Other => NEWER_VERSION,
         }
     }

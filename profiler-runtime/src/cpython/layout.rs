@@ -172,6 +172,14 @@ impl Loads {
         move |offset| first + (offset / 8 - from) as u32
     }
 
+    /// Reads a string's length, its first word of text, and its last two.
+    fn text(&mut self, string: u32, length: u64, text: u64) -> [Bits; 4] {
+        let head = self.span(string, length, text + 8);
+        let (index, offset) = (Bits::all(head(length)), text as i32 - 16);
+        let end = self.add(Load { pointer: string, index, scale: 1, offset, ..Load::default() }, 2);
+        [head(length), head(text), end, end + 1].map(Bits::all)
+    }
+
     /// Returns the first of its words.
     fn add(&mut self, load: Load, words: u32) -> u32 {
         let to = word::FIRST_FREE + self.words;
@@ -182,14 +190,17 @@ impl Loads {
     }
 }
 
-/// From 3.12 on, each code object has a number that no other gets.
+/// From 3.12 on, each code object has a number. Another interpreter of the process counts afresh,
+/// and may have the same addresses, so the stamp takes in some of the name too.
 fn recipe_with_versions(version: Version, code: CodeFields, mark: u32) -> Recipe {
     let mut loads = Loads::default();
     let frame = loads.span(word::FRAME, 0, (mark + 1).into());
-    let number = code.first_line + 24;
-    let fields = loads.span(frame(0), code.first_line, number + 4);
+    let fields = loads.span(frame(0), code.first_line, code.line_table + 8);
+    let numbers = [code.first_line, code.first_line + 24].map(|at| Bits::high_half(fields(at)));
+    let extra_head = if version.is_free_threaded { 16 } else { 0 };
+    let name = loads.text(fields(code.name), 16 + extra_head, 40 + extra_head);
     let mut stamp = [Bits::default(); _];
-    stamp[..2].copy_from_slice(&[code.first_line, number].map(|at| Bits::high_half(fields(at))));
+    stamp[..6].copy_from_slice(&[&numbers[..], &name].concat());
     let mut own_bytecode = word::ZERO;
     if version.is_free_threaded && version.minor >= 14 {
         // Each thread runs its own copy of the bytecode, which the frame has the index of.
@@ -204,10 +215,8 @@ fn recipe_with_versions(version: Version, code: CodeFields, mark: u32) -> Recipe
 }
 
 /// Freed code is followed by code at the very same addresses, so the stamp takes in some of the
-/// name and the end of the path.
+/// name and of the path.
 fn recipe_without_versions(minor: u8, code: CodeFields) -> Recipe {
-    const LENGTH: u64 = 16;
-    const TEXT: u64 = 48;
     let (link, function, position) = match minor {
         9 => (24, 32, 104),
         10 => (24, 32, 96),
@@ -216,26 +225,10 @@ fn recipe_without_versions(minor: u8, code: CodeFields) -> Recipe {
     let mut loads = Loads::default();
     let frame = loads.span(word::FRAME, 24, position.max(64) + 8);
     let fields = loads.span(frame(function), code.first_line, code.line_table + 8);
-    let mut last_words = |string, count: u32| {
-        let head = loads.span(string, LENGTH, TEXT + 8);
-        let (index, offset) = (Bits::all(head(LENGTH)), TEXT as i32 - 8 * count as i32);
-        let end = Load { pointer: string, index, scale: 1, offset, ..Load::default() };
-        (head, loads.add(end, count))
-    };
-    let (name, name_end) = last_words(fields(code.name), 2);
-    let (file, file_end) = last_words(fields(code.file), 2);
-    let stamp = [
-        Bits::low_half(fields(code.first_line)),
-        Bits::all(fields(code.line_table)),
-        Bits::all(name(LENGTH)),
-        Bits::all(name(TEXT)),
-        Bits::all(name_end),
-        Bits::all(name_end + 1),
-        Bits::all(file(LENGTH)),
-        Bits::all(file(TEXT)),
-        Bits::all(file_end),
-        Bits::all(file_end + 1),
-    ];
+    let own = [Bits::low_half(fields(code.first_line)), Bits::all(fields(code.line_table))];
+    let [name, file] = [code.name, code.file].map(|text| loads.text(fields(text), 16, 48));
+    let mut stamp = [Bits::default(); _];
+    stamp.copy_from_slice(&[&own[..], &name, &file].concat());
     let (link, function, position, mark) =
         (frame(link), frame(function), frame(position), frame(64));
     Recipe { link, function, position, mark, stamp, ..loads.recipe }

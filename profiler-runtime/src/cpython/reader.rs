@@ -50,10 +50,16 @@ impl PythonReader {
     }
 
     /// Puts a frame without a name into each call of the evaluator that no trampoline names.
-    fn stand_in(&self, why: Unnamed, native: &[Walked], frames: &mut Vec<(usize, SourceFrame)>) {
+    fn stand_in(
+        &self,
+        why: Unnamed,
+        native: &[Walked],
+        from: usize,
+        frames: &mut Vec<(usize, SourceFrame)>,
+    ) {
         let has_trampoline = |at: usize| native.get(at + 1).is_some_and(|it| it.is_generated);
-        let calls =
-            (0..native.len()).filter(|&at| self.is_evaluator(&native[at]) && !has_trampoline(at));
+        let calls = (from..native.len())
+            .filter(|&at| self.is_evaluator(&native[at]) && !has_trampoline(at));
         frames.extend(calls.map(|at| (at, SourceFrame::unknown(Language::Python, why))));
     }
 
@@ -167,25 +173,38 @@ impl Reader for PythonReader {
         context: &mut Context,
         native: &[Walked],
         frames: &mut Vec<(usize, SourceFrame)>,
-    ) -> Result<(), Cut> {
+    ) -> Result<Option<usize>, Cut> {
         let (Some(layout), Some(mut captured)) =
             (self.layout.clone(), context.captured_for(Language::Python))
         else {
             let why =
                 if self.layout.is_some() { Unnamed::NotWalked } else { Unnamed::UnknownVersion };
-            self.stand_in(why, native, frames);
-            return Ok(());
+            self.stand_in(why, native, 0, frames);
+            return Ok(None);
         };
-        if captured.frames.is_empty() {
-            self.stand_in(Unnamed::NoThreadState, native, frames);
-        }
         let end = cut_to_whole(&mut captured.frames);
-        if !captured.frames.is_empty() {
-            let groups = self.name_groups(context, &layout, captured, frames);
-            self.assign(&groups, native, frames);
+        let groups = self.name_groups(context, &layout, captured, frames);
+        self.assign(&groups, native, frames);
+        end?;
+        let beyond = frames.last().map_or(0, |&(owner, _)| owner + 1);
+        let real = start_of_greenlet(context, native, beyond).filter(|_| !frames.is_empty());
+        if real.is_none() {
+            // Those calls run the frames of another interpreter, or none were found at all.
+            self.stand_in(Unnamed::NoThreadState, native, beyond, frames);
         }
-        end
+        Ok(real)
     }
+}
+
+/// A greenlet has a list of its own. The stack above its first frames has long been overwritten.
+fn start_of_greenlet(context: &Context, native: &[Walked], from: usize) -> Option<usize> {
+    /// Between the outermost evaluator and the library that has called it.
+    const MOST_HELPERS: usize = 12;
+    let is_greenlet = |&at: &usize| {
+        let binary = context.stack.binary(native[at].address.for_lookup());
+        binary.is_some_and(|name| name.starts_with(b"_greenlet."))
+    };
+    Some((from..native.len()).take(MOST_HELPERS).find(is_greenlet)? + 1)
 }
 
 /// Drops the frames from where the list loops or could not be read, and says why it is not whole.

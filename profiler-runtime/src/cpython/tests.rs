@@ -94,7 +94,7 @@ fn read<M: Memory + Stack>(
         Ok(function) => format!("{at}:{}", function.name),
         Err(reason) => format!("{at}:{reason:?}"),
     });
-    (shown.collect(), end)
+    (shown.filter(|frame| !frame.ends_with("NoThreadState")).collect(), end.map(drop))
 }
 
 #[test]

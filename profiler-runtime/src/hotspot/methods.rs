@@ -73,6 +73,17 @@ impl MethodFields {
         })
     }
 
+    /// Differs between two methods of classes that are loaded at the same time.
+    pub(super) fn identity(&self, memory: &dyn Memory, method: u64) -> Option<u64> {
+        let address = memory.word(method, self.constant_part)?;
+        let own = memory.block(address, self.head)?;
+        Some(
+            address
+                ^ own.word(self.pool).rotate_left(20)
+                ^ u64::from(own.u16(self.name_index)) << 48,
+        )
+    }
+
     /// With the addresses of its bytecodes.
     pub(super) fn read(&self, memory: &dyn Memory, method: u64) -> Option<(Function, Range<u64>)> {
         let address = memory.word(method, self.constant_part)?;

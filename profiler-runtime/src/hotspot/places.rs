@@ -28,8 +28,14 @@ const RETURN: u64 = 2;
 pub(super) struct Method {
     pub(super) function: Arc<Function>,
     pub(super) bytecodes: Range<u64>,
-    /// The counts of unloadings at which it is known to have had its address.
-    known_at: RangeInclusive<u32>,
+    identity: u64,
+    /// Since when every reading has found it at its address.
+    since: u64,
+    /// The count of unloadings at which a sample held it, and it was read. One that was read at a
+    /// later count may have been dead already, and its address may pass on before the next.
+    alive_at: Option<u32>,
+    /// The horizon for which its identity was last checked.
+    checked_for: u64,
 }
 
 pub(super) struct Place {
@@ -71,25 +77,39 @@ impl Lookup<'_, '_> {
 
     /// None unless it is sure to be the method that had this address at the sample.
     pub(super) fn method(&mut self, address: u64) -> Option<Method> {
-        let (key, at_sample) = (self.key(address, METHOD), self.unloadings.clone());
-        let holds = |it: &Method| {
-            it.known_at.start() <= at_sample.start() && at_sample.end() <= it.known_at.end()
-        };
-        let known = self.context.cache.get::<Method>(key).cloned();
-        if known.as_ref().is_some_and(holds) {
-            return known;
+        let Context { memory, time, horizon, .. } = *self.context;
+        let (key, fields) = (self.key(address, METHOD), &self.layout.methods);
+        let (least, most) = self.unloadings.clone().into_inner();
+        let mut known = self.context.cache.get::<Method>(key);
+        let mut was_replaced = false;
+        if let Some(known) = &mut known
+            && known.alive_at == Some(least)
+            && least == most
+        {
+            // An agent that redefines a class frees its old methods, and no count tells of that.
+            let is_checked = std::mem::replace(&mut known.checked_for, horizon) == horizon;
+            was_replaced = !is_checked
+                && fields.identity(memory, address).is_some_and(|it| it != known.identity);
+            if !was_replaced {
+                return (known.since <= time).then(|| known.clone());
+            }
+            known.alive_at = None;
         }
-        let (function, bytecodes) = self.layout.methods.read(self.context.memory, address)?;
-        let now = self.unloadings_now()?;
-        // One that was there before the sample, and still is, was there in between.
+        let known = known.cloned();
+        let identity = fields.identity(memory, address)?;
+        let (function, bytecodes) = fields.read(memory, address)?;
+        let alive_at = Some(self.unloadings_now()?).filter(|&now| now == least);
         let since = match known {
-            Some(known) if *known.function == function => *known.known_at.start(),
-            _ => now,
+            Some(known) if *known.function == function && !was_replaced => known.since,
+            _ if alive_at.is_some() && !was_replaced => time,
+            _ => memory.now(),
         };
         let function = self.context.cache.intern(function);
-        let method = Method { function, bytecodes, known_at: since..=now };
+        let method =
+            Method { function, bytecodes, identity, since, alive_at, checked_for: horizon };
         self.context.cache.put(key, method.clone(), 0);
-        Some(method).filter(holds)
+        // One that was there before the sample, and still is, was there in between.
+        (since <= time).then_some(method)
     }
 
     /// None if the code has been freed, or may have been.

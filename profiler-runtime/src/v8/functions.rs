@@ -132,24 +132,29 @@ impl Functions<'_> {
         if let Some(script) = self.cache.get::<Arc<Script>>(key) {
             return Some(script.clone());
         }
+        // The collector may move a string while it is read. The last try settles for no lines.
+        let script = (1..=3).find_map(|attempt| self.read_script(key, attempt < 3))?;
+        let script = Arc::new(script);
+        self.cache.put(key, script.clone(), script.path.len() + script.lines.bytes());
+        Some(script)
+    }
+
+    fn read_script(&self, key: Key, needs_lines: bool) -> Option<Script> {
         let heap = self.heap;
-        let own = heap.of_type(key.address, heap.layout.types.script, SCRIPT_ID + 8)?;
+        let fields = || heap.of_type(key.address, heap.layout.types.script, SCRIPT_ID + 8);
+        let own = fields().filter(|own| own.word(SCRIPT_ID) == key.stamp)?;
         let name = own.word(SCRIPT_NAME);
-        let path = match heap.type_of(name)? {
+        let url = match heap.type_of(name)? {
             found if found == heap.layout.types.oddball => String::new(),
             _ => heap.text(name, LONGEST_PATH)?,
         };
-        let path = if path.is_empty() { "eval" } else { path.trim_start_matches("file://") };
         let first_line = small_integer(own.word(SCRIPT_LINE_OFFSET))?.wrapping_add(1);
-        let lines = self.count_lines(own.word(SCRIPT_SOURCE), first_line).unwrap_or_default();
-        // The collector may have moved a string while it was read.
-        let now = heap.of_type(key.address, heap.layout.types.script, SCRIPT_ID + 8)?;
-        let is_same = [SCRIPT_SOURCE, SCRIPT_NAME].iter().all(|&at| now.word(at) == own.word(at));
-        (is_same && now.word(SCRIPT_ID) == key.stamp).then(|| {
-            let script = Arc::new(Script { path: path.to_owned(), lines });
-            self.cache.put(key, script.clone(), script.path.len() + script.lines.bytes());
-            script
-        })
+        let lines = self.count_lines(own.word(SCRIPT_SOURCE), first_line);
+        let lines = lines.or_else(|| (!needs_lines).then(Lines::default))?;
+        let now = fields()?;
+        let is_same = |&offset| now.word(offset) == own.word(offset);
+        let is_unchanged = [SCRIPT_SOURCE, SCRIPT_NAME, SCRIPT_ID].iter().all(is_same);
+        is_unchanged.then(|| Script { path: path_of(&url).to_owned(), lines })
     }
 
     /// Nothing is kept of the source but where its lines start.
@@ -165,9 +170,13 @@ impl Functions<'_> {
         (starts.len() <= MOST_LINES).then(|| Lines::new(starts.into_iter().zip(lines).collect()))
     }
 
-    /// The name of a function that has been compiled, and the offset at which it starts.
+    /// The name of a function, and the offset at which it starts.
     fn scope(&self, pointer: u64) -> Option<(String, u32)> {
         let (heap, first) = (self.heap, self.heap.layout.first_variable);
+        // The way into WebAssembly has a name and no scope.
+        if let Some(name) = heap.text(pointer, LONGEST_NAME) {
+            return Some((name, u32::MAX));
+        }
         let head = heap.of_type(pointer, heap.layout.types.scope, 8 + 8 * first)?;
         // Its variables have a name and a word of facts each. Then come the function's own name,
         // its variable, and the name that was inferred from where it is assigned.
@@ -182,5 +191,28 @@ impl Functions<'_> {
         }
         let start = if first > 3 { head.word(32) } else { word(3)? };
         Some((name, small_integer(start)?))
+    }
+}
+
+/// A URL may hold more than a path: a `data:` one the very source, and a query anything.
+fn path_of(url: &str) -> &str {
+    match url.split_once("://") {
+        _ if url.is_empty() => "eval",
+        _ if url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) => "data:",
+        Some(("file", path)) => path.split(['?', '#']).next().unwrap_or(path),
+        Some(_) => url.split(['?', '#']).next().unwrap_or(url),
+        None => url,
+    }
+}
+
+#[test]
+fn only_the_path_of_a_scripts_url_is_kept() {
+    for (url, path) in [
+        ("/srv/what?.js", "/srv/what?.js"),
+        ("file:///srv/app.mjs?token=secret", "/srv/app.mjs"),
+        ("data:text/javascript,const key='secret'", "data:"),
+        ("", "eval"),
+    ] {
+        assert_eq!(path_of(url), path);
     }
 }

@@ -203,3 +203,26 @@ fn a_newer_store_and_a_foreign_database_are_refused_untouched() {
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
     }
 }
+
+#[test]
+fn a_service_does_not_wait_for_a_lock_that_is_held_and_goes_on_when_it_is_free() {
+    let dir = tempdir().unwrap();
+    service(dir.path()).finish().unwrap();
+    let holder = rusqlite::Connection::open(dir.path().join("profiles.db")).unwrap();
+    holder.execute_batch("BEGIN IMMEDIATE").unwrap();
+    // A call that waited would outlast the lock, and succeed.
+    let release = std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_secs(6));
+        drop(holder);
+    });
+    let mut recorder = service(dir.path());
+    for _ in 0..3 {
+        let refusal = recorder.write_window(&numbered_window(0));
+        assert!(matches!(
+            refusal,
+            Err(profiler_store::Error::Store { problem: Problem::Busy, .. })
+        ));
+    }
+    release.join().unwrap();
+    recorder.write_window(&numbered_window(0)).unwrap();
+}

@@ -95,7 +95,7 @@ fn a_python_stack_of_10000_frames_is_cut_and_keeps_its_native_frames() {
         "deep.py",
         "import sys, time\nsys.setrecursionlimit(20000)\ndef bottom(end):\n    while time.time() < end: pass\ndef down(n): return down(n - 1) if n else bottom(time.time() + 0.5)\ndown(10000)",
     );
-    let recorded = lab.record_with("-F 499", "/usr/bin/python3 deep.py");
+    let recorded = lab.record("/usr/bin/python3 deep.py");
     recorded
         .stacks
         .only(|stack| stack.mentions("bottom ("))
@@ -129,7 +129,7 @@ fn reports_fold_the_plumbing_and_answer_in_the_language() {
     assert_eq!(first("top out.pb.gz"), "spin (split.py)");
     assert_eq!(first("top out.folded"), "spin (split.py)");
     assert_eq!(first("top out.pb.gz --by language"), "python");
-    assert!(lab.run("profctl top out.pb.gz --verbatim").contains("_PyEval_EvalFrameDefault"));
+    assert!(lab.run("profctl top out.pb.gz --verbatim --all").contains("_PyEval_EvalFrameDefault"));
     let callers = lab.json("callers out.pb.gz half");
     assert_eq!(callers["callers"][0]["name"], "serve (split.py)");
     assert!(lab.run("profctl annotate out.pb.gz spin").contains("# hot"));
