@@ -58,7 +58,7 @@ fn the_package_installs_records_survives_upgrades_and_purges() {
         tar --list --file profilerd-*.tar.gz | grep -qx usr/lib/systemd/system/profilerd@.service
         dpkg-deb --raw-extract first.deb next; sed -i '/^Version/s/$/+1/' next/DEBIAN/control; dpkg-deb -Znone --build next second.deb"#,
     );
-    lab.run("mkdir root; cp -aL --parents /usr/bin/python3.11 /usr/lib/python3.11/{os.py,encodings} /usr/lib/*-gnu/libexpat.so.1 root");
+    lab.run("mkdir root; cp -rL --parents /usr/bin/python3.11 /usr/lib/python3.11/{os.py,encodings} /usr/lib/*-gnu/libexpat.so.1 root");
     let guest = guest::boot_debian(&lab, "first.deb second.deb syscalls $W/split.py", SCRIPT);
 
     assert_eq!(guest.text("install"), "active\nenabled");

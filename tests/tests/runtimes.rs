@@ -54,16 +54,16 @@ fn node_24_is_exact_or_says_that_it_guesses() {
     node.flags = "--no-maglev";
     node.check_everything();
 
-    node.flags = "--max-optimized-bytecode-size=0";
+    node.flags = "--no-turbofan";
     let stacks = node.record("", &node.command("split", "1000"));
-    let in_main = stacks.only(|stack| stack.mentions("main (split.js)"));
+    let in_program = stacks.only(|stack| stack.mentions("serve (") || stack.mentions("spin ("));
     let is_exact = |stack: &profiler_tests::Stack| {
         let calls = functions(stack);
         matches!(calls[..], [.., "main", "serve", "half" | "third" | "fifth", "spin"])
     };
-    let report = node.lab.attempt("profctl top out.pb.gz --focus '^main .split'");
+    let report = node.lab.attempt("profctl top out.pb.gz --focus '^(serve|spin) '");
     let said = report.stdout + &report.stderr;
-    assert!(share(&said, "% whole") <= in_main.percent(is_exact) + 3.0, "{said}");
+    assert!(share(&said, "% whole") <= in_program.percent(is_exact) + 3.0, "{said}");
 }
 
 /// The number before these words in a report.

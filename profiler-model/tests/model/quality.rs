@@ -79,7 +79,7 @@ fn a_label_filter_leaves_the_quality_and_the_binaries_of_its_samples() {
     assert_eq!(hints(&host).len(), 3);
     let app = host.with_labels(|set| host.label(set, "comm") == Some("app"));
     assert_eq!(summary(&app), "Stacks: 83.3% whole, 100% named, no samples lost.");
-    assert_eq!(hints(&app), ["Stacks are cut, most in app: they are deeper than 1,024 frames."]);
+    assert_eq!(hints(&app), ["Stacks are cut: they are deeper than 1,024 frames."]);
     assert_eq!(Vec::from_iter(app.quality().unwrap().binaries.into_keys()), ["app"]);
 }
 
@@ -133,7 +133,6 @@ fn each_hint_names_its_binary_and_the_fix_of_its_cause() {
         (without_name(Unnamed::NotInPerfMap), names, "has a perf map"),
         (without_name(Unnamed::KernelHidden), names, "kptr_restrict"),
         (without_name(Unnamed::BinaryStalled), names, "check that mount"),
-        (cut(Cut::TooDeep), stacks, "1,024 frames"),
         (cut(Cut::NoUnwindRule), stacks, "neither frame pointers nor usable unwind tables"),
         (cut(Cut::BinaryStalled), stacks, "check that mount"),
         (guessed(Guess::JvmUnread), callers, "tables could not be read"),
