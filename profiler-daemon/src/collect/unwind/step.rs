@@ -68,7 +68,7 @@ impl<'a, 'b> Walker<'a, 'b> {
     }
 
     /// None at the root.
-    #[inline]
+    #[inline(always)]
     pub(super) fn caller(&mut self, rule: &Rule) -> Result<Option<FrameAddress>, Cut> {
         match self.along_chain(rule) {
             Some(caller) => Ok(Some(caller)),
@@ -77,7 +77,7 @@ impl<'a, 'b> Walker<'a, 'b> {
     }
 
     /// A short cut for most frames: the rule asks for just the record that the chain has next.
-    #[inline]
+    #[inline(always)]
     fn along_chain(&mut self, rule: &Rule) -> Option<FrameAddress> {
         let &Rule::Table(TableRule {
             cfa: Cfa::Offset(register, offset),
@@ -154,7 +154,7 @@ impl<'a, 'b> Walker<'a, 'b> {
         Ok(return_to(self.arch, return_address))
     }
 
-    #[inline]
+    #[inline(always)]
     fn restore(&mut self, saved: Saved, current: Value, cfa: u64) -> Value {
         match saved {
             Saved::Unchanged => current,
