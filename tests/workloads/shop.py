@@ -50,11 +50,15 @@ def list_orders():
 
 
 if __name__ == "__main__":
-    client, end = app.test_client(), time.monotonic() + int(sys.argv[1]) / 1000
     workers = int(sys.argv[2]) if len(sys.argv) > 2 else 1
+    gate, opener = os.pipe()
     is_worker = any(os.fork() == 0 for _ in range(workers - 1))
+    # All start together, once the last has been forked.
     if not is_worker:
         print("up", flush=True)
+    os.close(opener)
+    os.read(gate, 1)
+    client, end = app.test_client(), time.monotonic() + int(sys.argv[1]) / 1000
     pages = 0
     while time.monotonic() < end:
         client.get("/orders")

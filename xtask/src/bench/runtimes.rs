@@ -40,7 +40,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 
 fn ours(lab: &Lab, command: &str) -> Shares {
     lab.run(&format!("profilerd -F {FREQUENCY} -o out.pb.gz -- {command}"));
-    let stacks = Folded::parse(&lab.run("profctl folded out.pb.gz --frames language"));
+    // The peers do not charge a collection to the function that set it off, or count their own end.
+    let ignored = "--ignore 'Heap::CollectGarbage|^exit [(]node:'";
+    let stacks =
+        Folded::parse(&lab.run(&format!("profctl folded out.pb.gz --frames language {ignored}")));
     shares(stacks.0.iter().filter_map(|stack| {
         // The peers charge a builtin to its caller.
         let name = stack.frames.iter().rfind(|frame| !frame.contains("(builtin)"))?;
@@ -193,7 +196,8 @@ fn slowdown(lab: &Lab) -> Result<()> {
 /// Forked workers, as a server has them, against one.
 fn memory(lab: &Lab) {
     let [one, many] = [1, PROCESSES].map(|processes| {
-        let target = lab.start(&format!("nice python/bin/python $W/shop.py 45000 {processes}"));
+        let target =
+            lab.start(&format!("nice -n 19 python/bin/python $W/shop.py 45000 {processes}"));
         target.wait_for("up");
         let daemon =
             lab.start_profilerd(&format!("-p {} -F {FREQUENCY} --name memory", target.pid()));
