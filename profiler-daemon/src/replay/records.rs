@@ -109,13 +109,13 @@ pub(super) fn tick(time: u64, pid: u32, pc: u64) -> Raw {
 
 /// The stack of the wait that began at `since`, in a function that `main` has called.
 pub(super) fn wait_stack(time: u64, pid: u32, since: u64, function: &str) -> Raw {
+    drawn_stack(time, pid, since, function, LONG_WAIT)
+}
+
+/// The same for a short wait, whose stack is taken with a chance of `weight` in [`LONG_WAIT`].
+pub(super) fn drawn_stack(time: u64, pid: u32, since: u64, function: &str, weight: u32) -> Raw {
     let (kind, since) = (record::WAIT_STACK, since * MILLISECOND);
-    sample(SampleHeader {
-        kind,
-        weight: LONG_WAIT,
-        since,
-        ..header(time, pid, nest::inside(function))
-    })
+    sample(SampleHeader { kind, weight, since, ..header(time, pid, nest::inside(function)) })
 }
 
 fn header(time: u64, pid: u32, pc: u64) -> SampleHeader {

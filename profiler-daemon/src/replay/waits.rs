@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use profiler_common::scheduler::LONG_WAIT;
 use profiler_model::{Profile, SampleType, label};
 
 use super::pipeline::{OPTIONS, Replay, costs};
 use super::records::{
-    MILLISECOND, Raw, blocks, identity, is_preempted, runs, start_nest, wait_stack, wakes,
+    MILLISECOND, Raw, blocks, drawn_stack, identity, is_preempted, runs, start_nest, wait_stack,
+    wakes,
 };
 use crate::collect::CollectorOptions;
 
@@ -87,4 +89,15 @@ fn a_stack_of_another_wait_is_not_borrowed() {
 fn the_time_in_which_records_were_dropped_is_unknown_and_no_wait() {
     let window = &replay([blocks(100, 7, libc::SYS_read), runs(400, 7, 3)], 500)[0];
     assert_eq!((waits(window).len(), totals(window)), (0, [90 + 100, 0, 300]));
+}
+
+#[test]
+fn a_short_wait_whose_stack_was_unlikely_to_be_taken_stands_for_more_of_them() {
+    let wait = |at| [blocks(at, 7, libc::SYS_nanosleep), wakes(at + 1, 7), runs(at + 1, 7, 0)];
+    let mut records: Vec<Raw> = [100, 110, 120].into_iter().flat_map(wait).collect();
+    records.push(drawn_stack(121, 7, 120, "nap", LONG_WAIT / 4));
+    records.extend(wait(130));
+    records.push(drawn_stack(131, 7, 130, "in_child", LONG_WAIT / 4 * 3));
+    let expected = ["7;_start;main;in_child;[sleeping] 1", "7;_start;main;nap;[sleeping] 3"];
+    assert_eq!(waits(&replay(records, 200)[0]), expected);
 }

@@ -63,3 +63,10 @@ fn a_quiet_time_has_empty_windows_and_no_gap() {
     let expected = [(0, 1000, 0, 0), (1000, 1000, 0, 0), (2000, 1000, 0, 0), (3000, 500, 0, 0)];
     assert_eq!(outlines(&windows), expected);
 }
+
+#[test]
+fn a_sample_that_arrives_after_its_window_has_closed_goes_into_the_next() {
+    let ticks = [500, 1100, 999].map(|time| tick(time, 7, inside("nap")));
+    let windows = Replay::of_all(start_nest(7).into_iter().chain(ticks), ONE_SECOND).end_at(1500);
+    assert_eq!(outlines(&windows), [(0, 1000, 1, 0), (1000, 500, 2, 0)]);
+}

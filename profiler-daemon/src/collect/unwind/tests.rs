@@ -239,3 +239,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_walk_goes_on_from_the_registers_that_a_signal_has_saved() {
+    const TRAMPOLINE: u64 = 0x9000;
+    let calls = [(Function::KeepsFramePointer, 1), (Function::Clobbers, 2)];
+    let mut thread = Thread::calling(Arch::X86_64, &calls);
+    let (sp, fp) = (Arch::X86_64.stack_pointer(), Arch::X86_64.frame_pointer());
+    let context = thread.register(sp) - 2048;
+    let registers = context + std::mem::offset_of!(libc::ucontext_t, uc_mcontext) as u64;
+    let saved = [
+        (libc::REG_RIP, thread.registers.pc),
+        (libc::REG_RSP, thread.register(sp)),
+        (libc::REG_RBP, thread.register(fp)),
+    ];
+    thread.memory.extend(saved.map(|(number, value)| (registers + 8 * number as u64, value)));
+    thread.registers.pc = TRAMPOLINE;
+    thread.registers.by_number[usize::from(sp.0)] = context;
+    thread.rules.insert(TRAMPOLINE, Rule::Signal);
+    thread.calls.push(TRAMPOLINE);
+    assert_eq!(thread.walk(4096), (thread.calls.clone(), Ok(())));
+}
