@@ -84,6 +84,11 @@ impl Elf {
         })
     }
 
+    /// Whether what lies at `address` comes from the file.
+    pub fn has_bytes_at(&self, address: u64) -> bool {
+        self.offsets_from(address).is_some()
+    }
+
     /// Up to `len` bytes at `address`; fewer at the end of a segment.
     pub fn bytes_at(&self, source: &impl Source, address: u64, len: u64) -> Result<Vec<u8>> {
         let offsets =

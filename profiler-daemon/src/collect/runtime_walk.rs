@@ -8,7 +8,7 @@ use profiler_model::Step;
 use profiler_model::reasons::{Cut, Guess};
 use profiler_runtime::{Cache, Context, MachineFrame, SourceFrame, Unwound, Walked};
 
-use super::runtimes::{ProcessMemory, SampleStack};
+use super::runtimes::SampleStack;
 use super::walk::{Visitor, Walk};
 use crate::capture::{HOST_ARCH, UserState};
 use crate::system::clock::SECOND;
@@ -54,7 +54,7 @@ impl RuntimeWalker {
         let stack = &SampleStack { memory: &user.memory, mappings, wanted: Cell::new(0) };
         let context = Context {
             arch: HOST_ARCH,
-            memory: &ProcessMemory::new(walk.host, walk.sample.who),
+            memory: &walk.process.runtimes.memory(walk.host, walk.sample.who),
             stack,
             captured: user.runtime,
             cache: &mut self.cache,

@@ -9,7 +9,7 @@ use profiler_runtime::{Memory, Reader, Runtime, Stack};
 
 use crate::capture::{Identity, StackMemory};
 use crate::system::host::Host;
-use crate::track::{Backing, CodeId, Mappings};
+use crate::track::{Backing, Binary, CodeId, Mappings};
 
 #[derive(Default)]
 pub(super) struct Runtimes {
@@ -18,6 +18,8 @@ pub(super) struct Runtimes {
     pub(super) number: u64,
     /// Until when its samples have been made urgent.
     pub(super) urgent_until: u64,
+    /// A runtime's binary whose file system may stall, with what the loader has added to its addresses.
+    remote: Option<(Arc<Binary>, u64)>,
     /// Of the mappings that were last searched.
     version: u64,
 }
@@ -30,6 +32,7 @@ pub(super) struct Attached {
 pub(super) struct ProcessMemory {
     host: &'static dyn Host,
     who: Identity,
+    remote: Option<(Arc<Binary>, u64)>,
     is_forbidden: Cell<bool>,
 }
 
@@ -50,11 +53,17 @@ impl Runtimes {
         let mut found: Vec<_> = mappings.iter().filter(|it| it.runtime().is_some()).collect();
         // Node maps a part of itself a second time, and that says nothing of where its data lies.
         found.sort_by_key(|mapping| Reverse(mapping.addresses.end - mapping.addresses.start));
-        for (runtime, bias) in found.into_iter().filter_map(|mapping| mapping.runtime()) {
+        for mapping in found {
+            let Some((runtime, bias)) = mapping.runtime() else { continue };
             if self.list.is_empty() {
                 self.number = CodeId::unique().0;
             }
             if self.list.iter().all(|known| known.runtime.language() != runtime.language()) {
+                if let Backing::Binary(binary) = &mapping.backing
+                    && binary.is_remote
+                {
+                    self.remote = Some((binary.clone(), bias));
+                }
                 let reader = runtime.clone().reader(bias);
                 self.list.push(Attached { runtime: runtime.clone(), reader });
             }
@@ -65,17 +74,18 @@ impl Runtimes {
     pub(super) fn generator(&mut self) -> Option<&mut Attached> {
         self.list.iter_mut().max_by_key(|attached| attached.runtime.language())
     }
-}
 
-impl ProcessMemory {
-    pub(super) fn new(host: &'static dyn Host, who: Identity) -> Self {
-        Self { host, who, is_forbidden: Cell::new(false) }
+    pub(super) fn memory(&self, host: &'static dyn Host, who: Identity) -> ProcessMemory {
+        ProcessMemory { host, who, remote: self.remote.clone(), is_forbidden: Cell::new(false) }
     }
 }
 
 impl Memory for ProcessMemory {
     /// Either the sampled thread or the main one may have ended, and the other live on.
     fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        if let Some((binary, bias)) = &self.remote {
+            binary.fetch(address.wrapping_sub(*bias), bytes.len() as u64).then_some(())?;
+        }
         let Identity { pid, tid, .. } = self.who;
         let read = self.host.read_memory(pid, address, bytes).or_else(|error| {
             let has_ended = error.raw_os_error() == Some(libc::ESRCH) && tid != pid;

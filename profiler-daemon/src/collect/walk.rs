@@ -151,9 +151,9 @@ impl Walk<'_> {
         let (who, mapping) = (self.sample.who, mappings.find(frame.for_lookup())?);
         let Backing::Binary(binary) = &mapping.backing else {
             *self.calm_since = self.sample.time;
-            let generated = generated
-                .get_or_insert_with(|| Generated::new(self.host, who, runtimes.generator()));
-            let mut unwinding = generated.unwinding(who, frame);
+            let generated =
+                generated.get_or_insert_with(|| Generated::new(self.host, who, runtimes));
+            let mut unwinding = generated.unwinding(frame);
             if unwinding.step == Step::Bridged && !self.rules.are_followed {
                 unwinding.step = Step::Guessed(Guess::FramePointersOnly);
             }

@@ -36,6 +36,8 @@ pub(crate) struct Binary {
     pub(crate) elf: Result<Elf, Unnamed>,
     /// The language runtime that it holds.
     pub(crate) runtime: Option<Arc<dyn Runtime>>,
+    /// Whether its file system may stall.
+    pub(crate) is_remote: bool,
     /// Of the file when it was parsed.
     stat: Option<FileStat>,
     tables: OnceLock<Tables>,
@@ -53,7 +55,10 @@ impl Binary {
     pub(super) fn parse(path: PathBuf, file: &TargetFile) -> Self {
         let parse = || Elf::parse(file).map(|elf| (profiler_runtime::detect(&elf, file), elf));
         match file.unless_stalled(|| (parse(), file.stat().ok())) {
-            Some((Ok((runtime, elf)), stat)) => Self { runtime, stat, ..Self::new(path, Ok(elf)) },
+            Some((Ok((runtime, elf)), stat)) => {
+                let is_remote = file.remote_device().is_some();
+                Self { runtime, is_remote, stat, ..Self::new(path, Ok(elf)) }
+            }
             Some((Err(Error::TooLarge), _)) => Self::unreadable(path, Unnamed::BinaryTooLarge),
             Some((Err(error), _)) => {
                 tracing::debug!("{path:?} loses its names: {error}");
@@ -74,6 +79,7 @@ impl Binary {
             path,
             elf,
             runtime: None,
+            is_remote: false,
             stat: None,
             tables: OnceLock::new(),
             open: Mutex::new(None),
@@ -101,6 +107,17 @@ impl Binary {
                     Some(_) => Elf::parse(file).is_ok_and(|it| it.build_id == elf.build_id),
                     None => then.modified == now.modified,
                 }
+        })
+    }
+
+    /// Brings what lies at a linker's address into the page cache, and returns whether that worked
+    /// in time. Reading it from a process would wait for a stalled file system without end.
+    pub(crate) fn fetch(&self, address: u64, len: u64) -> bool {
+        let Some(elf) = self.elf.as_ref().ok().filter(|elf| elf.has_bytes_at(address)) else {
+            return true;
+        };
+        self.open_file().is_some_and(|open| {
+            open.file.unless_stalled(|| elf.bytes_at(&open.file, address, len)).is_some()
         })
     }
 

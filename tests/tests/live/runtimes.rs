@@ -70,6 +70,22 @@ fn python_is_found_under_any_name_and_stripped() {
 }
 
 #[test]
+fn runtimes_on_a_fuse_mount_are_read() {
+    for (language, folder, program) in [
+        (Language::Python, "/usr", "bin/python3.11"),
+        (Language::Java, "/usr/lib/jvm/default-java/", "bin/java"),
+    ] {
+        let local = Runtime::new(language, format!("{folder}/{program}"));
+        let split = local.command("split", "2000").replacen(folder, "mount", 1);
+        // The namespaces take the mount and its server along when they end.
+        local.lab.run(&format!(
+            "mkdir mount; unshare -mpf --mount-proc sh -ec 'bindfs -r --resolve-symlinks {folder} mount; profilerd -F 2999 -o out.pb.gz -- {split}'"
+        ));
+        local.check_split();
+    }
+}
+
+#[test]
 fn python_threads_without_the_gil_forked_workers_and_waits_have_their_lines() {
     let python = python();
     let stacks = python.record("--off-cpu", &python.command("threads", "1200"));
