@@ -76,9 +76,9 @@ fn agreement(lab: &Lab) -> Result<()> {
         "Largest gap",
     ]);
 
-    let spy =
-        format!("python/bin/py-spy record -r {FREQUENCY} --nonblocking --nolineno -f raw -o peer");
-    let own = ours(lab, &format!("sh -c '{spy} -- python/bin/python $W/shop.py 20000 || true'"));
+    // With --nonblocking it reads frames while they change, and its shares are off by several points.
+    let spy = "python/bin/py-spy record -r 100 --nolineno -f raw -o peer";
+    let own = ours(lab, &format!("sh -c '{spy} -- python/bin/python $W/shop.py 40000 || true'"));
     let stacks = lab.folded("peer");
     let leaves =
         stacks.0.iter().map(|it| (it.frames.last().unwrap_or(&it.process).as_str(), it.count));
