@@ -59,9 +59,18 @@ fn take_frame(scratch: &mut Scratch, memory: impl UserMemory) -> Option<()> {
         unsafe { core::ptr::write_volatile(word, 0) };
     }
     buffer[word::FRAME as usize] = address;
-    scratch.runtime.failed_loads = 0;
-    scratch.repeat(MAX_LOADS, memory, load);
-    let buffer = &scratch.runtime.buffer;
+    let mut is_whole = true;
+    for number in 0..MAX_LOADS {
+        let load = &recipe.loads[number];
+        let bytes = opaque(&load.bytes.into()) & u64::from(MAX_LOAD_BYTES);
+        if bytes == 0 {
+            break;
+        }
+        let target = buffer.as_mut_ptr().wrapping_add(opaque(&load.to.into()) as usize % 64);
+        // SAFETY: the buffer has room for the longest load at any of its first 64 words.
+        let read = |source| unsafe { memory.read(target.cast(), bytes, source) };
+        is_whole &= load.address(buffer).is_some_and(read);
+    }
     let frame = RuntimeFrame {
         address,
         function: word_of(buffer, recipe.function),
@@ -78,24 +87,10 @@ fn take_frame(scratch: &mut Scratch, memory: impl UserMemory) -> Option<()> {
     unsafe { scratch.free_block()?.cast::<RuntimeFrame>().write(frame) };
     scratch.used += size_of::<RuntimeFrame>() as u64;
     scratch.runtime.frames += 1;
-    if scratch.runtime.failed_loads == 0 {
+    if is_whole {
         note_function(scratch, frame.stamp ^ frame.function);
     }
     Some(())
-}
-
-/// A loop of its own: unrolled, its branches would multiply the verifier's work at every start.
-extern "C" fn load<Memory: UserMemory>(number: u64, job: &mut Job<Memory>) -> i64 {
-    let walk = &mut job.scratch.runtime;
-    let load =
-        RECIPES.get(walk.recipe as u32).and_then(|it| it.loads.get(opaque(&number) as usize));
-    let Some(load) = load.filter(|load| load.bytes != 0) else { return 1 };
-    let bytes = opaque(&load.bytes.into()) & u64::from(MAX_LOAD_BYTES);
-    let target = walk.buffer.as_mut_ptr().wrapping_add(opaque(&load.to.into()) as usize % 64);
-    // SAFETY: the buffer has room for the longest load at any of its first 64 words.
-    let read = |source| unsafe { job.memory.read(target.cast(), bytes, source) };
-    walk.failed_loads += u64::from(!load.address(&walk.buffer).is_some_and(read));
-    0
 }
 
 #[inline(always)]

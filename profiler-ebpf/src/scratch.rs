@@ -60,9 +60,7 @@ pub struct RuntimeWalk {
     pub thread_pointer: u64,
     pub state: u64,
     pub interpreter: u64,
-    /// The frame at hand.
     pub buffer: Buffer,
-    pub failed_loads: u64,
 }
 
 /// One for each [`SampleSource`]. A value of a per-CPU map cannot be this large. The loader sizes it.
