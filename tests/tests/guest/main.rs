@@ -5,6 +5,7 @@ mod kernel_settings;
 mod privileges;
 mod runtimes;
 mod stacks;
+mod stalled_mount;
 mod waiting;
 
 use profiler_tests::guest::{self, Sections};

@@ -18,7 +18,6 @@ mod runtimes;
 mod selection;
 mod service;
 mod stacks;
-mod stalled_mount;
 mod targets;
 mod upgrade;
 mod wait_reasons;
