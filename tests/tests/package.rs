@@ -21,9 +21,9 @@ section reload
 printf 'frequency = 199\nwindow = "1s"\n[labels]\nphase = "reloaded"\n' > /etc/profilerd/profilerd.toml
 systemctl reload profilerd; await history 1h@phase=reloaded@unit=job.service; sleep 3
 section member; history 1h@unit=job.service
-systemd-run --quiet --unit script --uid worker /usr/bin/python3.11 -S /work/split.py 9000000
-names() { history 1h@unit=script.service --frames language --focus spin; }
-await names; sleep 2; section python; names; systemctl stop script
+systemd-run --quiet --unit shop --uid worker /usr/bin/python3.11 -S /work/split.py 9000000
+names() { history 1h@unit=shop.service --frames language --focus spin; }
+await names; sleep 2; section python; names; systemctl stop shop
 section stranger; as stranger profctl top 1h; as stranger cat /var/lib/profilerd/profiles.db
 section health; as member profctl status
 
