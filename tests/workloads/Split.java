@@ -8,20 +8,20 @@ public class Split {
         return total;
     }
 
-    static long half() {
-        return spin(50000); // half
+    static long half(long size) {
+        return spin(5 * size); // half
     }
 
-    static long third() {
-        return spin(30000); // third
+    static long third(long size) {
+        return spin(3 * size); // third
     }
 
-    static long fifth() {
-        return spin(20000); // fifth
+    static long fifth(long size) {
+        return spin(2 * size); // fifth
     }
 
-    static void serve() {
-        sink = half() + third() + fifth();
+    static void serve(long size) {
+        sink = half(size) + third(size) + fifth(size);
     }
 
     public static void main(String[] arguments) throws Exception {
@@ -31,7 +31,8 @@ public class Split {
         }
         long end = System.nanoTime() + Long.parseLong(arguments[0]) * 1000000;
         long rounds = 0;
-        for (; System.nanoTime() < end; rounds++) serve();
+        // A round of one length would fall in step with the timer.
+        for (; System.nanoTime() < end; rounds++) serve(5000 + rounds * rounds * 6173 % 9973);
         System.out.println(rounds);
     }
 }

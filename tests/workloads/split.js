@@ -6,20 +6,20 @@ function spin(rounds) {
   return total;
 }
 
-function half() {
-  return spin(5000); // half
+function half(size) {
+  return spin(5 * size); // half
 }
 
-function third() {
-  return spin(3000); // third
+function third(size) {
+  return spin(3 * size); // third
 }
 
-function fifth() {
-  return spin(2000); // fifth
+function fifth(size) {
+  return spin(2 * size); // fifth
 }
 
-function serve() {
-  return half() + third() + fifth();
+function serve(size) {
+  return half(size) + third(size) + fifth(size);
 }
 
 function main() {
@@ -29,7 +29,8 @@ function main() {
   }
   const end = Date.now() + Number(process.argv[2]);
   let [sum, rounds] = [0, 0];
-  for (; Date.now() < end; rounds++) sum += serve();
+  // A round of one length would fall in step with the timer.
+  for (; Date.now() < end; rounds++) sum += serve(500 + (((rounds % 997) * 617) % 997));
   console.log(rounds);
   return sum;
 }

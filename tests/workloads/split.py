@@ -6,23 +6,24 @@ import time
 
 def spin(rounds):
     total = 0
-    for at in range(rounds): total = (total * 31 + at) % 1000003  # hot
+    # Small numbers are cached, which would make the first rounds cheaper.
+    for at in range(2000, 2000 + rounds): total = (total * 31 + at) % 1000003  # hot
     return total
 
 
 class Cart:
-    def half(self):
-        return spin(5000)  # half
+    def half(self, size):
+        return spin(5 * size)  # half
 
-    def third(self):
-        return spin(3000)  # third
+    def third(self, size):
+        return spin(3 * size)  # third
 
-    def fifth(self):
-        return spin(2000)  # fifth
+    def fifth(self, size):
+        return spin(2 * size)  # fifth
 
 
-def serve(cart):
-    return cart.half() + cart.third() + cart.fifth()
+def serve(cart, size):
+    return cart.half(size) + cart.third(size) + cart.fifth(size)
 
 
 def main():
@@ -30,8 +31,11 @@ def main():
         print("up", flush=True)
         sys.stdin.readline()
     end = time.process_time() + int(sys.argv[1]) / 1000
+    rounds = 0
     while time.process_time() < end:
-        serve(Cart())
+        # A round of one length would fall in step with the timer.
+        serve(Cart(), 500 + rounds * rounds * 617 % 997)
+        rounds += 1
 
 
 main()

@@ -152,7 +152,7 @@ fn reports_fold_the_plumbing_and_answer_in_the_language() {
     assert!(lab.run("profctl flamegraph out.pb.gz -o out.svg; cat out.svg").contains(">Python<"));
     let exported = lab.run("go tool pprof -symbolize=none -top -lines out.pb.gz");
     assert!(
-        exported.contains("Cart.half (split.py)") && exported.contains("split.py:15"),
+        exported.contains("Cart.half (split.py)") && exported.contains("split.py:16"),
         "{exported}"
     );
     // A stack without a frame of the language has nothing to charge its plumbing to.
