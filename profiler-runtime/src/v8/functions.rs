@@ -149,6 +149,8 @@ impl Functions<'_> {
             _ => heap.text(name, LONGEST_PATH)?,
         };
         let first_line = small_integer(own.word(SCRIPT_LINE_OFFSET))?.wrapping_add(1);
+        // A young source has no type for as long as a collection takes, and is read after that.
+        heap.type_of(own.word(SCRIPT_SOURCE))?;
         let lines = self.count_lines(own.word(SCRIPT_SOURCE), first_line);
         let lines = lines.or_else(|| (!needs_lines).then(Lines::default))?;
         let now = fields()?;
@@ -215,4 +217,31 @@ fn only_the_path_of_a_scripts_url_is_kept() {
     ] {
         assert_eq!(path_of(url), path);
     }
+}
+
+#[test]
+fn a_script_that_is_first_met_during_a_collection_gets_its_lines_afterwards() {
+    let [script, source, script_map, string_map] = [0x10000, 0x20000, 0x30000, 0x40000];
+    let (mut layout, mut memory) =
+        (super::layout::Layout::default(), crate::testing::Sparse::default());
+    layout.types.script = 200;
+    for (object, map, its_type) in [(script, script_map, 200u16), (source, string_map, 8)] {
+        memory.put(object, &[0; 80]);
+        memory.put_word(object, map + 1);
+        memory.put(map + 12, &its_type.to_ne_bytes());
+    }
+    memory.put(source + 12, b"\x05\0\0\0a\nb\nc");
+    memory.put_word(script + SCRIPT_SOURCE, source + 1);
+    memory.put(0x50000, &[0; 16]);
+    memory.put_word(0x50000, string_map + 1);
+    memory.put_word(script + SCRIPT_NAME, 0x50001);
+
+    let mut cache = Cache::default();
+    let lines = [source, string_map + 1].map(|map| {
+        memory.put_word(source, map);
+        let heap = Heap { layout: &layout, memory: &memory };
+        let key = Key { process: 1, address: script + 1, stamp: 0 };
+        Functions { heap, cache: &mut cache, process: 1 }.script(key).map(|it| it.lines.at(4))
+    });
+    assert_eq!(lines, [None, Some(3)]);
 }

@@ -23,6 +23,7 @@ pub(super) const SCRIPT_NAME: u64 = 16;
 pub(super) const SCRIPT_LINE_OFFSET: u64 = 24;
 pub(super) const SCRIPT_ID: u64 = 64;
 
+#[cfg_attr(test, derive(Default))]
 pub(super) struct Layout {
     pub(super) recipe: Recipe,
     pub(super) types: Types,
@@ -49,6 +50,7 @@ pub(super) struct Layout {
     pub(super) wasm_markers: Vec<u64>,
 }
 
+#[cfg_attr(test, derive(Default))]
 pub(super) struct Types {
     pub(super) oddball: u16,
     pub(super) script: u16,
@@ -56,12 +58,13 @@ pub(super) struct Types {
     pub(super) scope: u16,
     pub(super) bytecode_array: u16,
     pub(super) byte_arrays: [u16; 2],
-    pub(super) closures: std::ops::RangeInclusive<u16>,
+    pub(super) closures: std::ops::Range<u16>,
     pub(super) code: u16,
     /// Of the object that holds instructions. In V8 10, that is the `Code` itself.
     pub(super) instructions: u16,
 }
 
+#[cfg_attr(test, derive(Default))]
 pub(super) struct CodeFields {
     /// From the start of the object that holds the instructions to the first of them.
     pub(super) header: u64,
@@ -152,7 +155,7 @@ impl Types {
             scope: of("ScopeInfo")?,
             bytecode_array: of("BytecodeArray")?,
             byte_arrays: [byte_array, of("TrustedByteArray").unwrap_or(byte_array)],
-            closures: closure..=closure.saturating_add(KINDS_OF_CLOSURE - 1),
+            closures: closure..closure.saturating_add(KINDS_OF_CLOSURE),
             code,
             instructions: of("InstructionStream").unwrap_or(code),
         })
