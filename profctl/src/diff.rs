@@ -70,6 +70,14 @@ fn gate(diff: &Diff, limit: f64, kind: Option<TimeKind>) -> Result<Outcome> {
             "Warning: with one run a side, the gate cannot tell a regression from a slow run. Record with --repeat.",
         ]);
     }
+    if diff.needed.is_some() {
+        output::tell(["Warning: there is too little data for the gate to see most regressions."]);
+    }
+    if diff.load.iter().any(|load| load.after > load.before) {
+        output::tell([
+            "Warning: the gate passes a rise in load. If both sides did the same work, say so with --per 1,1.",
+        ]);
+    }
     let percent = (1e6 * limit).round() / 1e4;
     let mut outcome = Outcome::Fine;
     if diff.regressed > 0.0 && diff.regressed >= limit * diff.before {

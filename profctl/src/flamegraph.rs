@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use profiler_query::{Needs, Query, Summed};
-use profiler_report::diff::Listing;
 use profiler_report::{By, flame};
 
 use crate::flags::{DiffFlags, NameFlag, SourceFlags};
@@ -22,6 +21,9 @@ pub(crate) struct Args {
     /// Colour what got slower or faster, and leave noise grey
     #[arg(long)]
     diff: bool,
+    /// With --diff, start each stack at the function that runs, and draw its callers above
+    #[arg(long, requires = "diff")]
+    inverted: bool,
     /// Where to write [default: standard output when piped, else a new file here]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -65,10 +67,11 @@ impl Args {
     fn draw_diff(&self, query: &Query) -> Result<()> {
         let compared = query.compare(&self.sources, &self.terms.options(By::Function))?;
         let title = self.title.as_deref().unwrap_or("What changed");
+        let drawing = flame::Drawing { title, verbatim: query.verbatim, inverted: self.inverted };
         output::to_file(&self.destination(&output::file_stem(&compared.names)), |out| {
-            flame::write_diff(&compared.comparison, title, query.verbatim, out)
+            flame::write_diff(&compared.comparison, drawing, out)
         })?;
-        output::tell(compared.comparison.report(Listing::default()).caveats);
+        output::tell(compared.comparison.caveats());
         output::tell(compared.notes);
         Ok(())
     }

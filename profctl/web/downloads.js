@@ -5,6 +5,7 @@ import { diffParams } from "./compare.js";
 import { button, el, fill, icon } from "./dom.js";
 import { sentence } from "./format.js";
 import { filters, shown, tab } from "./session.js";
+import { view } from "./state.js";
 
 const BOTH = [
   ["html", "This page, offline"],
@@ -26,7 +27,10 @@ export function downloadMenu() {
 
   /** @param {string} format */
   async function save(format) {
-    const what = tab() === "compare" ? { ...diffParams(), diff: "true" } : { source: shown(), ...filters() };
+    const what =
+      tab() === "compare"
+        ? { ...diffParams(), diff: "true", inverted: view.inverted }
+        : { source: shown(), ...filters() };
     status.textContent = "Preparing…";
     try {
       await download({ ...what, format });

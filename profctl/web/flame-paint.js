@@ -115,7 +115,7 @@ function label(graph, frame, room) {
     return [fit(text, room), text.length + 9 < room && own !== callers ? own : ""];
   }
   const { verdict, before, after } = graph.diff;
-  const isOwn = verdict[frame] !== "noise" && (frame === 0 || verdict[frame] === "moved" || !graph.passesOn(frame));
+  const isOwn = verdict[frame] !== "noise" && (frame === 0 || verdict[frame] === "moved" || graph.isCause(frame));
   const figure = !isOwn || room < 15 ? "" : verdict[frame] === "moved" ? "moved" : change(before[frame], after[frame]);
   return [fit(text, room - (figure ? figure.length + 1 : 0)), figure];
 }

@@ -31,9 +31,9 @@ export function describeFrame(graph, frame, zoomed) {
         row(per === "share" ? "Before" : `Before, per ${per}`, diff.before, diff.before[0]),
         row("After", diff.after, diff.after[0]),
         [
-          "With callees",
+          view.inverted ? "On this path" : "With callees",
           change(diff.before[frame], diff.after[frame]),
-          el("b", `verdict ${diff.verdict[frame]}`, diff.verdict[frame]),
+          el("b", `verdict ${diff.verdict[frame]}`, diff.verdict[frame].replace("noise", "no finding")),
         ],
       ]),
   ];

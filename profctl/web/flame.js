@@ -43,13 +43,8 @@ export class FlameGraph {
   /** @param {"flame" | "diff-flame"} route */
   constructor(route) {
     this.route = route;
-    this.panel = new Panel("graph", this.#canvas.element, ...(route === "flame" ? [this.#legend] : []));
-    const tools = [
-      this.#search.element,
-      el("span", "spring"),
-      this.#reset,
-      route === "flame" ? this.#direction.element : this.#legend,
-    ];
+    this.panel = new Panel("graph", this.#canvas.element, this.#legend);
+    const tools = [this.#search.element, el("span", "spring"), this.#reset, this.#direction.element];
     this.element = el(
       "section",
       { class: "card", "aria-label": "Flame graph" },
@@ -60,7 +55,7 @@ export class FlameGraph {
 
   /** @param {Params} params @param {() => void} [settled] Called when a new graph has come, or failed to. */
   update(params, settled) {
-    const inverted = this.route === "flame" ? view.inverted : "";
+    const { inverted } = view;
     /** @param {Graph | null} graph */
     const take = (graph) => {
       const isNew = params.source !== this.#params.source || !this.#whole;
@@ -130,7 +125,7 @@ export class FlameGraph {
   /** @param {Graph} graph @param {number} zoomed */
   async #refine(graph, zoomed) {
     const { zoom } = view;
-    if (isOffline || graph.flame.complete || zoom === this.#refining.zoom) return;
+    if (isOffline || graph.diff || graph.flame.complete || zoom === this.#refining.zoom) return;
     this.#refining.abort.abort();
     this.#refining = { zoom, abort: new AbortController() };
     let frame = zoomed;

@@ -3,6 +3,9 @@
 /** @import { DiffFrames, Flame, Func } from "./types.js" */
 
 export class Graph {
+  /** @type {Set<number>} */
+  #causes;
+
   /**
    * Frames come before their callees, so a frame and all below it are one stretch.
    * @param {Flame} flame
@@ -14,6 +17,7 @@ export class Graph {
     this.flame = flame;
     this.plain = "total" in frames ? frames : null;
     this.diff = "verdict" in frames ? frames : null;
+    this.#causes = new Set(this.diff?.causes);
     this.depth = frames.depth;
     this.width = "total" in frames ? frames.total : frames.width;
     this.left = new Float64Array(count);
@@ -58,21 +62,16 @@ export class Graph {
     return callees;
   }
 
-  /** In a diff, whether a frame changed only because its callees did. @param {number} frame */
-  passesOn(frame) {
-    const { before, after, verdict } = /** @type {DiffFrames} */ (this.diff);
-    const alike = this.callees(frame).filter((at) => verdict[at] === verdict[frame]);
-    return alike.reduce((sum, at) => sum + after[at] - before[at], 0) / (after[frame] - before[frame]) > 0.75;
+  /** In a diff, whether a finding names a frame. The others only share in its change. @param {number} frame */
+  isCause(frame) {
+    return this.#causes.has(frame);
   }
 
-  /** In a diff, the frame in which the largest change of its own lies. */
+  /** In a diff, the frame with the largest change that a finding names. */
   culprit() {
-    const { before, after, verdict } = /** @type {DiffFrames} */ (this.diff);
+    const { before, after } = /** @type {DiffFrames} */ (this.diff);
     const size = (/** @type {number} */ at) => Math.abs(after[at] - before[at]);
-    const changed = [...verdict.keys()].filter(
-      (at) => ["slower", "faster"].includes(verdict[at]) && !this.passesOn(at),
-    );
-    return changed.reduce((best, at) => (best === 0 || size(at) > size(best) ? at : best), 0);
+    return [...this.#causes].reduce((best, at) => (best === 0 || size(at) > size(best) ? at : best), 0);
   }
 
   /** The path from the root to a frame. @param {number} frame */

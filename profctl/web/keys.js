@@ -40,7 +40,7 @@ const ACTIONS = {
   s: () => find(".source input")?.focus(),
   g: () => find(".flame")?.focus(),
   t: () => find(".plot")?.focus(),
-  i: () => tab() === "profile" && go({ inverted: view.inverted ? "" : "true", zoom: "" }),
+  i: () => ["profile", "compare"].includes(tab()) && go({ inverted: view.inverted ? "" : "true", zoom: "" }),
   d: switchTheme,
   "?": () => keySheet.togglePopover(),
   Escape: () => go(view.search ? { search: "" } : view.zoom ? { zoom: "" } : { fn: "" }),

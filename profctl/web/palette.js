@@ -83,13 +83,13 @@ function diffPalette(graph, { before, after, verdict }) {
   const of = (/** @type {number} */ frame) => {
     if (verdict[frame] === "noise") return noise;
     const part = Math.abs(after[frame] - before[frame]) / Math.max(before[frame], after[frame]);
-    return verdictColour(verdict[frame], graph.passesOn(frame) ? 0 : 0.45 + 0.55 * part);
+    return verdictColour(verdict[frame], graph.isCause(frame) ? 0.45 + 0.55 * part : 0);
   };
   const changes = /** @type {const} */ (["slower", "faster"]).flatMap((one) => [
     [one, verdictColour(one, 0.7)],
-    [`${one} in a callee`, verdictColour(one, 0)],
+    [`${one}: its callers and callees`, verdictColour(one, 0)],
   ]);
-  const legend = [...changes, ["moved", verdictColour("moved", 0)], ["within noise", noise]];
+  const legend = [...changes, ["moved", verdictColour("moved", 0)], ["no finding", noise]];
   return { of, legend, binaries: [] };
 }
 

@@ -45,7 +45,8 @@
  *   line?: number }} Func
  * @typedef {{ depth: number[], function: number[] }} Shape
  * @typedef {Shape & { total: number[], self: number[] }} PlainFrames
- * @typedef {Shape & { width: number[], before: number[], after: number[], verdict: Verdict[] }} DiffFrames
+ * @typedef {Shape & { width: number[], before: number[], after: number[], verdict: Verdict[],
+ *   causes: number[] }} DiffFrames
  * @typedef {{ unit: string, per?: string, functions: Func[], frames: PlainFrames | DiffFrames,
  *   complete: boolean }} Flame
  */
@@ -59,11 +60,12 @@
 
 /**
  * @typedef {{ name: string, before: number, after: number, delta: number, verdict: Verdict, scope: string,
- *   path: string[], includes: string[] }} DiffRow
+ *   calling: string | null, counted_in: string | null,
+ *   path: string[], under: string[], includes: string[] }} DiffRow
  * @typedef {{ from: string, to: string, how: string, before: number, after: number }} Move
  * @typedef {{ unit: string, per: string, rows: DiffRow[], changes: string[], moves: Move[], left_out: number,
  *   headline: string, reach: string, caveats: string[], notes: string[], sources: string[] | null,
- *   short_names: ShortNames }} Diff
+ *   evidence: string[], unconfirmed: DiffRow[], unconfirmed_changes: string[], short_names: ShortNames }} Diff
  */
 
 /**

@@ -11,37 +11,47 @@ import { nameCell, replaceTable, table } from "./table.js";
 
 /** @import { Diff, DiffRow, Params } from "./types.js" */
 
-const ORDER = ["slower", "faster", "moved", "noise"];
+const ORDER = ["slower", "faster", "unconfirmed", "moved", "noise"];
 
-/** @typedef {DiffRow & { change: string, remark: string }} Row */
+/** @type {Record<string, string>} */
+const MOVES = { outlined: "no longer inlined", "other-caller": "same work, other caller", "new-line": "new line" };
+
+/**
+ * @typedef {{ name: string, before: number, after: number, delta: number, verdict: string, change: string,
+ *   remark: string }} Row
+ */
 
 /** A move is one row, under the name that the graph gives it. @param {Diff} diff @returns {Row[]} */
-function rowsOf({ rows, changes, moves, short_names }) {
+function rowsOf({ rows, changes, unconfirmed, unconfirmed_changes, moves, short_names }) {
   const short = (/** @type {string} */ name) => shortName(name, short_names);
-  const tested = rows.map((row, at) => {
-    const under = row.path.length > 0 && `under ${row.path.slice(-2).map(short).join(" › ")}`;
-    const includes = row.includes.length > 0 && `with ${row.includes.map(short).join(", ")}`;
-    const remark = [row.scope === "total" && "with callees", includes, under].filter(Boolean).join("; ");
-    return { ...row, change: changes[at], remark };
-  });
-  const moved = moves.map(({ from, to, how, before, after }) => {
-    const [name, change] = how === "outlined" ? [from, "no longer inlined"] : [to, how.replace("-", " ")];
-    const remark = `${short(from)} → ${short(to)}`;
-    const verdict = /** @type {const} */ ("moved");
-    return {
-      name,
-      before,
-      after,
-      delta: after - before,
-      verdict,
-      scope: "total",
-      path: [],
-      includes: [],
-      change,
-      remark,
-    };
-  });
-  const all = [...tested.filter((row) => row.verdict !== "moved"), ...moved];
+  /** @param {DiffRow} row */
+  function place({ scope, calling, includes, under, counted_in }) {
+    const parts = [
+      calling ? `calling ${short(calling)}` : scope === "total" && "with callees",
+      counted_in && `the rest is counted in ${short(counted_in)}`,
+      includes.length > 0 && `with ${includes.map(short).join(", ")}`,
+      under.length > 0 && `under ${under.map(short).join(" › ")}`,
+    ];
+    return parts.filter(Boolean).join("; ");
+  }
+  const tested = rows.map((row, at) => ({ ...row, change: changes[at], remark: place(row) }));
+  const movers = unconfirmed.map((row, at) => ({
+    ...row,
+    verdict: "unconfirmed",
+    change: unconfirmed_changes[at],
+    remark: place(row),
+  }));
+  const moved = moves.map(({ from, to, how, before, after }) => ({
+    name: how === "outlined" ? from : to,
+    before,
+    after,
+    delta: after - before,
+    verdict: "moved",
+    change: MOVES[how] ?? how,
+    remark: `${short(from)} → ${short(to)}`,
+  }));
+  const isMover = (/** @type {Row} */ row) => movers.some(({ name }) => name === row.name);
+  const all = [...tested.filter((row) => row.verdict !== "moved" && !isMover(row)), ...movers, ...moved];
   return all.sort((a, b) => ORDER.indexOf(a.verdict) - ORDER.indexOf(b.verdict));
 }
 
@@ -77,6 +87,7 @@ function columns({ unit, short_names }) {
 /** @param {(diff: Diff | null) => void} loaded */
 export function verdictsCard(loaded) {
   const [headline, host, notes] = [el("h2", "headline grow"), el("div", "scroll"), el("div", "notes")];
+  const evidence = el("ul", "evidence");
   const noise = button("", () => go({ all: view.all ? "" : "true" }));
   const panel = new Panel("", el("div", "tools", headline, noise), host);
   /** @type {{ diff: Diff, rows: Row[] } | null} */
@@ -102,7 +113,7 @@ export function verdictsCard(loaded) {
         sort: view.sort,
         onSort: (sort) => go({ sort }),
       });
-      replaceTable(host, rows.length > 0 && element);
+      replaceTable(host, rows.length > 0 && element, evidence);
       drawn = { key, select };
     }
     drawn.select?.(view.fn);
@@ -115,6 +126,8 @@ export function verdictsCard(loaded) {
   function show(diff) {
     [shown, drawn.key] = [{ diff, rows: rowsOf(diff) }, ""];
     fill(headline, ...splitHeadline(diff.headline));
+    fill(evidence, ...diff.evidence.map((sentence) => el("li", {}, sentence.replaceAll("->", "→"))));
+    evidence.hidden = diff.evidence.length === 0;
     const leftOut = diff.left_out > 0 ? [`The ${number(diff.left_out)} smallest changes are not listed.`] : [];
     fill(notes, ...noteList([diff.reach, ...leftOut, ...diff.notes]), ...noteList(diff.caveats, "note warning"));
     draw();

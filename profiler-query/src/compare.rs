@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 
 use profiler_model::{Profile, label};
+use profiler_report::By;
 use profiler_report::diff::{self, Comparison, ExitStatuses, Options, Side};
 
 use crate::error::{Error, Result};
@@ -12,7 +13,7 @@ use crate::note::{self, Note};
 use crate::query::Query;
 use crate::selected::{Selected, has_samples};
 use crate::unnamed::UnnamedRows;
-use crate::{filter, load, quality};
+use crate::{filter, load, neighbours, quality};
 
 pub struct Compared {
     pub comparison: Comparison,
@@ -38,13 +39,19 @@ impl Query {
         {
             return Err(Error::SideFailed { mismatch, name: empty.side.name.clone() });
         }
+        // Only the whole call tree tells load from a change that is spread over many functions.
+        let is_cut = self.stacks.focus.is_some() || self.stacks.ignore.is_some();
+        let is_coarse = matches!(options.by, By::Module | By::File | By::Language);
+        let load = (is_cut || is_coarse)
+            .then(|| diff::measure_load(sides.each_ref().map(|it| &it.side), options))
+            .flatten();
         notes.extend(filter::apply(self, &mut sides, &needs)?);
 
         let sides = sides.map(|selected| selected.side);
         notes.extend(quality::notes_on_diff(sides.each_ref()));
         let unnamed = UnnamedRows::among(sides.iter().flat_map(|side| &side.profiles), &options.by);
         let names = sides.each_ref().map(|side| side.name.clone());
-        let options = Options { verbatim: self.verbatim, ..options.clone() };
+        let options = Options { verbatim: self.verbatim, load, ..options.clone() };
         Ok(Compared { comparison: diff::compare(sides, &options)?, names, notes, unnamed })
     }
 }
@@ -66,7 +73,7 @@ fn split(query: &Query, source: &OsStr, needs: &Needs) -> Result<([Selected; 2],
         });
     };
     let column = |which, profiles| {
-        let side = Side { name: format!("{name} ({which} count)"), profiles, are_blocks: false };
+        let side = Side { name: format!("{name} ({which} count)"), profiles, ..Side::default() };
         Selected { side, ..Selected::default() }
     };
     Ok(([column("first", profiles), column("second", vec![second_count])], notes))
@@ -110,7 +117,8 @@ fn select_both(
         let before = select(sources[0]);
         (before, after.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
-    let sides = [before?, after?];
+    let mut sides = [before?, after?];
+    neighbours::add(query, sources.map(OsString::as_os_str), &mut sides, needs);
     let names = sides.each_ref().map(|selected| selected.side.name.as_str());
     let notes = note::of_both_sides(names, sides.each_ref().map(|it| it.notes.as_slice()));
     Ok((sides, notes))

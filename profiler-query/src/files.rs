@@ -45,7 +45,7 @@ pub(crate) fn select(query: &Query, path: &Path, spec: &Spec, needs: &Needs) -> 
     }
     let name = if spec.name == "-" { "standard input".to_owned() } else { spec.name.clone() };
     Ok(Selected {
-        side: Side { name, profiles, are_blocks: false },
+        side: Side { name, profiles, ..Side::default() },
         added_labels: spec.added_labels.clone(),
         second_count,
         has_waits: has_waits && shows_cpu,

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use profiler_model::{Profile, SampleType, Series, TimeKind};
+use profiler_report::diff::Side;
 use profiler_report::simplified;
 use regex::Regex;
 
@@ -35,7 +36,7 @@ pub(crate) fn apply(query: &Query, sides: &mut [Selected], needs: &Needs) -> Res
 
 fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Result<Option<Note>> {
     let name = selected.full_name();
-    let profiles = &mut selected.side.profiles;
+    let Side { profiles, neighbours, .. } = &mut selected.side;
     let mut all_series = profiles.iter().flat_map(Profile::all_series);
     let Some(measured) = all_series.find(|series| series.total().value > 0) else {
         return Err(no_samples(query, name));
@@ -43,7 +44,7 @@ fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Resul
     let measured = measured.sample_type().clone();
     let whole = total(profiles, &measured);
 
-    for profile in profiles.iter_mut() {
+    for profile in profiles.iter_mut().chain(neighbours) {
         *profile = query.stacks.apply(std::mem::take(profile));
         if !needs.every_frame
             && !query.verbatim

@@ -28,6 +28,7 @@ mod labels;
 mod load;
 mod location;
 mod needs;
+mod neighbours;
 mod note;
 mod preloaded;
 mod quality;

@@ -57,10 +57,11 @@ fn are_alike(before: &Quality, after: &Quality) -> bool {
         let share = |side: &Quality| count(side) as f64 / side.samples as f64;
         (share(before) - share(after)).abs() <= ALIKE
     };
-    let is_clean = |side: &Quality| side.losses.lost_samples() == 0 && side.hints().is_empty();
+    let is_clean = |side: &Quality| side.losses.lost_samples() == 0;
     is_close(Quality::whole)
         && is_close(Quality::named)
         && is_clean(before)
         && is_clean(after)
+        && before.hints() == after.hints()
         && before.losses.limits == after.losses.limits
 }

@@ -76,7 +76,7 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
         selected.notes.push(Note::EventIgnored(name.clone()));
     }
     selected.notes.extend(store_notes.into_iter().map(Note::Store));
-    selected.side = Side { name, profiles, are_blocks };
+    selected.side = Side { name, profiles, are_blocks, ..Side::default() };
     selected.command = command.map(|recording| recording.target.clone());
     selected.runs = runs.len();
     Ok(selected)

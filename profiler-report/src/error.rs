@@ -32,7 +32,9 @@ pub enum Error {
         sides[0], types[0], sides[1], types[1]
     )]
     DifferentTypes { sides: [String; 2], types: Box<[SampleType; 2]> },
-    #[error("{0} does not say how long it ran, so it has no cost a second; use --per or --share")]
+    #[error(
+        "{0} does not say how long it ran, so it has no cost a second; use --per N,M or --share"
+    )]
     NoDuration(String),
     #[error("waiting was not recorded")]
     NoSchedule,

@@ -43,6 +43,7 @@ fn compare(sides: [Vec<Profile>; 2], options: &Options) -> Result<Diff, Error> {
         name: name.to_owned(),
         are_blocks: profiles.len() > 1,
         profiles,
+        ..Side::default()
     });
     Ok(diff::compare(sides, options)?.report(Listing { all: true, threshold: 0.0 }))
 }

@@ -31,6 +31,8 @@ async function assertVerdictsAndGraphAreLinked(reader, page) {
   assert.ok((await reader.frame("fifth")).part > 0.4);
   await page.getByRole("link", { name: "Compare" }).click();
   assert.equal((await reader.rows("Verdicts"))[0][1], regression.name);
+  await reader.press("Inverted");
+  assert.ok((await reader.frame("burn")).part > 0.8, "the function that runs is one frame for all its callers");
 }
 
 test("the list leads to the diff of a recording's variants, whose verdicts and graph are linked", () =>

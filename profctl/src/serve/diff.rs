@@ -1,6 +1,6 @@
 //! The routes that compare two profiles.
 
-use profiler_report::diff::Listing;
+use profiler_report::diff::{Listing, Row};
 use profiler_report::flame;
 use profiler_report::render::Style;
 use serde::Deserialize;
@@ -23,21 +23,30 @@ pub(super) fn table(viewer: &Viewer, params: DiffParams) -> Result<Reply> {
     let mut diff = compared.comparison.report(Listing { all: true, threshold: 0.0 });
     diff.left_out += diff.rows.len().saturating_sub(limit);
     diff.rows.truncate(limit);
-    let rows = diff.rows.iter().flat_map(|row| [&row.name].into_iter().chain(&row.path));
+    let rows = diff.rows.iter().chain(&diff.unconfirmed);
+    let rows = rows.flat_map(|row| [&row.name].into_iter().chain(&row.path).chain(&row.calling));
     let moves = diff.moves.iter().flat_map(|moved| [&moved.from, &moved.to]);
     let more = json!({
         "sources": both_sides(viewer, &params.sides)?,
         "headline": diff.headline(),
         "reach": diff.reach_sentence(&Style::default()),
-        "changes": diff.rows.iter().map(|row| row.change()).collect::<Vec<_>>(),
+        "evidence": diff.evidence_sentences(&Style::default()),
+        "changes": diff.rows.iter().map(Row::change).collect::<Vec<_>>(),
+        "unconfirmed_changes": diff.unconfirmed.iter().map(Row::change).collect::<Vec<_>>(),
         "short_names": short_names(rows.chain(moves)),
         "notes": compared.notes,
     });
     Reply::report(&diff, more)
 }
 
-pub(super) fn flame(viewer: &Viewer, sides: Sides) -> Result<Reply> {
-    Reply::json(&flame::diff_graph(&viewer.comparison(&sides)?.comparison))
+#[derive(Deserialize)]
+pub(super) struct FlameParams {
+    sides: Sides,
+    inverted: bool,
+}
+
+pub(super) fn flame(viewer: &Viewer, params: FlameParams) -> Result<Reply> {
+    Reply::json(&flame::diff_graph(&viewer.comparison(&params.sides)?.comparison, params.inverted))
 }
 
 /// The sources that give each side alone. A file with two counts has none.

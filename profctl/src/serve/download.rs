@@ -40,18 +40,19 @@ impl Write for Bounded {
 pub(super) struct DownloadParams {
     sides: Sides,
     diff: bool,
+    inverted: bool,
     format: String,
 }
 
 pub(super) fn answer(viewer: &Viewer, params: DownloadParams) -> Result<Reply> {
-    let DownloadParams { sides, diff, format } = &params;
+    let DownloadParams { sides, diff, format, .. } = &params;
     let sources = viewer.sides(sides)?;
     let is_diff = *diff || sources.len() == 2;
     let mut file = Bounded::default();
     if format == "html" {
         OfflineReport::make(&viewer.narrowed(sides)?, is_diff)?.write(&mut file)?;
     } else if is_diff {
-        write_diff(viewer, sides, format, &mut file)?;
+        write_diff(viewer, &params, &mut file)?;
     } else {
         write_profile(viewer, sides, format, &mut file)?;
     }
@@ -69,8 +70,9 @@ fn write_profile(viewer: &Viewer, sides: &Sides, format: &str, file: &mut Bounde
     Ok(known.write_with(&summed.profile, &summed.name, query.verbatim, file)?)
 }
 
-fn write_diff(viewer: &Viewer, sides: &Sides, format: &str, file: &mut Bounded) -> Result<()> {
-    let table = match format {
+fn write_diff(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -> Result<()> {
+    let DownloadParams { sides, format, inverted, .. } = params;
+    let table = match format.as_str() {
         "svg" => None,
         "csv" => Some(Format::Csv),
         "md" => Some(Format::Markdown),
@@ -79,7 +81,8 @@ fn write_diff(viewer: &Viewer, sides: &Sides, format: &str, file: &mut Bounded) 
     let compared = viewer.comparison(sides)?;
     let verbatim = viewer.query.verbatim;
     let Some(format) = table else {
-        return Ok(flame::write_diff(&compared.comparison, "What changed", verbatim, file)?);
+        let drawing = flame::Drawing { title: "What changed", verbatim, inverted: *inverted };
+        return Ok(flame::write_diff(&compared.comparison, drawing, file)?);
     };
     let diff = compared.comparison.report(Listing { all: format == Format::Csv, threshold: 0.0 });
     let notes: Vec<_> = compared.notes.iter().map(ToString::to_string).collect();

@@ -63,7 +63,9 @@ impl<'a> Answers<'a> {
             let sides = params.read()?;
             viewer.comparison(&sides)?;
             answers.ask("diff", diff::table, params.clone().with("limit", MOST_ROWS))?;
-            answers.ask("diff-flame", diff::flame, params)?;
+            for graph in [params.clone(), params.with("inverted", true)] {
+                answers.ask("diff-flame", diff::flame, graph)?;
+            }
             for side in diff::both_sides(viewer, &sides)?.unwrap_or(vec![first.to_owned()]) {
                 answers.add_profile(&side)?;
             }

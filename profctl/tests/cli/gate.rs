@@ -13,8 +13,8 @@ use crate::store::{begin, window};
 fn the_gate_counts_significant_regressions_and_nothing_else() {
     // 5% of the total is lost in `parse`, and as much is won in `io`.
     let scratch = Scratch::with_runs(
-        "main;parse 500\nmain;io 1500\nmain;old 2000",
-        "main;parse 700\nmain;io 1300\nmain;new 2000",
+        "main;parse 500\nmain;io 1500\nmain;old_sort 2000",
+        "main;parse 700\nmain;io 1300\nmain;new_sort 2000",
     );
     for (line, status) in [
         ("diff a b --fail-over 2%", 1),
@@ -53,7 +53,7 @@ fn a_few_heavy_samples_prove_nothing() {
 #[test]
 fn per_divides_by_operations_and_share_by_the_total() {
     let scratch = Scratch::with_runs("main;f 1000\nmain;g 3000", "main;f 2000\nmain;g 6000");
-    assert_eq!(scratch.verdicts("diff a b"), ["slower g", "slower f"]);
+    assert_eq!(scratch.verdicts("diff a b"), ["slower main"]);
     assert_eq!(scratch.verdicts("diff a b --per 100,200"), [""; 0]);
     assert_eq!(scratch.verdicts("diff a b --share"), [""; 0]);
     assert_eq!(row(&scratch.json("diff a b --per 100,200 --all"), "g")["after"], 30);

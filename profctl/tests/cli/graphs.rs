@@ -59,6 +59,20 @@ fn a_differential_graph_colours_total_cost_shows_what_vanished_and_leaves_noise_
 }
 
 #[test]
+fn an_inverted_differential_graph_starts_at_the_leaves_and_has_the_same_findings() {
+    let scratch = Scratch::with_runs(
+        "main;load;memcpy 900\nmain;save;memcpy 100\nmain;io 700",
+        "main;load;memcpy 900\nmain;save;memcpy 400\nmain;io 700",
+    );
+    let drawn = frames(&scratch, "flamegraph --diff a b --inverted");
+    let tips = |name| drawn.iter().filter(|it| it.0.starts_with(name)).collect::<Vec<_>>();
+    assert_eq!([tips("memcpy").len(), tips("main").len()], [1, 3]);
+    assert!((tips("memcpy")[0].1 - 65.0).abs() < 0.5);
+    assert!(tips("save")[0].0.ends_with("slower") && tips("load")[0].0.ends_with("no finding"));
+    assert!(scratch.shell("cat graph.svg").contains("slower: save and callees, 100 → 400"));
+}
+
+#[test]
 fn on_a_terminal_the_graph_goes_to_a_new_file_that_is_named() {
     let scratch = Scratch::with(&[("cpu", "main 1"), ("cpu.svg", "mine")]);
     assert!(

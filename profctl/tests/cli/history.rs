@@ -10,7 +10,7 @@ use profiler_model::{Cost, Meta, Profile, SampleType};
 use profiler_store::{Health, Kind, NewRecording, Recorder};
 use serde_json::{Value, json};
 
-use crate::store::frame;
+use crate::store::{frame, window};
 
 fn service(dir: &Path) -> Recorder {
     let new = NewRecording { kind: Kind::Service, frequency: 19, ..NewRecording::default() };
@@ -114,4 +114,23 @@ fn a_range_sums_its_windows_by_label_and_names_its_gap() {
     assert_eq!(top("1h..5m@unit=getty@tty1.service")["total"].as_f64(), Some(60.0));
     let (status, text) = profctl(dir.path(), "top 3h..2h");
     assert!(status == 2 && text.contains("the store spans"), "{text}");
+}
+
+/// A job takes another part of each window, by more than the 5% that one window would be given.
+#[test]
+fn ranges_of_one_window_take_their_noise_from_the_windows_beside_them() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut recorder = service(dir.path());
+    let start: Timestamp = "2026-01-05T10:00:00Z".parse().unwrap();
+    for (minute, job) in (0..).zip([900, 300, 700, 200, 400, 800, 350, 850, 250, 600]) {
+        let mut window = window(0, 10_000, &[], &[("app", "serve", 2000), ("app", "job", job)]);
+        window.meta.start = Some(start + Duration::from_mins(minute));
+        window.meta.duration = Duration::from_mins(1);
+        recorder.write_window(&window).unwrap();
+    }
+    let at = |minute| start + Duration::from_mins(minute);
+    let line = format!("diff {}..{} {}..{}", at(4), at(5), at(5), at(6));
+    let (_, text) = profctl(dir.path(), &line);
+    assert!(!text.contains("slower") && !text.contains("assumed"), "{text}");
+    assert!(text.contains(" in job."), "{text}");
 }

@@ -7,6 +7,7 @@ mod blame;
 mod gate;
 mod graphs;
 mod history;
+mod load;
 mod other_tools;
 mod quality;
 mod reading;

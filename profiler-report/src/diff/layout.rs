@@ -2,27 +2,16 @@
 
 use std::io::{self, Write};
 
-use profiler_model::{SampleType, TimeKind};
-
-use super::report::Context;
-use super::{Basis, Diff, Elapsed, Row, Scope, Verdict};
+use super::{Diff, Row, Scope, Verdict};
 use crate::amount::{self, bare, counted};
 use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
 
 /// Without `--all`, so many rows of each verdict are shown, so that a comment or a screen holds them.
 const MOST_ROWS: usize = 15;
-const MOST_CALLERS: usize = 3;
+/// So many findings get a line of evidence.
+const MOST_EXPLAINED: usize = 3;
 
 impl Verdict {
-    fn word(self) -> &'static str {
-        match self {
-            Self::Slower => "slower",
-            Self::Faster => "faster",
-            Self::Moved => "moved",
-            Self::Noise => "noise",
-        }
-    }
-
     fn cell(self) -> Cell {
         let word = self.word().to_owned();
         match self {
@@ -34,98 +23,6 @@ impl Verdict {
 }
 
 impl Diff {
-    /// `1 regression in 10 runs a side. Total 2.02 s -> 2.10 s a run (+4%).`
-    /// Runs that ended differently come first, since they did not do the same work.
-    pub fn headline(&self) -> String {
-        let findings = self.findings();
-        match self.exit_statuses.mismatch() {
-            Some(mismatch) => format!("{mismatch} {findings}"),
-            None => findings,
-        }
-    }
-
-    fn findings(&self) -> String {
-        let (setup, whole) = (&self.context.setup, &self.context.whole);
-        let Context { regressions, improvements, .. } = self.context;
-        let found = match [regressions as u64, improvements as u64] {
-            [0, 0] => format!("No {} changed significantly", self.context.by.noun()),
-            [slower, 0] => counted(slower, "regression"),
-            [0, faster] => format!("No regression and {}", counted(faster, "improvement")),
-            [slower, faster] => {
-                format!("{} and {}", counted(slower, "regression"), counted(faster, "improvement"))
-            }
-        };
-        let basis = self.evidence();
-        if setup.basis == Basis::Share {
-            let total = match &setup.measured {
-                Some(measured) if !amount::is_plain(measured) => &measured.name,
-                _ => "the total",
-            };
-            return format!("{found} in {basis}, by share of {total}.");
-        }
-        if let Some(elapsed) = &self.elapsed {
-            return format!("{found} in {basis}. {}.", self.total_beside(elapsed));
-        }
-        let (before, after) = (
-            bare(self.before, &self.sample_type),
-            amount::with_type(self.after, &self.sample_type),
-        );
-        let certainty = match whole.relative_interval().map(|bounds| bounds.map(amount::change)) {
-            _ if whole.delta() == 0.0 => String::new(),
-            _ if self.verdict == Verdict::Noise => ", within noise".to_owned(),
-            // The total moved, and no one function can be blamed: its interval says how certain that is.
-            Some([low, high]) if regressions + improvements == 0 && low != high => {
-                format!(", {low} to {high}")
-            }
-            _ => String::new(),
-        };
-        let change = amount::change(self.after / self.before - 1.0);
-        format!(
-            "{found} in {basis}. Total {before} -> {after}{} ({change}%{certainty}).",
-            setup.per()
-        )
-    }
-
-    /// `10 runs a side`, `40.0 s against 30.0 s`.
-    fn evidence(&self) -> String {
-        let setup = &self.context.setup;
-        if setup.uses_blocks {
-            let [before, after] = setup.seconds.map(|seconds| amount::time(seconds * 1e9));
-            return if before == after {
-                format!("{before} a side")
-            } else {
-                format!("{before} against {after}")
-            };
-        }
-        match self.replicates.map(|count| count as u64) {
-            [1, 1] if setup.exact => "exact counts".to_owned(),
-            [before, after] if before == after => format!("{} a side", counted(before, "run")),
-            [before, after] => format!("{} against {after}", counted(before, "run")),
-        }
-    }
-
-    /// `CPU time 468 ms -> 483 ms a run (+3%, within noise), elapsed 470 ms -> 940 ms (+100%, slower)`.
-    fn total_beside(&self, elapsed: &Elapsed) -> String {
-        let setup = &self.context.setup;
-        let describe = |[before, after]: [f64; 2], sample_type, per: &str, verdict: Verdict| {
-            let change = amount::change(after / before - 1.0);
-            let verdict = if verdict == Verdict::Noise { "within noise" } else { verdict.word() };
-            let [before, after] = [before, after].map(|cost| bare(cost, sample_type));
-            format!("{before} -> {after}{per} ({change}%, {verdict})")
-        };
-        let kind = match TimeKind::of(&self.sample_type) {
-            Some(TimeKind::Cpu) => "CPU time",
-            Some(TimeKind::OffCpu) => "Waiting",
-            Some(TimeKind::Wall) => "Running and waiting",
-            None => &self.sample_type.name,
-        };
-        format!(
-            "{kind} {}, elapsed {}",
-            describe([self.before, self.after], &self.sample_type, setup.per(), self.verdict),
-            describe([elapsed.before, elapsed.after], &SampleType::WALL, "", elapsed.verdict)
-        )
-    }
-
     fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &Row> {
         self.rows.iter().filter(move |row| row.verdict == verdict)
     }
@@ -139,7 +36,7 @@ impl Diff {
         let verdicts = [Verdict::Slower, Verdict::Faster, Verdict::Moved, Verdict::Noise];
         let rows = verdicts.into_iter().flat_map(|one| self.with_verdict(one).take(self.limit()));
         let moves = self.moves.iter().take(self.limit()).flat_map(|one| [&one.from, &one.to]);
-        rows.map(|row| &row.name).chain(moves)
+        rows.chain(&self.unconfirmed).map(|row| &row.name).chain(moves)
     }
 
     fn costs(&self, before: f64, after: f64) -> [Cell; 2] {
@@ -149,16 +46,19 @@ impl Diff {
         ]
     }
 
-    fn verdict_table(
+    fn with_verdicts(&self, verdicts: &[Verdict]) -> Vec<&Row> {
+        verdicts.iter().flat_map(|&verdict| self.with_verdict(verdict).take(self.limit())).collect()
+    }
+
+    fn table(
         &self,
-        verdicts: &[Verdict],
+        rows: &[&Row],
+        verdict: fn(&Row) -> Cell,
         names: &RowNames,
         style: &Style,
     ) -> Option<Block> {
-        let rows =
-            verdicts.iter().flat_map(|&verdict| self.with_verdict(verdict).take(self.limit()));
-        let rows = rows.map(|row| {
-            let mut cells = vec![row.verdict.cell(), Cell::Name(title(row, names))];
+        let rows = rows.iter().map(|row| {
+            let mut cells = vec![verdict(row), Cell::Name(row.title(|name| names.of(name)))];
             cells.extend(self.costs(row.before, row.after));
             cells.extend([Cell::Word(row.change()), Cell::Name(path(row, style))]);
             cells
@@ -166,6 +66,49 @@ impl Diff {
         let header = ["verdict", self.context.by.name(), "before", "after", "change", "under"];
         let table = Table::new(&header, rows);
         (!table.rows.is_empty()).then_some(Block::Table(table))
+    }
+
+    /// What stands behind the largest findings, and what load did: a sentence for each.
+    pub fn evidence_sentences(&self, style: &Style) -> Vec<String> {
+        let findings = self.with_verdicts(&[Verdict::Slower, Verdict::Faster]);
+        let explained = findings.iter().filter_map(|row| self.explain(row, style));
+        let mut sentences: Vec<_> = explained.take(MOST_EXPLAINED).collect();
+        if !self.load.is_empty() {
+            let loads: Vec<_> =
+                self.load.iter().take(MOST_EXPLAINED).map(|it| it.describe()).collect();
+            let which = if findings.is_empty() { "The code" } else { "The other code" };
+            let place = if self.load.iter().all(|it| it.name.is_some()) { " there" } else { "" };
+            sentences.push(format!(
+                "{which}{place} changed about alike: {}, or the machine's speed changed.",
+                loads.join(", ")
+            ));
+        }
+        sentences
+    }
+
+    /// `order_row: the change is in its calls to fetch (0 -> 63).`
+    fn explain(&self, row: &Row, style: &Style) -> Option<String> {
+        let cost = |value| bare(value, &self.sample_type);
+        let has_callees = row.calling.is_none() && row.callees.iter().any(|it| it.name != row.name);
+        let places = row.callees.iter().filter(|_| has_callees).map(|callee| {
+            let place = match callee.name == row.name {
+                true => "its own code".to_owned(),
+                false => format!("calls to {}", style.name(&callee.name)),
+            };
+            format!("{place} ({} -> {})", cost(callee.before), cost(callee.after))
+        });
+        let inner = row.mostly_in.iter().map(|inner| match has_callees {
+            true => format!("there mostly in {}", style.name(inner)),
+            false => style.name(inner).to_string(),
+        });
+        let places: Vec<_> = places.chain(inner).collect();
+        let places =
+            (!places.is_empty()).then(|| format!("the change is in {}", places.join(", ")));
+        let beyond_load = ((row.beyond_load / row.delta) < 0.95).then(|| {
+            format!("{} of it is beyond load", amount::signed(row.beyond_load, &self.sample_type))
+        });
+        let parts: Vec<_> = places.into_iter().chain(beyond_load).collect();
+        (!parts.is_empty()).then(|| format!("{}: {}.", style.name(&row.name), parts.join("; ")))
     }
 
     fn moves_table(&self, names: &RowNames) -> Block {
@@ -204,6 +147,10 @@ impl Diff {
                 format!("{others} {verb} under {percent}% of all change (--threshold 0).")
             }
             _ if context.setup.exact => format!("{others} changed little or not at all (--all)."),
+            _ if !self.load.is_empty() => format!("{others} moved only with load (--all)."),
+            _ if self.rows.iter().any(|row| !row.callees.is_empty()) => {
+                format!("{others} {verb} callees of these or within noise (--all).")
+            }
             _ => format!("{others} {verb} within noise (--all)."),
         })
     }
@@ -227,19 +174,22 @@ impl Diff {
     }
 }
 
-fn title(row: &Row, names: &RowNames) -> String {
-    let mut title = names.of(&row.name);
-    if row.scope == Scope::Total && !row.name.starts_with('[') {
-        title += " and callees";
-    }
-    match row.includes.as_slice() {
-        [] => title,
-        [other] => format!("{title} (with {})", names.of(other)),
-        several => format!("{title} (with {} that moved)", several.len()),
-    }
-}
-
 impl Row {
+    /// `render and callees`, `save calling memcpy`, with each name as `show` gives it.
+    pub(crate) fn title(&self, show: impl Fn(&str) -> String) -> String {
+        let mut title = show(&self.name);
+        if let Some(callee) = &self.calling {
+            title += &format!(" calling {}", show(callee));
+        } else if self.scope == Scope::Total && !self.name.starts_with('[') {
+            title += if self.holds_another { " and other callees" } else { " and callees" };
+        }
+        match self.includes.as_slice() {
+            [] => title,
+            [other] => format!("{title} (with {})", show(other)),
+            several => format!("{title} (with {} that moved)", several.len()),
+        }
+    }
+
     /// `+20% (+13 to +27)`.
     pub fn change(&self) -> String {
         let percent = || format!("{}%", amount::change(self.delta / self.before));
@@ -265,61 +215,72 @@ fn times(row: &Row) -> String {
     }
 }
 
-/// The last few callers. Those above `main` are the runtime's.
 fn path(row: &Row, style: &Style) -> String {
-    let is_main = |name: &String| name == "main" || name.ends_with("::main") || name == "main.main";
-    let callers = &row.path[row.path.iter().rposition(is_main).unwrap_or(0)..];
-    let start = if style.verbatim { 0 } else { callers.len().saturating_sub(MOST_CALLERS) };
-    let shown = callers[start..].iter().skip_while(|&name| name == "…");
-    shown.map(|name| style.name(name)).collect::<Vec<_>>().join(" > ")
+    if let Some(finding) = &row.counted_in {
+        return format!("the rest is counted in {}", style.name(finding));
+    }
+    let callers = if style.verbatim { &row.path } else { &row.under };
+    callers.iter().map(|name| style.name(name)).collect::<Vec<_>>().join(" > ")
 }
 
 impl Report for Diff {
     fn blocks(&self, style: &Style) -> Vec<Block> {
+        self.blocks_with_notes(&[], style)
+    }
+
+    /// Two lines close it: what it could not see, and what else limits it.
+    fn blocks_with_notes(&self, notes: &[String], style: &Style) -> Vec<Block> {
         let mut blocks = vec![Block::Heading(self.headline())];
         let names = RowNames::new(self.shown_names(), style);
         if self.context.is_plain_table() {
             blocks.push(self.plain_table(&names));
         } else {
-            blocks.extend(self.verdict_table(&[Verdict::Slower, Verdict::Faster], &names, style));
+            let table = |rows: &[&Row], verdict| self.table(rows, verdict, &names, style);
+            let own_verdict: fn(&Row) -> Cell = |row| row.verdict.cell();
+            blocks.extend(table(
+                &self.with_verdicts(&[Verdict::Slower, Verdict::Faster]),
+                own_verdict,
+            ));
+            let unconfirmed = Vec::from_iter(&self.unconfirmed);
+            blocks.extend(table(&unconfirmed, |_| Cell::Word("unconfirmed".to_owned())));
+            let evidence = self.evidence_sentences(style);
+            blocks.extend((!evidence.is_empty()).then_some(Block::List(evidence)));
             if !self.moves.is_empty() {
                 blocks.extend([
                     Block::Heading("Moved, not slower:".to_owned()),
                     self.moves_table(&names),
                 ]);
             }
-            if let Some(table) = self.verdict_table(&[Verdict::Noise], &names, style) {
+            if let Some(table) = table(&self.with_verdicts(&[Verdict::Noise]), own_verdict) {
                 blocks.extend([Block::Heading("Within noise:".to_owned()), table]);
             }
         }
-        blocks.extend(names.note());
         let unshown: usize =
             [self.context.regressions, self.context.improvements, self.moves.len()]
                 .iter()
                 .map(|count| count.saturating_sub(self.limit()))
                 .sum();
-        if unshown > 0 {
-            blocks.push(Block::Sentence(format!(
-                "Left out: {} (--all).",
-                counted(unshown as u64, "smaller change")
-            )));
-        }
+        let unshown = (unshown > 0)
+            .then(|| format!("Left out: {} (--all).", counted(unshown as u64, "smaller change")));
         let reach = (!self.context.is_plain_table() || !self.context.setup.exact)
             .then(|| self.reach_sentence(style));
-        let closing: Vec<_> = self.left_out_sentence().into_iter().chain(reach).collect();
-        if !closing.is_empty() {
-            blocks.push(Block::Sentence(closing.join(" ")));
+        let limits = unshown.into_iter().chain(self.left_out_sentence()).chain(reach);
+        let caveats = self.caveats.iter().map(ToString::to_string);
+        let caveats = caveats.chain(names.remark().map(str::to_owned)).chain(notes.iter().cloned());
+        for sentences in [Vec::from_iter(limits), caveats.collect()] {
+            let sentences: Vec<_> = sentences.iter().map(|it| it.trim()).collect();
+            blocks.extend((!sentences.is_empty()).then(|| Block::Sentence(sentences.join(" "))));
         }
-        blocks.extend(self.caveats.iter().map(|caveat| Block::Sentence(caveat.to_string())));
         blocks
     }
 
     fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let paths: Vec<String> = self.rows.iter().map(|row| row.path.join(" > ")).collect();
-        let rows = self.rows.iter().zip(&paths).map(|(row, path)| {
+        let found = self.rows.iter().map(|row| (row, row.verdict.word()));
+        let all = self.unconfirmed.iter().map(|row| (row, "unconfirmed")).chain(found);
+        let all: Vec<_> = all.map(|(row, verdict)| (row, verdict, row.path.join(" > "))).collect();
+        let rows = all.iter().map(|(row, verdict, path)| {
             let scope = if row.scope == Scope::Own { "self" } else { "total" };
-            let [name, verdict, scope, path] =
-                [&row.name, row.verdict.word(), scope, path].map(Field::Text);
+            let [name, verdict, scope, path] = [&row.name, *verdict, scope, path].map(Field::Text);
             let [before, after, delta, low, high] =
                 [row.before, row.after, row.delta, row.low, row.high].map(Field::Number);
             [name, before, after, delta, verdict, low, high, scope, path]

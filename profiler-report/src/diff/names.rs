@@ -1,5 +1,6 @@
 //! Gives the same code the same name on both sides, whatever the build or the process did to it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
@@ -7,7 +8,7 @@ use foldhash::HashMap;
 use profiler_model::{FrameId, Profile};
 use regex::Regex;
 
-use super::{Options, Side, Substitution};
+use super::{Options, Side, Substitution, scripts};
 use crate::By;
 use crate::group::FrameText;
 
@@ -49,6 +50,8 @@ pub(super) struct Names<'a> {
     files: [HashMap<String, String>; 2],
     /// The main executable before and after, where its name changed.
     main: Option<[String; 2]>,
+    /// The new name of each script that was renamed.
+    scripts: BTreeMap<String, String>,
 }
 
 impl<'a> Names<'a> {
@@ -59,12 +62,30 @@ impl<'a> Names<'a> {
         } else {
             Default::default()
         };
-        Self { options, files, main: renamed_main(sides) }
+        let scripts = if options.verbatim { BTreeMap::new() } else { scripts::renamed(sides) };
+        Self { options, files, main: renamed_main(sides), scripts }
+    }
+
+    /// A binary's name, as both sides know it.
+    pub(super) fn module(&self, name: &str) -> String {
+        match &self.main {
+            Some([old, new]) if name == old => normalized(new),
+            _ => normalized(name),
+        }
+    }
+
+    /// A function's name, as both sides know its script.
+    pub(super) fn function<'n>(&self, name: &'n str) -> Cow<'n, str> {
+        let place = if self.scripts.is_empty() { None } else { scripts::place(name) };
+        match place.and_then(|place| Some((self.scripts.get(&name[place.clone()])?, place))) {
+            Some((new, place)) => [&name[..place.start], new, &name[place.end..]].concat().into(),
+            None => name.into(),
+        }
     }
 
     pub(super) fn row_of(&self, side: usize, profile: &Profile, frame: FrameId) -> Option<String> {
         let text = FrameText::of(profile, frame);
-        let mut function = edited(text.function, &self.options.function_edits);
+        let mut function = edited(&self.function(text.function), &self.options.function_edits);
         let mut module = text.module.to_owned();
         if let Some([old, new]) = &self.main
             && module == *old
@@ -96,9 +117,26 @@ fn renamed_main(sides: &[Side; 2]) -> Option<[String; 2]> {
     let [gone, new] =
         [(&before, &after), (&after, &before)].map(|(a, b)| a.difference(b).collect::<Vec<_>>());
     match (gone.as_slice(), new.as_slice()) {
-        ([old], [new]) => Some([old.to_string(), new.to_string()]),
+        ([old], [new]) if before.len() == 1 || share_functions(sides, [old, new]) => {
+            Some([old.to_string(), new.to_string()])
+        }
         _ => None,
     }
+}
+
+/// Whether most functions of one of two binaries have a namesake in the other.
+fn share_functions(sides: &[Side; 2], binaries: [&str; 2]) -> bool {
+    let [before, after] = [0, 1].map(|side| {
+        let frames = sides[side]
+            .profiles
+            .iter()
+            .flat_map(|profile| profile.frame_ids().map(move |id| FrameText::of(profile, id)));
+        let own = frames.filter(|frame| frame.module == binaries[side]);
+        // Every program has these.
+        let telling = own.map(|it| it.function).filter(|name| !["_start", "main"].contains(name));
+        telling.collect::<BTreeSet<_>>()
+    });
+    2 * before.intersection(&after).count() > before.len().min(after.len())
 }
 
 /// Pairs each path that only one side has with the other side's that ends most like it.

@@ -1,6 +1,6 @@
-//! MoveKind a diff groups, names and weighs its sides.
+//! How a diff groups, names and weighs its sides.
 
-use super::{Basis, Substitution};
+use super::{Basis, KnownLoad, Substitution};
 use crate::By;
 
 #[derive(Clone, Debug, Default)]
@@ -12,4 +12,15 @@ pub struct Options {
     pub file_edits: Vec<Substitution>,
     /// Whether hashes, compiler suffixes and build folders make names differ.
     pub verbatim: bool,
+    /// From [`super::measure_load`], where filters or coarse rows would hide how load changed.
+    pub load: Option<KnownLoad>,
+}
+
+/// Which rows are listed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Listing {
+    /// Whether rows within noise are listed too.
+    pub all: bool,
+    /// With `all`, leaves out a row whose change is under this part of all changes together.
+    pub threshold: f64,
 }

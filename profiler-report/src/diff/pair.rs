@@ -3,7 +3,8 @@
 use profiler_model::{Profile, label};
 
 use super::names::Names;
-use super::stats::{Design, Moments};
+use super::origin::Origins;
+use super::stats::{Design, Replicate};
 use super::{Options, Setup, Side};
 use crate::By;
 use crate::tree::{Leaf, Name, ROOT, Tree};
@@ -11,16 +12,18 @@ use crate::tree::{Leaf, Name, ROOT, Tree};
 pub(crate) const BEFORE: usize = 0;
 pub(crate) const AFTER: usize = 1;
 
-pub(crate) struct Replicate {
-    pub(crate) leaves: Vec<Leaf>,
-    /// How many runs, seconds or operations it covers.
-    exposure: f64,
-}
+/// More runs than this a side are added up in turn, since each test passes over all of them.
+const MOST_REPLICATES: usize = 40;
 
 pub(crate) struct Pair {
     pub(crate) tree: Tree,
-    pub(crate) replicates: [Vec<Replicate>; 2],
+    pub(super) origins: Origins,
+    /// The stacks of each replicate of the design.
+    pub(super) stacks: Vec<Vec<Leaf>>,
     pub(crate) design: Design,
+    /// By side, the runs or blocks that count.
+    pub(super) replicates: [usize; 2],
+    pub(super) is_rewritten: bool,
 }
 
 /// Costs by side and name, for one unit of the basis.
@@ -34,38 +37,76 @@ impl Pair {
     pub(super) fn new(sides: [Side; 2], setup: &Setup, options: &Options) -> Self {
         let names = Names::new(&sides, options);
         let shows_processes = options.by == By::Function && sides.iter().any(has_several_processes);
-        let mut tree = Tree::default();
-        let mut design = Design { exact: setup.exact, ..Design::default() };
-        let mut replicates: [Vec<Replicate>; 2] = Default::default();
+        let mut pair = Self {
+            tree: Tree::default(),
+            origins: Origins::default(),
+            stacks: Vec::new(),
+            design: Design {
+                exact: setup.exact,
+                are_blocks: setup.uses_blocks,
+                ..Design::default()
+            },
+            replicates: [0; 2],
+            is_rewritten: false,
+        };
         for (at, side) in sides.into_iter().enumerate() {
             let exposures = setup.exposures(at, &side);
-            design.exposures[at] = exposures.iter().sum();
-            design.periods[at] = mean_period(&side.profiles);
-            for (profile, exposure) in side.profiles.into_iter().zip(exposures) {
+            let own = side.profiles.len();
+            pair.design.exposures[at] = exposures[..own].iter().sum();
+            pair.design.periods[at] = mean_period(&side.profiles);
+            let is_summed = side.are_blocks && !setup.uses_blocks;
+            let neighbours = side.neighbours.into_iter().filter(|_| setup.uses_blocks);
+            let first = pair.stacks.len();
+            for (number, profile) in side.profiles.into_iter().chain(neighbours).enumerate() {
                 let process =
                     |labels| profile.label(labels, label::COMM).filter(|_| shows_processes);
-                let leaves = tree.add(
+                let rows: Vec<_> =
+                    profile.frame_ids().map(|frame| names.row_of(at, &profile, frame)).collect();
+                let leaves = pair.tree.add(
                     &profile,
                     |labels| options.by.row_of_labels(&profile, labels).or_else(|| process(labels)),
-                    |frame| names.row_of(at, &profile, frame),
+                    |frame| rows[frame.index()].as_ref(),
                 );
-                match replicates[at].last_mut() {
-                    Some(sum) if side.are_blocks && !setup.uses_blocks => {
-                        sum.leaves.extend(leaves);
-                        sum.exposure += exposure;
-                    }
-                    _ if exposure > 0.0 => replicates[at].push(Replicate { leaves, exposure }),
-                    _ => {}
-                }
+                pair.origins.learn(&pair.tree, &profile, &rows, &names);
+                let replicate = Replicate {
+                    side: at,
+                    exposure: exposures[number],
+                    is_neighbour: number >= own,
+                };
+                pair.add(replicate, leaves, first, if is_summed { 1 } else { MOST_REPLICATES });
             }
-            design.replicates[at] = replicates[at].len() as f64;
+            if is_summed {
+                pair.replicates[at] = 1;
+            }
         }
-        Self { tree, replicates, design }
+        pair
+    }
+
+    /// The side's replicates start at `first`, and there are at most `most` of them.
+    fn add(&mut self, replicate: Replicate, leaves: Vec<Leaf>, first: usize, most: usize) {
+        let count = self.replicates[replicate.side];
+        if count >= most && !replicate.is_neighbour {
+            self.stacks[first + count % most].extend(leaves);
+            self.design.replicates[first + count % most].exposure += replicate.exposure;
+        } else if replicate.exposure > 0.0 {
+            self.stacks.push(leaves);
+            self.design.replicates.push(replicate);
+        } else {
+            return;
+        }
+        self.replicates[replicate.side] += usize::from(!replicate.is_neighbour);
+    }
+
+    /// The stacks of each of a side's own replicates.
+    pub(super) fn replicates_of(&self, side: usize) -> impl Iterator<Item = &[Leaf]> {
+        let all = self.design.replicates.iter().zip(&self.stacks);
+        let own = all.filter(move |(it, _)| it.side == side && !it.is_neighbour);
+        own.map(|(_, leaves)| leaves.as_slice())
     }
 
     /// A side's stacks, with their cost for one unit of the basis.
     pub(crate) fn leaves(&self, side: usize) -> impl Iterator<Item = Leaf> {
-        let leaves = self.replicates[side].iter().flat_map(|replicate| &replicate.leaves);
+        let leaves = self.replicates_of(side).flatten();
         leaves.map(move |leaf| Leaf { value: leaf.value / self.design.exposures[side], ..*leaf })
     }
 
@@ -77,37 +118,25 @@ impl Pair {
         }
     }
 
-    /// Sums up the list of costs that `costs` makes of each replicate.
-    pub(crate) fn measure(&self, mut costs: impl FnMut(&[Leaf]) -> Vec<f64>) -> Vec<[Moments; 2]> {
-        let mut moments: Vec<[Moments; 2]> = Vec::new();
-        for side in [BEFORE, AFTER] {
-            for replicate in &self.replicates[side] {
-                let costs = costs(&replicate.leaves);
-                moments.resize(costs.len(), Default::default());
-                for (sums, cost) in moments.iter_mut().zip(costs) {
-                    sums[side].add(cost, replicate.exposure);
-                }
-            }
-        }
-        moments
-    }
-
     /// Gives each side's frames the name that `new_name` says, or takes them out.
     pub(super) fn rewrite(&mut self, new_name: impl Fn(usize, Name) -> Option<Name>) {
         let mut tree = self.tree.bare_copy();
-        for (side, replicates) in self.replicates.iter_mut().enumerate() {
-            let totals =
-                self.tree.node_totals(replicates.iter().flat_map(|one| one.leaves.iter().copied()));
+        for side in [BEFORE, AFTER] {
+            let all = self.design.replicates.iter().zip(&mut self.stacks);
+            let mut stacks: Vec<_> =
+                all.filter(|(it, _)| it.side == side).map(|(_, leaves)| leaves).collect();
+            let totals = self.tree.node_totals(stacks.iter().flat_map(|it| it.iter().copied()));
             let mut nodes = vec![ROOT; self.tree.node_count()];
             for (node, parent, name) in self.tree.edges().filter(|&(node, ..)| totals[node] > 0.0) {
                 nodes[node] = new_name(side, name)
                     .map_or(nodes[parent], |name| tree.child(nodes[parent], name));
             }
-            for leaf in replicates.iter_mut().flat_map(|replicate| &mut replicate.leaves) {
+            for leaf in stacks.iter_mut().flat_map(|leaves| leaves.iter_mut()) {
                 leaf.node = nodes[leaf.node];
             }
         }
         self.tree = tree;
+        self.is_rewritten = true;
     }
 }
 

@@ -5,9 +5,6 @@ use profiler_model::{Aggregation, Extent, Profile, SampleType};
 use super::{Basis, Caveat, Side};
 use crate::{Error, amount};
 
-/// Blocks of one recording tell its noise only when there are this many.
-const FEWEST_BLOCKS: usize = 3;
-
 #[derive(Clone, Debug)]
 pub(crate) struct Setup {
     pub(crate) names: [String; 2],
@@ -25,8 +22,8 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    pub(super) fn of(sides: &[Side; 2], basis: Option<Basis>) -> Result<Self, Error> {
-        let (before, after) = (first_type(&sides[0])?, first_type(&sides[1])?);
+    pub(super) fn of(sides: [&Side; 2], basis: Option<Basis>) -> Result<Self, Error> {
+        let (before, after) = (first_type(sides[0])?, first_type(sides[1])?);
         let any = |extent| sides.iter().any(|side| side.is(extent));
         let is_a_rate = any(Extent::Interval) && after.aggregation == Aggregation::Sum;
         let chosen = basis.is_some();
@@ -49,28 +46,26 @@ impl Setup {
         {
             return Err(Error::NoDuration(untimed.name.clone()));
         }
-        let runs = sides.each_ref().map(Side::runs);
+        let runs = sides.map(Side::runs);
         // The stretches of a command are its phases, and runs tell more about noise than blocks.
         let uses_blocks = basis != Basis::Run
             && !any(Extent::Runs)
             && runs == [1, 1]
-            && sides.iter().all(|side| {
-                side.are_blocks && side.profiles.len() >= FEWEST_BLOCKS && side.is_timed()
-            });
+            && sides.into_iter().all(Side::is_timed);
         Ok(Self {
-            names: sides.each_ref().map(|side| side.name.clone()),
+            names: sides.map(|side| side.name.clone()),
             exact: sides.iter().flat_map(|side| &side.profiles).all(|one| one.measure().exact),
             caveats,
             sample_type,
             measured,
-            seconds: sides.each_ref().map(Side::seconds),
+            seconds: sides.map(Side::seconds),
             basis,
             runs,
             uses_blocks,
         })
     }
 
-    /// By replicate of side `at`, how much of the basis it covers.
+    /// By replicate of side `at`, and then by neighbour, how much of the basis it covers.
     pub(super) fn exposures(&self, at: usize, side: &Side) -> Vec<f64> {
         let seconds = side.seconds();
         let exposure = |profile: &Profile| {
@@ -89,7 +84,7 @@ impl Setup {
                 Basis::Share => profile.total().value as f64 * profile.measure().scale() / 100.0,
             }
         };
-        side.profiles.iter().map(exposure).collect()
+        side.profiles.iter().chain(&side.neighbours).map(exposure).collect()
     }
 
     /// Whether the verdicts know nothing of how one run differs from the next.
@@ -114,7 +109,7 @@ fn first_type(side: &Side) -> Result<&SampleType, Error> {
 }
 
 /// `first` is the first type of the first side.
-fn check_types(sides: &[Side; 2], first: &SampleType) -> Result<(), Error> {
+fn check_types(sides: [&Side; 2], first: &SampleType) -> Result<(), Error> {
     for side in sides {
         if let Some(other) = side.sample_types().find(|other| !other.is_comparable_with(first)) {
             return Err(Error::DifferentTypes {
@@ -127,11 +122,11 @@ fn check_types(sides: &[Side; 2], first: &SampleType) -> Result<(), Error> {
 }
 
 /// Says so where the basis had to be guessed and the guess matters.
-fn basis_caveat(sides: &[Side; 2], basis: Basis) -> Option<Caveat> {
+fn basis_caveat(sides: [&Side; 2], basis: Basis) -> Option<Caveat> {
     if basis == Basis::Second && sides.iter().any(|side| side.is(Extent::Runs)) {
         return Some(Caveat::CommandAndInterval);
     }
-    let [before, after] = sides.each_ref().map(|side| side.seconds() / side.runs() as f64);
+    let [before, after] = sides.map(|side| side.seconds() / side.runs() as f64);
     let guessed = sides.iter().all(|side| side.is(Extent::Unknown) && side.is_timed());
     let differ = before.max(after) > 1.25 * before.min(after);
     (guessed && differ).then_some(Caveat::DifferentLengths { before, after })

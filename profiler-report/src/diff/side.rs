@@ -12,6 +12,8 @@ pub struct Side {
     pub profiles: Vec<Profile>,
     /// Whether they are consecutive stretches of one recording, not separate runs.
     pub are_blocks: bool,
+    /// Blocks of the time next to it, which show how much costs vary where it has too few itself.
+    pub neighbours: Vec<Profile>,
 }
 
 /// What a cost is the cost of.
@@ -27,6 +29,11 @@ pub enum Basis {
 }
 
 impl Basis {
+    /// Whether the sides may have done different amounts of work.
+    pub(crate) fn has_load(self) -> bool {
+        matches!(self, Self::Second | Self::Share)
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Run => "run",

@@ -14,9 +14,18 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Slower => "slower",
+            Self::Faster => "faster",
+            Self::Moved => "moved",
+            Self::Noise => "noise",
+        }
+    }
+
     /// The verdict on a total, which is tested alone.
     pub(super) fn of_total(change: &Estimate) -> Self {
-        if change.p_value() > SIGNIFICANCE { Self::Noise } else { Self::of_change(change) }
+        if change.passes(SIGNIFICANCE) { Self::of_change(change) } else { Self::Noise }
     }
 
     /// The verdict on a change that is known to be significant.

@@ -4,11 +4,10 @@ use profiler_model::SampleType;
 use serde::Serialize;
 
 use super::columns::{Amounts, Drawn, Shape};
-use super::differential::JudgedFrames;
+use super::judged::JudgedFrames;
 use crate::amount;
 use crate::diff::pair::{AFTER, BEFORE};
 use crate::diff::{Comparison, Verdict};
-use crate::render::Style;
 
 #[derive(Debug, Serialize)]
 pub struct DiffGraph {
@@ -29,15 +28,18 @@ struct DiffFrames {
     before: Amounts,
     after: Amounts,
     verdict: Vec<Verdict>,
+    /// The frames that a finding names.
+    causes: Vec<usize>,
 }
 
 /// The frames, widths and verdicts that [`super::write_diff`] draws.
-pub fn diff_graph(comparison: &Comparison) -> DiffGraph {
-    let (graph, tree) = (JudgedFrames::new(comparison, Style::default()), &comparison.pair.tree);
+pub fn diff_graph(comparison: &Comparison, inverted: bool) -> DiffGraph {
+    let graph = JudgedFrames::new(comparison, inverted);
+    let tree = graph.tree();
     let (shape, names) = Shape::of(tree, &graph.frames);
     let names = names.iter().map(|name| name.map_or("all", |name| tree.name(name)));
-    let [before, after] = [BEFORE, AFTER]
-        .map(|side| graph.estimates.iter().map(|estimate| estimate.rates[side]).collect());
+    let [before, after] =
+        [BEFORE, AFTER].map(|side| graph.rates.iter().map(|rates| rates[side]).collect());
     let verdict = (0..graph.frames.len()).map(|at| graph.verdict(at)).collect();
     DiffGraph {
         sample_type: comparison.setup.sample_type.clone(),
@@ -49,7 +51,8 @@ pub fn diff_graph(comparison: &Comparison) -> DiffGraph {
             before,
             after,
             verdict,
+            causes: (0..graph.frames.len()).filter(|&at| graph.is_cause(at)).collect(),
         },
-        complete: graph.frames.len() == tree.node_count(),
+        complete: graph.is_complete,
     }
 }

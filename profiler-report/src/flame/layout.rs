@@ -3,7 +3,7 @@
 use crate::tree::{Node, ROOT, Tree};
 
 /// A fifth of a pixel, so that one zoom still finds detail.
-const NARROWEST: f64 = 1.0 / 6000.0;
+pub(super) const NARROWEST: f64 = 1.0 / 6000.0;
 /// Deep stacks could still make more frames than a browser can draw.
 const MOST_FRAMES: usize = 30_000;
 /// Above what profilerd walks, with inlined frames. inferno needs text of the square of the depth.

@@ -7,6 +7,8 @@ pub enum Block {
     /// The answer, or the start of a section.
     Heading(String),
     Sentence(String),
+    /// Sentences about the rows of the table before it.
+    List(Vec<String>),
     Table(Table),
 }
 

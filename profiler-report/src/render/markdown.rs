@@ -15,6 +15,9 @@ pub(super) fn write(blocks: &[Block], out: &mut dyn Write) -> io::Result<()> {
             Block::Heading(text) => writeln!(out, "**{}**", prose(text))?,
             // Indented, it would be code.
             Block::Sentence(text) => writeln!(out, "{}", prose(text.trim_start()))?,
+            Block::List(items) => {
+                items.iter().try_for_each(|item| writeln!(out, "- {}", prose(item)))?
+            }
             Block::Table(table) => write_table(table, out)?,
         }
     }

@@ -20,6 +20,12 @@ pub use self::style::{Format, Style};
 pub trait Report: Serialize {
     fn blocks(&self, style: &Style) -> Vec<Block>;
     fn write_csv(&self, out: &mut dyn Write) -> io::Result<()>;
+
+    fn blocks_with_notes(&self, notes: &[String], style: &Style) -> Vec<Block> {
+        let mut blocks = self.blocks(style);
+        blocks.extend(notes.iter().cloned().map(Block::Sentence));
+        blocks
+    }
 }
 
 #[derive(Serialize)]
@@ -36,11 +42,7 @@ pub fn write(
     style: &Style,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let blocks = || {
-        let mut blocks = report.blocks(style);
-        blocks.extend(notes.iter().cloned().map(Block::Sentence));
-        blocks
-    };
+    let blocks = || report.blocks_with_notes(notes, style);
     match style.format {
         Format::Text => text::write(&blocks(), style, out),
         Format::Markdown => markdown::write(&blocks(), out),

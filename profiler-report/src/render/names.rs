@@ -30,8 +30,12 @@ impl<'a> RowNames<'a> {
         }
     }
 
+    pub(crate) fn remark(&self) -> Option<&'static str> {
+        let remark = "Numbered names differ in their types, which --verbatim shows.";
+        (!self.alike.is_empty()).then_some(remark)
+    }
+
     pub(crate) fn note(&self) -> Option<Block> {
-        let note = "Numbered names differ in their types, which --verbatim shows.";
-        (!self.alike.is_empty()).then(|| Block::Sentence(note.to_owned()))
+        self.remark().map(|remark| Block::Sentence(remark.to_owned()))
     }
 }

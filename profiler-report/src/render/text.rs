@@ -33,6 +33,9 @@ pub(super) fn write(blocks: &[Block], style: &Style, out: &mut dyn Write) -> io:
                 writeln!(out, "{}", paint(&wrap(text, style.width), BOLD, style))?
             }
             Block::Sentence(text) => writeln!(out, "{}", wrap(text, style.width))?,
+            Block::List(items) => {
+                items.iter().try_for_each(|item| writeln!(out, "{}", wrap(item, style.width)))?
+            }
             Block::Table(table) => write_table(table, style, out)?,
         }
     }

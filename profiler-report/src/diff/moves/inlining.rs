@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::occurrences::Occurrences;
 use super::{Move, MoveKind};
-use crate::diff::blame::Culprit;
+use crate::diff::origin::Owner;
 use crate::diff::pair::{AFTER, BEFORE, Pair};
 use crate::tree::Name;
 
@@ -16,16 +16,24 @@ const FOUND_AGAIN: f64 = 0.5;
 /// Where inlined cost turns up: in a caller's self cost, or in its direct calls to one callee.
 type Slot = (Name, Option<Name>);
 
+/// By node, its nearest caller that both sides have, and its total cost on each side.
+struct Nodes {
+    hosts: Vec<Option<u32>>,
+    totals: [Vec<f64>; 2],
+}
+
 pub(super) fn inlined(pair: &Pair, occurrences: &Occurrences) -> Vec<Move> {
+    let totals = [BEFORE, AFTER].map(|side| pair.tree.node_totals(pair.leaves(side)));
+    let nodes = Nodes { hosts: occurrences.hosts(&pair.tree), totals };
     let sides =
         [BEFORE, AFTER].into_iter().filter(|&side| occurrences.only_on.contains(&Some(side)));
-    sides.flat_map(|side| absorbed(pair, occurrences, side)).collect()
+    sides.flat_map(|side| absorbed(pair, occurrences, &nodes, side)).collect()
 }
 
 /// The functions of `side` whose work the other side does in their callers.
-fn absorbed(pair: &Pair, occurrences: &Occurrences, side: usize) -> Vec<Move> {
-    let needs = needs(pair, occurrences, side);
-    let gains = gains(pair, occurrences, side, &needs);
+fn absorbed(pair: &Pair, occurrences: &Occurrences, nodes: &Nodes, side: usize) -> Vec<Move> {
+    let needs = needs(pair, occurrences, nodes, side);
+    let gains = gains(pair, occurrences, nodes, side, &needs);
     let mut order: Vec<(Name, f64)> =
         needs.iter().map(|(&name, slots)| (name, slots.values().sum())).collect();
     order.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -41,7 +49,7 @@ fn absorbed(pair: &Pair, occurrences: &Occurrences, side: usize) -> Vec<Move> {
         }
         is_absorbed
     });
-    let unexplained = calls_to_others(pair, occurrences, side, &order);
+    let unexplained = calls_to_others(pair, occurrences, nodes, side, &order);
     order.retain(|&(name, _)| {
         unexplained[name] < (1.0 - FOUND_AGAIN) * occurrences.costs.total[side][name]
     });
@@ -62,13 +70,14 @@ fn absorbed(pair: &Pair, occurrences: &Occurrences, side: usize) -> Vec<Move> {
 fn calls_to_others(
     pair: &Pair,
     occurrences: &Occurrences,
+    nodes: &Nodes,
     side: usize,
     absorbed: &[(Name, f64)],
 ) -> Vec<f64> {
     let mut is_other: Vec<bool> =
         occurrences.only_on.iter().map(|&only| only == Some(side)).collect();
     absorbed.iter().for_each(|&(name, _)| is_other[name] = false);
-    let totals = pair.tree.node_totals(pair.leaves(side));
+    let totals = &nodes.totals[side];
     let mut costs = vec![0.0; is_other.len()];
     for (node, parent, _) in pair.tree.edges().filter(|&(.., name)| is_other[name]) {
         if let Some(caller) = pair.tree.name_of(parent) {
@@ -82,21 +91,24 @@ fn calls_to_others(
 fn needs(
     pair: &Pair,
     occurrences: &Occurrences,
+    nodes: &Nodes,
     side: usize,
 ) -> BTreeMap<Name, BTreeMap<Slot, f64>> {
     let tree = &pair.tree;
-    let hosts = occurrences.hosts(tree);
+    let hosts = &nodes.hosts;
     let mut needs = BTreeMap::<Name, BTreeMap<Slot, f64>>::new();
     let mut add = |node, callee, cost: f64| {
         if let (Some(name), Some(host)) = (tree.name_of(node), hosts[node])
             && occurrences.only_on[name] == Some(side)
             && cost > 0.0
+            && pair.origins.of(name).owner != Owner::Nameless
+            && pair.origins.of(name).is_built_with(pair.origins.of(host as Name))
         {
             *needs.entry(name).or_default().entry((host as Name, callee)).or_default() += cost;
         }
     };
     pair.leaves(side).for_each(|leaf| add(leaf.node, None, leaf.value));
-    let totals = tree.node_totals(pair.leaves(side));
+    let totals = &nodes.totals[side];
     for (node, parent, name) in
         tree.edges().filter(|&(.., name)| occurrences.only_on[name].is_none())
     {
@@ -109,6 +121,7 @@ fn needs(
 fn gains(
     pair: &Pair,
     occurrences: &Occurrences,
+    nodes: &Nodes,
     side: usize,
     needs: &BTreeMap<Name, BTreeMap<Slot, f64>>,
 ) -> HashMap<Slot, f64> {
@@ -121,7 +134,7 @@ fn gains(
     let mut is_callee = vec![false; pair.tree.name_count()];
     gains.keys().filter_map(|slot| slot.1).for_each(|callee| is_callee[callee] = true);
     for (side, sign) in [(side, -1.0), (1 - side, 1.0)] {
-        let totals = pair.tree.node_totals(pair.leaves(side));
+        let totals = &nodes.totals[side];
         for (node, parent, name) in pair.tree.edges().filter(|&(.., name)| is_callee[name]) {
             if let Some(gain) =
                 pair.tree.name_of(parent).and_then(|caller| gains.get_mut(&(caller, Some(name))))
@@ -131,51 +144,4 @@ fn gains(
         }
     }
     gains
-}
-
-/// Clears a function and its caller where one call between them was inlined, or no longer is,
-/// while others remain: what one lost, the other gained.
-pub(in crate::diff) fn partly_inlined(pair: &Pair, culprits: &mut Vec<Culprit>) -> Vec<Move> {
-    let deltas: HashMap<Name, f64> = culprits
-        .iter()
-        .filter(|one| !one.with_callees)
-        .filter_map(|one| Some((one.name?, one.estimate.delta())))
-        .collect();
-    let offsetting = |culprit: &Culprit| {
-        let (name, caller) = (culprit.name?, (*culprit.path.last()?)?);
-        (0.75..1.33)
-            .contains(&(-deltas.get(&caller)? / deltas.get(&name)?))
-            .then_some(((caller, name), [0.0; 2]))
-    };
-    let mut calls: BTreeMap<(Name, Name), [f64; 2]> =
-        culprits.iter().filter_map(offsetting).collect();
-    for side in [BEFORE, AFTER].into_iter().filter(|_| !deltas.is_empty()) {
-        for leaf in pair.leaves(side) {
-            let call = pair
-                .tree
-                .split(leaf.node)
-                .and_then(|(parent, name)| Some((pair.tree.name_of(parent)?, name)));
-            if let Some(costs) = call.and_then(|call| calls.get_mut(&call)) {
-                costs[side] += leaf.value;
-            }
-        }
-    }
-    let mut moves = Vec::new();
-    for ((caller, name), [before, after]) in calls {
-        let count = culprits
-            .iter()
-            .filter(|one| one.name == Some(name) || one.name == Some(caller))
-            .count();
-        let is_gone_or_new = before.min(after) == 0.0;
-        if count == 2 && is_gone_or_new {
-            culprits.retain(|one| one.name != Some(name) && one.name != Some(caller));
-            let (from, to, how) = if after == 0.0 {
-                (name, caller, MoveKind::Inlined)
-            } else {
-                (caller, name, MoveKind::Outlined)
-            };
-            moves.push(Move { from, to, how, costs: [-deltas[&from], deltas[&to]] });
-        }
-    }
-    moves
 }

@@ -16,6 +16,14 @@ static NUMBER: LazyLock<Regex> =
 
 /// Aligning takes the square of this.
 const LARGEST_GROUP: usize = 500;
+/// A pair that is so many lines apart counts half.
+const FAR: f64 = 100.0;
+
+struct Numbered {
+    name: Name,
+    number: u64,
+    cost: f64,
+}
 
 pub(super) fn shifted(pair: &Pair, occurrences: &Occurrences) -> Vec<Move> {
     let mut groups = BTreeMap::<_, Vec<(Vec<u64>, Name)>>::new();
@@ -36,8 +44,12 @@ pub(super) fn shifted(pair: &Pair, occurrences: &Occurrences) -> Vec<Move> {
         }
         group.sort();
         let [before, after] = [BEFORE, AFTER].map(|side| {
-            let costs = group.iter().map(|&(_, name)| (name, occurrences.costs.total[side][name]));
-            costs.filter(|&(_, cost)| cost > 0.0).collect::<Vec<_>>()
+            let each = group.iter().map(|&(ref numbers, name)| Numbered {
+                name,
+                number: numbers[0],
+                cost: occurrences.costs.total[side][name],
+            });
+            each.filter(|it| it.cost > 0.0).collect::<Vec<_>>()
         });
         let changed = align(&before, &after).into_iter().filter(|(from, to)| from != to);
         moves.extend(changed.map(|(from, to)| Move {
@@ -50,10 +62,12 @@ pub(super) fn shifted(pair: &Pair, occurrences: &Occurrences) -> Vec<Move> {
     moves
 }
 
-/// The pairing, in order, that accounts for most cost. A name prefers to stay what it was.
-fn align(before: &[(Name, f64)], after: &[(Name, f64)]) -> Vec<(Name, Name)> {
+/// The pairing, in order, that accounts for most cost. A name prefers to stay, or to move little.
+fn align(before: &[Numbered], after: &[Numbered]) -> Vec<(Name, Name)> {
     let gain = |a: usize, b: usize| {
-        before[a].1.min(after[b].1) * if before[a].0 == after[b].0 { 1.25 } else { 1.0 }
+        let (old, new) = (&before[a], &after[b]);
+        let nearness = FAR / (FAR + old.number.abs_diff(new.number) as f64);
+        old.cost.min(new.cost) * if old.name == new.name { 1.25 } else { nearness }
     };
     let mut best = vec![vec![0.0f64; after.len() + 1]; before.len() + 1];
     for a in (0..before.len()).rev() {
@@ -68,7 +82,7 @@ fn align(before: &[(Name, f64)], after: &[(Name, f64)]) -> Vec<(Name, Name)> {
         } else if best[a][b] == best[a][b + 1] {
             b += 1;
         } else {
-            pairs.push((before[a].0, after[b].0));
+            pairs.push((before[a].name, after[b].name));
             a += 1;
             b += 1;
         }

@@ -7,14 +7,17 @@ mod lines;
 mod moved;
 mod occurrences;
 mod renames;
+mod shifts;
 
 use foldhash::HashMap;
-pub(super) use inlining::partly_inlined;
 pub(crate) use moved::Move;
 pub use moved::MoveKind;
 use occurrences::{Occurrences, is_enough};
+pub(super) use shifts::shifted;
 
 use super::pair::{BEFORE, Costs, Pair};
+use super::search::Finding;
+use super::stacks::{Stacks, delta};
 use crate::By;
 use crate::tree::Name;
 
@@ -51,4 +54,23 @@ pub(super) fn undo(pair: &mut Pair, raw: &Costs, by: &By) -> Vec<Move> {
     }
     moves.sort_by(|a, b| b.costs[0].total_cmp(&a.costs[0]).then(a.from.cmp(&b.from)));
     moves
+}
+
+/// Drops the moves whose cost then changed under a finding for another function: they are slower.
+pub(super) fn drop_blamed(moves: &mut Vec<Move>, pair: &Pair, stacks: &Stacks, found: &[Finding]) {
+    let mut blamed: HashMap<Name, f64> = moves.iter().map(|one| (one.holder(), 0.0)).collect();
+    for &stack in found.iter().flat_map(|finding| &finding.stacks).filter(|_| !moves.is_empty()) {
+        let mut names: Vec<_> = stacks.names(&pair.tree, stack).collect();
+        names.sort_unstable();
+        names.dedup();
+        for name in names {
+            blamed.entry(name).and_modify(|sum| *sum += delta(stacks.rates(stack)));
+        }
+    }
+    moves.retain(|one| {
+        let (change, least) = (delta(one.costs), one.costs[0].min(one.costs[1]));
+        found.iter().any(|finding| finding.name == Some(one.holder()))
+            || change.abs() < 0.5 * least
+            || blamed[&one.holder()] / change < 0.5
+    });
 }

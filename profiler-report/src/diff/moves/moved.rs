@@ -12,6 +12,7 @@ pub enum MoveKind {
     NewLine,
     Inlined,
     Outlined,
+    OtherCaller,
 }
 
 impl MoveKind {
@@ -21,6 +22,7 @@ impl MoveKind {
             Self::NewLine => "new line",
             Self::Inlined => "inlined",
             Self::Outlined => "no longer inlined",
+            Self::OtherCaller => "same work, other caller",
         }
     }
 }

@@ -28,14 +28,21 @@ impl Occurrences {
         let mut only_on: Vec<_> = (0..pair.tree.name_count())
             .map(|name| [BEFORE, AFTER].into_iter().find(|&side| is_only_on(side, name)))
             .collect();
-        if only_on.iter().any(Option::is_some) && pair.replicates.iter().any(|side| side.len() > 2)
-        {
+        for side in [BEFORE, AFTER] {
+            let count = pair.replicates_of(side).count();
+            if count < 3 || !only_on.contains(&Some(side)) {
+                continue;
+            }
             // A burst in one run is no sign that the code changed.
-            let moments = pair.measure(|leaves| pair.tree.total_costs(leaves.iter().copied()));
-            for (only_on, both) in only_on.iter_mut().zip(moments) {
-                only_on.take_if(|&mut side| {
-                    2 * (both[side].seen as usize) < pair.replicates[side].len()
-                });
+            let mut seen = vec![0; only_on.len()];
+            for leaves in pair.replicates_of(side) {
+                let totals = pair.tree.total_costs(leaves.iter().copied());
+                seen.iter_mut()
+                    .zip(totals)
+                    .for_each(|(seen, cost)| *seen += usize::from(cost > 0.0));
+            }
+            for (only_on, seen) in only_on.iter_mut().zip(seen) {
+                only_on.take_if(|only| *only == side && 2 * seen < count);
             }
         }
         Self { costs, only_on }

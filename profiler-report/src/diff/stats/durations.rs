@@ -38,7 +38,7 @@ pub(crate) fn compare_durations(times: &[Vec<f64>; 2], operations: [f64; 2]) -> 
         variance.powi(2) / (part(0) + part(1))
     };
     let rates = [0, 1].map(|side| means[side] / operations[side]);
-    Estimate { rates, variances, error: variance.sqrt(), freedom }
+    Estimate { rates, variances, error: variance.sqrt(), freedom, ..Estimate::default() }
 }
 
 #[cfg(test)]

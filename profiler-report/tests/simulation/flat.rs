@@ -1,10 +1,10 @@
 //! The diff's false alarms and its power, on seeded runs of 300 Zipf-distributed functions.
 
-#![cfg(test)]
-
 use fastrand::Rng;
 use profiler_model::{Cost, FunctionKind, Meta, Profile, SampleType};
 use profiler_report::diff::{self, Diff, Listing, Options, Side, Verdict};
+
+use crate::chance::{normal, percent_of, poisson};
 
 const FUNCTIONS: usize = 300;
 const SAMPLES: f64 = 20_000.0;
@@ -19,23 +19,6 @@ struct Noise {
 
 const BY_FUNCTION: Noise = Noise { each_function: 0.05, whole_run: 0.0 };
 const BY_RUN: Noise = Noise { each_function: 0.0, whole_run: 0.05 };
-
-fn normal(random: &mut Rng) -> f64 {
-    (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
-}
-
-/// The arrivals of a Poisson process, or for a large mean its normal limit.
-fn poisson(random: &mut Rng, mean: f64) -> u64 {
-    if mean > 100.0 {
-        return (mean + mean.sqrt() * normal(random)).round() as u64;
-    }
-    let (limit, mut product) = ((-mean).exp(), 1.0);
-    let mut arrives = |_: &u64| {
-        product *= random.f64();
-        product > limit
-    };
-    (0..).take_while(&mut arrives).count() as u64
-}
 
 /// One run, in which `main` calls twenty groups that call the functions.
 fn run(random: &mut Rng, noise: Noise, slower: Option<usize>) -> Profile {
@@ -63,10 +46,8 @@ fn compare(random: &mut Rng, runs: usize, noise: Noise, slower: Option<usize>) -
     diff::compare(sides, &Options::default()).unwrap().report(Listing::default())
 }
 
-fn percent(mut holds: impl FnMut(&mut Rng, usize) -> bool) -> f64 {
-    let mut random = Rng::with_seed(1);
-    100.0 * (0..COMPARISONS).filter(|&at| holds(&mut random, at)).count() as f64
-        / COMPARISONS as f64
+fn percent(holds: impl FnMut(&mut Rng, usize) -> bool) -> f64 {
+    percent_of(COMPARISONS, holds)
 }
 
 #[test]
