@@ -7,11 +7,9 @@ use crate::{circles, ebpf, setup};
 
 pub(crate) fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
-    cmd!(
-        shell,
-        "rustfmt --edition 2024 --check tests/workloads/app.rs tests/workloads/closures.rs"
-    )
-    .run()?;
+    let workloads = ["app.rs", "closures.rs", "regressions/logs/main.rs"];
+    let workloads = workloads.map(|name| format!("tests/workloads/{name}"));
+    cmd!(shell, "rustfmt --edition 2024 --check {workloads...}").run()?;
     circles::check(shell)?;
     cmd!(shell, "cargo clippy --workspace --all-targets --test runtimes --locked -- -D warnings")
         .run()?;

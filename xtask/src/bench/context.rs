@@ -155,6 +155,12 @@ impl<'a> Bench<'a> {
         setup::install_crate(self.shell, program, &["inferno", "--version", "0.12.8"])
     }
 
+    /// The store of `--recordings`, or one that is removed after the suite.
+    pub(super) fn recordings(&self) -> PathBuf {
+        let kept = self.options.recordings.as_ref();
+        kept.map_or_else(|| self.path("store"), |path| self.shell.current_dir().join(path))
+    }
+
     /// A path in a folder that is removed after the suite.
     pub(super) fn path(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)

@@ -1,6 +1,7 @@
 //! Benchmarks: each suite measures us beside a peer in one run, and prints Markdown tables.
 
 mod accuracy;
+mod causes;
 mod context;
 mod diff;
 mod fleet;
@@ -31,6 +32,7 @@ type Suite = fn(&Bench) -> Result<()>;
 #[rustfmt::skip]
 const SUITES: &[(&str, Suite)] = &[
     ("accuracy", accuracy::run),
+    ("causes", causes::run),
     ("diff", diff::run),
     ("fleet", fleet::run),
     ("folded", folded::run),

@@ -12,6 +12,9 @@ pub(crate) struct Options {
     /// Measure the profilerd and profctl in this folder, and build neither
     #[arg(long, value_name = "DIR", value_parser = folder)]
     pub(super) programs: Option<PathBuf>,
+    /// Keep the store of the suite `causes` here; if it exists, judge that and record nothing
+    #[arg(long, value_name = "DIR")]
+    pub(super) recordings: Option<PathBuf>,
     /// Take under two minutes a suite, and leave out perf and profile-bee
     #[arg(long)]
     pub(super) quick: bool,
