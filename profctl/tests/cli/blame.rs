@@ -120,6 +120,20 @@ fn a_runtimes_compiler_ranks_after_the_code_that_keeps_it_busy() {
 }
 
 #[test]
+fn a_new_call_from_one_library_to_another_is_the_callers() {
+    let rest = "main;net/http.serve;net/http.read 900\nmain;net/http.serve;net/http.route 300";
+    let new = "main;net/http.serve;net/http.route;fmt.Sprintf 500";
+    assert_eq!(verdicts(rest, &format!("{rest}\n{new}")), ["slower net/http.route"]);
+}
+
+#[test]
+fn a_closure_without_a_name_of_its_own_counts_in_its_function() {
+    let rest = "main;app::decode;{closure#0} 900\nmain;app::redact 300";
+    let new = "main;app::redact;{closure#0};std::compile 500";
+    assert_eq!(verdicts(rest, &format!("{rest}\n{new}")), ["slower app::redact"]);
+}
+
+#[test]
 fn equal_cost_alone_makes_no_move() {
     let server = "server;main;work 900";
     for (gone, new) in [

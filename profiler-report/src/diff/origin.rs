@@ -130,7 +130,11 @@ impl Origins {
 
 fn owner(profile: &Profile, frame: FrameId) -> Owner {
     let (function, name) = (profile.function(frame), profile.function_name(frame));
-    if function.kind != FunctionKind::Named || name.starts_with('[') && name.ends_with(']') {
+    // With line tables only, all of Rust's inlined closures are called `{closure#0}` and so on.
+    if function.kind != FunctionKind::Named
+        || name.starts_with('[') && name.ends_with(']')
+        || name.starts_with("{closure#")
+    {
         return Owner::Nameless;
     }
     let module = profile.module(function.module);

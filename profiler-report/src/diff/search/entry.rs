@@ -89,6 +89,12 @@ impl Change<'_> {
         matches!(self.origin(name).owner, Owner::User | Owner::Library)
     }
 
+    /// `fmt` of `fmt.Sprintf`. The names of scripts' functions start with their class.
+    fn package(&self, name: Name) -> Option<&str> {
+        let (package, _) = self.pool.scene.pair.tree.name(name).split_once(['.', ':'])?;
+        self.origin(name).script.is_none().then_some(package)
+    }
+
     fn rates(&self, stacks: &[Stack]) -> [f64; 2] {
         self.pool.scene.stacks.sum(stacks.iter().copied())
     }
@@ -115,11 +121,14 @@ impl Change<'_> {
             }
             cause.call_site = Some(caller);
         }
-        if self.is_named(name) {
-            return None;
-        }
         let (caller, entry) =
             self.main_call(name, &cause.stacks, |caller| self.is_named(caller))?;
+        // Between two libraries, a call that is new is the caller's doing.
+        let is_new = base(self.rates(&cause.stacks)) == 0.0 && cause.callee.is_none();
+        let packages = self.package(caller).zip(self.package(name));
+        if self.is_named(name) && !(is_new && packages.is_some_and(|(one, other)| one != other)) {
+            return None;
+        }
         let changed = scene.within(Part::Total(caller), &cause.stacks);
         self.charge_to(caller, entry, changed, Vec::new(), cause);
         Some(caller)

@@ -136,6 +136,9 @@ impl<'a> Change<'a> {
             if self.growth(others) * delta(changed).signum() < wanted {
                 break;
             }
+            if self.excess(others) / self.excess(changed) < 1.0 - NEARLY_ALL {
+                continue;
+            }
             let wider = pool.stacks_of(caller);
             let added: Vec<_> =
                 wider.iter().copied().filter(|&it| !scene.holds(part, it)).collect();
