@@ -3,9 +3,9 @@
 use super::moves::{self, Move};
 use super::pair::{BEFORE, Costs, Pair};
 use super::runs::Runs;
-use super::search::{Explanation, KnownLoad};
+use super::search::Explanation;
 use super::stacks::Stacks;
-use super::{Basis, Options, Setup, Side};
+use super::{Basis, KnownLoad, Options, Setup, Side};
 use crate::{By, Error, simplified};
 
 /// Two sides, analysed. [`Comparison::report`] and [`crate::flame::write_diff`] show it.

@@ -1,6 +1,7 @@
 //! How a diff groups, names and weighs its sides.
 
-use super::{Basis, KnownLoad, Substitution};
+use super::stats::Estimate;
+use super::{Basis, Substitution};
 use crate::By;
 
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,10 @@ pub struct Options {
     /// From [`super::measure_load`], where filters or coarse rows would hide how load changed.
     pub load: Option<KnownLoad>,
 }
+
+/// How load changed, as the whole call tree shows it. None if it did not.
+#[derive(Clone, Copy, Debug)]
+pub struct KnownLoad(pub(super) Option<Estimate>);
 
 /// Which rows are listed.
 #[derive(Clone, Copy, Debug, Default)]

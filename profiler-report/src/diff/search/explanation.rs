@@ -10,11 +10,11 @@ use super::pool::{Levels, Pool};
 use super::rounds::NO_REST;
 use super::scene::{Part, Scene, base, size};
 use crate::By;
-use crate::diff::Basis;
 use crate::diff::origin::Owner;
 use crate::diff::pair::{AFTER, BEFORE, Costs, Pair};
 use crate::diff::stacks::{Stack, Stacks, delta};
 use crate::diff::stats::{Estimate, Noise, SIGNIFICANCE};
+use crate::diff::{Basis, KnownLoad};
 use crate::tree::Name;
 
 /// The chance of falsely blaming all that is left.
@@ -34,10 +34,6 @@ pub(crate) struct LoadChange {
     pub(crate) of: Option<Name>,
     pub(crate) estimate: Estimate,
 }
-
-/// How load changed, as the whole call tree shows it. None if it did not.
-#[derive(Clone, Copy, Debug)]
-pub struct KnownLoad(Option<Estimate>);
 
 pub(crate) struct Explanation {
     /// Largest change first.

@@ -15,5 +15,4 @@ mod rounds;
 mod scene;
 
 pub(crate) use explanation::Explanation;
-pub use explanation::KnownLoad;
 pub(crate) use finding::Finding;
