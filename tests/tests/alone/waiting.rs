@@ -77,11 +77,8 @@ fn every_report_and_export_takes_each_kind() {
         total
     });
     assert_eq!(cpu + waiting, wall);
-    let diff = lab.run("profctl diff ab --kind off-cpu --focus nap");
-    assert!(
-        diff.lines().any(|line| line.contains("slower") && line.contains("[sleeping]")),
-        "{diff}"
-    );
+    let row = &lab.json("diff ab --kind off-cpu --focus nap")["rows"][0];
+    assert_eq!([&row["verdict"], &row["name"], &row["mostly_in"]], ["slower", "nap", "[sleeping]"]);
 }
 
 #[test]

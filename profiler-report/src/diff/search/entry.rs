@@ -76,7 +76,7 @@ impl Change<'_> {
         let whole = self.pool.rates_of(Part::Total(name));
         let others = minus(whole, self.rates(&cause.stacks));
         if cause.callee.is_some() && size(others) <= 0.1 * size(whole) {
-            return self.as_it_is(Part::Total(name)).1;
+            return Cause { inner: cause.inner, ..self.as_it_is(Part::Total(name)).1 };
         }
         cause
     }
@@ -112,11 +112,11 @@ impl Change<'_> {
             let allowed = if is_bulk { UNMOVED_IN_BULK } else { UNMOVED };
             let own =
                 self.excess(pool.rates_of(Part::Own(name))) / self.excess(self.rates(&changed));
-            if (own < MOST || !is_bulk)
+            if (own < MOST || !is_bulk || !self.is_named(name))
                 && base(others) <= allowed * self.excess(self.rates(&changed)).abs()
             {
                 self.charge_to(caller, entry, changed, whole_call, cause);
-                cause.inner = Some(name).filter(|&name| name != entry && self.is_named(name));
+                cause.inner = Some(name).filter(|&name| name != entry);
                 return Some(caller);
             }
             cause.call_site = Some(caller);
