@@ -36,25 +36,24 @@ impl Diff {
                 format!("{} and {}", counted(slower, "regression"), counted(faster, "improvement"))
             }
         };
-        let mut basis = self.evidence();
+        let (mut basis, mut remarks) = (self.evidence(), String::new());
         if let Some(needed) = self.needed {
             let [before, after] = self.context.samples.map(|count| amount::number(count.round()));
-            basis +=
-                &format!(" ({before} and {after} samples); record {} a side", needed.describe());
+            basis += &format!(" ({before} and {after} samples)");
+            remarks += &format!("; record {} a side", needed.describe());
         }
         for remark in self.main_cause().into_iter().chain(self.load.first().map(Load::describe)) {
-            basis += &format!("; {remark}");
+            remarks += &format!("; {remark}");
         }
         if setup.basis == Basis::Share {
             let total = match &setup.measured {
                 Some(measured) if !amount::is_plain(measured) => &measured.name,
                 _ => "the total",
             };
-            let (basis, advice) = basis.split_at(basis.find(';').unwrap_or(basis.len()));
-            return format!("{found} in {basis}, by share of {total}{advice}.");
+            return format!("{found} in {basis}, by share of {total}{remarks}.");
         }
         if let Some(elapsed) = &self.elapsed {
-            return format!("{found} in {basis}. {}.", self.total_beside(elapsed));
+            return format!("{found} in {basis}{remarks}. {}.", self.total_beside(elapsed));
         }
         let (before, after) = (
             bare(self.before, &self.sample_type),
@@ -78,7 +77,7 @@ impl Diff {
         };
         let change = amount::change(self.after / self.before - 1.0);
         format!(
-            "{found} in {basis}. Total {before} -> {after}{} ({change}%{certainty}).",
+            "{found} in {basis}{remarks}. Total {before} -> {after}{} ({change}%{certainty}).",
             setup.per()
         )
     }

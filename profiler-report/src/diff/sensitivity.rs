@@ -1,6 +1,7 @@
 //! What a comparison could not have seen, and where its verdicts may mislead.
 
 use super::pair::{AFTER, BEFORE};
+use super::search::BULK;
 use super::stacks::{Stack, delta};
 use super::stats::SIGNIFICANCE;
 use super::{Basis, Caveat, Comparison, Verdict};
@@ -10,8 +11,6 @@ use crate::tree::{Leaf, Name};
 const BAD_LUCK: f64 = 1.3;
 /// Of so many of the costliest functions, the one that hides most is named.
 const LARGEST: usize = 3;
-/// What has this part of the total is most of the program, and has no rest to stand apart from.
-const BULK: f64 = 0.6;
 
 impl Comparison {
     /// The detection limit for new code, and the function that has the highest limit.

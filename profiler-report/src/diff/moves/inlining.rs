@@ -23,6 +23,9 @@ struct Nodes {
 }
 
 pub(super) fn inlined(pair: &Pair, occurrences: &Occurrences) -> Vec<Move> {
+    if occurrences.only_on.iter().all(Option::is_none) {
+        return Vec::new();
+    }
     let totals = [BEFORE, AFTER].map(|side| pair.tree.node_totals(pair.leaves(side)));
     let nodes = Nodes { hosts: occurrences.hosts(&pair.tree), totals };
     let sides =

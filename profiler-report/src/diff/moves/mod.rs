@@ -19,7 +19,7 @@ use super::pair::{BEFORE, Costs, Pair};
 use super::search::Finding;
 use super::stacks::{Stacks, delta};
 use crate::By;
-use crate::tree::Name;
+use crate::tree::{Leaf, Name};
 
 /// Gives the moves, the most expensive first.
 pub(super) fn undo(pair: &mut Pair, raw: &Costs, by: &By) -> Vec<Move> {
@@ -58,19 +58,15 @@ pub(super) fn undo(pair: &mut Pair, raw: &Costs, by: &By) -> Vec<Move> {
 
 /// Drops the moves whose cost then changed under a finding for another function: they are slower.
 pub(super) fn drop_blamed(moves: &mut Vec<Move>, pair: &Pair, stacks: &Stacks, found: &[Finding]) {
-    let mut blamed: HashMap<Name, f64> = moves.iter().map(|one| (one.holder(), 0.0)).collect();
-    for &stack in found.iter().flat_map(|finding| &finding.stacks).filter(|_| !moves.is_empty()) {
-        let mut names: Vec<_> = stacks.names(&pair.tree, stack).collect();
-        names.sort_unstable();
-        names.dedup();
-        for name in names {
-            blamed.entry(name).and_modify(|sum| *sum += delta(stacks.rates(stack)));
-        }
+    if moves.is_empty() {
+        return;
     }
+    let change = |&stack| Leaf { node: stacks.node(stack), value: delta(stacks.rates(stack)) };
+    let blamed = pair.tree.total_costs(found.iter().flat_map(|it| &it.stacks).map(change));
     moves.retain(|one| {
         let (change, least) = (delta(one.costs), one.costs[0].min(one.costs[1]));
         found.iter().any(|finding| finding.name == Some(one.holder()))
             || change.abs() < 0.5 * least
-            || blamed[&one.holder()] / change < 0.5
+            || blamed[one.holder()] / change < 0.5
     });
 }

@@ -55,9 +55,6 @@ impl Change<'_> {
     pub(super) fn entry(&self, part: Part) -> Cause {
         let (first, mut cause) = self.as_it_is(part);
         let mut name = first;
-        if !self.pool.scene.has_callers {
-            return cause;
-        }
         if matches!(self.origin(name).owner, Owner::Library | Owner::Nameless) {
             name = self.climb_out_of_library(name, &mut cause).unwrap_or(name);
         }

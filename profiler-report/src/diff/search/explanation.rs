@@ -6,7 +6,7 @@ use super::entry::Cause;
 use super::extent::Change;
 use super::finding::{self, Finding};
 use super::judge::{Judge, is_beyond_load};
-use super::pool::{Levels, Pool};
+use super::pool::{BULK, Levels, Pool};
 use super::rounds::NO_REST;
 use super::scene::{Part, Scene, base, size};
 use crate::By;
@@ -107,7 +107,7 @@ impl Explanation {
         }
         drop(pools);
 
-        let is_bulk = |name: Name| costs.total[BEFORE][name] > 0.6 * scene.whole[BEFORE];
+        let is_bulk = |name: Name| costs.total[BEFORE][name] > BULK * scene.whole[BEFORE];
         let [findings, mut movers] = [causes, movers].map(|causes| {
             let each = finding::merged(scene, causes, is_bulk).into_iter();
             let load = |stack: Stack| factors[stack as usize];

@@ -16,3 +16,4 @@ mod scene;
 
 pub(crate) use explanation::Explanation;
 pub(crate) use finding::Finding;
+pub(super) use pool::BULK;

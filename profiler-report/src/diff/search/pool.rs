@@ -14,7 +14,7 @@ const TOTAL_LEVEL: f64 = 0.01;
 /// A part that differs from another in this much of its cost counts as a whole further test.
 const DISTINCT: f64 = 0.25;
 /// A part with this share of both sides is the bulk: it has too little rest to stand apart from.
-const BULK: f64 = 0.6;
+pub(in crate::diff) const BULK: f64 = 0.6;
 
 /// The chance of a false finding that a self cost, or a total, would be allowed if it were everything.
 #[derive(Clone, Copy)]

@@ -129,10 +129,11 @@ impl Pool<'_> {
     /// The work that load moved, where other work beside it, such as a timer's, stayed.
     pub(super) fn loaded_part(&self) -> Option<Part> {
         let &part = self.ranked(|rates| self.scene.pair.design.deviance(rates)).first()?;
+        let reading = self.read(part)?;
         let is_loaded = self.is_bulk(part)
             && !self.has_no_rest(part)
-            && self.read(part)?.cost.passes(self.level(part))
-            && self.read(part)?.share_follows(SIGNIFICANCE)
+            && reading.cost.passes(self.level(part))
+            && reading.share_follows(SIGNIFICANCE)
             && self.is_broad(part)
             && !self.left_others_behind(part);
         let is_whole = |part| Change::of(self, part).first_of_several(part).is_none();
