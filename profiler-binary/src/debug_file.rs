@@ -1,4 +1,4 @@
-//! Finds the separate debug file of a binary, by build ID and by debuglink.
+//! Finds the separate debug file of a binary, by build ID and by debuglink, and its `dwz` file.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,7 +9,47 @@ use crate::{Elf, Source};
 
 const DEBUG_DIR: &str = "/usr/lib/debug";
 
+/// Names the file into which `dwz` has moved the DWARF that several binaries share.
+pub struct SupplementLink {
+    path: PathBuf,
+    pub build_id: String,
+}
+
+impl SupplementLink {
+    /// As [`Elf::find_debug_file`], for the binary at `path`.
+    pub fn find<File: Source, Files: IntoIterator<Item = File>>(
+        &self,
+        path: &Path,
+        open: impl Fn(&Path) -> Files,
+    ) -> Option<File> {
+        // A package's link may be relative to where its debug file really lies.
+        let in_package: PathBuf = self.path.iter().skip_while(|&part| part != ".dwz").collect();
+        let candidates = [
+            path.parent().map(|folder| folder.join(&self.path)),
+            by_build_id(&self.build_id),
+            in_package.file_name().map(|_| Path::new(DEBUG_DIR).join(&in_package)),
+        ];
+        let mut files = candidates.iter().flatten().flat_map(|candidate| open(candidate));
+        files.find(|file| {
+            Elf::parse(file).is_ok_and(|it| it.build_id.as_ref() == Some(&self.build_id))
+        })
+    }
+}
+
+fn by_build_id(id: &str) -> Option<PathBuf> {
+    let (head, tail) = id.split_at_checked(2)?;
+    Some(format!("{DEBUG_DIR}/.build-id/{head}/{tail}.debug").into())
+}
+
 impl Elf {
+    pub fn supplement_link(&self, source: &impl Source) -> Option<SupplementLink> {
+        let section = self.section(".gnu_debugaltlink")?;
+        let link = source.bytes(section.offset, section.size.min(4096)).ok()?;
+        let path = text_at(&link, 0);
+        let build_id = hex::encode(link.get(path.len() + 1..)?);
+        Some(SupplementLink { path: OsStr::from_bytes(path).into(), build_id })
+    }
+
     /// The first file in the usual places that belongs to this binary, which lies at `path`.
     /// `open` gives the files at one path: there may be one in each of several roots.
     pub fn find_debug_file<File: Source, Files: IntoIterator<Item = File>>(
@@ -19,10 +59,7 @@ impl Elf {
         open: impl Fn(&Path) -> Files,
     ) -> Option<File> {
         let link = self.debug_link(source);
-        let mut candidates: Vec<PathBuf> = Vec::new();
-        if let Some((head, tail)) = self.build_id.as_deref().and_then(|id| id.split_at_checked(2)) {
-            candidates.push(format!("{DEBUG_DIR}/.build-id/{head}/{tail}.debug").into());
-        }
+        let mut candidates = Vec::from_iter(self.build_id.as_deref().and_then(by_build_id));
         if let (Some((name, _)), Some(folder)) = (&link, path.parent()) {
             let mirrored = Path::new(DEBUG_DIR).join(folder.strip_prefix("/").unwrap_or(folder));
             candidates.extend([

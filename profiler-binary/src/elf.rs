@@ -49,6 +49,7 @@ pub struct Section {
     /// 0 when the contents are in another file.
     pub size: u64,
     pub is_compressed: bool,
+    is_code: bool,
     pub(crate) link: u32,
     name: Box<[u8]>,
 }
@@ -111,6 +112,17 @@ impl Elf {
         self.sections.iter().find(|section| *section.name == *name.as_bytes() && section.size > 0)
     }
 
+    /// The section of code that holds `address`.
+    pub fn code_around(&self, address: u64) -> Option<&Section> {
+        self.sections.iter().find(|section| section.is_code && section.contains(address))
+    }
+
+    /// The lowest address at which code can lie.
+    pub fn first_instruction(&self) -> u64 {
+        let code = self.sections.iter().filter(|section| section.is_code);
+        code.map(|section| section.address).min().unwrap_or(0).max(1)
+    }
+
     pub fn has_dwarf(&self) -> bool {
         self.section(".debug_info").is_some()
     }
@@ -128,25 +140,27 @@ impl Section {
     /// The contents, decompressed.
     pub fn read(&self, source: &impl Source) -> Result<Vec<u8>> {
         let stored = source.bytes(self.offset, self.size)?;
-        if !self.is_compressed {
-            return Ok(stored);
-        }
-        let damaged = Error::Damaged("a compressed section cannot be read");
-        let (Some(method), Some(size), Some(body)) =
-            (u32_at(&stored, 0), u64_at(&stored, 8), stored.get(24..))
-        else {
-            return Err(damaged);
-        };
-        let decoder: Box<dyn Read> = match method {
-            _ if size > MAX_TABLE_BYTES => return Err(Error::TooLarge),
-            elf::ELFCOMPRESS_ZLIB => Box::new(flate2::bufread::ZlibDecoder::new(body)),
-            elf::ELFCOMPRESS_ZSTD => Box::new(zstd::Decoder::with_buffer(body)?),
-            _ => return Err(damaged),
-        };
-        let mut contents = Vec::with_capacity(size as usize);
-        decoder.take(size).read_to_end(&mut contents)?;
-        Ok(contents)
+        if self.is_compressed { inflate(&stored, MAX_TABLE_BYTES) } else { Ok(stored) }
     }
+}
+
+/// The contents of a compressed section, if they are at most `limit` bytes.
+pub fn inflate(stored: &[u8], limit: u64) -> Result<Vec<u8>> {
+    let damaged = Error::Damaged("a compressed section cannot be read");
+    let (Some(method), Some(size), Some(body)) =
+        (u32_at(stored, 0), u64_at(stored, 8), stored.get(24..))
+    else {
+        return Err(damaged);
+    };
+    let decoder: Box<dyn Read> = match method {
+        _ if size > limit => return Err(Error::TooLarge),
+        elf::ELFCOMPRESS_ZLIB => Box::new(flate2::bufread::ZlibDecoder::new(body)),
+        elf::ELFCOMPRESS_ZSTD => Box::new(zstd::Decoder::with_buffer(body)?),
+        _ => return Err(damaged),
+    };
+    let mut contents = Vec::with_capacity(size as usize);
+    decoder.take(size).read_to_end(&mut contents)?;
+    Ok(contents)
 }
 
 pub(crate) fn read_array<T: Pod>(source: &impl Source, offset: u64, count: u64) -> Result<Vec<T>> {
@@ -225,6 +239,7 @@ fn sections<H: FileHeader<Endian = LittleEndian>>(
             offset,
             size,
             is_compressed: header.sh_flags(end).into() & u64::from(elf::SHF_COMPRESSED) != 0,
+            is_code: header.sh_flags(end).into() & u64::from(elf::SHF_EXECINSTR) != 0,
             link: header.sh_link(end),
             name: name[..name.len().min(32)].into(),
         }

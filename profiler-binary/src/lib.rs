@@ -14,7 +14,8 @@ mod source;
 mod symbols;
 pub mod unwind;
 
-pub use elf::{Arch, Elf, Section};
+pub use debug_file::SupplementLink;
+pub use elf::{Arch, Elf, Section, inflate};
 pub use plt::Stubs;
-pub use source::{Error, MAX_FILE_BYTES, Result, Source};
+pub use source::{Error, MAX_FILE_BYTES, Result, Source, fingerprint};
 pub use symbols::{Symbol, SymbolTable};

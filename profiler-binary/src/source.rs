@@ -92,6 +92,17 @@ impl Source for Vec<u8> {
     }
 }
 
+/// A checksum of a file of up to 1 MiB, or of as much that is spread evenly over a larger one.
+pub fn fingerprint(source: &impl Source) -> Option<u32> {
+    const PIECES: u64 = 64;
+    const PIECE: u64 = 16 << 10;
+    let (size, mut checksum) = (source.size().ok()?, flate2::Crc::new());
+    for start in (0..size).step_by(size.div_ceil(PIECES).max(PIECE) as usize) {
+        checksum.update(&source.bytes(start, PIECE.min(size - start)).ok()?);
+    }
+    Some(checksum.sum())
+}
+
 pub(crate) fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
 }

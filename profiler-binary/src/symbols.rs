@@ -41,6 +41,15 @@ impl SymbolTable {
         self.entries.iter().filter(is_defined_function).map(|entry| self.symbol(entry))
     }
 
+    /// The functions, and the symbols without a type, which assemblers give to routines and labels.
+    pub fn code(&self) -> impl Iterator<Item = Symbol<'_>> {
+        let may_be_code = |entry: &&Sym64<_>| {
+            matches!(entry.st_type(), elf::STT_FUNC | elf::STT_NOTYPE)
+                && (1..elf::SHN_LORESERVE).contains(&entry.st_shndx.get(LittleEndian))
+        };
+        self.entries.iter().filter(may_be_code).map(|entry| self.symbol(entry))
+    }
+
     /// The functions and variables that the file defines.
     pub fn defined(&self) -> impl Iterator<Item = Symbol<'_>> {
         let is_defined = |entry: &&Sym64<_>| entry.st_shndx.get(LittleEndian) != elf::SHN_UNDEF;

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use profiler_binary::SymbolTable;
 
-use crate::declarations::Declaration;
 use crate::demangle::demangle;
+use crate::dwarf::Declaration;
 
 /// How Rust's legacy mangling names them all.
 const ANONYMOUS: &str = "{{closure}}";
@@ -33,7 +33,7 @@ pub(crate) fn enclosing(name: &str) -> Option<&str> {
 pub(crate) fn declared_name(enclosing: &str, declaration: &Declaration) -> String {
     let Declaration { kind, file, line, scope } = declaration;
     let enclosing = if enclosing.is_empty() {
-        demangle(scope)
+        scope.clone()
     } else {
         enclosing.replace(ANONYMOUS, "{closure}")
     };

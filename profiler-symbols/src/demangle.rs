@@ -1,6 +1,7 @@
 //! Turns a linker's name into the one that the author wrote.
 
 use cpp_demangle::{DemangleOptions, Symbol};
+use percent_encoding::percent_decode_str;
 
 /// Longer names are generated ones that nobody reads to their end.
 const MAX_NAME_BYTES: usize = 4096;
@@ -17,7 +18,8 @@ pub(crate) fn demangle(name: &str) -> String {
     let mut readable = match rustc_demangle::try_demangle(name) {
         Ok(rust) if is_mangled(name) => format!("{rust:#}"),
         // glibc calls its own functions by a prefixed alias.
-        _ => cpp(name).unwrap_or_else(|| name.strip_prefix("__GI_").unwrap_or(name).to_owned()),
+        _ => (cpp(name).or_else(|| ocaml(name)).or_else(|| fortran(name)))
+            .unwrap_or_else(|| name.strip_prefix("__GI_").unwrap_or(name).to_owned()),
     };
     if readable.len() > MAX_NAME_BYTES {
         readable.truncate(readable.floor_char_boundary(MAX_NAME_BYTES));
@@ -27,9 +29,31 @@ pub(crate) fn demangle(name: &str) -> String {
 }
 
 fn cpp(name: &str) -> Option<String> {
+    // GCC names a coroutine's body after the type of its frame, whose name holds the coroutine's.
+    let frame = name.split_once(".Frame").or(name.split_once(".frame"));
+    let name = frame.and_then(|(start, _)| Some(&start[start.rfind("_Z")?..])).unwrap_or(name);
     // What follows a dot is a compiler's note on its copy of the function: `.cold`, `.isra.0`.
     let symbol = Symbol::new(name.split('.').next().filter(|name| name.starts_with("_Z"))?).ok()?;
     symbol.demangle_with_options(&DemangleOptions::new().no_params().no_return_type()).ok()
+}
+
+/// `camlCart__total_87`, or since OCaml 5.1 `camlCart.total_87`. `$2b` stands for `+`.
+fn ocaml(name: &str) -> Option<String> {
+    let name = name
+        .strip_prefix("caml")
+        .filter(|it| it.starts_with(|first: char| first.is_ascii_uppercase()))?;
+    let name = name.replace("__", ".");
+    let (_, function) = name.rsplit_once('.')?;
+    // Only its number tells one anonymous function from another.
+    let numbered = name.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok());
+    let name = numbered.filter(|_| !function.starts_with("fun_")).map_or(&*name, |(name, _)| name);
+    Some(percent_decode_str(&name.replace('$', "%")).decode_utf8_lossy().into_owned())
+}
+
+/// gfortran's `__grid_MOD_smooth`.
+fn fortran(name: &str) -> Option<String> {
+    let (module, procedure) = name.strip_prefix("__")?.split_once("_MOD_")?;
+    Some(format!("{module}::{procedure}"))
 }
 
 #[cfg(test)]
@@ -44,6 +68,13 @@ mod tests {
             ("_RNvCs15kBYyAo9fc_7mycrate7example", "mycrate::example"),
             ("_ZN5shape4areaIdEET_S1_", "shape::area<double>"),
             ("_ZN5shape4Grid4fillEi.cold", "shape::Grid::fill"),
+            ("_ZN3net6readerEPZNS_6readerEiE22_ZN3net6readerEi.Frame.actor", "net::reader"),
+            ("camlCart__total_price_87", "Cart.total_price"),
+            ("camlStdlib__List.map_334", "Stdlib.List.map"),
+            ("camlCart__$2b$21_81", "Cart.+!"),
+            ("camlCart__fun_120", "Cart.fun_120"),
+            ("caml_start_program", "caml_start_program"),
+            ("__grid_MOD_smooth", "grid::smooth"),
             ("__GI___poll", "__poll"),
             ("memcpy@GLIBC_2.2.5", "memcpy"),
             ("Render", "Render"),

@@ -3,11 +3,12 @@
 //! Binaries are untrusted. [`Sandboxed`] parses them in a child without privileges, which runs
 //! [`InProcess`].
 
+mod assembly;
 pub mod child;
 mod closures;
 mod debuginfod;
-mod declarations;
 mod demangle;
+mod dwarf;
 pub mod helper;
 mod in_process;
 pub mod message;

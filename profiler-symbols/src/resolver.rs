@@ -7,14 +7,15 @@ use std::os::fd::AsRawFd;
 
 use anyhow::{Context, Result};
 use blazesym::symbolize::source::{self, Source};
-use blazesym::symbolize::{CodeInfo, Input, Reason, Sym, Symbolized, Symbolizer};
+use blazesym::symbolize::{Input, Sym, Symbolized, Symbolizer};
 use foldhash::HashMap;
 use profiler_binary::{Elf, Stubs, SymbolTable, go};
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use crate::assembly::Routines;
 use crate::closures::{self, Numbers};
-use crate::declarations::Declarations;
 use crate::demangle::{demangle, is_mangled};
+use crate::dwarf::{DebugInfo, Frame, Sections};
 use crate::symbolizer::Symbol;
 
 struct ElfFile {
@@ -26,108 +27,101 @@ pub(crate) struct Resolver {
     symbolizer: Symbolizer,
     binary: ElfFile,
     debug: Option<ElfFile>,
-    use_dwarf: bool,
+    dwarf: Option<DebugInfo>,
     go: Option<go::Table>,
     /// The plainest exported name of each C function.
     exports: HashMap<u64, String>,
     stubs: OnceCell<Option<Stubs>>,
     numbers: OnceCell<Numbers>,
-    raw_symbols: OnceCell<SymbolTable>,
-    declarations: Option<Option<Declarations>>,
+    routines: OnceCell<Routines>,
 }
 
 impl Resolver {
     pub(crate) fn new(files: Vec<File>, use_dwarf: bool) -> Result<Self> {
         let mut files = files.into_iter().map(ElfFile::new);
         let binary = files.next().context("no file came with the request")??;
+        let mut others: Vec<_> = files.flatten().collect();
+        let linked = |file: &ElfFile| Some(file.elf.supplement_link(&file.file)?.build_id);
+        let wanted: Vec<_> = others.iter().chain([&binary]).filter_map(linked).collect();
+        let supplement =
+            others.pop_if(|last| last.elf.build_id.as_ref().is_some_and(|id| wanted.contains(id)));
+        let debug = others.pop();
+        let sections = |file: &ElfFile| Sections::read(&file.elf, &file.file).ok();
+        let richest = debug.as_ref().unwrap_or(&binary);
+        let own = Some(richest).filter(|it| use_dwarf && it.elf.has_dwarf()).and_then(sections);
+        let first_instruction = binary.elf.first_instruction();
         Ok(Self {
             symbolizer: Symbolizer::builder()
                 .enable_demangling(false)
                 .enable_auto_reload(false)
                 .build(),
-            debug: files.next().and_then(Result::ok),
-            use_dwarf,
+            dwarf: own.map(|own| {
+                DebugInfo::new(own, supplement.as_ref().and_then(sections), first_instruction)
+            }),
+            debug,
             go: go::Table::find(&binary.elf, &binary.file).ok().flatten(),
             exports: exports(&binary),
             stubs: OnceCell::new(),
             numbers: OnceCell::new(),
-            raw_symbols: OnceCell::new(),
-            declarations: None,
+            routines: OnceCell::new(),
             binary,
         })
     }
 
     pub(crate) fn name(&mut self, addresses: &[u64]) -> Result<Vec<Vec<Symbol>>> {
-        let richest = self.debug.as_ref().unwrap_or(&self.binary);
-        let dwarf = Some(richest).filter(|file| self.use_dwarf && file.elf.has_dwarf());
-        let from_dwarf =
-            dwarf.map_or(Ok(Vec::new()), |file| file.look_up(&self.symbolizer, addresses, true))?;
-        let table = Some(richest)
-            .filter(|file| file.elf.section(".symtab").is_some())
-            .unwrap_or(&self.binary);
-        let from_table = table.look_up(&self.symbolizer, addresses, false)?;
-
-        let mut named = Vec::with_capacity(addresses.len());
-        for (at, &address) in addresses.iter().enumerate() {
-            let [described, listed] =
-                [&from_dwarf, &from_table].map(|all| covering(all.get(at), address));
-            let mut symbols = self.frames(address, described, listed);
-            if symbols.is_empty()
-                && matches!(from_table.get(at), Some(Symbolized::Unknown(Reason::IgnoredError)))
-            {
-                // blazesym refuses a name that is not UTF-8.
-                let mut functions =
-                    self.raw_symbols.get_or_init(|| table.symbols(".symtab")).functions();
-                let found = functions.find(|it| address.wrapping_sub(it.address) < it.size);
-                symbols.extend(
-                    found.map(|it| symbol(String::from_utf8_lossy(it.name).into_owned(), None)),
-                );
-            }
-            for (depth, symbol) in symbols.iter_mut().enumerate() {
-                let Some(enclosing) = closures::enclosing(&symbol.function) else { continue };
-                let declarations = self
-                    .declarations
-                    .get_or_insert_with(|| Declarations::new(&dwarf?.elf, &dwarf?.file).ok());
-                if let Some(declaration) =
-                    declarations.as_mut().and_then(|all| all.find(address, depth))
-                {
-                    symbol.function = closures::declared_name(enclosing, &declaration);
-                } else if let Some(listed) =
-                    listed.filter(|_| depth == 0 && closures::is_anonymous(&symbol.function))
-                {
-                    let numbers =
-                        self.numbers.get_or_init(|| Numbers::new(&table.symbols(".symtab")));
-                    symbol.function = numbers
-                        .numbered_name(&symbol.function, listed.addr)
-                        .unwrap_or(symbol.function.clone());
-                }
-            }
-            named.push(symbols);
-        }
-        Ok(named)
+        let described = self.dwarf.as_mut().map(|dwarf| dwarf.describe(addresses));
+        let mut described = described.into_iter().flatten();
+        let listed = self.with_symbols().look_up(&self.symbolizer, addresses)?;
+        let each = addresses.iter().zip(&listed).map(|(&address, listed)| {
+            self.frames(address, described.next().unwrap_or_default(), sized(listed, address))
+        });
+        Ok(each.collect())
     }
 
-    fn frames(&self, address: u64, described: Option<&Sym>, listed: Option<&Sym>) -> Vec<Symbol> {
-        if let Some(symbol) =
-            self.stub(address).or_else(|| self.go_function(address).filter(|_| described.is_none()))
-        {
+    fn with_symbols(&self) -> &ElfFile {
+        self.debug.as_ref().filter(|it| it.elf.section(".symtab").is_some()).unwrap_or(&self.binary)
+    }
+
+    fn frames(&self, address: u64, described: Vec<Frame>, listed: Option<&Sym>) -> Vec<Symbol> {
+        let mut described = described.into_iter();
+        let outer = described.next().unwrap_or_default();
+        let in_dwarf = Some(outer.function.name.as_str()).filter(|name| !name.is_empty());
+        let of_go = || self.go_function(address).filter(|_| in_dwarf.is_none());
+        if let Some(symbol) = self.stub(address).or_else(of_go) {
             return vec![symbol];
         }
-        let Some(outer) = described.or(listed) else { return Vec::new() };
-        let function = match listed {
-            // DWARF leaves out the scope of local C++ functions, and of all with line tables only.
-            Some(listed) if is_mangled(&listed.name) && !is_mangled(&outer.name) => {
-                demangle(&listed.name)
+        let exported = listed.and_then(|listed| self.exports.get(&listed.addr)).cloned();
+        let function = match listed.map(|listed| &*listed.name) {
+            // With line tables only, DWARF leaves out a function's scope.
+            Some(listed) if is_mangled(listed) && !in_dwarf.is_some_and(is_mangled) => {
+                Some(demangle(listed))
             }
-            _ => self
-                .exports
-                .get(&listed.unwrap_or(outer).addr)
-                .cloned()
-                .unwrap_or_else(|| demangle(&outer.name)),
+            listed => exported
+                .or_else(|| in_dwarf.or(listed).or_else(|| self.routine(address)).map(demangle)),
         };
-        let inlined = outer.inlined.iter().filter(|_| described.is_some());
-        let inlined = inlined.map(|inner| symbol(demangle(&inner.name), inner.code_info.as_ref()));
-        [symbol(function, outer.code_info.as_deref())].into_iter().chain(inlined).collect()
+        let Some(mut function) = function else { return Vec::new() };
+        if let Some(listed) = listed.filter(|_| outer.function.closure.is_none())
+            && closures::is_anonymous(&function)
+        {
+            let read = || Numbers::new(&self.with_symbols().symbols(".symtab"));
+            function = self
+                .numbers
+                .get_or_init(read)
+                .numbered_name(&function, listed.addr)
+                .unwrap_or(function);
+        }
+        // A call whose name lies in a missing file counts in its caller.
+        let inlined = described.filter(|inner| !inner.function.name.is_empty());
+        let inlined = inlined.map(|inner| symbol(demangle(&inner.function.name), inner));
+        [symbol(function, outer)].into_iter().chain(inlined).collect()
+    }
+
+    /// What blazesym does not find: it stops at a label, and refuses a name that is not UTF-8.
+    fn routine(&self, address: u64) -> Option<&str> {
+        let ElfFile { elf, file } = &self.binary;
+        self.with_symbols().elf.section(".symtab")?;
+        let read = || Routines::new(&self.with_symbols().symbols(".symtab"), elf, file);
+        self.routines.get_or_init(read).name(elf, file, address)
     }
 
     fn stub(&self, address: u64) -> Option<Symbol> {
@@ -138,7 +132,7 @@ impl Resolver {
             .get_or_init(|| Stubs::read(elf, file).ok())
             .as_ref()?
             .target(elf, file, address)?;
-        Some(symbol(demangle(&String::from_utf8_lossy(target)) + "@plt", None))
+        Some(symbol(demangle(&String::from_utf8_lossy(target)) + "@plt", Frame::default()))
     }
 
     fn go_function(&self, address: u64) -> Option<Symbol> {
@@ -169,10 +163,9 @@ impl ElfFile {
         &self,
         symbolizer: &'a Symbolizer,
         addresses: &[u64],
-        debug_syms: bool,
     ) -> Result<Vec<Symbolized<'a>>> {
         let source = Source::Elf(source::Elf {
-            debug_syms,
+            debug_syms: false,
             ..source::Elf::new(descriptor_path(&self.file))
         });
         Ok(symbolizer.symbolize(&source, Input::VirtOffset(addresses))?)
@@ -184,19 +177,15 @@ impl ElfFile {
 }
 
 /// blazesym stretches a symbol without a size to the next one, over code that is not its own.
-fn covering<'a>(found: Option<&'a Symbolized<'a>>, address: u64) -> Option<&'a Sym<'a>> {
-    let is_certain =
-        |sym: &&Sym| sym.size.is_some() || sym.addr == address || sym.code_info.is_some();
-    found?.as_sym().filter(is_certain).filter(|sym| !sym.name.is_empty())
+fn sized<'a>(found: &'a Symbolized<'a>, address: u64) -> Option<&'a Sym<'a>> {
+    let is_certain = |sym: &&Sym| sym.size.is_some() || sym.addr == address;
+    found.as_sym().filter(is_certain).filter(|sym| !sym.name.is_empty())
 }
 
-fn symbol(function: String, place: Option<&CodeInfo>) -> Symbol {
-    let file = place.map(|place| place.to_path().to_string_lossy().into_owned());
-    Symbol {
-        function,
-        file: file.unwrap_or_default(),
-        line: place.and_then(|place| place.line).unwrap_or(0),
-    }
+fn symbol(function: String, frame: Frame) -> Symbol {
+    let declared = closures::enclosing(&function).zip(frame.function.closure.as_ref());
+    let declared = declared.map(|(enclosing, it)| closures::declared_name(enclosing, it));
+    Symbol { function: declared.unwrap_or(function), file: frame.file, line: frame.line }
 }
 
 /// So that `free` is called that with and without the C library's debug package.

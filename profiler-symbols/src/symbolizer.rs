@@ -17,8 +17,8 @@ pub struct Symbol {
 
 /// The files of one binary.
 pub trait Files {
-    /// The binary's descriptor, then its debug file's if there is one. In place of either may stand
-    /// a socket on which it arrives, as a [`crate::message`].
+    /// The binary's descriptor, then those of its debug file and its `dwz` file, where it has them. In
+    /// place of each may stand a socket on which it arrives, as a [`crate::message`].
     fn descriptors(&self) -> io::Result<Vec<OwnedFd>>;
 
     /// Whether holding them open could keep a file system from being unmounted.

@@ -66,6 +66,7 @@ enum DownloadState {
 struct BinaryFiles<'a> {
     binary: &'a TargetFile,
     debug: Option<&'a TargetFile>,
+    supplement: Option<TargetFile>,
 }
 
 impl NativeSymbols {
@@ -113,12 +114,12 @@ impl NativeSymbols {
             DownloadState::Here(file) => Some(file),
             _ => installed.as_ref(),
         };
+        let supplement = if is_loaded { None } else { find_supplement(binary, open, debug) };
+        let files = BinaryFiles { binary: &open.file, debug, supplement };
         if !is_loaded {
             known.has_symbols = debug.is_some() || elf.section(".symtab").is_some();
-            known.file_system =
-                open.file.remote_device().or(debug.and_then(TargetFile::remote_device));
+            known.file_system = files.all().find_map(TargetFile::remote_device);
         }
-        let files = BinaryFiles { binary: &open.file, debug };
         let named = self.symbolizers.of(known.file_system).name(id, &files, &addresses);
         let named = named.and_then(|named| match binary.is_still(&open.file) {
             Some(true) => Ok(named),
@@ -152,15 +153,29 @@ impl NativeSymbols {
     }
 }
 
-/// In the root of the binary's process, or else in the daemon's.
 fn find_debug_file(binary: &Binary, elf: &Elf, open: &OpenBinary) -> Option<TargetFile> {
     if elf.has_dwarf() {
         return None;
     }
-    let own_root = Root::own();
-    let roots = [open.root.as_ref(), own_root.as_ref()];
-    let in_each_root = |path: &Path| roots.map(|root| root?.open(path).ok()).into_iter().flatten();
-    elf.find_debug_file(&open.file, &binary.path, in_each_root)
+    elf.find_debug_file(&open.file, &binary.path, in_each_root(open))
+}
+
+fn find_supplement(
+    binary: &Binary,
+    open: &OpenBinary,
+    debug: Option<&TargetFile>,
+) -> Option<TargetFile> {
+    let link = match debug {
+        Some(debug) => Elf::parse(debug).ok()?.supplement_link(debug),
+        None => binary.elf.as_ref().ok()?.supplement_link(&open.file),
+    };
+    link?.find(&binary.path, in_each_root(open))
+}
+
+/// Opens a path in the root of the binary's process, and then in the daemon's.
+fn in_each_root(open: &OpenBinary) -> impl Fn(&Path) -> Vec<TargetFile> {
+    let own = Root::own();
+    move |path| open.root.iter().chain(&own).flat_map(|root| root.open(path)).collect()
 }
 
 impl Known {
@@ -206,7 +221,7 @@ impl Known {
 
 impl BinaryFiles<'_> {
     fn all(&self) -> impl Iterator<Item = &TargetFile> {
-        std::iter::once(self.binary).chain(self.debug)
+        std::iter::once(self.binary).chain(self.debug).chain(&self.supplement)
     }
 }
 
@@ -216,6 +231,6 @@ impl Files for BinaryFiles<'_> {
     }
 
     fn pin_a_mount(&self) -> bool {
-        self.binary.pins_a_mount() || self.debug.is_some_and(|file| file.remote_device().is_some())
+        self.binary.pins_a_mount() || self.all().skip(1).any(|file| file.remote_device().is_some())
     }
 }

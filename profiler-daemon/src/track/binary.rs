@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use profiler_binary::unwind::{FrameAddress, Rule, Tables};
-use profiler_binary::{Elf, Error};
+use profiler_binary::{Elf, Error, fingerprint};
 use profiler_model::reasons::Unnamed;
 use profiler_runtime::Runtime;
 
@@ -40,6 +40,8 @@ pub(crate) struct Binary {
     pub(crate) is_remote: bool,
     /// Of the file when it was parsed.
     stat: Option<FileStat>,
+    /// Of its contents then, if it has no build ID.
+    fingerprint: Option<u32>,
     tables: OnceLock<Tables>,
     /// With the time of its last use. An open file pins its file system, so it is closed when idle.
     open: Mutex<Option<(Arc<OpenBinary>, u64)>>,
@@ -57,7 +59,10 @@ impl Binary {
         match file.unless_stalled(|| (parse(), file.stat().ok())) {
             Some((Ok((runtime, elf)), stat)) => {
                 let is_remote = file.remote_device().is_some();
-                Self { runtime, is_remote, stat, ..Self::new(path, Ok(elf)) }
+                let fingerprint =
+                    elf.build_id.is_none().then(|| file.unless_stalled(|| fingerprint(file)));
+                let fingerprint = fingerprint.flatten().flatten();
+                Self { runtime, is_remote, stat, fingerprint, ..Self::new(path, Ok(elf)) }
             }
             Some((Err(Error::TooLarge), _)) => Self::unreadable(path, Unnamed::BinaryTooLarge),
             Some((Err(error), _)) => {
@@ -81,6 +86,7 @@ impl Binary {
             runtime: None,
             is_remote: false,
             stat: None,
+            fingerprint: None,
             tables: OnceLock::new(),
             open: Mutex::new(None),
         }
@@ -105,7 +111,9 @@ impl Binary {
             then.size == now.size
                 && match &elf.build_id {
                     Some(_) => Elf::parse(file).is_ok_and(|it| it.build_id == elf.build_id),
-                    None => then.modified == now.modified,
+                    // `cp -p` keeps the time of a change, and `mv` and `chmod` leave the contents.
+                    None if then.changed == now.changed => true,
+                    None => then.modified == now.modified && fingerprint(file) == self.fingerprint,
                 }
         })
     }

@@ -1,0 +1,62 @@
+//! The calls that are inlined into one function.
+
+use std::ops::Range;
+
+use gimli::AttributeValue;
+
+use super::entry::{EntryId, Unit};
+use super::ranges;
+
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub(super) entry: EntryId,
+    /// The number of the file, and the line, at which it is made.
+    pub(super) site: Option<(u32, u32)>,
+    /// Within how many other calls it lies.
+    nesting: usize,
+}
+
+/// Each comes after the call that it lies in.
+pub(super) struct Calls(Vec<(Range<u64>, Call)>);
+
+impl Calls {
+    pub(super) fn read(unit: &Unit, function: EntryId) -> Self {
+        // The depths of the calls around the current entry, and of a function that is defined here.
+        let (mut calls, mut around, mut nested) = (Vec::new(), Vec::new(), None);
+        unit.walk(Some(function), |id, depth, kind| {
+            while around.pop_if(|outer| *outer >= depth).is_some() {}
+            nested.take_if(|outer| *outer >= depth);
+            if kind.tag() == gimli::DW_TAG_subprogram {
+                nested.get_or_insert(depth);
+            }
+            if kind.tag() == gimli::DW_TAG_inlined_subroutine
+                && nested.is_none()
+                && let Some(entry) = unit.entry(id)
+            {
+                let line = entry.attr(gimli::DW_AT_call_line).and_then(|line| line.udata_value());
+                let site = match entry.attr_value(gimli::DW_AT_call_file) {
+                    Some(AttributeValue::FileIndex(file)) => {
+                        Some((file as u32, line.unwrap_or(0) as u32))
+                    }
+                    _ => None,
+                };
+                let call = Call { entry: id, site, nesting: around.len() };
+                calls
+                    .extend(ranges::collect(unit.reader().die_ranges(&entry)).map(|it| (it, call)));
+                around.push(depth);
+            }
+        });
+        Self(calls)
+    }
+
+    /// Outermost first.
+    pub(super) fn at(&self, address: u64) -> Vec<Call> {
+        let mut chain = Vec::new();
+        for (range, call) in &self.0 {
+            if call.nesting == chain.len() && range.contains(&address) {
+                chain.push(*call);
+            }
+        }
+        chain
+    }
+}

@@ -1,0 +1,83 @@
+//! A unit that is open, and the entries in it.
+
+use std::borrow::Cow;
+
+use gimli::{Abbreviation, AttributeValue, DwAt, UnitOffset, UnitRef};
+
+use super::sections::{Bytes, Dwarf};
+
+pub(super) type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
+
+/// Where an entry lies in `.debug_info`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct EntryId {
+    pub(super) is_in_supplement: bool,
+    pub(super) offset: usize,
+}
+
+impl EntryId {
+    pub(super) fn own(offset: usize) -> Self {
+        Self { is_in_supplement: false, offset }
+    }
+}
+
+pub(super) struct Unit<'a> {
+    pub(super) start: EntryId,
+    pub(super) dwarf: &'a Dwarf<'a>,
+    pub(super) parsed: gimli::Unit<Bytes<'a>>,
+}
+
+impl<'a> Unit<'a> {
+    pub(super) fn reader(&self) -> UnitRef<'_, Bytes<'a>> {
+        self.parsed.unit_ref(self.dwarf)
+    }
+
+    pub(super) fn entry(&self, id: EntryId) -> Option<Entry<'a>> {
+        self.parsed.entry(UnitOffset(id.offset.checked_sub(self.start.offset)?)).ok()
+    }
+
+    pub(super) fn text(&self, entry: &Entry<'a>, attribute: DwAt) -> Option<Cow<'a, str>> {
+        Some(self.reader().attr_string(entry.attr_value(attribute)?).ok()?.to_string_lossy())
+    }
+
+    /// The more abstract entry that describes the same function.
+    pub(super) fn origin(&self, entry: &Entry<'a>) -> Option<EntryId> {
+        let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
+        match origin.or(entry.attr_value(gimli::DW_AT_specification))? {
+            AttributeValue::UnitRef(offset) => {
+                Some(EntryId { offset: self.start.offset.checked_add(offset.0)?, ..self.start })
+            }
+            AttributeValue::DebugInfoRef(offset) => {
+                Some(EntryId { offset: offset.0, ..self.start })
+            }
+            AttributeValue::DebugInfoRefSup(offset) => {
+                Some(EntryId { is_in_supplement: true, offset: offset.0 })
+            }
+            _ => None,
+        }
+    }
+
+    /// Visits the entries below `root`, or below the unit's own, with their depth from 1, for as far
+    /// as they can be read.
+    pub(super) fn walk(
+        &self,
+        root: Option<EntryId>,
+        mut visit: impl FnMut(EntryId, usize, &Abbreviation),
+    ) -> Option<()> {
+        let root = root.map(|root| UnitOffset(root.offset - self.start.offset));
+        let mut entries = self.parsed.entries_raw(root).ok()?;
+        loop {
+            let (offset, depth) = (entries.next_offset().0, entries.next_depth());
+            if let Some(kind) = entries.read_abbreviation().ok()? {
+                if depth > 0 {
+                    let id = EntryId { offset: self.start.offset + offset, ..self.start };
+                    visit(id, depth as usize, kind);
+                }
+                entries.skip_attributes(kind.attributes()).ok()?;
+            }
+            if entries.next_depth() <= 0 {
+                return Some(());
+            }
+        }
+    }
+}

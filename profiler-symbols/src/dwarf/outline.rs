@@ -1,0 +1,57 @@
+//! What one pass over a unit tells: where its functions lie, and what is declared in what.
+
+use gimli::{
+    DW_TAG_class_type, DW_TAG_namespace, DW_TAG_structure_type, DW_TAG_subprogram,
+    DW_TAG_union_type, DwTag,
+};
+
+use super::entry::{EntryId, Unit};
+use super::ranges::{self, Ranges};
+
+const SCOPES: [DwTag; 5] = [
+    DW_TAG_subprogram,
+    DW_TAG_namespace,
+    DW_TAG_class_type,
+    DW_TAG_structure_type,
+    DW_TAG_union_type,
+];
+
+pub(super) struct Outline {
+    pub(super) functions: Ranges<EntryId>,
+    /// The offsets of each scope that lies in another, in order, and of that other.
+    parents: Vec<[usize; 2]>,
+}
+
+impl Outline {
+    pub(super) fn read(unit: &Unit, first_instruction: u64) -> Self {
+        let (mut functions, mut parents) = (Vec::new(), Vec::new());
+        // The scopes around the current entry, each with its depth.
+        let mut around = Vec::<(usize, usize)>::new();
+        unit.walk(None, |id, depth, kind| {
+            while around.pop_if(|(outer, _)| *outer >= depth).is_some() {}
+            if !SCOPES.contains(&kind.tag()) {
+                return;
+            }
+            parents.extend(around.last().map(|&(_, parent)| [id.offset, parent]));
+            around.push((depth, id.offset));
+            let mut names = kind.attributes().iter().map(|attribute| attribute.name());
+            if kind.tag() == DW_TAG_subprogram
+                && names.any(|name| name == gimli::DW_AT_low_pc || name == gimli::DW_AT_ranges)
+                && let Some(entry) = unit.entry(id)
+            {
+                let ranges = ranges::collect(unit.reader().die_ranges(&entry));
+                functions.extend(ranges.map(|range| (range, id)));
+            }
+        });
+        Self { functions: Ranges::new(functions, first_instruction), parents }
+    }
+
+    /// The scopes around an entry, innermost first.
+    pub(super) fn scopes(&self, entry: EntryId) -> impl Iterator<Item = EntryId> {
+        let parent = |entry: &EntryId| {
+            let at = self.parents.binary_search_by_key(&entry.offset, |pair| pair[0]).ok()?;
+            Some(EntryId { offset: self.parents[at][1], ..*entry })
+        };
+        std::iter::successors(parent(&entry), parent)
+    }
+}
