@@ -85,6 +85,12 @@ impl Elf {
         })
     }
 
+    /// The address at which the segment around `address` starts.
+    pub(crate) fn segment_start(&self, address: u64) -> Option<u64> {
+        let holds = |it: &&Segment| address.checked_sub(it.address).is_some_and(|at| at < it.size);
+        Some(self.segments.iter().find(holds)?.address)
+    }
+
     /// Whether what lies at `address` comes from the file.
     pub fn has_bytes_at(&self, address: u64) -> bool {
         self.offsets_from(address).is_some()

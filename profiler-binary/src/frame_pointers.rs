@@ -56,7 +56,7 @@ impl Survey {
                 let body = FrameAddress::Return(function.address.saturating_add(function.size));
                 count(
                     function.address,
-                    code::rule(elf, source, body, function.address) == Rule::FrameRecord,
+                    code::assumed(elf, source, body, function.address) == Rule::FrameRecord,
                 );
             }
         }

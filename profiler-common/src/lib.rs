@@ -17,6 +17,8 @@ pub const KERNEL_NAME_BYTES: usize = 512;
 pub const BLOCK: usize = 4096;
 /// The most bytes that are copied from the top of a stack.
 pub const MAX_TOP_BYTES: usize = 128 * 1024;
+/// The copy starts this far below the stack pointer, where a leaf may keep its caller's registers.
+pub const RED_ZONE: u64 = 128;
 /// How much is copied above the last frame record. The C library's start-up frames lie there.
 pub const BASE_BYTES: usize = 512;
 /// How much is copied from under the stack's limit when neither the top nor the chain gets there.
@@ -26,8 +28,6 @@ pub const FAR_BYTES: usize = 64 * 1024;
 pub const MAX_STACK_SWITCHES: u32 = 4;
 /// The words of `struct pt_regs` that hold user registers, on the architecture with the most.
 pub const REGISTER_WORDS: usize = 34;
-/// The stack budget of a process for which the daemon has chosen none yet.
-pub const UNDECIDED_BUDGET: u32 = 0;
 
 /// The first field of each record in the ring.
 pub mod record {
@@ -88,30 +88,48 @@ pub mod tag {
     pub const CHAIN: u32 = 0;
     /// Addresses from the leaf.
     pub const KERNEL_STACK: u32 = 1;
-    /// The stack from its pointer, at `address`, up. Bit n of `detail` is set when the n-th block
+    /// The stack from `address`, just below its pointer, up. Bit n of `detail` is set when the n-th block
     /// that it touches could not be read.
     pub const STACK_TOP: u32 = 2;
-    /// The same, from above the last frame record, or from under the stack's limit.
+    /// The same, from above the last frame record.
     pub const STACK_BASE: u32 = 3;
     /// The start of the command line. `detail` is [`crate::CommandLine::ends_at_nul`].
     pub const COMMAND_LINE: u32 = 4;
     /// [`crate::recipe::RuntimeFrame`]s from the leaf. `detail` is the recipe's runtime, and
     /// `address` the thread's anchor, or the word at the root if the recipe walks no frames.
     pub const RUNTIME_FRAMES: u32 = 5;
+    /// As `STACK_TOP`, from under the limit of the thread's own stack.
+    pub const STACK_FAR: u32 = 6;
 }
 
 /// A process's entry in the map of targets.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Target {
-    /// How many bytes of its stack a sample copies, or [`UNDECIDED_BUDGET`].
-    pub stack_budget: u32,
+    pub copy: CopyPlan,
     /// The number of its runtime's [`recipe::Recipe`]; 0 for none.
     pub recipe: u32,
+    pub padding: u32,
     /// The address at which the recipe starts.
     pub root: u64,
     /// Until this time, each of its samples wakes the daemon: its code or its life may be short.
     pub urgent_until: u64,
+}
+
+/// What a process's samples copy of their stacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct CopyPlan {
+    /// The budget for the top of a stack; 0 until the daemon has chosen one.
+    pub bytes: u32,
+    /// Not 0 if walks lead from another stack, such as a signal's, back to the thread's own.
+    pub has_other_stacks: u32,
+    /// The return addresses with which whole chains end. Any other chain gets a full copy.
+    pub chain_roots: [u64; 4],
+}
+
+impl CopyPlan {
+    pub const UNDECIDED: Self = Self { bytes: 0, has_other_stacks: 0, chain_roots: [0; 4] };
 }
 
 /// What the daemon changes while the programs run.

@@ -10,9 +10,6 @@ use crate::scratch::Scratch;
 use crate::task::Task;
 use crate::{command_line, copy, ring, runtime, setting, walk};
 
-/// What a sample may copy while the reader is behind: a cut stack is better than a lost sample.
-const BUDGET_WHEN_BEHIND: u32 = 4096;
-
 pub const KERNEL_STACK_BYTES: u32 = MAX_KERNEL_FRAMES as u32 * 8;
 
 /// Fills in the header's names and registers. The caller gives its kind, times and IDs.
@@ -48,9 +45,8 @@ pub fn add_stacks(
     let len = scratch.free_block().map_or(0, fill).max(0) as u32;
     scratch.end_section(at, Section { tag: tag::KERNEL_STACK, len, ..Section::default() });
     if has_user_state && setting!(copy_stacks) != 0 {
-        let behind = ring::backlog() > u64::from(setting!(buffer_bytes)) * 3 / 4;
-        let budget = if behind { BUDGET_WHEN_BEHIND } else { target.stack_budget };
-        copy::append_stack(scratch, task, memory, budget);
+        let is_behind = ring::backlog() > u64::from(setting!(buffer_bytes)) * 3 / 4;
+        copy::append_stack(scratch, task, memory, &target.copy, is_behind);
     }
     if has_user_state && setting!(copy_command_lines) != 0 {
         let at = scratch.begin_section();

@@ -1,7 +1,7 @@
 //! Copies the parts of the stack that the daemon needs to bridge code without frame pointers.
 
 use profiler_common::{
-    BASE_BYTES, BLOCK, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, Section, UNDECIDED_BUDGET, tag,
+    BASE_BYTES, BLOCK, CopyPlan, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, RED_ZONE, Section, tag,
 };
 
 use crate::memory::UserMemory;
@@ -13,36 +13,65 @@ use crate::task::Task;
 const OPEN_ENDED_BUDGET: u64 = 8 * 1024;
 /// A limit further than this above the stack pointer belongs to another stack.
 const LARGEST_STACK: u64 = 16 << 20;
+/// What a sample may copy while the reader is behind: a cut stack is better than a lost sample.
+const BUDGET_WHEN_BEHIND: u64 = 4096;
+/// Past its root, a chain may go on through whatever the C library had in the register.
+const LAST_RECORDS: u64 = 4;
 
 #[inline(always)]
-pub fn append_stack(scratch: &mut Scratch, task: Task, memory: impl UserMemory, budget: u32) {
+pub fn append_stack(
+    scratch: &mut Scratch,
+    task: Task,
+    memory: impl UserMemory,
+    plan: &CopyPlan,
+    is_behind: bool,
+) {
     let sp = scratch.register(setting!(sp_word));
     let limit = task.stack_limit_above(sp);
-    let budget = match budget {
-        UNDECIDED_BUDGET if limit - sp > LARGEST_STACK => OPEN_ENDED_BUDGET,
-        UNDECIDED_BUDGET => MAX_TOP_BYTES as u64,
-        chosen => u64::from(chosen).min(MAX_TOP_BYTES as u64),
+    let is_open_ended = limit - sp > LARGEST_STACK;
+    let is_whole = reaches_root(scratch, plan);
+    let full = if is_open_ended { OPEN_ENDED_BUDGET } else { MAX_TOP_BYTES as u64 };
+    let budget = match u64::from(plan.bytes).min(MAX_TOP_BYTES as u64) {
+        _ if is_behind => BUDGET_WHEN_BEHIND,
+        chosen if chosen != 0 && is_whole => chosen,
+        chosen => chosen.max(full),
     };
-    let top_end = append(scratch, memory, tag::STACK_TOP, sp, budget.min(limit - sp));
+    let top = sp.saturating_sub(RED_ZONE);
+    let top_end = append(scratch, memory, tag::STACK_TOP, top, budget.min(limit - top));
 
-    let is_clipped =
-        budget == MAX_TOP_BYTES as u64 && top_end < limit && limit - sp <= LARGEST_STACK;
-    let (start, len) = match above_last_record(scratch) {
-        Some(start) if (top_end..limit).contains(&start) => {
-            (start, (limit - start).min(BASE_BYTES as u64))
+    if let Some(start) = above_last_record(scratch) {
+        let end = if start <= limit { limit } else { u64::MAX }.min(start + BASE_BYTES as u64);
+        if start < sp || end > top_end {
+            append(scratch, memory, tag::STACK_BASE, start, end - start);
         }
-        _ if is_clipped => {
-            (top_end.max(limit - FAR_BYTES as u64), (limit - top_end).min(FAR_BYTES as u64))
-        }
-        Some(start)
-            if !(sp..=limit).contains(&start)
-                || (top_end < limit && start + BASE_BYTES as u64 > top_end) =>
-        {
-            (start, BASE_BYTES as u64)
-        }
-        _ => return,
+    }
+
+    let own_limit = task.own_stack_limit();
+    let is_elsewhere = own_limit.wrapping_sub(sp) > LARGEST_STACK;
+    let far_end = match plan.has_other_stacks != 0 || (plan.bytes == 0 && is_elsewhere) {
+        _ if is_behind => return,
+        true => own_limit,
+        false if !is_whole && !is_open_ended => limit,
+        false => return,
     };
-    append(scratch, memory, tag::STACK_BASE, start, len);
+    let far = far_end.saturating_sub(FAR_BYTES as u64);
+    let far = if (sp..=far_end).contains(&top_end) { far.max(top_end) } else { far };
+    if !(sp..top_end + 8).contains(&far_end) {
+        append(scratch, memory, tag::STACK_FAR, far, far_end - far);
+    }
+}
+
+#[inline(always)]
+fn reaches_root(scratch: &mut Scratch, plan: &CopyPlan) -> bool {
+    let mut is_found = false;
+    for back in 1..=LAST_RECORDS {
+        let Some(number) = scratch.chain_len.checked_sub(back) else { break };
+        // SAFETY: the walk has written that many records.
+        let address = unsafe { scratch.frame_record(number).read() }.return_address;
+        let [a, b, c, d] = plan.chain_roots;
+        is_found |= address != 0 && (address == a || address == b || address == c || address == d);
+    }
+    is_found
 }
 
 #[inline(always)]

@@ -13,7 +13,7 @@ use profiler_common::{
 
 use crate::setting;
 
-/// The chain, a runtime's frames, both excerpts, a block for the smaller sections and all heads,
+/// The chain, a runtime's frames, the copies, a block for the smaller sections and all heads,
 /// and one to spare.
 const BODY_BYTES: usize = MAX_USER_FRAMES * size_of::<FrameRecord>()
     + MAX_RUNTIME_FRAMES * size_of::<RuntimeFrame>()

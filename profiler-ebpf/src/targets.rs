@@ -2,7 +2,7 @@
 
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::HashMap;
-use profiler_common::{Target, UNDECIDED_BUDGET, counter};
+use profiler_common::{CopyPlan, Target, counter};
 
 use crate::task::Task;
 use crate::{ring, setting};
@@ -11,7 +11,8 @@ use crate::{ring, setting};
 #[map]
 static TARGETS: HashMap<u32, Target> = HashMap::with_max_entries(32_768, 0);
 
-static NEW: Target = Target { stack_budget: UNDECIDED_BUDGET, recipe: 0, root: 0, urgent_until: 0 };
+static NEW: Target =
+    Target { copy: CopyPlan::UNDECIDED, recipe: 0, padding: 0, root: 0, urgent_until: 0 };
 
 /// None for a process that is no target.
 #[inline(always)]

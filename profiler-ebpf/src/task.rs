@@ -128,6 +128,15 @@ impl Task {
         above(arguments).min(above(self.thread_pointer()))
     }
 
+    /// Of the stack on which the thread started.
+    #[inline(always)]
+    pub fn own_stack_limit(self) -> u64 {
+        match self.is_leader() {
+            true => read(self.memory(), setting!(offsets.mm_start_stack)),
+            false => self.thread_pointer(),
+        }
+    }
+
     #[inline(always)]
     pub fn thread_pointer(self) -> u64 {
         read(self.0, setting!(offsets.task_thread_pointer))

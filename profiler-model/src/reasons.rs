@@ -42,6 +42,8 @@ pub enum Cut {
     CodeGone,
     /// The JVM keeps the outer frames of a resumed virtual thread in its heap.
     VirtualThread,
+    /// Go grows or preempts a goroutine on another stack, which does not lead back to it.
+    StackGrowth,
     /// The stack comes from a format that does not say why.
     NotRecorded,
     #[serde(other)]

@@ -50,8 +50,7 @@ impl Routines {
             self.sorted[..self.sorted.partition_point(|it| it.start <= address)].last()?;
         let is_inside = routine.end.map(|end| address < end).unwrap_or_else(|| {
             // A function whose symbol was stripped may follow, and then has an unwind entry of its own.
-            let entry =
-                self.unwind.function_offset(elf, file, address).and_then(|it| elf.address_of(it));
+            let entry = self.unwind.function_start(elf, file, address);
             elf.code_around(routine.start).is_some_and(|section| section.contains(address))
                 && entry.is_none_or(|start| start <= routine.start)
                 && routine.name != LAST_OF_STARTUP

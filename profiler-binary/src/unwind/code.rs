@@ -1,6 +1,7 @@
 //! Rules for code that no table covers, from the few instruction sequences that leave no doubt.
 
-use super::{FrameAddress, Rule};
+use super::infer;
+use super::rule::{FrameAddress, Rule};
 use crate::source::u32_at;
 use crate::{Arch, Elf, Source};
 
@@ -9,58 +10,87 @@ const ENTRY_CODE_BYTES: u64 = 96;
 /// How far back a prologue is looked for. V8's bytecode handlers share one far before them.
 const PROLOGUE_REACH: u64 = 1 << 20;
 
-/// `gap_start` is where the last function with a table entry ends.
-pub(crate) fn rule(elf: &Elf, source: &impl Source, frame: FrameAddress, gap_start: u64) -> Rule {
-    match elf.arch {
-        Some(Arch::X86_64) => rule_on_x86_64(elf, source, frame, gap_start),
-        Some(Arch::Aarch64) => rule_on_aarch64(elf, source, frame, gap_start),
-        None => Rule::Missing,
+/// For a return address that follows no call: whoever set up the stack has put it there.
+pub(super) fn planted(elf: &Elf, source: &impl Source, address: u64) -> Option<Rule> {
+    if is_signal_return(elf, source, address) {
+        return Some(Rule::Signal);
     }
+    (!infer::follows_call(elf, source, address)).then_some(Rule::FiberEntry)
 }
 
-fn rule_on_x86_64(elf: &Elf, source: &impl Source, frame: FrameAddress, gap_start: u64) -> Rule {
-    let frameless = |pushed| Rule::frameless(Arch::X86_64, pushed);
-    let next = elf.bytes_at(source, frame.resumes_at(), 9).unwrap_or_default();
-    let interrupted = matches!(frame, FrameAddress::Interrupted(_));
-    match next[..] {
-        // mov $SYS_rt_sigreturn, %rax; syscall
-        [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05] => Rule::Signal,
-        _ if is_entry_code(elf, frame, gap_start) => Rule::Outermost,
+/// For code that is no ordinary function. `gap_start` is where the last table entry ends.
+pub(super) fn special(
+    elf: &Elf,
+    source: &impl Source,
+    frame: FrameAddress,
+    gap_start: u64,
+) -> Option<Rule> {
+    let (arch, address) = (elf.arch?, frame.resumes_at());
+    let next = elf.bytes_at(source, address, 16).unwrap_or_default();
+    let is_stub = elf.stub_table(frame.for_lookup()).is_some();
+    match (arch, frame, &next[..]) {
+        _ if is_signal_return(elf, source, address) => Some(Rule::Signal),
+        _ if is_entry_code(elf, frame, gap_start) => Some(Rule::Outermost),
         // lld and mold write no tables for their stubs. Only lazy binding pushes, once, and jumps on.
-        [0xe9, ..] if elf.stub_table(frame.for_lookup()).is_some() => frameless(8),
-        _ if elf.stub_table(frame.for_lookup()).is_some() => frameless(0),
-        // ret; push %rbp; endbr64; and glibc's `clone` just after its system call
-        [0xc3, ..]
-        | [0x55, ..]
-        | [0xf3, 0x0f, 0x1e, 0xfa, ..]
-        | [0x48, 0x85, 0xc0, 0x7c, _, 0x74, 0x01, 0xc3, ..]
-            if interrupted =>
-        {
-            frameless(0)
+        (Arch::X86_64, _, [0xe9, ..]) if is_stub => Some(Rule::frameless(arch, 8)),
+        _ if is_stub => Some(Rule::frameless(arch, 0)),
+        // glibc's `clone` just after its system call, in either thread
+        (
+            Arch::X86_64,
+            FrameAddress::Interrupted(_),
+            [0x48, 0x85, 0xc0, 0x7c, _, 0x74, 0x01, 0xc3, ..],
+        ) => Some(Rule::frameless(arch, 0)),
+        // Boost's fibers return to `_exit(0)`.
+        (Arch::X86_64, FrameAddress::Return(_), [0x48, 0x31, 0xff, 0xe8, ..])
+        | (Arch::Aarch64, FrameAddress::Return(_), [0, 0, 0x80, 0xd2, _, _, _, 0x94..=0x97, ..]) => {
+            planted(elf, source, address)
         }
-        // mov %rsp, %rbp
-        [0x48, 0x89, 0xe5, ..] | [0x48, 0x8b, 0xec, ..] if interrupted => frameless(8),
-        _ => assume_frame_record(
-            elf,
-            source,
-            frame,
-            gap_start,
-            &[&[0x48, 0x89, 0xe5], &[0x48, 0x8b, 0xec]],
-        ),
+        (_, FrameAddress::Return(_), _) if infer::ends_thread(elf, source, address) => {
+            Some(Rule::Outermost)
+        }
+        _ => None,
     }
 }
 
-fn rule_on_aarch64(elf: &Elf, source: &impl Source, frame: FrameAddress, gap_start: u64) -> Rule {
-    const RET: u32 = 0xd65f_03c0;
-    const MOV_X8_SIGRETURN: u32 = 0xd280_1168;
+/// The last resort, for a function whose instructions do not tell its frame.
+pub(crate) fn assumed(
+    elf: &Elf,
+    source: &impl Source,
+    frame: FrameAddress,
+    gap_start: u64,
+) -> Rule {
     const MOV_X29_SP: u32 = 0x9100_03fd;
-    let next = elf.bytes_at(source, frame.resumes_at(), 4).unwrap_or_default();
-    match (u32_at(&next, 0), frame) {
-        (Some(MOV_X8_SIGRETURN), _) => Rule::Signal,
-        _ if is_entry_code(elf, frame, gap_start) => Rule::Outermost,
-        _ if elf.stub_table(frame.for_lookup()).is_some() => Rule::frameless(Arch::Aarch64, 0),
-        (Some(RET), FrameAddress::Interrupted(_)) => Rule::frameless(Arch::Aarch64, 0),
-        _ => assume_frame_record(elf, source, frame, gap_start, &[&MOV_X29_SP.to_le_bytes()]),
+    let Some(arch) = elf.arch else { return Rule::Missing };
+    let prologues: &[&[u8]] = match arch {
+        // mov %rsp, %rbp
+        Arch::X86_64 => &[&[0x48, 0x89, 0xe5], &[0x48, 0x8b, 0xec]],
+        Arch::Aarch64 => &[&MOV_X29_SP.to_le_bytes()],
+    };
+    let next = match frame {
+        FrameAddress::Interrupted(address) => elf.bytes_at(source, address, 4).unwrap_or_default(),
+        FrameAddress::Return(_) => Vec::new(),
+    };
+    match (arch, &next[..]) {
+        // ret; endbr64; push %rbp, if the frame pointer is set next
+        (
+            Arch::X86_64,
+            [0xc3, ..] | [0xf3, 0x0f, 0x1e, 0xfa] | [0x55, 0x48, 0x89 | 0x8b, 0xe5 | 0xec],
+        )
+        | (Arch::Aarch64, [0xc0, 0x03, 0x5f, 0xd6]) => Rule::frameless(arch, 0),
+        (Arch::X86_64, next) if prologues.iter().any(|it| next.starts_with(it)) => {
+            Rule::frameless(arch, 8)
+        }
+        _ => assume_frame_record(elf, source, frame, gap_start, prologues),
+    }
+}
+
+fn is_signal_return(elf: &Elf, source: &impl Source, address: u64) -> bool {
+    const MOV_X8_SIGRETURN: u32 = 0xd280_1168;
+    let next = elf.bytes_at(source, address, 9).unwrap_or_default();
+    match elf.arch {
+        // mov $SYS_rt_sigreturn, %rax; syscall
+        Some(Arch::X86_64) => next == [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05],
+        _ => u32_at(&next, 0) == Some(MOV_X8_SIGRETURN),
     }
 }
 

@@ -1,11 +1,13 @@
 //! Boils a DWARF unwind entry down to a [`Rule`].
 
 use gimli::{
-    BaseAddresses, CfaRule, EndianSlice, FrameDescriptionEntry, LittleEndian, Operation, Reader,
-    RegisterRule, UnwindContext, UnwindExpression, UnwindSection, UnwindTableRow,
+    BaseAddresses, CallFrameInstruction, CfaRule, EndianSlice, FrameDescriptionEntry, LittleEndian,
+    Operation, Reader, RegisterRule, UnwindContext, UnwindExpression, UnwindSection,
+    UnwindTableRow,
 };
 
-use super::{Cfa, Register, Rule, Saved, TableRule};
+use super::expression::Expression;
+use super::rule::{Cfa, Others, Register, Rule, Saved, TableRule};
 use crate::{Arch, Result};
 
 pub(crate) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
@@ -13,6 +15,8 @@ pub(crate) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 /// One function's entry, whichever section it is from.
 pub(crate) trait Entry {
     fn end(&self) -> u64;
+    /// Whether it claims that the function never touches the stack.
+    fn is_empty(&self) -> bool;
     fn rule_at(&self, address: u64) -> Result<Rule>;
     /// In order of address.
     fn rules(&self) -> Result<Vec<Rule>>;
@@ -25,44 +29,44 @@ pub(super) struct Parsed<'a, S> {
     arch: Arch,
 }
 
-/// What a DWARF expression comes to, once the program counter is known.
-#[derive(Clone, Copy)]
-enum Value {
-    Constant(i64),
-    Address(Cfa),
-}
-
 impl<'a, S: UnwindSection<Bytes<'a>>> Parsed<'a, S> {
     pub(super) fn new(section: S, bases: BaseAddresses, offset: usize, arch: Arch) -> Result<Self> {
         let entry = section.fde_from_offset(&bases, offset.into(), S::cie_from_offset)?;
         Ok(Self { section, bases, entry, arch })
     }
 
-    fn rule_of(&self, row: &UnwindTableRow<usize>, address: u64) -> Rule {
+    fn rule_of(&self, row: &UnwindTableRow<usize>) -> Rule {
         if self.entry.is_signal_trampoline() {
             return Rule::Signal;
         }
-        let saved =
-            |Register(number)| self.saved(row.register(gimli::Register(number.into())), address);
+        let saved = |Register(number)| self.saved(row.register(gimli::Register(number.into())));
         let return_address = row.register(self.entry.cie().return_address_register());
         if return_address == Some(RegisterRule::Undefined) {
             return Rule::Outermost;
         }
-        let cfa = match *row.cfa() {
-            CfaRule::RegisterAndOffset { register, offset } => offset_from(register, offset),
-            CfaRule::Expression(expression) => self.evaluate(expression, address),
+        let (cfa, others) = match (saved(self.arch.stack_pointer()), row.cfa()) {
+            // `longjmp`, whose frame address is that of its buffer.
+            (Saved::InRegister(register), _) => (Some(Cfa::Offset(register, 0)), Others::LOST),
+            (_, &CfaRule::RegisterAndOffset { register, offset }) => {
+                (offset_from(register, offset), Others::collect(self.arch, saved))
+            }
+            (_, &CfaRule::Expression(expression)) => {
+                let whole = || Expression::new(expression.get(&self.section).ok()?.0.slice());
+                let cfa = self.simplify(expression).or_else(|| whole().map(Cfa::Expression));
+                (cfa, Others::collect(self.arch, saved))
+            }
         };
         cfa.map_or(Rule::Unsupported, |cfa| {
             Rule::Table(TableRule {
                 cfa,
-                return_address: self.saved(return_address, address),
+                return_address: self.saved(return_address),
                 frame_pointer: saved(self.arch.frame_pointer()),
-                base_pointer: saved(self.arch.base_pointer()),
+                others,
             })
         })
     }
 
-    fn saved(&self, rule: Option<RegisterRule<usize>>, address: u64) -> Saved {
+    fn saved(&self, rule: Option<RegisterRule<usize>>) -> Saved {
         match rule {
             None | Some(RegisterRule::SameValue) => Saved::Unchanged,
             Some(RegisterRule::Offset(offset)) => {
@@ -71,64 +75,44 @@ impl<'a, S: UnwindSection<Bytes<'a>>> Parsed<'a, S> {
             Some(RegisterRule::Register(other)) => {
                 other.0.try_into().map_or(Saved::Lost, |n| Saved::InRegister(Register(n)))
             }
-            Some(RegisterRule::Expression(expression)) => {
-                match self.evaluate(expression, address) {
-                    Some(Cfa::Offset(register, offset)) => Saved::AtRegister(register, offset),
-                    _ => Saved::Lost,
-                }
-            }
+            Some(RegisterRule::Expression(expression)) => match self.simplify(expression) {
+                Some(Cfa::Offset(register, offset)) => Saved::AtRegister(register, offset),
+                _ => Saved::Lost,
+            },
             Some(_) => Saved::Lost,
         }
     }
 
-    /// Covers the expressions of linkers' stubs, of realigned stacks, and of OpenSSL's assembly.
-    fn evaluate(&self, expression: UnwindExpression<usize>, address: u64) -> Option<Cfa> {
-        use Value::{Address, Constant};
-        let mut code = expression.get(&self.section).ok()?.0;
-        let mut stack = Vec::new();
+    /// The expressions of realigned stacks need no evaluator.
+    fn simplify(&self, expression: UnwindExpression<usize>) -> Option<Cfa> {
+        let (mut code, mut value) = (expression.get(&self.section).ok()?.0, None);
         while !code.is_empty() {
-            let value = match Operation::parse(&mut code, self.entry.cie().encoding()).ok()? {
-                Operation::UnsignedConstant { value } => Constant(value as i64),
-                Operation::SignedConstant { value } => Constant(value),
-                Operation::RegisterOffset { register: gimli::X86_64::RA, offset, .. }
-                    if self.arch == Arch::X86_64 =>
-                {
-                    Constant((address as i64).wrapping_add(offset))
+            let operation = Operation::parse(&mut code, self.entry.cie().encoding()).ok()?;
+            value = Some(match (value, operation) {
+                (None, Operation::RegisterOffset { register, offset, .. }) => {
+                    offset_from(register, offset)?
                 }
-                Operation::RegisterOffset { register, offset, .. } => {
-                    Address(offset_from(register, offset)?)
+                (Some(Cfa::Offset(register, offset)), Operation::Deref { size: 8, .. }) => {
+                    Cfa::Stored(register, offset, 0)
                 }
-                Operation::PlusConstant { value } => sum(stack.pop()?, value as i64)?,
-                Operation::Deref { size: 8, .. } => match stack.pop()? {
-                    Address(Cfa::Offset(register, offset)) => {
-                        Address(Cfa::Stored(register, offset, 0))
-                    }
-                    _ => return None,
-                },
-                operation => match (operation, stack.pop()?, stack.pop()?) {
-                    (Operation::Plus, Constant(right), left) => sum(left, right)?,
-                    (Operation::And, Constant(right), Constant(left)) => Constant(left & right),
-                    (Operation::Ge, Constant(right), Constant(left)) => {
-                        Constant((left >= right).into())
-                    }
-                    (Operation::Shl, Constant(right), Constant(left)) => {
-                        Constant(left.checked_shl(right as u32)?)
-                    }
-                    _ => return None,
-                },
-            };
-            stack.push(value);
+                (Some(Cfa::Stored(register, offset, 0)), Operation::PlusConstant { value }) => {
+                    Cfa::Stored(register, offset, value.try_into().ok()?)
+                }
+                _ => return None,
+            });
         }
-        match stack.pop()? {
-            Address(cfa) => Some(cfa),
-            Constant(_) => None,
-        }
+        value
     }
 }
 
 impl<'a, S: UnwindSection<Bytes<'a>>> Entry for Parsed<'a, S> {
     fn end(&self) -> u64 {
         self.entry.end_address()
+    }
+
+    fn is_empty(&self) -> bool {
+        let mut instructions = self.entry.instructions(&self.section, &self.bases);
+        std::iter::from_fn(|| instructions.next().ok()?).all(|it| it == CallFrameInstruction::Nop)
     }
 
     fn rule_at(&self, address: u64) -> Result<Rule> {
@@ -139,14 +123,14 @@ impl<'a, S: UnwindSection<Bytes<'a>>> Entry for Parsed<'a, S> {
             &mut context,
             address,
         )?;
-        Ok(self.rule_of(row, address))
+        Ok(self.rule_of(row))
     }
 
     fn rules(&self) -> Result<Vec<Rule>> {
         let (mut context, mut rules) = (UnwindContext::new(), Vec::new());
         let mut rows = self.entry.rows(&self.section, &self.bases, &mut context)?;
         while let Some(row) = rows.next_row()? {
-            rules.push(self.rule_of(row, row.start_address()));
+            rules.push(self.rule_of(row));
         }
         Ok(rules)
     }
@@ -154,17 +138,4 @@ impl<'a, S: UnwindSection<Bytes<'a>>> Entry for Parsed<'a, S> {
 
 fn offset_from(register: gimli::Register, offset: i64) -> Option<Cfa> {
     Some(Cfa::Offset(Register(register.0.try_into().ok()?), offset.try_into().ok()?))
-}
-
-fn sum(value: Value, more: i64) -> Option<Value> {
-    let add = |offset: i32| offset.checked_add(more.try_into().ok()?);
-    Some(match value {
-        Value::Constant(constant) => Value::Constant(constant.wrapping_add(more)),
-        Value::Address(Cfa::Offset(register, offset)) => {
-            Value::Address(Cfa::Offset(register, add(offset)?))
-        }
-        Value::Address(Cfa::Stored(register, at, plus)) => {
-            Value::Address(Cfa::Stored(register, at, add(plus)?))
-        }
-    })
 }

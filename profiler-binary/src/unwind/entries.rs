@@ -20,6 +20,12 @@ pub(crate) struct Entries {
     table: Table,
 }
 
+pub(crate) struct Row {
+    pub(crate) rule: Rule,
+    /// Whether its entry says nothing, which leaves the rule of a function's first instruction.
+    pub(crate) is_default: bool,
+}
+
 enum Table {
     EhFrame {
         offset: u64,
@@ -85,12 +91,17 @@ impl Entries {
         source: &impl Source,
         arch: Arch,
         address: u64,
-    ) -> Result<Result<Rule, u64>> {
+    ) -> Result<Result<Row, u64>> {
         let found = self.with_entry(source, arch, address, |entry| match address < entry.end() {
-            true => entry.rule_at(address).map(Ok),
+            true => Ok(Ok(Row { rule: entry.rule_at(address)?, is_default: entry.is_empty() })),
             false => Ok(Err(entry.end())),
         });
         Ok(found?.unwrap_or(Err(0)))
+    }
+
+    pub(crate) fn starts_at(&self, address: u64) -> bool {
+        let last = self.last_at_or_before(address);
+        last.is_some_and(|(function, _)| self.base + u64::from(function) == address)
     }
 
     /// Where the entry that covers `address` starts.

@@ -1,5 +1,6 @@
 //! The vocabulary of unwinding: addresses, registers and rules.
 
+use super::expression::Expression;
 use crate::Arch;
 
 /// The address of a frame's code, with what it takes to look it up.
@@ -48,9 +49,14 @@ impl Arch {
         Register(if matches!(self, Self::X86_64) { 6 } else { 29 })
     }
 
-    /// `rbx` or `x19`. The dynamic linker keeps its frame address there while it binds a symbol.
-    pub const fn base_pointer(self) -> Register {
-        Register(if matches!(self, Self::X86_64) { 3 } else { 19 })
+    /// A bit for each register that a function must leave as it found it, but for the two above.
+    pub(crate) const fn callee_saved(self) -> u32 {
+        if matches!(self, Self::X86_64) { 1 << 3 | 0xf << 12 } else { 0x3ff << 19 }
+    }
+
+    /// What a call pushes.
+    pub(crate) const fn call_bytes(self) -> i32 {
+        if matches!(self, Self::X86_64) { 8 } else { 0 }
     }
 
     /// On x86-64 this is `rip`; on aarch64, the link register.
@@ -62,16 +68,24 @@ impl Arch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     Table(TableRule),
+    /// From the function's own instructions. What it finds must follow a call that can lead here.
+    Inferred(TableRule),
     /// No table says so, but the frame pointer points at the caller's and the return address.
     FrameRecord,
     /// A Go function that has moved the stack pointer so far since its entry.
     Go {
         stack_size: u32,
     },
+    /// A Go function that may have moved to another stack. Its frame record lies on the old one.
+    GoSwitch,
+    /// Go's `morestack`, which leaves no trace of the goroutine on the stack that it moves to.
+    GoGrowth,
     /// The return from a signal handler: the interrupted registers lie on the stack.
     Signal,
     /// The first function of a thread.
     Outermost,
+    /// No call, but `makecontext` or its like, has put this return address under a fiber's stack.
+    FiberEntry,
     /// Neither a table nor a frame pointer.
     Missing,
     Unsupported,
@@ -83,7 +97,7 @@ pub struct TableRule {
     pub cfa: Cfa,
     pub return_address: Saved,
     pub frame_pointer: Saved,
-    pub base_pointer: Saved,
+    pub others: Others,
 }
 
 /// The canonical frame address, which is the caller's stack pointer.
@@ -92,6 +106,7 @@ pub enum Cfa {
     Offset(Register, i32),
     /// The word at register + offset, plus a constant: for functions that realign their stack.
     Stored(Register, i32, i32),
+    Expression(Expression),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,32 +118,79 @@ pub enum Saved {
     Lost,
 }
 
+/// Where a function keeps its caller's other registers. Assembly has its frame address in any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Others {
+    /// A bit for each register that may have changed.
+    pub changed: u32,
+    /// Those of them that lie in the frame.
+    pub saved: u32,
+    /// Their places, in the order of their numbers: in words from the frame address.
+    slots: [i16; 10],
+}
+
+impl Others {
+    pub const UNCHANGED: Self = Self { changed: 0, saved: 0, slots: [0; 10] };
+    pub const LOST: Self = Self { changed: u32::MAX, ..Self::UNCHANGED };
+
+    /// `saved` is asked about each general register but the frame pointer and the return address.
+    pub fn collect(arch: Arch, mut saved: impl FnMut(Register) -> Saved) -> Self {
+        let mut others = Self::UNCHANGED;
+        let registers = (0..if arch == Arch::X86_64 { 16 } else { 29 }).map(Register);
+        for register in registers.filter(|&register| register != arch.frame_pointer()) {
+            let slot = match saved(register) {
+                Saved::Unchanged => continue,
+                Saved::AtCfa(offset) if offset % 8 == 0 => i16::try_from(offset / 8).ok(),
+                _ => None,
+            };
+            others.changed |= 1 << register.0;
+            let free = others.slots.get_mut(others.saved.count_ones() as usize);
+            if let Some((free, slot)) = free.zip(slot) {
+                *free = slot;
+                others.saved |= 1 << register.0;
+            }
+        }
+        others
+    }
+
+    /// Each saved register, with its offset from the frame address.
+    #[inline]
+    pub fn slots(&self) -> impl Iterator<Item = (Register, i32)> {
+        let mut left = self.saved;
+        self.slots.iter().map_while(move |&slot| {
+            let number = (left != 0).then(|| left.trailing_zeros())?;
+            left &= left - 1;
+            Some((Register(number as u8), 8 * i32::from(slot)))
+        })
+    }
+}
+
 impl Rule {
     /// A function that has pushed `bytes` since its entry, and saved nothing that matters.
     pub const fn frameless(arch: Arch, bytes: i32) -> Self {
-        let (above, return_address) = match arch {
-            Arch::X86_64 => (bytes + 8, Saved::AtCfa(-8)),
-            Arch::Aarch64 => (bytes, Saved::Unchanged),
+        let return_address = match arch {
+            Arch::X86_64 => Saved::AtCfa(-8),
+            Arch::Aarch64 => Saved::Unchanged,
         };
         Self::Table(TableRule {
-            cfa: Cfa::Offset(arch.stack_pointer(), above),
+            cfa: Cfa::Offset(arch.stack_pointer(), bytes + arch.call_bytes()),
             return_address,
             frame_pointer: Saved::Unchanged,
-            base_pointer: Saved::Unchanged,
+            others: Others::UNCHANGED,
         })
     }
 
     /// Whether a walk by frame pointers alone finds this frame's caller.
     pub fn has_frame_record(self, arch: Arch) -> bool {
         match (self, arch) {
-            (Self::Table(rule), Arch::X86_64) => {
+            (Self::Table(rule) | Self::Inferred(rule), Arch::X86_64) => {
                 matches!(rule.cfa, Cfa::Offset(base, 16) | Cfa::Stored(base, ..) if base == arch.frame_pointer())
             }
-            (Self::Table(rule), Arch::Aarch64) => {
+            (Self::Table(rule) | Self::Inferred(rule), Arch::Aarch64) => {
                 matches!((rule.frame_pointer, rule.return_address), (Saved::AtCfa(fp), Saved::AtCfa(lr)) if lr.checked_sub(fp) == Some(8))
             }
             (Self::Go { stack_size }, _) => stack_size > 0,
-            (rule, _) => rule == Self::FrameRecord,
+            (rule, _) => matches!(rule, Self::FrameRecord | Self::GoSwitch),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a sample knows of its stack: the kernel's chain, and copies of the top and the base.
+//! What a sample knows of its stack: the kernel's chain, and copies of parts of it.
 
 use profiler_common::{BLOCK, FrameRecord};
 
@@ -8,8 +8,16 @@ pub(crate) struct StackMemory<'a> {
     /// The frame pointer that the last record saved.
     pub(crate) chain_next: u64,
     pub(crate) top: Copied<'a>,
-    /// The stack's outer end, unless `top` holds it.
+    /// What lies just above the last record, unless `top` holds it.
     pub(crate) base: Copied<'a>,
+    /// The outer end of the thread's own stack, if the chain may not get there.
+    pub(crate) far: Copied<'a>,
+}
+
+impl StackMemory<'_> {
+    pub(crate) fn copied_word(&self, address: u64) -> Option<u64> {
+        [&self.top, &self.base, &self.far].into_iter().find_map(|copy| copy.word(address))
+    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use profiler_common::UNDECIDED_BUDGET;
+use profiler_common::CopyPlan;
 use profiler_model::Coverage;
 
 use super::process::Process;
@@ -114,7 +114,8 @@ impl Processes {
                 let old = self.by_pid.get(&pid);
                 // The budget that suited the last program says nothing about this one.
                 if old.is_some_and(|old| old.budget.is_decided()) {
-                    self.watcher.tell(move |watcher| watcher.set_budget(pid, UNDECIDED_BUDGET));
+                    self.watcher
+                        .tell(move |watcher| watcher.set_copy_plan(pid, CopyPlan::UNDECIDED));
                 }
                 let cgroup = cgroup.or_else(|| match old {
                     Some(old) => old.cgroup.clone(),

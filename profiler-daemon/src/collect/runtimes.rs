@@ -114,7 +114,7 @@ impl Stack for SampleStack<'_> {
     }
 
     fn peek(&self, address: u64) -> Option<u64> {
-        self.memory.top.word(address).or_else(|| self.memory.base.word(address))
+        self.memory.copied_word(address)
     }
 
     fn is_generated(&self, address: u64) -> Option<bool> {

@@ -86,18 +86,44 @@ impl Walk<'_> {
 
     fn follow_rules(&mut self, user: &UserState, visitor: &mut impl Visitor) -> Result<(), Cut> {
         let mut reader = StackReader::new(&user.memory);
+        let (mut inferred, mut is_refuted) = (None, false);
         let end = unwind::unwind(HOST_ARCH, &user.registers, &mut reader, |frame, walker| {
-            visitor.visit(self, frame, walker.stack_pointer(), || walker.frame_pointer())
+            if inferred.is_some_and(|callee| !self.can_call(frame, callee)) {
+                is_refuted = true;
+                return None;
+            }
+            let rule =
+                visitor.visit(self, frame, walker.stack_pointer(), || walker.frame_pointer());
+            inferred = matches!(rule, Some(Rule::Inferred(_))).then_some(frame);
+            rule
         });
+        let end = if is_refuted { Err(Cut::NoUnwindRule) } else { end };
         let is_stalled = self.stack.last().is_some_and(|&it| self.window.unwinding(it).is_stalled);
-        let wanted = reader.wanted.max(visitor.finish(self));
+        let mut needs = reader.needs(end.is_ok());
+        needs.top_bytes = needs.top_bytes.max(visitor.finish(self));
         let (pid, copied) = (self.sample.who.pid, user.memory.top.bytes.len());
-        if let Some(bytes) = self.process.budget.observe(wanted, copied) {
-            tracing::debug!("process {pid} now sends up to {bytes} bytes of its stack");
-            self.watcher.tell(move |watcher| watcher.set_budget(pid, bytes));
+        if let Some(plan) = self.process.budget.observe(needs, copied) {
+            tracing::debug!("process {pid} now sends up to {} bytes of its stack", plan.bytes);
+            self.watcher.tell(move |watcher| watcher.set_copy_plan(pid, plan));
             *self.calm_since = self.sample.time;
         }
         end.map_err(|cut| if is_stalled { Cut::BinaryStalled } else { cut })
+    }
+
+    /// Whether the return address follows a call that can lead to `callee`.
+    #[inline(never)]
+    fn can_call(&mut self, caller: FrameAddress, callee: FrameAddress) -> bool {
+        let mappings = &self.process.mappings;
+        let Some(mapping) = mappings.find(caller.for_lookup()) else { return false };
+        // The bytes of generated code are not at hand.
+        let Backing::Binary(binary) = &mapping.backing else { return true };
+        let in_same_binary = mappings.find(callee.for_lookup()).filter(
+            |other| matches!(&other.backing, Backing::Binary(other) if other.id == binary.id),
+        );
+        let callee = in_same_binary.map(|mapping| mapping.offset_of(callee.for_lookup()));
+        let address = caller.moved_to(mapping.offset_of(caller.for_lookup()));
+        let open = || unwind_rules::open(self.watcher, self.sample.who.tid, mapping, binary);
+        self.rules.can_call(CodeAddress { code: binary.id, address }, binary, open, callee)
     }
 
     fn follow_chain(&mut self, user: &UserState, visitor: &mut impl Visitor) -> Result<(), Cut> {
@@ -117,7 +143,8 @@ impl Walk<'_> {
             matches!(mapping, Some(Mapping { backing: Backing::Binary(binary), .. }) if is_libc(binary))
         };
         match user.chain_end {
-            _ if last_rule == Some(Rule::Outermost) => Ok(()),
+            _ if matches!(last_rule, Some(Rule::Outermost | Rule::FiberEntry)) => Ok(()),
+            _ if last_rule == Some(Rule::GoGrowth) => Err(Cut::StackGrowth),
             chain_end::ZERO if is_started_by_libc() => Ok(()),
             chain_end::TOO_DEEP => Err(Cut::TooDeep),
             _ => Err(Cut::StackCopyShort),
@@ -169,7 +196,7 @@ impl Walk<'_> {
         if binary.was_stalled() {
             stale_from.get_or_insert(self.sample.time + PAUSE_AFTER_STALL);
         }
-        let offset = (frame.for_lookup() - mapping.addresses.start).wrapping_add(mapping.offset);
+        let offset = mapping.offset_of(frame.for_lookup());
         let site = CodeAddress { code: binary.id, address: frame.moved_to(offset) };
         let number = self.window.site(site, |code| {
             let open = || unwind_rules::open(self.watcher, who.tid, mapping, binary);

@@ -128,7 +128,7 @@ impl NativeSymbols {
         });
         known.note_failure(named.as_ref().err(), binary);
         for (address, symbols) in addresses.into_iter().zip(named.unwrap_or_default()) {
-            known.names.remember(address, &symbols, || binary.function_offset(&open.file, address));
+            known.names.remember(address, &symbols, || binary.function_start(&open.file, address));
         }
         known
     }

@@ -89,8 +89,8 @@ fn lookups_by_code(window: &Window) -> HashMap<CodeId, Vec<Lookup>> {
     for (number, site) in (0..).zip(window.sites.values()) {
         let Site::Machine(site) = site else { continue };
         let address = match window.unwinding(number).rule {
-            // The kernel, not a call, makes a signal handler return to its trampoline.
-            Rule::Signal => FrameAddress::Interrupted(site.address.resumes_at()),
+            // No call comes before the address to which a signal handler or a fiber returns.
+            Rule::Signal | Rule::FiberEntry => FrameAddress::Interrupted(site.address.resumes_at()),
             _ => site.address,
         };
         by_code.entry(site.code).or_default().push((number, address.for_lookup()));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use profiler_binary::unwind::{FrameAddress, Rule, Tables};
+use profiler_binary::unwind::{self, Callee, FrameAddress, Rule, Tables};
 use profiler_binary::{Elf, Error, fingerprint};
 use profiler_model::reasons::Unnamed;
 use profiler_runtime::Runtime;
@@ -157,15 +157,28 @@ impl Binary {
         file.unless_stalled(|| tables.rule(elf, file, frame.moved_to(address)))
     }
 
-    /// Where the function around a linker's address starts in the file, if an unwind table says.
-    pub(crate) fn function_offset(&self, file: &TargetFile, address: u64) -> Option<u64> {
+    /// What the call before a return address can lead to. As `rule` otherwise.
+    pub(crate) fn callee(&self, file: &TargetFile, frame: FrameAddress) -> Option<Callee> {
+        // No call, but the kernel or a fiber's maker, has put these on the stack.
+        if matches!(self.rule(file, frame)?, Rule::Signal | Rule::FiberEntry) {
+            return Some(Callee::Any);
+        }
         let elf = self.elf.as_ref().ok()?;
-        self.tables(elf, file)?.function_offset(elf, file, address)
+        let address = frame.moved_to(elf.address_of(frame.for_lookup())?).resumes_at();
+        file.unless_stalled(|| unwind::callee(elf, file, address))
+    }
+
+    /// Where the function around a linker's address starts, if an unwind table says.
+    pub(crate) fn function_start(&self, file: &TargetFile, address: u64) -> Option<u64> {
+        let elf = self.elf.as_ref().ok()?;
+        self.tables(elf, file)?.function_start(elf, file, address)
     }
 
     fn tables(&self, elf: &Elf, file: &TargetFile) -> Option<&Tables> {
         if self.tables.get().is_none() {
-            let _ = self.tables.set(file.unless_stalled(|| Tables::load(elf, file))?);
+            let mut tables = file.unless_stalled(|| Tables::load(elf, file))?;
+            tables.infers = !self.runtime.as_ref().is_some_and(|runtime| runtime.has_builtins());
+            let _ = self.tables.set(tables);
         }
         self.tables.get()
     }

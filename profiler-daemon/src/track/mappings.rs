@@ -37,6 +37,11 @@ pub(crate) struct Mappings {
 const MOST_MAPPINGS: usize = 65_530;
 
 impl Mapping {
+    /// Where one of its addresses lies in the file.
+    pub(crate) fn offset_of(&self, address: u64) -> u64 {
+        address.wrapping_sub(self.addresses.start).wrapping_add(self.offset)
+    }
+
     /// The runtime that its binary holds, with what the loader has added to the binary's addresses.
     pub(crate) fn runtime(&self) -> Option<(&Arc<dyn Runtime>, u64)> {
         let Backing::Binary(binary) = &self.backing else { return None };

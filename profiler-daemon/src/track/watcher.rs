@@ -8,6 +8,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use profiler_common::CopyPlan;
 use profiler_model::reasons::Unnamed;
 
 use super::binaries::Binaries;
@@ -191,8 +192,8 @@ impl Watcher {
         self.binaries.reopen(tid, mapping, &self.lineage)
     }
 
-    pub(crate) fn set_budget(&mut self, pid: u32, bytes: u32) {
-        self.targets.filter.update(pid, &|target| target.stack_budget = bytes);
+    pub(crate) fn set_copy_plan(&mut self, pid: u32, plan: CopyPlan) {
+        self.targets.filter.update(pid, &|target| target.copy = plan);
     }
 
     /// Until that time, each sample of the process wakes the collector.

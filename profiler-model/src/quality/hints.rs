@@ -143,6 +143,9 @@ impl Quality {
             Cut::VirtualThread => {
                 "the JVM keeps the outer frames of a resumed virtual thread off its stack"
             }
+            Cut::StackGrowth => {
+                "Go grows a goroutine's stack on another, which does not lead back to it"
+            }
             Cut::NotRecorded => match self.unmarked_cut() {
                 // Such data does not say with which flags it was recorded.
                 Some(Cut::StackCopyShort) => {

@@ -1,7 +1,7 @@
 //! Names a frame of the interpreter, a compiled method or a stub, and finds its caller.
 
 use profiler_binary::Arch;
-use profiler_binary::unwind::{Cfa, FrameAddress, Register, Rule, Saved, TableRule};
+use profiler_binary::unwind::{Cfa, FrameAddress, Others, Register, Rule, Saved, TableRule};
 use profiler_model::reasons::{Cut, Guess};
 use profiler_model::{Language, Step};
 
@@ -103,7 +103,7 @@ fn frame_record(arch: Arch, cfa: Cfa) -> Rule {
         cfa,
         return_address: Saved::AtRegister(arch.frame_pointer(), 8),
         frame_pointer: Saved::AtRegister(arch.frame_pointer(), 0),
-        base_pointer: Saved::Lost,
+        others: Others::LOST,
     })
 }
 
@@ -231,8 +231,8 @@ fn between_methods(lookup: &mut Lookup, frame: &MachineFrame, own: &Conventions)
     let (arch, registers, fp) = (lookup.context.arch, frame.registers?, frame.fp?);
     let without_frame = |callers_sp, return_address| {
         let cfa = Cfa::Offset(Register(callers_sp), 0);
-        let (frame_pointer, base_pointer) = (Saved::Unchanged, Saved::Lost);
-        Rule::Table(TableRule { cfa, return_address, frame_pointer, base_pointer })
+        let (frame_pointer, others) = (Saved::Unchanged, Others::LOST);
+        Rule::Table(TableRule { cfa, return_address, frame_pointer, others })
     };
     let is_on_stack =
         |&&number: &&u8| registers[usize::from(number)].wrapping_sub(frame.sp) < 8 * MOST_LOCALS;

@@ -3,7 +3,7 @@
 //! A caller always has its whole frame. The running method may be building or removing its own.
 
 use profiler_binary::Arch;
-use profiler_binary::unwind::{Cfa, Rule, Saved, TableRule};
+use profiler_binary::unwind::{Cfa, Others, Rule, Saved, TableRule};
 
 /// A whole frame of this size, whose last two words are the frame pointer and the return address.
 pub(super) fn whole(arch: Arch, frame_bytes: i32) -> Rule {
@@ -11,7 +11,7 @@ pub(super) fn whole(arch: Arch, frame_bytes: i32) -> Rule {
         cfa: Cfa::Offset(arch.stack_pointer(), frame_bytes),
         return_address: Saved::AtCfa(-8),
         frame_pointer: Saved::AtCfa(-16),
-        base_pointer: Saved::Lost,
+        others: Others::LOST,
     })
 }
 

@@ -98,6 +98,7 @@ fn sample<'a>(header: &SampleHeader, mut body: Fields<'a>) -> Option<Sample<'a>>
             tag::KERNEL_STACK => sample.kernel_stack = bytemuck::try_cast_slice(bytes).ok()?,
             tag::STACK_TOP => memory.top = Copied { start: address, bytes, holes: detail },
             tag::STACK_BASE => memory.base = Copied { start: address, bytes, holes: detail },
+            tag::STACK_FAR => memory.far = Copied { start: address, bytes, holes: detail },
             tag::COMMAND_LINE if detail != 0 => sample.command_line = Fields(bytes).text(),
             tag::COMMAND_LINE => sample.command_line = bytes,
             tag::RUNTIME_FRAMES => {

@@ -129,7 +129,7 @@ impl<'a> Stacks<'a> {
                 0 => chain_end::ZERO,
                 _ => chain_end::UNREADABLE,
             },
-            memory: StackMemory { chain, chain_next: address, top, base: Copied::default() },
+            memory: StackMemory { chain, chain_next: address, top, ..StackMemory::default() },
             runtime: None,
         })
     }

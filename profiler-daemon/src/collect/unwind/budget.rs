@@ -1,9 +1,10 @@
 //! How much of its stack a process sends with each sample.
 //!
 //! It starts generous, so that a short process is whole too. It shrinks while the kernel's chain
-//! proves enough, and grows at once when a walk wants more.
+//! proves enough, and grows at once when a walk wants more. A budget binds only the samples whose
+//! chain reaches a known root, so a burst of code without frame pointers is whole from its start.
 
-use profiler_common::MAX_TOP_BYTES;
+use profiler_common::{CopyPlan, MAX_TOP_BYTES};
 
 /// Enough for a leaf of the C library.
 const SMALLEST: u32 = 512;
@@ -11,13 +12,23 @@ const LARGEST: u32 = MAX_TOP_BYTES as u32;
 const FIRST_TRIAL: u32 = 256;
 const LONGEST_TRIAL: u32 = 1 << 16;
 /// A wish further up than this is for another stack, which no budget reaches.
-const SAME_STACK: u64 = 8 << 20;
+pub(super) const SAME_STACK: u64 = 8 << 20;
+
+/// What one walk asked of its sample, whether or not that held it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    pub(crate) top_bytes: u64,
+    /// Whether it read where no copy of the top reaches.
+    pub(crate) has_other_stack: bool,
+    /// The last return address in the chain, if the chain led to the root.
+    pub(crate) chain_root: Option<u64>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Budget {
-    /// None until the first decision.
-    bytes: Option<u32>,
+    plan: CopyPlan,
     most_wanted: u32,
+    has_other_stacks: bool,
     samples: u32,
     /// How many samples must agree before it shrinks.
     trial: u32,
@@ -25,33 +36,55 @@ pub(crate) struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { bytes: None, most_wanted: 0, samples: 0, trial: FIRST_TRIAL }
+        Self {
+            plan: CopyPlan::UNDECIDED,
+            most_wanted: 0,
+            has_other_stacks: false,
+            samples: 0,
+            trial: FIRST_TRIAL,
+        }
     }
 }
 
 impl Budget {
     pub(crate) fn is_decided(&self) -> bool {
-        self.bytes.is_some()
+        self.plan != CopyPlan::UNDECIDED
     }
 
-    /// Notes what a walk wanted and what its sample had. Returns the new budget, if it changes.
-    pub(crate) fn observe(&mut self, wanted: u64, copied: usize) -> Option<u32> {
-        let wanted = if wanted > SAME_STACK { 0 } else { wanted as u32 };
+    /// Notes what a walk wanted and what its sample had. Returns the new plan, if it changes.
+    pub(crate) fn observe(&mut self, needs: Needs, copied: usize) -> Option<CopyPlan> {
+        let before = self.plan;
+        self.observe_top(
+            if needs.top_bytes > SAME_STACK { 0 } else { needs.top_bytes as u32 },
+            copied,
+        );
+        self.has_other_stacks |= needs.has_other_stack;
+        self.plan.has_other_stacks |= u32::from(self.has_other_stacks);
+        // A short process is not worth a call to the kernel.
+        if let Some(root) = needs.chain_root.filter(|_| self.plan.bytes != 0) {
+            let mut roots = self.plan.chain_roots.iter_mut();
+            if let Some(slot) = roots.find(|slot| [0, root].contains(slot)) {
+                *slot = root;
+            }
+        }
+        (self.plan != before).then_some(self.plan)
+    }
+
+    fn observe_top(&mut self, wanted: u32, copied: usize) {
         self.most_wanted = self.most_wanted.max(wanted);
         self.samples += 1;
-        let fell_short = wanted as usize > copied;
-        let bytes = if fell_short && self.bytes.is_none_or(|bytes| bytes < wanted.min(LARGEST)) {
+        if wanted as usize > copied && self.plan.bytes < wanted.min(LARGEST) {
             // Each shrinking that proves hasty costs stacks, so the next takes longer.
             self.trial = (self.trial * 8).min(LONGEST_TRIAL);
-            LARGEST
+            self.plan.bytes = LARGEST;
         } else if self.samples >= self.trial {
-            (self.most_wanted * 2).next_power_of_two().clamp(SMALLEST, LARGEST)
+            self.plan.bytes = (self.most_wanted * 2).next_power_of_two().clamp(SMALLEST, LARGEST);
+            self.plan.has_other_stacks = std::mem::take(&mut self.has_other_stacks).into();
         } else {
-            return None;
-        };
+            return;
+        }
         // What a walk once wanted fades slowly.
         (self.samples, self.most_wanted) = (0, self.most_wanted / 8 * 7);
-        (self.bytes.replace(bytes) != Some(bytes)).then_some(bytes)
     }
 }
 
@@ -59,8 +92,9 @@ impl Budget {
 mod tests {
     use super::*;
 
-    fn changes(budget: &mut Budget, wanted: u64, copied: usize, samples: usize) -> Vec<u32> {
-        (0..samples).filter_map(|_| budget.observe(wanted, copied)).collect()
+    fn changes(budget: &mut Budget, top_bytes: u64, copied: usize, samples: usize) -> Vec<u32> {
+        let needs = Needs { top_bytes, ..Needs::default() };
+        (0..samples).filter_map(|_| Some(budget.observe(needs, copied)?.bytes)).collect()
     }
 
     #[test]
@@ -73,7 +107,12 @@ mod tests {
     }
 
     #[test]
-    fn a_wish_for_another_stack_costs_nothing() {
-        assert_eq!(changes(&mut Budget::default(), 1 << 40, 512, 1000), [512]);
+    fn a_wish_for_another_stack_gets_that_and_no_more_of_the_top_until_it_is_over() {
+        let mut budget = Budget::default();
+        let elsewhere = Needs { has_other_stack: true, ..Needs::default() };
+        let plans = [elsewhere].into_iter().chain([Needs::default(); 1000]);
+        let plans = plans.filter_map(|needs| budget.observe(needs, 512));
+        let plans: Vec<_> = plans.map(|plan| (plan.bytes, plan.has_other_stacks)).collect();
+        assert_eq!(plans, [(0, 1), (512, 1), (512, 0)]);
     }
 }

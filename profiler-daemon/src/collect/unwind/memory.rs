@@ -1,7 +1,8 @@
 //! Reads a sample's stack for the unwinder, from the kernel's chain or from the copies.
 
-use profiler_common::{BASE_BYTES, FrameRecord};
+use profiler_common::{BASE_BYTES, FrameRecord, MAX_TOP_BYTES};
 
+use super::budget::{Needs, SAME_STACK};
 use crate::capture::StackMemory;
 
 /// Reads words for one walk, and notes how much of the top that took.
@@ -9,13 +10,27 @@ pub(crate) struct StackReader<'a> {
     memory: &'a StackMemory<'a>,
     /// The record that was last read. A walk meets them in order.
     cursor: usize,
-    /// The size of a copy of the top that would have served every read, failed ones too.
-    pub(crate) wanted: u64,
+    has_used_chain: bool,
+    /// The highest address that was not in the chain.
+    highest: u64,
+    needs: Needs,
 }
 
 impl<'a> StackReader<'a> {
     pub(crate) fn new(memory: &'a StackMemory<'a>) -> Self {
-        Self { memory, cursor: 0, wanted: 0 }
+        Self { memory, cursor: 0, has_used_chain: false, highest: 0, needs: Needs::default() }
+    }
+
+    /// `is_whole` says whether the walk has reached its root.
+    pub(crate) fn needs(&self, is_whole: bool) -> Needs {
+        let last = self.memory.chain.get(self.cursor).filter(|_| is_whole && self.has_used_chain);
+        let root =
+            last.filter(|last| self.highest < last.address.saturating_add(BASE_BYTES as u64));
+        Needs { chain_root: root.map(|root| root.return_address), ..self.needs }
+    }
+
+    pub(super) fn is_in_top(&self, address: u64) -> bool {
+        self.memory.top.word(address).is_some()
     }
 
     #[inline(never)]
@@ -30,7 +45,7 @@ impl<'a> StackReader<'a> {
         let chain = self.memory.chain;
         let at = self.cursor + usize::from(chain.get(self.cursor)?.address != address);
         let record = chain.get(at).filter(|record| record.address == address)?;
-        self.cursor = at;
+        (self.cursor, self.has_used_chain) = (at, true);
         Some((self.saved_frame_pointer(), record.return_address))
     }
 
@@ -44,6 +59,7 @@ impl<'a> StackReader<'a> {
             address == record.address || address == record.address.wrapping_add(8)
         };
         self.cursor += chain.get(self.cursor..end)?.iter().position(holds)?;
+        self.has_used_chain = true;
         Some(match chain[self.cursor] {
             record if address != record.address => record.return_address,
             _ => self.saved_frame_pointer(),
@@ -51,8 +67,8 @@ impl<'a> StackReader<'a> {
     }
 
     fn in_copies(&mut self, address: u64) -> Option<u64> {
-        let StackMemory { chain, top, base, .. } = *self.memory;
-        let copied = top.word(address).or_else(|| base.word(address));
+        let StackMemory { chain, top, .. } = self.memory;
+        let copied = self.memory.copied_word(address);
         // The far search comes last: code without frame pointers would pay for it at each read.
         if copied.is_none()
             && let Some(word) = self.in_chain(address, chain.len())
@@ -63,8 +79,13 @@ impl<'a> StackReader<'a> {
         let above_chain =
             chain.last().and_then(|last| address.checked_sub(last.address.checked_add(16)?));
         if copied.is_none() || above_chain.is_none_or(|offset| offset > BASE_BYTES as u64 - 8) {
-            self.wanted = self.wanted.max(address.saturating_sub(top.start).saturating_add(8));
+            let offset = address.wrapping_sub(top.start);
+            self.needs.has_other_stack |= offset >= MAX_TOP_BYTES as u64;
+            if offset < SAME_STACK {
+                self.needs.top_bytes = self.needs.top_bytes.max(offset + 8);
+            }
         }
+        self.highest = self.highest.max(address);
         copied
     }
 }

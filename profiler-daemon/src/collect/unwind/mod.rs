@@ -6,6 +6,7 @@
 
 mod budget;
 mod memory;
+mod registers;
 mod step;
 #[cfg(test)]
 mod tests;

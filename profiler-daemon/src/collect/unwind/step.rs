@@ -1,32 +1,27 @@
 //! One step of a walk: from a frame's registers to its caller's.
 
 use profiler_binary::Arch;
-use profiler_binary::unwind::{Cfa, FrameAddress, Register, Rule, Saved, TableRule};
+use profiler_binary::unwind::{
+    Cfa, FrameAddress, Operand, Others, Register, Rule, Saved, TableRule,
+};
 use profiler_common::MAX_STACK_SWITCHES;
 use profiler_model::reasons::Cut;
 
 use super::memory::StackReader;
+use super::registers::{OtherRegisters, Value};
 use crate::capture::Registers;
-
-/// A saved register is read only when a rule needs it: it may lie beyond the copy.
-#[derive(Clone, Copy)]
-enum Value {
-    Known(u64),
-    At(u64),
-    Lost,
-}
 
 pub(crate) struct Walker<'a, 'b> {
     arch: Arch,
     stack: &'a mut StackReader<'b>,
-    /// All registers are known in the leaf; only the four below in its callers.
-    leaf: Option<&'a Registers>,
+    is_leaf: bool,
+    pc: u64,
     sp: u64,
     /// False on aarch64 after a step by frame record, which does not say how large the frame was.
     sp_is_exact: bool,
     fp: Value,
-    base: Value,
     link: Value,
+    others: OtherRegisters,
     stack_switches: u32,
     switched_to: Option<u64>,
 }
@@ -37,16 +32,17 @@ pub(super) fn return_to(arch: Arch, address: u64) -> FrameAddress {
 }
 
 impl<'a, 'b> Walker<'a, 'b> {
-    pub(super) fn new(arch: Arch, leaf: &'a Registers, stack: &'a mut StackReader<'b>) -> Self {
+    pub(super) fn new(arch: Arch, leaf: &Registers, stack: &'a mut StackReader<'b>) -> Self {
         let of = |Register(number)| leaf.by_number[usize::from(number)];
         Self {
             arch,
             stack,
-            leaf: Some(leaf),
+            is_leaf: true,
+            pc: leaf.pc,
             sp: of(arch.stack_pointer()),
             sp_is_exact: true,
             fp: Value::Known(of(arch.frame_pointer())),
-            base: Value::Known(of(arch.base_pointer())),
+            others: OtherRegisters::new(leaf.by_number),
             link: if arch == Arch::Aarch64 {
                 Value::Known(of(arch.return_address()))
             } else {
@@ -70,10 +66,12 @@ impl<'a, 'b> Walker<'a, 'b> {
     /// None at the root.
     #[inline(always)]
     pub(super) fn caller(&mut self, rule: &Rule) -> Result<Option<FrameAddress>, Cut> {
-        match self.along_chain(rule) {
-            Some(caller) => Ok(Some(caller)),
-            None => self.by_rule(*rule),
-        }
+        let caller = match self.along_chain(rule) {
+            Some(caller) => Some(caller),
+            None => self.by_rule(rule)?,
+        };
+        (self.pc, self.is_leaf) = (caller.map_or(0, FrameAddress::resumes_at), false);
+        Ok(caller)
     }
 
     /// A short cut for most frames: the rule asks for just the record that the chain has next.
@@ -83,7 +81,7 @@ impl<'a, 'b> Walker<'a, 'b> {
             cfa: Cfa::Offset(register, offset),
             frame_pointer: Saved::AtCfa(record_at),
             return_address: Saved::AtCfa(return_at),
-            base_pointer,
+            ref others,
         }) = rule
         else {
             return None;
@@ -96,30 +94,32 @@ impl<'a, 'b> Walker<'a, 'b> {
         let (fp, return_address) = self.stack.next_record(record)?;
         let caller =
             Some(return_to(self.arch, return_address)).filter(|it| it.resumes_at() != 0)?;
-        (self.fp, self.base) = (Value::Known(fp), self.restore(base_pointer, self.base, cfa));
-        (self.sp, self.sp_is_exact, self.link, self.leaf) = (cfa, true, Value::Lost, None);
+        self.others.restore(others, cfa, self.sp);
+        (self.fp, self.sp, self.sp_is_exact, self.link) =
+            (Value::Known(fp), cfa, true, Value::Lost);
         Some(caller)
     }
 
     #[inline(never)]
-    fn by_rule(&mut self, rule: Rule) -> Result<Option<FrameAddress>, Cut> {
+    fn by_rule(&mut self, rule: &Rule) -> Result<Option<FrameAddress>, Cut> {
         // Only a function whose return address is in a register can have no frame at all, as `vfork`.
         let (callee_sp, may_be_frameless) =
-            (self.sp, self.leaf.is_some() || !matches!(self.link, Value::Lost));
-        let caller = match rule {
-            Rule::Table(rule) => match self.by_table(rule)? {
+            (self.sp, self.is_leaf || !matches!(self.link, Value::Lost));
+        let caller = match *rule {
+            Rule::Table(ref rule) => match self.by_table(rule)? {
                 // How runtimes end the stack of a coroutine. After a guess it proves nothing.
                 FrameAddress::Return(0) => return Ok(None),
                 caller => caller,
             },
-            Rule::FrameRecord => self.by_frame_record()?,
+            Rule::Inferred(ref rule) => self.by_table(rule)?,
+            Rule::FrameRecord | Rule::GoSwitch => self.by_frame_record()?,
+            Rule::GoGrowth => return Err(Cut::StackGrowth),
             Rule::Go { stack_size } => self.by_go_stack_size(stack_size.into())?,
             Rule::Signal => self.by_signal_context()?,
-            Rule::Outermost => return Ok(None),
+            Rule::Outermost | Rule::FiberEntry => return Ok(None),
             Rule::Missing => return Err(Cut::NoUnwindRule),
             Rule::Unsupported => return Err(Cut::UnsupportedRule),
         };
-        self.leaf = None;
         if self.sp < callee_sp || (self.sp == callee_sp && !may_be_frameless) {
             let is_loop =
                 self.sp == callee_sp || self.switched_to.replace(self.sp) == Some(self.sp);
@@ -131,7 +131,7 @@ impl<'a, 'b> Walker<'a, 'b> {
         Ok(Some(caller))
     }
 
-    fn by_table(&mut self, rule: TableRule) -> Result<FrameAddress, Cut> {
+    fn by_table(&mut self, rule: &TableRule) -> Result<FrameAddress, Cut> {
         let cfa = match (rule.cfa, rule.frame_pointer) {
             (Cfa::Offset(register, _), Saved::AtCfa(record))
                 if register == self.arch.stack_pointer() && !self.sp_is_exact =>
@@ -143,14 +143,21 @@ impl<'a, 'b> Walker<'a, 'b> {
                 let slot = self.plus(register, offset)?;
                 self.load(Value::At(slot))?.wrapping_add_signed(more.into())
             }
+            (Cfa::Expression(expression), _) => expression
+                .evaluate(|operand| self.load(self.operand(operand)))?
+                .ok_or(Cut::UnsupportedRule)?,
         };
         let return_address = self.restore(rule.return_address, self.link, cfa);
         let return_address = self.load(return_address)?;
-        (self.fp, self.base) = (
-            self.restore(rule.frame_pointer, self.fp, cfa),
-            self.restore(rule.base_pointer, self.base, cfa),
-        );
-        (self.sp, self.sp_is_exact, self.link) = (cfa, true, Value::Lost);
+        self.fp = self.restore(rule.frame_pointer, self.fp, cfa);
+        self.others.restore(&rule.others, cfa, self.sp);
+        // The frame address of `setcontext` is that of its context, which holds the stack pointer.
+        let sp = self.arch.stack_pointer();
+        self.sp = match rule.others.saved >> sp.0 & 1 {
+            0 => cfa,
+            _ => self.load(self.others.get(sp))?,
+        };
+        (self.sp_is_exact, self.link) = (true, Value::Lost);
         Ok(return_to(self.arch, return_address))
     }
 
@@ -159,8 +166,9 @@ impl<'a, 'b> Walker<'a, 'b> {
         match saved {
             Saved::Unchanged => current,
             Saved::AtCfa(offset) => match cfa.wrapping_add_signed(offset.into()) {
-                // Tables go on naming the slot after an epilogue has popped it.
-                slot if slot < self.sp && self.sp <= cfa => current,
+                // Tables go on naming the slot after an epilogue has popped it. The red zone still
+                // holds it, and is where a leaf saves a register without moving the stack pointer.
+                slot if slot < self.sp && self.sp <= cfa && !self.is_in_red_zone(slot) => current,
                 slot => Value::At(slot),
             },
             Saved::AtRegister(register, offset) => {
@@ -171,6 +179,10 @@ impl<'a, 'b> Walker<'a, 'b> {
         }
     }
 
+    fn is_in_red_zone(&self, address: u64) -> bool {
+        self.arch == Arch::X86_64 && self.is_leaf && self.stack.is_in_top(address)
+    }
+
     fn by_frame_record(&mut self) -> Result<FrameAddress, Cut> {
         let record = self.load(self.fp)?;
         if record % 8 != 0 || record == 0 {
@@ -178,7 +190,8 @@ impl<'a, 'b> Walker<'a, 'b> {
         }
         let return_address = self.load(Value::At(record.wrapping_add(8)))?;
         (self.sp, self.sp_is_exact) = (record.wrapping_add(16), self.arch == Arch::X86_64);
-        (self.fp, self.base, self.link) = (Value::At(record), Value::Lost, Value::Lost);
+        (self.fp, self.link) = (Value::At(record), Value::Lost);
+        self.others.restore(&Others::LOST, self.sp, self.sp);
         Ok(return_to(self.arch, return_address))
     }
 
@@ -207,14 +220,32 @@ impl<'a, 'b> Walker<'a, 'b> {
     /// The offsets are those of the registers in the kernel's `struct rt_sigframe`.
     fn by_signal_context(&mut self) -> Result<FrameAddress, Cut> {
         let frame = self.plus(self.arch.stack_pointer(), 0)?;
-        let at = |offset| Value::At(frame.wrapping_add(offset));
-        let (pc, sp);
-        (pc, sp, self.fp, self.base, self.link) = match self.arch {
-            Arch::X86_64 => (at(168), at(160), at(120), at(128), Value::Lost),
-            Arch::Aarch64 => (at(568), at(560), at(544), at(464), at(552)),
+        let word = |index: u64| frame.wrapping_add(8 * index);
+        let (places, pc) = match self.arch {
+            Arch::X86_64 => {
+                let words = [18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12];
+                (std::array::from_fn(|number| word(words[number % 16])), word(21))
+            }
+            Arch::Aarch64 => (std::array::from_fn(|number| word(39 + number as u64)), word(71)),
         };
-        self.sp = self.load(sp)?;
-        Ok(FrameAddress::Interrupted(self.load(pc)?))
+        self.others = OtherRegisters::saved_at(places);
+        self.fp = self.others.get(self.arch.frame_pointer());
+        self.link = match self.arch {
+            Arch::X86_64 => Value::Lost,
+            Arch::Aarch64 => self.others.get(self.arch.return_address()),
+        };
+        self.sp = self.load(self.others.get(self.arch.stack_pointer()))?;
+        Ok(FrameAddress::Interrupted(self.load(Value::At(pc))?))
+    }
+
+    fn operand(&self, operand: Operand) -> Value {
+        match operand {
+            Operand::Word(address) => Value::At(address),
+            Operand::Register(16) if self.arch == Arch::X86_64 => Value::Known(self.pc),
+            Operand::Register(number) => {
+                number.try_into().map_or(Value::Lost, |number| self.register(Register(number)))
+            }
+        }
     }
 
     #[inline]
@@ -222,11 +253,9 @@ impl<'a, 'b> Walker<'a, 'b> {
         match register {
             _ if register == self.arch.frame_pointer() => self.fp,
             _ if register == self.arch.stack_pointer() && self.sp_is_exact => Value::Known(self.sp),
-            _ if register == self.arch.base_pointer() => self.base,
-            Register(number) => self
-                .leaf
-                .and_then(|leaf| leaf.by_number.get(usize::from(number)))
-                .map_or(Value::Lost, |&it| Value::Known(it)),
+            _ if register == self.arch.stack_pointer() => Value::Lost,
+            _ if register == self.arch.return_address() => self.link,
+            _ => self.others.get(register),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use profiler_binary::Arch;
-use profiler_binary::unwind::{Cfa, Register, Rule, Saved, TableRule};
+use profiler_binary::unwind::{Cfa, Expression, Others, Register, Rule, Saved, TableRule};
 use profiler_common::FrameRecord;
 use profiler_model::reasons::Cut;
 use proptest::prelude::*;
@@ -52,7 +52,7 @@ impl Thread {
                     cfa,
                     frame_pointer,
                     return_address: Saved::AtCfa(at + 8),
-                    base_pointer: Saved::Unchanged,
+                    others: Others::UNCHANGED,
                 })
             };
             let from_sp = Cfa::Offset(sp_register, size as i32);
@@ -182,9 +182,13 @@ fn any_rule() -> impl Strategy<Value = Rule> {
     let cfa = (register(), offset(), prop::option::of(offset())).prop_map(|(base, at, more)| {
         more.map_or(Cfa::Offset(base, at), |more| Cfa::Stored(base, at, more))
     });
-    let table = (cfa, saved(), saved(), saved()).prop_map(
-        |(cfa, return_address, frame_pointer, base_pointer)| {
-            Rule::Table(TableRule { cfa, return_address, frame_pointer, base_pointer })
+    let expression = prop::collection::vec(prop_oneof![any::<u8>(), 6..0x80_u8], 0..12);
+    let cfa =
+        prop_oneof![cfa, expression.prop_map(|it| Cfa::Expression(Expression::new(&it).unwrap()))];
+    let table = (cfa, saved(), saved(), prop::collection::vec(saved(), 32)).prop_map(
+        |(cfa, return_address, frame_pointer, others)| {
+            let others = Others::collect(Arch::Aarch64, |Register(it)| others[usize::from(it)]);
+            Rule::Table(TableRule { cfa, return_address, frame_pointer, others })
         },
     );
     prop_oneof![
@@ -227,7 +231,7 @@ proptest! {
     ) {
         let chain: &[FrameRecord] = bytemuck::cast_slice(&words[..8]);
         let copied = |at: usize| Copied { start: words[at], bytes: bytemuck::cast_slice(&words), holes: words[at + 1] };
-        let memory = StackMemory { chain, chain_next: words[9], top: copied(10), base: copied(12) };
+        let memory = StackMemory { chain, chain_next: words[9], top: copied(10), base: copied(12), far: copied(14) };
         for arch in BOTH {
             let registers = Registers { pc: words[0], by_number: words[32..].try_into().unwrap() };
             let (mut reader, mut rules, mut visits) = (StackReader::new(&memory), rules.iter().cycle(), 0);
