@@ -19,11 +19,15 @@ pub(crate) struct FoldedArgs {
     source: Option<OsString>,
     #[command(flatten)]
     filters: SourceFlags,
+    /// Tell unnamed functions apart by their addresses
+    #[arg(long)]
+    verbatim: bool,
 }
 
 impl FoldedArgs {
     pub(crate) fn run(self) -> Result<Outcome> {
         let query = self.filters.query(&NameFlag { verbatim: true });
+        let query = Query { shows_addresses: self.verbatim, ..query };
         let summed = query.sum(&self.source.unwrap_or_default(), &Needs::rows(&By::Function))?;
         output::to_stdout(|out| FileFormat::Folded.write(&summed.profile, &summed.name, out))?;
         output::tell(summed.note_on_folded_counts().iter().chain(&summed.notes));

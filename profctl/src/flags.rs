@@ -1,10 +1,11 @@
 //! The flags that several commands take, in groups. A command declares the groups that it uses.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::ValueEnum;
 use profiler_model::TimeKind;
-use profiler_query::{LabelFilter, Pattern, Query, StoreLocation, parse_basis};
+use profiler_query::{LabelFilter, Pattern, Query, StoreLocation, Symbols, parse_basis};
 use profiler_report::By;
 use profiler_report::diff::{Basis, Options, Substitution};
 
@@ -86,6 +87,10 @@ pub(crate) struct FrameFlags {
     /// Which frames stacks keep
     #[arg(long, value_enum, ignore_case = true, default_value = "all")]
     frames: Frames,
+    /// A binary, debug file or folder with which to name code that was recorded without names;
+    /// repeatable
+    #[arg(long, value_name = "PATH")]
+    symbols: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -98,7 +103,7 @@ enum Frames {
 #[derive(clap::Args)]
 #[command(next_help_heading = HEADING, next_display_order = 130)]
 pub(crate) struct NameFlag {
-    /// Show whole names, with their hashes, the standard library's inlined frames, and the plumbing of runtimes
+    /// Show whole names, with their hashes, the standard library's inlined frames, the plumbing of runtimes, and the addresses of unnamed code
     #[arg(long)]
     pub(crate) verbatim: bool,
 }
@@ -171,7 +176,8 @@ impl SourceFlags {
         self.frames.add_to(&mut query);
         query.stacks.focus = focus.clone().map(|pattern| pattern.0);
         query.stacks.ignore = ignore.clone().map(|pattern| pattern.0);
-        Query { kind: *kind, event: event.clone(), verbatim: names.verbatim, ..query }
+        let NameFlag { verbatim } = *names;
+        Query { kind: *kind, event: event.clone(), verbatim, shows_addresses: verbatim, ..query }
     }
 }
 
@@ -192,6 +198,7 @@ impl FrameFlags {
         query.stacks.hide = self.hide.clone().map(|pattern| pattern.0);
         query.stacks.no_inline = self.no_inline;
         query.stacks.only_language = self.frames == Frames::Language;
+        query.symbols = Some(Arc::new(Symbols::new(self.symbols.clone())));
     }
 }
 

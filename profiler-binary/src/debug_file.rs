@@ -1,4 +1,4 @@
-//! Finds the separate debug file of a binary, by build ID and by debuglink, and its `dwz` file.
+//! Finds the separate debug file of a binary, by build ID and by debuglink, and its other DWARF.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -17,7 +17,7 @@ pub struct SupplementLink {
 
 impl SupplementLink {
     /// As [`Elf::find_debug_file`], for the binary at `path`.
-    pub fn find<File: Source, Files: IntoIterator<Item = File>>(
+    fn find<File: Source, Files: IntoIterator<Item = File>>(
         &self,
         path: &Path,
         open: impl Fn(&Path) -> Files,
@@ -26,7 +26,7 @@ impl SupplementLink {
         let in_package: PathBuf = self.path.iter().skip_while(|&part| part != ".dwz").collect();
         let candidates = [
             path.parent().map(|folder| folder.join(&self.path)),
-            by_build_id(&self.build_id),
+            debug_file_path(&self.build_id),
             in_package.file_name().map(|_| Path::new(DEBUG_DIR).join(&in_package)),
         ];
         let mut files = candidates.iter().flatten().flat_map(|candidate| open(candidate));
@@ -36,7 +36,33 @@ impl SupplementLink {
     }
 }
 
-fn by_build_id(id: &str) -> Option<PathBuf> {
+/// The `dwz` file and the `.dwp` file of the binary at `path`, where it has them. `described` is
+/// its debug file, or else itself. `open` is as for [`Elf::find_debug_file`].
+pub fn find_companions<File: Source, Files: IntoIterator<Item = File>>(
+    described: &impl Source,
+    path: &Path,
+    open: impl Fn(&Path) -> Files,
+) -> Vec<File> {
+    let Some(elf) = Elf::parse(described).ok().filter(Elf::has_dwarf) else { return Vec::new() };
+    let supplement = elf.supplement_link(described).and_then(|link| link.find(path, &open));
+    let beside = path.with_added_extension("dwp");
+    let in_package = Path::new(DEBUG_DIR).join(beside.strip_prefix("/").unwrap_or(&beside));
+    let places = [beside, in_package].into_iter().filter(|_| elf.section(".debug_addr").is_some());
+    let is_package =
+        |file: &File| Elf::parse(file).is_ok_and(|it| it.section(".debug_cu_index").is_some());
+    supplement.into_iter().chain(places.flat_map(|place| open(&place)).find(is_package)).collect()
+}
+
+/// Where the `.dwo` file may lie that the binary at `path` asks for: there, or beside the binary.
+pub fn split_file_paths(wanted: &str, path: &Path) -> Vec<PathBuf> {
+    let wanted = Path::new(wanted);
+    // The binary chooses the path, and root opens it.
+    let name = wanted.file_name().filter(|_| wanted.extension() == Some(OsStr::new("dwo")));
+    name.map_or(Vec::new(), |name| vec![path.with_file_name(wanted), path.with_file_name(name)])
+}
+
+/// Where a package installs the debug file of a build.
+pub fn debug_file_path(id: &str) -> Option<PathBuf> {
     let (head, tail) = id.split_at_checked(2)?;
     Some(format!("{DEBUG_DIR}/.build-id/{head}/{tail}.debug").into())
 }
@@ -59,7 +85,7 @@ impl Elf {
         open: impl Fn(&Path) -> Files,
     ) -> Option<File> {
         let link = self.debug_link(source);
-        let mut candidates = Vec::from_iter(self.build_id.as_deref().and_then(by_build_id));
+        let mut candidates = Vec::from_iter(self.build_id.as_deref().and_then(debug_file_path));
         if let (Some((name, _)), Some(folder)) = (&link, path.parent()) {
             let mirrored = Path::new(DEBUG_DIR).join(folder.strip_prefix("/").unwrap_or(folder));
             candidates.extend([

@@ -28,7 +28,7 @@ pub struct Elf {
     pub build_id: Option<String>,
     /// A program, as opposed to a library.
     pub is_program: bool,
-    pub(crate) entry: u64,
+    pub entry: u64,
     pub(crate) eh_frame_index: Option<Segment>,
     pub(crate) sections: Vec<Section>,
     /// Executable ones first: lld lets two segments share a page of the file.

@@ -14,7 +14,7 @@ mod source;
 mod symbols;
 pub mod unwind;
 
-pub use debug_file::SupplementLink;
+pub use debug_file::{SupplementLink, debug_file_path, find_companions, split_file_paths};
 pub use elf::{Arch, Elf, Section, inflate};
 pub use plt::Stubs;
 pub use source::{Error, MAX_FILE_BYTES, Result, Source, fingerprint};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mapping<'a> {
     pub addresses: Range<u64>,
     pub offset: u64,
@@ -16,9 +16,44 @@ pub struct Mapping<'a> {
     pub path: &'a Path,
 }
 
-/// The executable mappings in the text of a `maps` file.
+/// The executable mappings in the text of a `maps` file. Code that a program has moved onto huge
+/// pages is listed as the part of its file that it replaces.
 pub fn executable(maps: &[u8]) -> impl Iterator<Item = Mapping<'_>> {
-    maps.split(|&byte| byte == b'\n').filter_map(parse)
+    let mut lines = maps.split(|&byte| byte == b'\n').filter_map(parse).peekable();
+    let mut before = None;
+    let all = std::iter::from_fn(move || {
+        let line = lines.next()?;
+        let moved = before.as_ref().zip(lines.peek()).and_then(|(a, b)| moved_code(a, &line, b));
+        before = Some(line.clone());
+        Some(line.is_code.then(|| moved.unwrap_or(line.mapping)))
+    });
+    all.flatten()
+}
+
+#[derive(Clone)]
+struct Line<'a> {
+    mapping: Mapping<'a>,
+    is_code: bool,
+}
+
+/// Anonymous memory that fills a hole in one file's mappings.
+fn moved_code<'a>(before: &Line<'a>, line: &Line<'a>, after: &Line<'a>) -> Option<Mapping<'a>> {
+    let [first, own, last] = [&before.mapping, &line.mapping, &after.mapping];
+    let is_anonymous =
+        own.inode == 0 || own.path.as_os_str().as_bytes().starts_with(b"/anon_hugepage");
+    let fills_hole = first.inode != 0
+        && (first.device, first.inode) == (last.device, last.inode)
+        && (first.addresses.end..last.addresses.start) == own.addresses;
+    let offset_by =
+        |it: &Mapping| it.offset.wrapping_add(own.addresses.start.wrapping_sub(it.addresses.start));
+    // Each segment may lie at another distance from its place in the file.
+    let offset = match (before.is_code, after.is_code) {
+        _ if !is_anonymous || !fills_hole => return None,
+        (true, _) => offset_by(first),
+        (_, true) => offset_by(last),
+        _ => Some(offset_by(first)).filter(|&offset| offset == offset_by(last))?,
+    };
+    Some(Mapping { addresses: own.addresses.clone(), offset, ..first.clone() })
 }
 
 /// The path that a file had, from how the kernel shows it.
@@ -26,20 +61,21 @@ pub fn path(shown: &[u8]) -> &Path {
     OsStr::from_bytes(shown.strip_suffix(b" (deleted)").unwrap_or(shown)).as_ref()
 }
 
-fn parse(line: &[u8]) -> Option<Mapping<'_>> {
+fn parse(line: &[u8]) -> Option<Line<'_>> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut text = || std::str::from_utf8(fields.next()?).ok();
     let (range, permissions, offset, device, inode) = (text()?, text()?, text()?, text()?, text()?);
-    let (start, end) = range.split_once('-').filter(|_| permissions.contains('x'))?;
+    let (start, end) = range.split_once('-')?;
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
     let (major, minor) = device.split_once(':')?;
-    Some(Mapping {
+    let mapping = Mapping {
         addresses: hex(start)?..hex(end)?,
         offset: hex(offset)?,
         device: (hex(major)? as u32, hex(minor)? as u32),
         inode: inode.parse().ok()?,
         path: path(fields.next().unwrap_or_default().trim_ascii_start()),
-    })
+    };
+    Some(Line { mapping, is_code: permissions.contains('x') })
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub struct Symbol<'a> {
     pub name: &'a [u8],
     pub address: u64,
     pub size: u64,
+    pub is_weak: bool,
 }
 
 impl SymbolTable {
@@ -82,6 +83,7 @@ impl SymbolTable {
             name: text_at(&self.names, entry.st_name.get(LittleEndian) as usize),
             address: entry.st_value.get(LittleEndian),
             size: entry.st_size.get(LittleEndian),
+            is_weak: entry.st_bind() == elf::STB_WEAK,
         }
     }
 }

@@ -40,8 +40,8 @@ pub struct Function {
     pub module: ModuleId,
     pub language: Language,
     pub kind: FunctionKind,
-    /// For code without a name, where it starts in its module's file. With the module's build ID,
-    /// that can give it a name later.
+    /// For code without a name, where it starts, as the linker counts; or an address in it, if no
+    /// unwind table says that. With the module's build ID, it can be given a name later.
     pub offset: Option<u64>,
 }
 

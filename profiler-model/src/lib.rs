@@ -28,7 +28,7 @@ pub use function::{
 };
 pub use kind::TimeKind;
 pub use losses::{Losses, RecordedWith, Unmarked};
-pub use merge::Importer;
+pub use merge::{Importer, NewName};
 pub use meta::{Extent, Meta};
 pub use profile::Profile;
 pub use quality::Quality;

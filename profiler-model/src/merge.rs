@@ -1,11 +1,13 @@
 //! Copying samples from one profile into another: merging and narrowing.
 
+use foldhash::HashMap;
+
 use crate::events::Event;
 use crate::function::{Frame, Function, FunctionKind, Module, Step};
 use crate::profile::Profile;
 use crate::sample_type::SampleType;
 use crate::series::{Measure, Sample, Series};
-use crate::table::{FrameId, LabelSetId, SeriesId, StackId};
+use crate::table::{FrameId, FunctionId, LabelSetId, SeriesId, StackId};
 
 /// Translates the handles of one profile into those of another, each once.
 pub struct Importer<'a> {
@@ -16,6 +18,17 @@ pub struct Importer<'a> {
     missing: Vec<(StackId, FrameId)>,
     /// By frame, whether it is left out of stacks.
     skipped: Vec<bool>,
+    renamed: HashMap<FunctionId, NewName>,
+}
+
+/// For code that was recorded without a name.
+pub enum NewName {
+    Found {
+        name: String,
+        file: String,
+    },
+    /// It still counts as unnamed.
+    StandIn(String),
 }
 
 impl<'a> Importer<'a> {
@@ -28,6 +41,7 @@ impl<'a> Importer<'a> {
             label_sets: vec![None; source.label_set_ids().len()],
             missing: Vec::new(),
             skipped: Vec::new(),
+            renamed: HashMap::default(),
         }
     }
 
@@ -40,7 +54,17 @@ impl<'a> Importer<'a> {
                 [function.name, function.file, module.path, module.build_id]
                     .map(|text| target.intern_string(source.string(text)));
             let module = target.intern_module(Module { path, build_id, ..module });
-            let function = target.intern_function(Function { name, file, module, ..function });
+            let mut function = Function { name, file, module, ..function };
+            match self.renamed.get(&source.frame(id).function) {
+                Some(NewName::Found { name, file }) => {
+                    [function.name, function.file] =
+                        [name, file].map(|it| target.intern_string(it));
+                    (function.kind, function.offset) = (FunctionKind::Named, None);
+                }
+                Some(NewName::StandIn(name)) => function.name = target.intern_string(name),
+                None => {}
+            }
+            let function = target.intern_function(function);
             target.intern_frame(Frame { function, ..source.frame(id) })
         })
     }
@@ -195,12 +219,21 @@ impl Profile {
         keep_sample: impl Fn(StackId, LabelSetId) -> bool,
         keep_frame: impl Fn(FrameId) -> bool,
     ) -> Profile {
-        let mut narrowed = self.without_samples(self.measure().clone());
-        let same = |series: &Series| Some(narrowed.intern_series(series.measure.clone()));
-        let into: Vec<_> = self.all_series().iter().map(same).collect();
         let skipped = self.frame_ids().map(|frame| !keep_frame(frame)).collect();
-        Importer { skipped, ..Importer::new(self) }.copy(&mut narrowed, &into, keep_sample);
-        narrowed
+        self.copied(Importer { skipped, ..Importer::new(self) }, keep_sample)
+    }
+
+    pub fn renamed(&self, names: impl IntoIterator<Item = (FunctionId, NewName)>) -> Profile {
+        let renamed = names.into_iter().collect();
+        self.copied(Importer { renamed, ..Importer::new(self) }, |_, _| true)
+    }
+
+    fn copied(&self, importer: Importer, keep: impl Fn(StackId, LabelSetId) -> bool) -> Profile {
+        let mut copy = self.without_samples(self.measure().clone());
+        let same = |series: &Series| Some(copy.intern_series(series.measure.clone()));
+        let into: Vec<_> = self.all_series().iter().map(same).collect();
+        importer.copy(&mut copy, &into, keep);
+        copy
     }
 
     /// A profile with those of these types that exist, in this order. Levels stay sums of readings.

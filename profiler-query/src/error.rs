@@ -32,6 +32,8 @@ pub enum Error {
 
     #[error("cannot read {file}: {cause}")]
     CannotRead { file: String, cause: io::Error },
+    #[error("--symbols {path}: {cause}; give a binary, a debug file or a folder of them")]
+    NoSymbolsAt { path: String, cause: io::Error },
     #[error("{}", describe_malformed(file, cause))]
     Malformed { file: String, cause: ReadError },
     #[error("{0}: it is over the limit of 4 GiB; split it")]

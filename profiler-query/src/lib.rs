@@ -5,7 +5,7 @@
 //! newest recording. Each answer comes with the [`Note`]s that its reader must be told.
 //!
 //! A source is parsed (`spec`), read with the series that are wanted (`files`, `stored`, `series`),
-//! filtered (`filter`), and then summed (`sum`) or compared (`compare`).
+//! named (`symbols`), filtered (`filter`), and then summed (`sum`) or compared (`compare`).
 //!
 //! ```no_run
 //! use profiler_query::{Needs, Query};
@@ -40,6 +40,7 @@ mod series;
 mod spec;
 mod stored;
 mod sum;
+mod symbols;
 mod syntax;
 mod timeline;
 mod unnamed;
@@ -54,6 +55,7 @@ pub use preloaded::Preloaded;
 pub use query::Query;
 pub use stored::variant_labels;
 pub use sum::Summed;
+pub use symbols::Symbols;
 pub use syntax::{LabelFilter, Pattern, parse_basis};
 pub use timeline::{Timeline, TimelinePoint};
 pub use unnamed::UnnamedRows;

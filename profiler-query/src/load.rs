@@ -7,14 +7,15 @@ use crate::needs::Needs;
 use crate::query::Query;
 use crate::selected::{Selected, has_samples};
 use crate::spec::Origin;
-use crate::{files, stored};
+use crate::{files, stored, symbols};
 
 /// Fails with the fix if CPU time is shown and the source has only waits.
 pub(crate) fn select(query: &Query, source: &OsStr, needs: &Needs) -> Result<Selected> {
-    let selected = select_even_idle(query, source, needs)?;
+    let mut selected = select_even_idle(query, source, needs)?;
     if selected.has_waits && !has_samples(&selected.side.profiles) {
         return Err(Error::OnlyWaits(selected.side.name));
     }
+    symbols::name_unnamed(query, &mut selected)?;
     Ok(selected)
 }
 

@@ -82,6 +82,8 @@ pub enum Note {
         name: String,
         lacks_symbols: bool,
     },
+    /// No file of `--symbols` is of these builds, which are all that lack names.
+    SymbolsUnused(Vec<String>),
     Speedup(SpeedupCaveat),
 
     /// The functions that match too, the most expensive first.
@@ -150,7 +152,16 @@ impl fmt::Display for Note {
             Self::Speedup(caveat) => caveat.fmt(f),
             Self::UnnamedRow { name, lacks_symbols: true } => write!(
                 f,
-                "{name} is all the code without symbols in that file; `profctl doctor --pid PID` says how to get them."
+                "{name} is all the code without symbols in that file; --symbols PATH or its debug package names it, and --verbatim tells its functions apart."
+            ),
+            Self::SymbolsUnused(binaries) if binaries.is_empty() => {
+                write!(f, "--symbols was not used: no code without a name was recorded with its build ID.")
+            }
+            Self::SymbolsUnused(binaries) => write!(
+                f,
+                "--symbols was not used: no file there has the build ID of {}{}.",
+                binaries[..binaries.len().min(3)].join(", "),
+                if binaries.len() > 3 { " or the others" } else { "" }
             ),
             Self::UnnamedRow { name, lacks_symbols: false } => {
                 write!(f, "{name} is all the code in that file that could not be named.")

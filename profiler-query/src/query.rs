@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::location::StoreLocation;
 use crate::preloaded::Preloaded;
 use crate::spec::{self, Spec};
+use crate::symbols::Symbols;
 use crate::syntax::LabelFilter;
 
 #[derive(Clone, Default)]
@@ -25,6 +26,10 @@ pub struct Query {
     pub event: Option<String>,
     /// Whether the standard library's inlined frames stay, and names keep their hashes.
     pub verbatim: bool,
+    /// With which code that was recorded without names gets them.
+    pub symbols: Option<Arc<Symbols>>,
+    /// Whether code that still has none is told apart by its addresses.
+    pub shows_addresses: bool,
 }
 
 impl Query {

@@ -13,6 +13,20 @@ pub fn without_generics(name: &str) -> Cow<'_, str> {
     if name.len() <= SHORT || !name.contains("::") {
         return name.into();
     }
+    plain(name).into()
+}
+
+/// A name, and then what is left of it after each namespace. Those of a type's arguments stay.
+pub(crate) fn shorter_ends(name: &str) -> impl Iterator<Item = &str> + Clone {
+    std::iter::successors(Some(name), |&name| {
+        let (scope, rest) = name.split_once("::")?;
+        (!scope.contains('<') || scope.ends_with("<…>"))
+            .then_some(rest)
+            .filter(|it| !it.starts_with('<'))
+    })
+}
+
+fn plain(name: &str) -> String {
     // In `module::<impl Trait for Type>::method`, the type says more than the module.
     let in_impl = name.split_once("::<impl ").filter(|(module, _)| !module.contains('<'));
     let qualified = name.strip_prefix('<').or(in_impl.map(|(_, rest)| rest));
@@ -25,7 +39,7 @@ pub fn without_generics(name: &str) -> Cow<'_, str> {
         }
         None => elide(name),
     };
-    plain.replace("::<…>", "").into()
+    plain.replace("::<…>", "")
 }
 
 /// What comes before and after the bracket that closes one already open.
@@ -64,6 +78,11 @@ pub(crate) fn keep_end(text: &str, columns: usize) -> Cow<'_, str> {
     if text.width() <= columns {
         return text.into();
     }
+    // The end of a type's argument would say nothing.
+    let text = &*if text.contains('<') { plain(text) } else { text.to_owned() };
+    if text.width() <= columns {
+        return text.to_owned().into();
+    }
     let mut used = 1;
     let fitting = text.char_indices().rev().take_while(|(_, c)| {
         used += c.width().unwrap_or(0);
@@ -75,6 +94,15 @@ pub(crate) fn keep_end(text: &str, columns: usize) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_name_is_cut_to_the_end_of_a_type_argument() {
+        let name = "core::ptr::drop_in_place<shop::model::Item>";
+        assert_eq!(keep_end(name, 30), "core::ptr::drop_in_place<…>");
+        assert_eq!(keep_end(name, 17), "…drop_in_place<…>");
+        assert_eq!(shorter_ends(name).last(), Some("drop_in_place<shop::model::Item>"));
+        assert_eq!(shorter_ends("a::Map<…>::fold").last(), Some("fold"));
+    }
 
     #[test]
     fn long_names_keep_their_type_and_method() {

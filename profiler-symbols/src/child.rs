@@ -17,6 +17,12 @@ pub fn run() -> anyhow::Result<()> {
             (Request::Load { binary, use_dwarf }, files) => {
                 symbolizer.load(binary, files, use_dwarf)
             }
+            (Request::Prepare { binary, addresses }, _) => {
+                message::send(&socket, &symbolizer.missing_split_files(binary, &addresses), &[])?;
+            }
+            (Request::Split { binary, path }, files) => {
+                symbolizer.add_split_files(binary, path, files)
+            }
             (Request::Unload { binary }, _) => symbolizer.unload(binary),
             (Request::Name { binary, addresses }, _) => {
                 message::send(&socket, &symbolizer.look_up(binary, &addresses), &[])?;

@@ -18,14 +18,33 @@ pub(crate) fn demangle(name: &str) -> String {
     let mut readable = match rustc_demangle::try_demangle(name) {
         Ok(rust) if is_mangled(name) => format!("{rust:#}"),
         // glibc calls its own functions by a prefixed alias.
-        _ => (cpp(name).or_else(|| ocaml(name)).or_else(|| fortran(name)))
+        _ => ([cpp, ocaml, fortran, d, swift].into_iter().find_map(|language| language(name)))
             .unwrap_or_else(|| name.strip_prefix("__GI_").unwrap_or(name).to_owned()),
     };
+    // The innermost type arguments go first, so that the function's own name stays.
+    for depth in (1..=3).rev() {
+        if readable.len() > MAX_NAME_BYTES {
+            readable = without_arguments_below(&readable, depth);
+        }
+    }
     if readable.len() > MAX_NAME_BYTES {
         readable.truncate(readable.floor_char_boundary(MAX_NAME_BYTES));
         readable.push('…');
     }
     readable
+}
+
+fn without_arguments_below(name: &str, deepest: usize) -> String {
+    let (mut short, mut depth, mut last) = (String::new(), 0_usize, ' ');
+    for letter in name.chars() {
+        depth = depth.saturating_sub(usize::from(letter == '>' && last != '-'));
+        if depth <= deepest {
+            short.push(letter);
+            short.extend((letter == '<' && depth == deepest).then_some('…'));
+        }
+        (depth, last) = (depth + usize::from(letter == '<'), letter);
+    }
+    short
 }
 
 fn cpp(name: &str) -> Option<String> {
@@ -56,9 +75,64 @@ fn fortran(name: &str) -> Option<String> {
     Some(format!("{module}::{procedure}"))
 }
 
+/// `_D4shop4Cart5totalMFZi`. What follows the names is a type, or a template's arguments.
+fn d(name: &str) -> Option<String> {
+    let (mut rest, mut parts) = (name.strip_prefix("_D")?, Vec::new());
+    loop {
+        let is_template = rest.starts_with("__T");
+        let start = rest.strip_prefix("__T").unwrap_or(rest);
+        let Some((part, after)) = counted(start).or_else(|| d_reference(name, start)) else {
+            break;
+        };
+        parts.push(part);
+        rest = after;
+        if is_template {
+            return Some(parts.join(".") + "!(…)");
+        }
+    }
+    (!parts.is_empty()).then(|| parts.join("."))
+}
+
+/// `Q` and a distance in letters, of which the last is a small one, repeat an earlier name.
+fn d_reference<'a>(name: &'a str, rest: &'a str) -> Option<(&'a str, &'a str)> {
+    let letters = rest.strip_prefix('Q')?;
+    let len = letters.bytes().take(4).position(|letter| letter.is_ascii_lowercase())? + 1;
+    let digit = |letter: u8| usize::from(letter.to_ascii_lowercase().wrapping_sub(b'a'));
+    let back = letters.bytes().take(len).fold(0, |sum, letter| sum * 26 + digit(letter));
+    let (part, _) = counted(name.get((name.len() - rest.len()).checked_sub(back)?..)?)?;
+    Some((part, &letters[len..]))
+}
+
+/// `$s4Shop4CartV5totalSiyF`: a plain function or method. Closures and thunks end otherwise.
+fn swift(name: &str) -> Option<String> {
+    let (module, mut rest) = counted(name.strip_prefix("$s").filter(|it| it.ends_with('F'))?)?;
+    let mut parts = vec![module];
+    loop {
+        let (part, after) = counted(rest)?;
+        parts.push(part);
+        // A class, a structure or an enumeration.
+        match after.strip_prefix(['C', 'V', 'O']) {
+            Some(inside) => rest = inside,
+            None => return (!after.starts_with(['P', '_', 'A'])).then(|| parts.join(".")),
+        }
+    }
+}
+
+/// A name after its length, and what follows it.
+fn counted(text: &str) -> Option<(&str, &str)> {
+    let (length, rest) = text.split_at(text.find(|it: char| !it.is_ascii_digit())?);
+    rest.split_at_checked(length.parse().ok().filter(|_| !length.starts_with('0'))?)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_of_many_kilobytes_keeps_its_end() {
+        let nested = format!("{}shop::Item{}", "Map<".repeat(2000), ">".repeat(2000));
+        assert_eq!(demangle(&format!("{nested}::next")), "Map<Map<Map<Map<…>>>>::next");
+    }
 
     #[test]
     fn names_read_as_in_the_source() {
@@ -75,6 +149,12 @@ mod tests {
             ("camlCart__fun_120", "Cart.fun_120"),
             ("caml_start_program", "caml_start_program"),
             ("__grid_MOD_smooth", "grid::smooth"),
+            ("_D4shop4Cart5totalMFZi", "shop.Cart.total"),
+            ("_D4shop4CartQkFZi", "shop.Cart.shop"),
+            ("_D3std5stdio__T7writelnTiZQlFNfiZv", "std.stdio.writeln!(…)"),
+            ("_DYNAMIC", "_DYNAMIC"),
+            ("$s4Shop4CartV5totalSiyF", "Shop.Cart.total"),
+            ("$s4Shop3runyyFyycfU_", "$s4Shop3runyyFyycfU_"),
             ("__GI___poll", "__poll"),
             ("memcpy@GLIBC_2.2.5", "memcpy"),
             ("Render", "Render"),

@@ -14,7 +14,17 @@ pub(crate) enum Request {
         binary: BinaryId,
         use_dwarf: bool,
     },
-    /// Only this has a reply.
+    /// Has as its reply the paths of the `.dwo` files that naming these addresses needs.
+    Prepare {
+        binary: BinaryId,
+        addresses: Vec<u64>,
+    },
+    /// Comes with the descriptors of what was found for one such path.
+    Split {
+        binary: BinaryId,
+        path: String,
+    },
+    /// Has a [`Reply`].
     Name {
         binary: BinaryId,
         addresses: Vec<u64>,

@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 use std::fs::File;
-use std::io::Seek;
 use std::os::fd::AsRawFd;
 
 use anyhow::{Context, Result};
@@ -10,13 +9,13 @@ use blazesym::symbolize::source::{self, Source};
 use blazesym::symbolize::{Input, Sym, Symbolized, Symbolizer};
 use foldhash::HashMap;
 use profiler_binary::{Elf, Stubs, SymbolTable, go};
-use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::assembly::Routines;
 use crate::closures::{self, Numbers};
 use crate::demangle::{demangle, is_mangled};
 use crate::dwarf::{DebugInfo, Frame, Sections};
-use crate::symbolizer::Symbol;
+use crate::merged::{self, Merged};
+use crate::symbolizer::{SharedCode, Symbol};
 
 struct ElfFile {
     file: File,
@@ -31,6 +30,7 @@ pub(crate) struct Resolver {
     go: Option<go::Table>,
     /// The plainest exported name of each C function.
     exports: HashMap<u64, String>,
+    merged: Merged,
     stubs: OnceCell<Option<Stubs>>,
     numbers: OnceCell<Numbers>,
     routines: OnceCell<Routines>,
@@ -41,23 +41,27 @@ impl Resolver {
         let mut files = files.into_iter().map(ElfFile::new);
         let binary = files.next().context("no file came with the request")??;
         let mut others: Vec<_> = files.flatten().collect();
+        let package = others.pop_if(|last| last.elf.section(".debug_cu_index").is_some());
         let linked = |file: &ElfFile| Some(file.elf.supplement_link(&file.file)?.build_id);
         let wanted: Vec<_> = others.iter().chain([&binary]).filter_map(linked).collect();
         let supplement =
             others.pop_if(|last| last.elf.build_id.as_ref().is_some_and(|id| wanted.contains(id)));
         let debug = others.pop();
         let sections = |file: &ElfFile| Sections::read(&file.elf, &file.file).ok();
-        let richest = debug.as_ref().unwrap_or(&binary);
+        let richest = debug.as_ref().filter(|it| it.elf.has_dwarf()).unwrap_or(&binary);
         let own = Some(richest).filter(|it| use_dwarf && it.elf.has_dwarf()).and_then(sections);
         let first_instruction = binary.elf.first_instruction();
+        let dwarf = own.map(|own| {
+            let package = package.and_then(|it| Sections::read_split(&it.elf, &it.file).ok());
+            DebugInfo::new(own, supplement.as_ref().and_then(sections), package, first_instruction)
+        });
         Ok(Self {
             symbolizer: Symbolizer::builder()
                 .enable_demangling(false)
                 .enable_auto_reload(false)
                 .build(),
-            dwarf: own.map(|own| {
-                DebugInfo::new(own, supplement.as_ref().and_then(sections), first_instruction)
-            }),
+            dwarf,
+            merged: Merged::new(&with_symbols(&binary, debug.as_ref()).symbols(".symtab")),
             debug,
             go: go::Table::find(&binary.elf, &binary.file).ok().flatten(),
             exports: exports(&binary),
@@ -68,8 +72,29 @@ impl Resolver {
         })
     }
 
+    /// The paths of `.dwo` files that should be looked for before these addresses are named.
+    pub(crate) fn missing_split_files(&mut self, addresses: &[u64]) -> Vec<String> {
+        self.dwarf.as_mut().map(|dwarf| dwarf.missing_split_files(addresses)).unwrap_or_default()
+    }
+
+    pub(crate) fn add_split_files(&mut self, path: String, files: Vec<File>) {
+        let read = |file: &File| Sections::read_split(&Elf::parse(file).ok()?, file).ok();
+        if let Some(dwarf) = &mut self.dwarf {
+            dwarf.add_split_files(path, files.iter().filter_map(read).collect());
+        }
+    }
+
+    /// At how many of the addresses DWARF names the function, and so the calls inlined there.
+    pub(crate) fn count_with_calls(&mut self, addresses: &[u64]) -> usize {
+        let described = self.dwarf.as_mut().map(|dwarf| dwarf.describe(addresses, false));
+        let is_named = |frame: &Frame| !frame.function.name.is_empty();
+        let described = described.into_iter().flatten();
+        described.filter(|frames| !frames.is_empty() && frames.iter().all(is_named)).count()
+    }
+
     pub(crate) fn name(&mut self, addresses: &[u64]) -> Result<Vec<Vec<Symbol>>> {
-        let described = self.dwarf.as_mut().map(|dwarf| dwarf.describe(addresses));
+        let wants_callees = !self.merged.is_empty();
+        let described = self.dwarf.as_mut().map(|dwarf| dwarf.describe(addresses, wants_callees));
         let mut described = described.into_iter().flatten();
         let listed = self.with_symbols().look_up(&self.symbolizer, addresses)?;
         let each = addresses.iter().zip(&listed).map(|(&address, listed)| {
@@ -79,7 +104,7 @@ impl Resolver {
     }
 
     fn with_symbols(&self) -> &ElfFile {
-        self.debug.as_ref().filter(|it| it.elf.section(".symtab").is_some()).unwrap_or(&self.binary)
+        with_symbols(&self.binary, self.debug.as_ref())
     }
 
     fn frames(&self, address: u64, described: Vec<Frame>, listed: Option<&Sym>) -> Vec<Symbol> {
@@ -90,14 +115,15 @@ impl Resolver {
         if let Some(symbol) = self.stub(address).or_else(of_go) {
             return vec![symbol];
         }
-        let exported = listed.and_then(|listed| self.exports.get(&listed.addr)).cloned();
+        let exported = listed.and_then(|listed| self.exports.get(&listed.addr));
         let function = match listed.map(|listed| &*listed.name) {
             // With line tables only, DWARF leaves out a function's scope.
             Some(listed) if is_mangled(listed) && !in_dwarf.is_some_and(is_mangled) => {
                 Some(demangle(listed))
             }
-            listed => exported
-                .or_else(|| in_dwarf.or(listed).or_else(|| self.routine(address)).map(demangle)),
+            listed => (exported.map(String::as_str).or(in_dwarf).or(listed))
+                .or_else(|| self.routine(address))
+                .map(demangle),
         };
         let Some(mut function) = function else { return Vec::new() };
         if let Some(listed) = listed.filter(|_| outer.function.closure.is_none())
@@ -113,7 +139,16 @@ impl Resolver {
         // A call whose name lies in a missing file counts in its caller.
         let inlined = described.filter(|inner| !inner.function.name.is_empty());
         let inlined = inlined.map(|inner| symbol(demangle(&inner.function.name), inner));
-        [symbol(function, outer)].into_iter().chain(inlined).collect()
+        let callee = outer.callee.as_ref().and_then(|callee| {
+            let start = self.merged.start_of(&callee.name)?;
+            Some(SharedCode { start, function: demangle(&callee.name) })
+        });
+        let mut outer = Symbol { callee, ..symbol(function, outer) };
+        if let Some(start) = listed.map(|it| it.addr).filter(|&start| self.merged.is_at(start)) {
+            outer.shared = Some(SharedCode { start, function: outer.function.clone() });
+            outer.function += merged::MARK;
+        }
+        [outer].into_iter().chain(inlined).collect()
     }
 
     /// What blazesym does not find: it stops at a label, and refuses a name that is not UTF-8.
@@ -139,23 +174,12 @@ impl Resolver {
         let (table, source) = (self.go.as_ref()?, &self.binary.file);
         let function = table.function(source, address)?;
         let (file, line) = table.file_and_line(source, &function, address).unwrap_or_default();
-        Some(Symbol { function: table.name(source, &function)?, file, line })
+        Some(Symbol { function: table.name(source, &function)?, file, line, ..Symbol::default() })
     }
 }
 
 impl ElfFile {
-    fn new(mut file: File) -> Result<Self> {
-        // blazesym opens by path, and the kernel checks our rights again even on the way through `/proc`.
-        if File::open(descriptor_path(&file)).is_err() {
-            let mut copy = File::from(memfd_create("binary", MemfdFlags::CLOEXEC)?);
-            anyhow::ensure!(
-                file.metadata()?.len() <= crate::sandbox::MAX_COPY_BYTES,
-                "it is private, and too large to copy"
-            );
-            file.rewind()?;
-            std::io::copy(&mut file, &mut copy)?;
-            file = copy;
-        }
+    fn new(file: File) -> Result<Self> {
         Ok(Self { elf: Elf::parse(&file)?, file })
     }
 
@@ -176,6 +200,10 @@ impl ElfFile {
     }
 }
 
+fn with_symbols<'a>(binary: &'a ElfFile, debug: Option<&'a ElfFile>) -> &'a ElfFile {
+    debug.filter(|it| it.elf.section(".symtab").is_some()).unwrap_or(binary)
+}
+
 /// blazesym stretches a symbol without a size to the next one, over code that is not its own.
 fn sized<'a>(found: &'a Symbolized<'a>, address: u64) -> Option<&'a Sym<'a>> {
     let is_certain = |sym: &&Sym| sym.size.is_some() || sym.addr == address;
@@ -185,7 +213,12 @@ fn sized<'a>(found: &'a Symbolized<'a>, address: u64) -> Option<&'a Sym<'a>> {
 fn symbol(function: String, frame: Frame) -> Symbol {
     let declared = closures::enclosing(&function).zip(frame.function.closure.as_ref());
     let declared = declared.map(|(enclosing, it)| closures::declared_name(enclosing, it));
-    Symbol { function: declared.unwrap_or(function), file: frame.file, line: frame.line }
+    Symbol {
+        function: declared.unwrap_or(function),
+        file: frame.file,
+        line: frame.line,
+        ..Symbol::default()
+    }
 }
 
 /// So that `free` is called that with and without the C library's debug package.
@@ -203,6 +236,7 @@ fn exports(binary: &ElfFile) -> HashMap<u64, String> {
     functions.into_iter().map(|(function, name)| (function.address, name.into_owned())).collect()
 }
 
-fn descriptor_path(file: &File) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
+pub(crate) fn descriptor_path(file: &File) -> String {
+    let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    format!("{folder}/{}", file.as_raw_fd())
 }

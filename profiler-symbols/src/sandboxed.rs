@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use procfs_core::FromRead;
 use procfs_core::process::Stat;
+use serde::de::DeserializeOwned;
 
 use crate::helper::Helper;
 use crate::message;
@@ -106,7 +107,8 @@ impl Symbolizer for Sandboxed {
         for _ in 0..MOST_ATTEMPTS {
             let Ok(child) = self.running() else { continue };
             let loaded = child.load(binary, files, use_dwarf);
-            let fault = match loaded.and_then(|()| child.name(binary, addresses, may_stall)) {
+            let fault = match loaded.and_then(|()| child.name(binary, files, addresses, may_stall))
+            {
                 Ok(Ok(named)) => return Ok(named),
                 Ok(Err(refusal)) => {
                     child.unload(binary);
@@ -223,24 +225,37 @@ impl Child {
     fn name(
         &mut self,
         binary: BinaryId,
+        files: &dyn Files,
         addresses: &[u64],
         may_stall: bool,
     ) -> Result<Reply, Silence> {
         self.has_worked = true;
         let mut named = Vec::with_capacity(addresses.len());
         for batch in addresses.chunks(ADDRESSES_A_BATCH) {
-            let request = Request::Name { binary, addresses: batch.to_vec() };
-            message::send(&self.helper.socket, &request, &[])?;
-            if may_stall {
-                self.wait_while_running()?;
+            let prepare = Request::Prepare { binary, addresses: batch.to_vec() };
+            for path in self.ask::<Vec<String>>(&prepare, may_stall)?.into_iter().take(batch.len())
+            {
+                let found = files.split_files(&path);
+                let found: Vec<_> = found.iter().map(AsFd::as_fd).collect();
+                message::send(&self.helper.socket, &Request::Split { binary, path }, &found)?;
             }
-            match message::receive::<Reply>(&self.helper.socket)?.0 {
+            match self
+                .ask::<Reply>(&Request::Name { binary, addresses: batch.to_vec() }, may_stall)?
+            {
                 Ok(symbols) if symbols.len() == batch.len() => named.extend(symbols),
                 Ok(_) => return Err(Silence::Broken(io::ErrorKind::InvalidData.into())),
                 refusal => return Ok(refusal),
             }
         }
         Ok(Ok(named))
+    }
+
+    fn ask<T: DeserializeOwned>(&self, request: &Request, may_stall: bool) -> Result<T, Silence> {
+        message::send(&self.helper.socket, request, &[])?;
+        if may_stall {
+            self.wait_while_running()?;
+        }
+        Ok(message::receive(&self.helper.socket)?.0)
     }
 
     /// Waits for a reply for as long as the child runs, or at least gets pages from its files.

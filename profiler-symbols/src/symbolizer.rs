@@ -13,13 +13,27 @@ pub struct Symbol {
     pub function: String,
     pub file: String,
     pub line: u32,
+    /// On the outermost function, if its code is that of other functions too.
+    pub shared: Option<SharedCode>,
+    /// On the outermost function, if the instruction calls such code.
+    pub callee: Option<SharedCode>,
+}
+
+/// One of the functions that have been merged into the same code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SharedCode {
+    pub start: u64,
+    pub function: String,
 }
 
 /// The files of one binary.
 pub trait Files {
-    /// The binary's descriptor, then those of its debug file and its `dwz` file, where it has them. In
+    /// The binary's descriptor, then those of its debug, `dwz` and `.dwp` files, where it has them. In
     /// place of each may stand a socket on which it arrives, as a [`crate::message`].
     fn descriptors(&self) -> io::Result<Vec<OwnedFd>>;
+
+    /// Those of the files that may be the `.dwo` file of which the binary gives this path.
+    fn split_files(&self, path: &str) -> Vec<OwnedFd>;
 
     /// Whether holding them open could keep a file system from being unmounted.
     fn pin_a_mount(&self) -> bool;

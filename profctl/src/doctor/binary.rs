@@ -4,19 +4,15 @@ use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use profiler_binary::Elf;
 use profiler_binary::frame_pointers::Survey;
-use profiler_binary::{Elf, Source};
 use profiler_report::counted;
+use profiler_symbols::open_regular;
 
 use super::finding::{Finding, Generalized, Subject};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Toolchain {
-    Rust,
-    Go,
-    C,
-}
+use super::symbols::{self, Origin};
+use super::toolchain::Toolchain;
 
 pub(super) fn examine_path(path: &Path) -> Result<Subject> {
     let file = open_regular(path).with_context(|| {
@@ -27,12 +23,6 @@ pub(super) fn examine_path(path: &Path) -> Result<Subject> {
         format!("cannot check {} (for a script, check its process with --pid)", path.display())
     })?;
     Ok(Subject::new(path.display().to_string(), findings))
-}
-
-/// Opening a FIFO would block.
-pub(super) fn open_regular(path: &Path) -> Result<File> {
-    ensure!(path.metadata()?.is_file(), "it is not a regular file");
-    Ok(File::open(path)?)
 }
 
 /// The file lies at `path`, under the root of the process that it was found in, if any.
@@ -51,34 +41,16 @@ pub(super) fn examine(
         )]);
     }
     let (survey, toolchain) = (Survey::of(&elf, file)?, Toolchain::of(&elf, file));
-    let package = owning_package(path).filter(|_| root.join("var/lib/dpkg").exists());
-    let open = |candidate: &Path| {
-        let roots =
-            [root.join(candidate.strip_prefix("/").unwrap_or(candidate)), candidate.to_owned()];
-        roots.into_iter().flat_map(|path| open_regular(&path))
-    };
-    let has_debug_file = elf.find_debug_file(file, path, open).is_some();
+    let is_debian = root.join("var/lib/dpkg").exists();
+    let package = owning_package(path).filter(|_| is_debian);
+    let origin = Origin { root, toolchain, package: package.as_deref(), is_debian };
     // A build gates on the files that it made. Nobody rebuilds a distribution's.
     let is_gate = process_root.is_none() && package.is_none();
     Ok(vec![
         frame_pointers(&survey, toolchain, is_gate),
         unwind_tables(&survey, toolchain),
-        symbols(&elf, has_debug_file, toolchain, package.as_deref()),
+        symbols::examine(&elf, file, path, &origin),
     ])
-}
-
-impl Toolchain {
-    fn of(elf: &Elf, file: &impl Source) -> Self {
-        let comment =
-            elf.section(".comment").and_then(|section| section.read(file).ok()).unwrap_or_default();
-        if elf.section(".go.buildinfo").is_some() {
-            Self::Go
-        } else if String::from_utf8_lossy(&comment).contains("rustc version") {
-            Self::Rust
-        } else {
-            Self::C
-        }
-    }
 }
 
 fn frame_pointers(survey: &Survey, toolchain: Toolchain, is_gate: bool) -> Finding {
@@ -110,11 +82,6 @@ fn frame_pointers(survey: &Survey, toolchain: Toolchain, is_gate: bool) -> Findi
         }
         _ => "add -fno-omit-frame-pointer to CFLAGS and CXXFLAGS",
     };
-    if !survey.has_unwind_tables {
-        let found = format!("{share}{own_code}; its stacks are cut");
-        let general = general("too few functions keep one, so stacks are cut");
-        return Finding { general, ..Finding::fail(CHECK, found, flag) };
-    }
     let found = format!("{share}{own_code}; stacks are still whole, and cost more to record");
     let finding = if is_gate {
         Finding::fail(CHECK, format!("{found}. This fails so that a build can gate on it"), flag)
@@ -136,48 +103,10 @@ fn unwind_tables(survey: &Survey, toolchain: Toolchain) -> Finding {
         true => Finding::ok("unwind tables", "present"),
         false => Finding::warn(
             "unwind tables",
-            "none, so a leaf function may lose its caller",
+            "none, so frames are worked out from its instructions, and a few stacks may be cut",
             format!("build it with {flag}"),
         ),
     }
-}
-
-fn symbols(
-    elf: &Elf,
-    has_debug_file: bool,
-    toolchain: Toolchain,
-    package: Option<&str>,
-) -> Finding {
-    const CHECK: &str = "symbols";
-    let debug_package =
-        package.filter(|&name| name != "libc6").map(|name| format!("{name}-dbgsym"));
-    let fix = match (&debug_package, toolchain) {
-        (Some(name), _) => install(name),
-        _ if package.is_some() => "sudo apt install libc6-dbg".to_owned(),
-        (None, Toolchain::Rust) => "set `debug = true` and `strip = false` under `[profile.release]` in Cargo.toml".to_owned(),
-        (None, _) => "build it with -g and do not strip it, or install its debug package (`dnf debuginfo-install`)".to_owned(),
-    };
-    let warn = |found| Finding { debug_package, ..Finding::warn(CHECK, found, fix) };
-    if elf.has_dwarf() || has_debug_file {
-        Finding::ok(
-            CHECK,
-            if has_debug_file {
-                "in a separate debug file"
-            } else {
-                "with files, lines and inlined calls"
-            },
-        )
-    } else if toolchain == Toolchain::Go {
-        Finding::ok(CHECK, "in Go's own table, without inlined calls")
-    } else if elf.section(".symtab").or(elf.section(".gnu_debugdata")).is_some() {
-        warn("function names only, without lines or inlined calls")
-    } else {
-        warn("stripped, so only exported functions have names")
-    }
-}
-
-pub(super) fn install(debug_packages: &str) -> String {
-    format!("install {debug_packages} from the debug archive, or set DEBUGINFOD_URLS")
 }
 
 /// On Debian and its kin, which may know the file from before `/lib` moved under `/usr`.

@@ -6,10 +6,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use profiler_report::counted;
 use profiler_report::render::Block;
 
-use super::binary;
 use super::finding::{Finding, Subject, Verdict, finding_blocks};
+use super::symbols;
 
-pub(super) fn blocks(libraries: &[&Subject]) -> Vec<Block> {
+/// More libraries or packages than this are counted, not named.
+const MOST_NAMED: usize = 4;
+
+pub(super) struct Group<'a> {
+    pub(super) verdict: Verdict,
+    check: &'static str,
+    found: &'a str,
+    members: Vec<(&'a str, &'a Finding)>,
+}
+
+pub(super) fn groups<'a>(libraries: &[&'a Subject]) -> Vec<Group<'a>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for library in libraries {
         for finding in &library.findings {
@@ -18,17 +28,21 @@ pub(super) fn blocks(libraries: &[&Subject]) -> Vec<Block> {
             groups.entry(key).or_default().push((library.file_name(), finding));
         }
     }
-    let heading = format!("Its {} libraries (--all shows each)", libraries.len());
-    let mut blocks = vec![Block::Heading(heading)];
-    for ((Reverse(verdict), check, found), members) in groups {
-        let which = match verdict {
-            Verdict::Ok => counted(members.len() as u64, "file"),
-            _ => members.iter().map(named).collect::<Vec<_>>().join(", "),
+    let group =
+        |((Reverse(verdict), check, found), members)| Group { verdict, check, found, members };
+    groups.into_iter().map(group).collect()
+}
+
+impl Group<'_> {
+    pub(super) fn blocks(&self) -> Vec<Block> {
+        let Self { verdict, check, found, members } = self;
+        let which = match *verdict == Verdict::Ok || members.len() > MOST_NAMED {
+            true => counted(members.len() as u64, "file"),
+            false => members.iter().map(named).collect::<Vec<_>>().join(", "),
         };
         let fixes = fixes(members.iter().map(|&(_, finding)| finding));
-        blocks.extend(finding_blocks(verdict, check, &format!("{found}. In {which}"), fixes));
+        finding_blocks(*verdict, check, &format!("{found}. In {which}"), fixes)
     }
-    blocks
 }
 
 fn named(&(name, finding): &(&str, &Finding)) -> String {
@@ -48,8 +62,10 @@ fn fixes<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
         }
     }
     let mut fixes = Vec::from_iter(fixes);
-    if !packages.is_empty() {
-        fixes.push(binary::install(&Vec::from_iter(packages).join(" ")));
+    if packages.len() > MOST_NAMED {
+        fixes.push(symbols::install("the debug packages that --all names"));
+    } else if !packages.is_empty() {
+        fixes.push(symbols::install(&Vec::from_iter(packages).join(" ")));
     }
     fixes
 }

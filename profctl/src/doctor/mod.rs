@@ -7,6 +7,8 @@ mod machine;
 mod proc;
 mod process;
 mod runtime;
+mod symbols;
+mod toolchain;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -23,8 +25,8 @@ use crate::output;
 
 /// Tell whether this machine, a binary or a process profiles well, and the fix
 ///
-/// Exits with 1 when stacks would be cut or wrong. So that a build can gate on it, a BINARY of your
-/// own also fails when it omits frame pointers.
+/// Exits with 1 when a check fails. So that a build can gate on it, a BINARY of your own fails
+/// when it omits frame pointers.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A program or a library. Without one, the machine is checked
@@ -67,16 +69,18 @@ impl Diagnosis {
 
 impl Report for Diagnosis {
     fn blocks(&self, _: &Style) -> Vec<Block> {
-        let count =
-            |verdict| self.findings().filter(|(_, finding)| finding.verdict == verdict).count();
-        let mut blocks = vec![Block::Heading(match [count(Verdict::Fail), count(Verdict::Warn)] {
-            [0, 0] => "Nothing to fix.".to_owned(),
-            [0, warnings] => format!("No check failed; {}.", counted(warnings as u64, "warning")),
-            [failures, _] => format!("{failures} of {} checks failed.", self.findings().count()),
-        })];
         let has_several = self.subjects.iter().filter(|subject| subject.is_library).count() > 1;
         let (together, apart): (Vec<_>, Vec<_>) = (self.subjects.iter())
             .partition(|subject| subject.is_library && has_several && !self.shows_each_library);
+        let groups = libraries::groups(&together);
+        let own = apart.iter().flat_map(|subject| &subject.findings).map(|it| it.verdict);
+        let shown: Vec<_> = own.chain(groups.iter().map(|group| group.verdict)).collect();
+        let count = |verdict| shown.iter().filter(|&&it| it == verdict).count();
+        let mut blocks = vec![Block::Heading(match [count(Verdict::Fail), count(Verdict::Warn)] {
+            [0, 0] => "Nothing to fix.".to_owned(),
+            [0, warnings] => format!("No check failed; {}.", counted(warnings as u64, "warning")),
+            [failures, _] => format!("{failures} of {} checks failed.", shown.len()),
+        })];
         for subject in apart {
             blocks.push(Block::Heading(subject.name.clone()));
             for Finding { check, verdict, found, fix, .. } in &subject.findings {
@@ -84,7 +88,11 @@ impl Report for Diagnosis {
             }
         }
         if !together.is_empty() {
-            blocks.extend(libraries::blocks(&together));
+            blocks.push(Block::Heading(format!(
+                "Its {} libraries (--all shows each)",
+                together.len()
+            )));
+            blocks.extend(groups.iter().flat_map(libraries::Group::blocks));
         }
         blocks
     }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use profiler_binary::Elf;
 use profiler_binary::maps::{self, Mapping};
+use profiler_symbols::open_regular;
 
 use super::finding::{Finding, Subject};
 use super::{binary, proc, runtime};
@@ -14,7 +16,6 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
     let listed = std::fs::read(folder.join("maps"))
         .with_context(|| format!("cannot look into process {pid}; {}", access_fix()))?;
     let root = folder.join("root");
-    let program = folder.join("exe").read_link().unwrap_or_default();
 
     let mut subjects: Vec<Subject> = Vec::new();
     let mut runtimes = Vec::new();
@@ -24,22 +25,26 @@ pub(super) fn examine(pid: u32) -> Result<Vec<Subject>> {
             && subjects.iter().all(|subject| subject.name != name)
         {
             let link = format!("map_files/{:x}-{:x}", addresses.start, addresses.end);
-            let file = binary::open_regular(&folder.join(link))
-                .or_else(|_| binary::open_regular(&root.join(below_root)));
+            let file =
+                open_regular(&folder.join(link)).or_else(|_| open_regular(&root.join(below_root)));
             let start = (addresses.start, offset);
             runtimes.extend(file.as_ref().ok().and_then(|file| runtime::examine(pid, file, start)));
+            // The process's `exe` would be `ld.so`, if it was run through that.
+            let is_library =
+                !file.as_ref().is_ok_and(|it| Elf::parse(it).is_ok_and(|elf| elf.is_program));
             let unchecked = |error, fix| {
                 vec![Finding::warn("file", format!("it cannot be checked: {error:#}"), fix)]
             };
-            let findings = match file.map(|file| binary::examine(&file, path, Some(&root))) {
+            let findings = match file
+                .map_err(anyhow::Error::from)
+                .map(|file| binary::examine(&file, path, Some(&root)))
+            {
                 Ok(Ok(findings)) => findings,
                 Ok(Err(error)) => {
                     unchecked(error, "reinstall it, if its stacks are cut or lack names")
                 }
                 Err(error) => unchecked(error, access_fix()),
             };
-            // The link's text ends in ` (deleted)` after an upgrade.
-            let is_library = !program.to_string_lossy().starts_with(&name);
             subjects.push(Subject { name, findings, is_library });
         }
     }

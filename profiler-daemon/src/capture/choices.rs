@@ -23,4 +23,6 @@ pub(crate) enum Experiment {
     WalkOnLeaving,
     /// Also write the kernel's records to ./kernel-records, for the replay tests
     KeepRecords,
+    /// Name each frame by its address in its binary
+    NameByAddress,
 }

@@ -135,6 +135,17 @@ impl Processes {
                     self.generated_at = time;
                 }
                 let process = self.get(pid, time);
+                // Code is moved onto huge pages by mapping anonymous memory over it. A program is
+                // never unloaded; whether a library was, only `/proc` tells.
+                let replaced = process.mappings.find(mapping.addresses.start).map(|it| &it.backing);
+                if let (Backing::Generated, Some(Backing::Binary(old))) =
+                    (&mapping.backing, replaced)
+                {
+                    if old.elf.as_ref().is_ok_and(|elf| elf.is_program) {
+                        return;
+                    }
+                    process.stale_from = Some(time);
+                }
                 Arc::make_mut(&mut process.mappings).insert(mapping);
                 if process.mappings.is_overgrown() {
                     process.stale_from = Some(time);

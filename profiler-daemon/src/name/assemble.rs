@@ -84,12 +84,16 @@ impl<'a> Assembler<'a> {
         }
         let window = self.window;
         let mut callees = from_root().skip(1).map(|site| &window.sites.values()[site]);
+        let mut caller = None;
         for (depth, site) in from_root().enumerate() {
             // What is inlined into an evaluator did not call the functions that it runs.
             let is_evaluator = callees.next().is_some_and(|callee| {
                 matches!(callee, Site::Source(frame, _) if frame.language == Language::Python)
             });
-            for &frame in self.sites[site].iter().take(if is_evaluator { 1 } else { usize::MAX }) {
+            let site = &self.sites[site];
+            let called = caller.replace(site).and_then(|caller| self.as_called(caller, site));
+            let frames = called.as_ref().unwrap_or(&site.frames);
+            for &frame in frames.iter().take(if is_evaluator { 1 } else { usize::MAX }) {
                 // No caller that matters can be missing above the root or the entry function.
                 let is_startup = depth <= entry.unwrap_or(0);
                 let frame = if is_startup { self.without_guess(frame) } else { frame };
@@ -97,6 +101,26 @@ impl<'a> Assembler<'a> {
             }
         }
         stack
+    }
+
+    /// The frames of merged code, under the name that its caller meant.
+    fn as_called(&mut self, caller: &NamedSite, site: &NamedSite) -> Option<Vec<FrameId>> {
+        let own = site.sharing.as_ref()?.own.as_ref()?;
+        let meant = caller.sharing.as_ref()?.callee.as_ref().filter(|it| it.start == own.start)?;
+        let (&outer, inlined) = site.frames.split_first()?;
+        let (mut frame, mut function) = (self.profile.frame(outer), self.profile.function(outer));
+        if function.module != self.profile.function(*caller.frames.first()?).module {
+            return None;
+        }
+        function.name = self.profile.intern_string(&meant.function);
+        // Files, lines and inlined calls are known for only one of the functions.
+        let is_described = meant.function == own.function;
+        if !is_described {
+            (function.file, frame.line) = Default::default();
+        }
+        frame.function = self.profile.intern_function(function);
+        let inlined = inlined.iter().copied().filter(|_| is_described);
+        Some([self.profile.intern_frame(frame)].into_iter().chain(inlined).collect())
     }
 
     fn without_guess(&mut self, id: FrameId) -> FrameId {
@@ -130,7 +154,7 @@ impl<'a> Assembler<'a> {
 }
 
 fn is_in(profile: &Profile, site: &NamedSite, functions: &[&str]) -> bool {
-    site.first().is_some_and(|&frame| functions.contains(&profile.function_name(frame)))
+    site.frames.first().is_some_and(|&frame| functions.contains(&profile.function_name(frame)))
 }
 
 fn labels_of(owner: &Owner) -> Vec<(&'static str, String)> {

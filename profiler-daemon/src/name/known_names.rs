@@ -2,21 +2,29 @@
 
 use foldhash::HashMap;
 use profiler_model::Table;
-use profiler_symbols::Symbol;
+use profiler_symbols::{SharedCode, Symbol};
 
 #[derive(Default)]
 pub(super) struct KnownNames {
     texts: Table<Box<str>>,
     by_address: HashMap<u64, Answer>,
+    /// For the few addresses that lie in merged functions, or call one.
+    sharing: HashMap<u64, Sharing>,
     /// An estimate of the memory that it takes.
     pub(super) bytes: usize,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Sharing {
+    pub(super) own: Option<SharedCode>,
+    pub(super) callee: Option<SharedCode>,
 }
 
 enum Answer {
     /// Outermost first.
     Functions(Box<[Place]>),
     NoSymbol {
-        function_offset: Option<u64>,
+        function_start: u64,
     },
 }
 
@@ -40,11 +48,8 @@ impl KnownNames {
     }
 
     /// The function at an address and those inlined there; or else, if no symbol covers it, the
-    /// offset at which its function starts. None if it has not been looked up.
-    pub(super) fn get(
-        &self,
-        address: u64,
-    ) -> Option<Result<impl Iterator<Item = Name<'_>>, Option<u64>>> {
+    /// address at which its function starts. None if it has not been looked up.
+    pub(super) fn get(&self, address: u64) -> Option<Result<impl Iterator<Item = Name<'_>>, u64>> {
         let text = |number: u32| &*self.texts.values()[number as usize];
         Some(match self.by_address.get(&address)? {
             Answer::Functions(places) => Ok(places.iter().map(move |place| Name {
@@ -52,16 +57,20 @@ impl KnownNames {
                 file: text(place.file),
                 line: place.line,
             })),
-            Answer::NoSymbol { function_offset } => Err(*function_offset),
+            Answer::NoSymbol { function_start } => Err(*function_start),
         })
     }
 
-    /// `function_offset` is asked only if there are no symbols.
+    pub(super) fn sharing(&self, address: u64) -> Option<&Sharing> {
+        self.sharing.get(&address)
+    }
+
+    /// `function_start` is asked only if there are no symbols.
     pub(super) fn remember(
         &mut self,
         address: u64,
         symbols: &[Symbol],
-        function_offset: impl FnOnce() -> Option<u64>,
+        function_start: impl FnOnce() -> u64,
     ) {
         let mut intern = |text: &str| {
             self.texts.intern(text, |text| {
@@ -75,10 +84,17 @@ impl KnownNames {
             line: it.line,
         };
         let answer = match symbols {
-            [] => Answer::NoSymbol { function_offset: function_offset() },
+            [] => Answer::NoSymbol { function_start: function_start() },
             _ => Answer::Functions(symbols.iter().map(place).collect()),
         };
         self.bytes += 56 + size_of::<Place>() * symbols.len();
         self.by_address.insert(address, answer);
+        if let Some(outer) = symbols.first().filter(|it| it.shared.is_some() || it.callee.is_some())
+        {
+            let names = outer.shared.iter().chain(&outer.callee);
+            self.bytes += 96 + names.map(|it| it.function.len()).sum::<usize>();
+            let (own, callee) = (outer.shared.clone(), outer.callee.clone());
+            self.sharing.insert(address, Sharing { own, callee });
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! Name: gives each site of a window its functions and lines, and makes a profile of the window.
 
 mod assemble;
+#[cfg(feature = "experiments")]
+pub(crate) mod by_address;
 mod kernel;
 mod known_names;
 mod namer;

@@ -9,15 +9,15 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use foldhash::HashMap;
-use profiler_binary::Elf;
+use profiler_binary::{Elf, find_companions, split_file_paths};
 use profiler_model::reasons::Unnamed;
 use profiler_symbols::{Debuginfod, Download, Failure, Files};
 
 use super::known_names::KnownNames;
 use super::symbolizers::{FileSystem, Symbolizers};
 use crate::system::clock::{self, Interval, SECOND};
-use crate::system::files::{Root, TargetFile};
-use crate::track::{Binary, CodeId, OpenBinary};
+use crate::system::files::TargetFile;
+use crate::track::{Binary, CodeId, DebugFiles, OpenBinary, in_each_root};
 
 /// What the names may take between windows.
 const MOST_CACHED_BYTES: usize = 6 << 20;
@@ -64,9 +64,10 @@ enum DownloadState {
 }
 
 struct BinaryFiles<'a> {
-    binary: &'a TargetFile,
+    path: &'a Path,
+    binary: &'a OpenBinary,
     debug: Option<&'a TargetFile>,
-    supplement: Option<TargetFile>,
+    companions: &'a [TargetFile],
 }
 
 impl NativeSymbols {
@@ -88,9 +89,10 @@ impl NativeSymbols {
         known.last_window = self.windows;
         let Some(open) = open else { return known };
         let (id, now) = (binary.id.0, clock::now());
+        let find = || DebugFiles::find(elf, &open.file, &binary.path, open.root.as_ref());
         // The user may have followed our advice and installed the debug package.
         let is_installed = known.next_search.as_mut().is_some_and(|next| next.is_due(now))
-            && find_debug_file(binary, elf, open).is_some();
+            && find().debug.is_some();
         if known.receive_download(deadline) || is_installed {
             known.names = KnownNames::default();
             known.next_search = None;
@@ -105,17 +107,25 @@ impl NativeSymbols {
         addresses.dedup();
 
         let is_loaded = self.symbolizers.of(known.file_system).has_loaded(id);
-        let installed = if is_loaded { None } else { find_debug_file(binary, elf, open) };
-        if !is_loaded && installed.is_none() && !elf.has_dwarf() {
+        let mut found = (!is_loaded && open.in_container.is_empty()).then(find);
+        let has_debug_file = found.as_ref().unwrap_or(&open.in_container).debug.is_some();
+        // A stripped binary may hold a little DWARF, from a library that was linked in.
+        let describes_itself = elf.has_dwarf() && elf.section(".symtab").is_some();
+        if !is_loaded && !has_debug_file && !describes_itself {
             known.next_search.get_or_insert_with(|| Interval::starting(BETWEEN_SEARCHES, now));
             known.start_download(self.debuginfod.as_ref(), elf, deadline);
         }
-        let debug = match &known.download {
+        let downloaded = match &known.download {
             DownloadState::Here(file) => Some(file),
-            _ => installed.as_ref(),
+            _ => None,
         };
-        let supplement = if is_loaded { None } else { find_supplement(binary, open, debug) };
-        let files = BinaryFiles { binary: &open.file, debug, supplement };
+        if let Some((found, debug)) = found.as_mut().zip(downloaded) {
+            found.companions =
+                find_companions(debug, &binary.path, in_each_root(open.root.as_ref()));
+        }
+        let DebugFiles { debug, companions } = found.as_ref().unwrap_or(&open.in_container);
+        let debug = downloaded.or(debug.as_ref());
+        let files = BinaryFiles { path: &binary.path, binary: open, debug, companions };
         if !is_loaded {
             known.has_symbols = debug.is_some() || elf.section(".symtab").is_some();
             known.file_system = files.all().find_map(TargetFile::remote_device);
@@ -128,7 +138,9 @@ impl NativeSymbols {
         });
         known.note_failure(named.as_ref().err(), binary);
         for (address, symbols) in addresses.into_iter().zip(named.unwrap_or_default()) {
-            known.names.remember(address, &symbols, || binary.function_start(&open.file, address));
+            known.names.remember(address, &symbols, || {
+                binary.function_start(&open.file, address).unwrap_or(address)
+            });
         }
         known
     }
@@ -151,31 +163,6 @@ impl NativeSymbols {
             }
         }
     }
-}
-
-fn find_debug_file(binary: &Binary, elf: &Elf, open: &OpenBinary) -> Option<TargetFile> {
-    if elf.has_dwarf() {
-        return None;
-    }
-    elf.find_debug_file(&open.file, &binary.path, in_each_root(open))
-}
-
-fn find_supplement(
-    binary: &Binary,
-    open: &OpenBinary,
-    debug: Option<&TargetFile>,
-) -> Option<TargetFile> {
-    let link = match debug {
-        Some(debug) => Elf::parse(debug).ok()?.supplement_link(debug),
-        None => binary.elf.as_ref().ok()?.supplement_link(&open.file),
-    };
-    link?.find(&binary.path, in_each_root(open))
-}
-
-/// Opens a path in the root of the binary's process, and then in the daemon's.
-fn in_each_root(open: &OpenBinary) -> impl Fn(&Path) -> Vec<TargetFile> {
-    let own = Root::own();
-    move |path| open.root.iter().chain(&own).flat_map(|root| root.open(path)).collect()
 }
 
 impl Known {
@@ -221,7 +208,7 @@ impl Known {
 
 impl BinaryFiles<'_> {
     fn all(&self) -> impl Iterator<Item = &TargetFile> {
-        std::iter::once(self.binary).chain(self.debug).chain(&self.supplement)
+        std::iter::once(&self.binary.file).chain(self.debug).chain(self.companions)
     }
 }
 
@@ -230,7 +217,19 @@ impl Files for BinaryFiles<'_> {
         self.all().map(TargetFile::descriptor).collect()
     }
 
+    fn split_files(&self, path: &str) -> Vec<OwnedFd> {
+        let (places, open) =
+            (split_file_paths(path, self.path), in_each_root(self.binary.root.as_ref()));
+        // Its symbolizer may wait for no other file system than the binary's.
+        let is_safe = |file: &TargetFile| {
+            [None, self.binary.file.remote_device()].contains(&file.remote_device())
+        };
+        let files = places.iter().flat_map(|place| open(place)).filter(is_safe);
+        files.flat_map(|file| file.descriptor()).collect()
+    }
+
     fn pin_a_mount(&self) -> bool {
-        self.binary.pins_a_mount() || self.all().skip(1).any(|file| file.remote_device().is_some())
+        self.binary.file.pins_a_mount()
+            || self.all().skip(1).any(|file| file.remote_device().is_some())
     }
 }

@@ -14,7 +14,7 @@ use profiler_model::{
 use profiler_runtime::{SourceFrame, perf_map};
 
 use super::kernel::KernelSymbols;
-use super::known_names::Name;
+use super::known_names::{Name, Sharing};
 use super::native::NativeSymbols;
 use crate::collect::PerfMap;
 use crate::collect::window::{Code, Site, Window};
@@ -23,8 +23,12 @@ use crate::track::{Binary, CodeId, OpenBinary};
 /// How long a window waits for debuginfod. Sampling goes on meanwhile.
 const DOWNLOAD_WAIT: Duration = Duration::from_secs(10);
 
-/// The frame of a site's function, then those of the functions inlined there.
-pub(super) type NamedSite = Vec<FrameId>;
+#[derive(Clone, Default)]
+pub(super) struct NamedSite {
+    /// That of its function, then those of the functions inlined there.
+    pub(super) frames: Vec<FrameId>,
+    pub(super) sharing: Option<Box<Sharing>>,
+}
 
 /// A site's number in the window, and the address by which it is looked up.
 type Lookup = (u32, u64);
@@ -49,7 +53,7 @@ pub(super) fn name_sites(
     kernel: &mut KernelSymbols,
     profile: &mut Profile,
 ) -> Vec<NamedSite> {
-    let sites = vec![NamedSite::new(); window.sites.values().len()];
+    let sites = vec![NamedSite::default(); window.sites.values().len()];
     let mut namer = SiteNamer { window, profile, sites };
     let mut generated: HashMap<CodeId, (&PerfMap, Vec<_>)> = HashMap::default();
     let deadline = Instant::now() + DOWNLOAD_WAIT;
@@ -126,12 +130,16 @@ impl SiteNamer<'_> {
         let no_symbol = if is_stripped { Unnamed::NoSymbol } else { Unnamed::OutsideSymbols };
         let no_answer = why_not_open.or(known.failure).unwrap_or(Unnamed::BinaryGone);
         for &(site, offset) in lookups {
-            match elf.address_of(offset).map(|address| known.names.get(address)) {
-                Some(Some(Ok(names))) => self.set_named(site, origin, names),
-                Some(Some(Err(offset))) => self.set_unnamed(site, origin, no_symbol, offset),
-                Some(None) => self.set_unnamed(site, origin, no_answer, None),
-                None => self.set_unnamed(site, origin, no_symbol, None),
+            let Some(address) = elf.address_of(offset) else {
+                self.set_unnamed(site, origin, no_symbol, None);
+                continue;
+            };
+            match known.names.get(address) {
+                Some(Ok(names)) => self.set_named(site, origin, names),
+                Some(Err(start)) => self.set_unnamed(site, origin, no_symbol, Some(start)),
+                None => self.set_unnamed(site, origin, no_answer, Some(address)),
             }
+            self.sites[site as usize].sharing = known.names.sharing(address).cloned().map(Box::new);
         }
     }
 
@@ -176,7 +184,7 @@ impl SiteNamer<'_> {
         let function = Function { name, file, start_line, module, language, ..Function::default() };
         let function = self.profile.intern_function(function);
         let frame = self.profile.intern_frame(Frame { function, line, is_inlined, step });
-        self.sites[site as usize].push(frame);
+        self.sites[site as usize].frames.push(frame);
     }
 
     fn module(&mut self, path: &str, build_id: &str, is_main: bool) -> ModuleId {
@@ -216,7 +224,7 @@ impl SiteNamer<'_> {
     }
 
     fn push(&mut self, site: u32, function: Function, line: u32) {
-        let frames = &mut self.sites[site as usize];
+        let frames = &mut self.sites[site as usize].frames;
         let is_inlined = !frames.is_empty();
         let step = if is_inlined { Step::Direct } else { self.window.unwinding(site).step };
         let function = self.profile.intern_function(function);

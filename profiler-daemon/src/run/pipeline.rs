@@ -54,8 +54,16 @@ impl Pipeline {
         let collector = collect::spawn(collector, waker)?;
 
         let options = settings.for_namer()?;
+        #[cfg(feature = "experiments")]
+        let experiment = settings.sampler.experiment;
         threads::spawn("namer", move || {
-            let namer = Namer::new(Symbolizers::sandboxed(), kernel_namer, options);
+            let symbolizers = Symbolizers::sandboxed();
+            #[cfg(feature = "experiments")]
+            let symbolizers = match experiment {
+                Some(capture::Experiment::NameByAddress) => crate::name::by_address::symbolizers(),
+                _ => symbolizers,
+            };
+            let namer = Namer::new(symbolizers, kernel_namer, options);
             namer.run(&unnamed, &profiles, &symbolizer_status);
         })?;
 

@@ -11,6 +11,7 @@ use profiler_model::reasons::Unnamed;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::binary::{Binary, OpenBinary, VDSO};
+use super::debug_files::DebugFiles;
 use super::lineage::Lineage;
 use super::mappings::{Backing, Mapping};
 use crate::system::clock::{self, SECOND};
@@ -49,7 +50,11 @@ impl Binaries {
         let vdso = match own_vdso() {
             Some(file) => {
                 let vdso = Binary::parse(VDSO.into(), &file);
-                vdso.keep_open(OpenBinary { file, root: None });
+                vdso.keep_open(OpenBinary {
+                    file,
+                    root: None,
+                    in_container: DebugFiles::default(),
+                });
                 vdso
             }
             None => Binary::unreadable(VDSO.into(), Unnamed::BinaryGone),
@@ -158,12 +163,15 @@ impl Binaries {
         let root = lineage.of(mapped.tid).find_map(|pid| self.host.root_of(pid));
         let file = self.host.open_mapped(mapped, root.as_ref())?;
         let version = file.stat()?.into();
-        Ok((OpenBinary { file, root }, version))
+        Ok((OpenBinary { file, root, in_container: DebugFiles::default() }, version))
     }
 
-    fn keep_open(&mut self, binary: &Arc<Binary>, open: OpenBinary, device: u64) {
-        if binary.elf.is_err() || binary.open_file().is_some() {
-            return;
+    fn keep_open(&mut self, binary: &Arc<Binary>, mut open: OpenBinary, device: u64) {
+        let (Ok(elf), None) = (&binary.elf, binary.open_file()) else { return };
+        // Without a build ID, a debug file is read whole to be checked, which the namer can wait for.
+        if let Some(root) = open.root.as_ref().filter(|it| it.is_foreign && elf.build_id.is_some())
+        {
+            open.in_container = DebugFiles::find(elf, &open.file, &binary.path, Some(root));
         }
         if self.open.len() >= MOST_OPEN {
             self.open.sort_by_cached_key(|(binary, _)| binary.last_used());

@@ -10,6 +10,7 @@ use profiler_binary::{Elf, Error, fingerprint};
 use profiler_model::reasons::Unnamed;
 use profiler_runtime::Runtime;
 
+use super::debug_files::DebugFiles;
 use crate::system::clock;
 use crate::system::files::{FileStat, Root, TargetFile};
 
@@ -51,6 +52,8 @@ pub(crate) struct Binary {
 pub(crate) struct OpenBinary {
     pub(crate) file: TargetFile,
     pub(crate) root: Option<Root>,
+    /// A container's mounts go with its last process, so these are opened before that.
+    pub(crate) in_container: DebugFiles,
 }
 
 impl Binary {

@@ -4,6 +4,7 @@
 mod binaries;
 mod binary;
 mod change;
+mod debug_files;
 mod lineage;
 mod mappings;
 mod recipes;
@@ -13,6 +14,7 @@ mod watcher;
 
 pub(crate) use self::binary::{Binary, CodeId, OpenBinary};
 pub(crate) use self::change::{Change, Changes, Snapshot};
+pub(crate) use self::debug_files::{DebugFiles, in_each_root};
 pub(crate) use self::mappings::{Backing, Mapping, Mappings};
 pub(crate) use self::thread::spawn;
 pub(crate) use self::watcher::{Watcher, WatcherOptions};

@@ -160,10 +160,10 @@ impl Quality {
     fn unnamed_advice(&self, reason: Unnamed, binary: Option<&str>) -> &'static str {
         match reason {
             Unnamed::NoSymbol if self.had(RecordedWith::Debuginfod) => {
-                "it is stripped, and debuginfod gave no symbols; install its debug package, and record again"
+                "it is stripped, and debuginfod gave no symbols; install its debug package, or give profctl --symbols PATH"
             }
             Unnamed::NoSymbol => {
-                "it is stripped; install its debug package or set DEBUGINFOD_URLS, and record again"
+                "it is stripped; install its debug package, set DEBUGINFOD_URLS or give profctl --symbols PATH"
             }
             Unnamed::OutsideSymbols => "the binary has its symbols, and none covers that code",
             Unnamed::BinaryGone => "the file was gone before it could be opened",

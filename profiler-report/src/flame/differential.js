@@ -56,7 +56,9 @@ function zoom(target) {
 function fit({ label = "", change = "" }, pixels) {
   const room = Math.floor((pixels - 6) / CHAR_WIDTH);
   if (room < 4) return "";
-  const ends = label.split("::").map((_, at, parts) => parts.slice(at).join("::"));
+  const ends = [label];
+  const scope = /^[^<:]*(<…>)?::(?!<)/;
+  for (let end = label; scope.test(end); ) ends.push((end = end.replace(scope, "")));
   const choices = [...ends.map((end) => end + change), ...ends];
   return choices.find((text) => text.length <= room) ?? `${ends[ends.length - 1].slice(0, room - 1)}…`;
 }

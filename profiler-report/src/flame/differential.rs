@@ -10,7 +10,7 @@ use crate::amount;
 use crate::diff::pair::{AFTER, BEFORE};
 use crate::diff::{Comparison, Diff, Listing, Verdict};
 use crate::render::Style;
-use crate::shorten::keep_end;
+use crate::shorten::{keep_end, shorter_ends};
 
 const WIDTH: f64 = 1200.0;
 const ROW: usize = 17;
@@ -199,7 +199,7 @@ impl JudgedFrames<'_> {
 
 /// What of a name and its change fits `room` characters. The script does the same after a zoom.
 fn fit(name: &str, change: &str, room: usize) -> String {
-    let ends = [name].into_iter().chain(name.match_indices("::").map(|(at, _)| &name[at + 2..]));
+    let ends = shorter_ends(name);
     let mut last = name;
     for (end, change) in
         [change, ""].into_iter().flat_map(|change| ends.clone().map(move |end| (end, change)))

@@ -8,16 +8,23 @@ use super::sections::{Bytes, Dwarf};
 
 pub(super) type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
 
-/// Where an entry lies in `.debug_info`.
+/// Where an entry lies: in which file, and where in its `.debug_info`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct EntryId {
-    pub(super) is_in_supplement: bool,
+    pub(super) place: Place,
     pub(super) offset: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Place {
+    Own,
+    Supplement,
+    Split { skeleton: usize },
 }
 
 impl EntryId {
     pub(super) fn own(offset: usize) -> Self {
-        Self { is_in_supplement: false, offset }
+        Self { place: Place::Own, offset }
     }
 }
 
@@ -40,10 +47,11 @@ impl<'a> Unit<'a> {
         Some(self.reader().attr_string(entry.attr_value(attribute)?).ok()?.to_string_lossy())
     }
 
-    /// The more abstract entry that describes the same function.
+    /// The more abstract entry that describes the same function; for a call, its target.
     pub(super) fn origin(&self, entry: &Entry<'a>) -> Option<EntryId> {
-        let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
-        match origin.or(entry.attr_value(gimli::DW_AT_specification))? {
+        let links =
+            [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_call_origin];
+        match links.into_iter().find_map(|link| entry.attr_value(link))? {
             AttributeValue::UnitRef(offset) => {
                 Some(EntryId { offset: self.start.offset.checked_add(offset.0)?, ..self.start })
             }
@@ -51,7 +59,7 @@ impl<'a> Unit<'a> {
                 Some(EntryId { offset: offset.0, ..self.start })
             }
             AttributeValue::DebugInfoRefSup(offset) => {
-                Some(EntryId { is_in_supplement: true, offset: offset.0 })
+                Some(EntryId { place: Place::Supplement, offset: offset.0 })
             }
             _ => None,
         }

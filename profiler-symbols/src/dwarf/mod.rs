@@ -10,11 +10,13 @@ mod names;
 mod outline;
 mod ranges;
 mod sections;
+mod split;
 mod units;
 
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
+use gimli::Section;
 pub(crate) use names::Declaration;
 pub(crate) use sections::Sections;
 
@@ -23,8 +25,9 @@ use self::entry::EntryId;
 use self::lines::Lines;
 use self::names::{Function, Names};
 use self::ranges::Ranges;
-use self::sections::Dwarf;
-use self::units::{Outlines, Units};
+use self::sections::{Bytes, Dwarf};
+use self::split::SplitFiles;
+use self::units::{Outlines, Sources, Units};
 
 /// A function, or a call that is inlined into the frame before it.
 #[derive(Default)]
@@ -33,12 +36,15 @@ pub(crate) struct Frame {
     pub(crate) function: Rc<Function>,
     pub(crate) file: String,
     pub(crate) line: u32,
+    /// On the outermost frame: the function that the instruction calls, if that was asked for.
+    pub(crate) callee: Option<Rc<Function>>,
 }
 
 pub(crate) struct DebugInfo {
     own: Sections,
     /// The file into which `dwz` has moved what several binaries share.
     supplement: Option<Sections>,
+    split: SplitFiles,
     first_instruction: u64,
     /// The addresses of each unit's code, with the unit's offset.
     coverage: Ranges<usize>,
@@ -47,40 +53,65 @@ pub(crate) struct DebugInfo {
 }
 
 impl DebugInfo {
-    pub(crate) fn new(own: Sections, supplement: Option<Sections>, first_instruction: u64) -> Self {
+    pub(crate) fn new(
+        own: Sections,
+        supplement: Option<Sections>,
+        package: Option<Sections>,
+        first_instruction: u64,
+    ) -> Self {
         let coverage = Ranges::new(coverage(&own.dwarf(None), own.units()), first_instruction);
         let (outlines, lines) = (Outlines::default(), HashMap::default());
-        Self { own, supplement, first_instruction, coverage, outlines, lines }
+        let mut split = SplitFiles::default();
+        split.package = package;
+        Self { own, supplement, split, first_instruction, coverage, outlines, lines }
+    }
+
+    /// The paths of the `.dwo` files that these addresses need, and that have not been looked for.
+    pub(crate) fn missing_split_files(&mut self, addresses: &[u64]) -> Vec<String> {
+        self.split.trim();
+        let dwarf = self.own.dwarf(None);
+        let skeletons = skeletons(&dwarf, &self.coverage, addresses);
+        skeletons.filter_map(|(_, skeleton)| self.split.missing(&dwarf, &skeleton)).collect()
+    }
+
+    pub(crate) fn add_split_files(&mut self, path: String, files: Vec<Sections>) {
+        self.split.add(path, files);
     }
 
     /// The frames at each address, outermost first. A damaged unit describes nothing.
-    pub(crate) fn describe(&mut self, addresses: &[u64]) -> Vec<Vec<Frame>> {
-        let Self { own, supplement, first_instruction, coverage, outlines, lines } = self;
-        let dwarf = own.dwarf(supplement.as_ref());
+    pub(crate) fn describe(&mut self, addresses: &[u64], wants_callees: bool) -> Vec<Vec<Frame>> {
+        let Self { own, supplement, split, first_instruction, coverage, outlines, lines } = self;
+        let dwarf = &own.dwarf(supplement.as_ref());
         let starts = [own.units(), supplement.as_ref().map_or(&[], Sections::units)];
-        let mut names = Names::new(Units::new(&dwarf, starts, outlines, *first_instruction));
+        let split = &skeletons(dwarf, coverage, addresses)
+            .filter_map(|(offset, skeleton)| Some((offset, split.unit(dwarf, &skeleton)?)))
+            .collect();
+        let sources = Sources { dwarf, starts, split, first_instruction: *first_instruction };
+        let mut names = Names::new(Units::new(sources, outlines));
         // Addresses come in order, so those of one function follow each other.
         let mut last_calls = None::<(EntryId, Calls)>;
-        let mut in_unit = |address, offset| -> Option<Vec<Frame>> {
+        let mut in_unit = |address: u64, offset| -> Option<Vec<Frame>> {
             let unit = names.units.around(EntryId::own(offset))?;
             let lines =
                 lines.entry(offset).or_insert_with(|| Lines::read(&unit, *first_instruction));
             let innermost = lines.at(address);
+            let unit = names.units.with_entries(unit);
             let outline = names.units.outline(&unit);
             let Some(&function) = outline.functions.containing(address).next() else {
                 let (file, line) = innermost?;
                 return Some(vec![Frame { file: lines.path(file), line, ..Frame::default() }]);
             };
             last_calls.take_if(|(last, _)| *last != function);
-            let (_, calls) =
-                last_calls.get_or_insert_with(|| (function, Calls::read(&unit, function)));
+            let (_, calls) = last_calls
+                .get_or_insert_with(|| (function, Calls::read(&unit, function, wants_callees)));
+            let mut callee = calls.target_before(address.wrapping_add(1)).map(|it| names.of(it));
             let calls = calls.at(address);
             let functions = [function].into_iter().chain(calls.iter().map(|call| call.entry));
             let places = calls.iter().map(|call| call.site).chain([innermost]);
             let frame = |(entry, place): (EntryId, Option<(u32, u32)>)| {
                 let (file, line) =
                     place.map(|(file, line)| (lines.path(file), line)).unwrap_or_default();
-                Frame { function: names.of(entry), file, line }
+                Frame { function: names.of(entry), file, line, callee: callee.take() }
             };
             Some(functions.zip(places).map(frame).collect())
         };
@@ -92,6 +123,21 @@ impl DebugInfo {
         };
         addresses.iter().map(describe).collect()
     }
+}
+
+/// The units at these addresses whose entries lie in other files, each with its offset.
+fn skeletons<'a>(
+    dwarf: &Dwarf<'a>,
+    coverage: &Ranges<usize>,
+    addresses: &[u64],
+) -> impl Iterator<Item = (usize, gimli::Unit<Bytes<'a>>)> {
+    // A split unit finds its addresses in that section.
+    let addresses = if dwarf.debug_addr.reader().is_empty() { &[] } else { addresses };
+    let offsets = addresses.iter().flat_map(|&address| coverage.containing(address));
+    offsets.copied().collect::<HashSet<_>>().into_iter().filter_map(|offset| {
+        let unit = dwarf.unit(dwarf.unit_header(gimli::DebugInfoOffset(offset)).ok()?).ok()?;
+        unit.dwo_id.is_some().then_some((offset, unit))
+    })
 }
 
 /// From the index of addresses, which is quick to read, and from the units that it lacks.

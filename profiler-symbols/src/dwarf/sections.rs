@@ -1,20 +1,22 @@
 //! The DWARF sections of one file, mapped or inflated.
 
+use std::convert::Infallible;
 use std::fs::File;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use gimli::{DwarfSections, EndianSlice, LittleEndian, SectionId};
+use gimli::{DwarfPackage, EndianSlice, LittleEndian, SectionId};
 use memmap2::Mmap;
 use profiler_binary::{Elf, inflate};
 
 pub(super) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 pub(super) type Dwarf<'a> = gimli::Dwarf<Bytes<'a>>;
 
-const NEEDED: [SectionId; 10] = [
+const NEEDED: [SectionId; 11] = [
     SectionId::DebugAbbrev,
     SectionId::DebugAddr,
     SectionId::DebugAranges,
+    SectionId::DebugCuIndex,
     SectionId::DebugInfo,
     SectionId::DebugLine,
     SectionId::DebugLineStr,
@@ -28,7 +30,7 @@ const LARGEST_INFLATED: u64 = 2 << 30;
 
 pub(crate) struct Sections {
     file: Mmap,
-    contents: DwarfSections<Contents>,
+    contents: Vec<(SectionId, Contents)>,
     /// Every unit's offset, in order.
     units: Vec<usize>,
 }
@@ -40,39 +42,65 @@ enum Contents {
 
 impl Sections {
     pub(crate) fn read(elf: &Elf, source: &File) -> Result<Self> {
+        let mut sections = Self::read_named(elf, source, |id| Some(id.name()))?;
+        sections.units = unit_offsets(&sections.dwarf(None)).collect();
+        Ok(sections)
+    }
+
+    /// Of a `.dwo` or a `.dwp` file.
+    pub(crate) fn read_split(elf: &Elf, source: &File) -> Result<Self> {
+        Self::read_named(elf, source, SectionId::dwo_name)
+    }
+
+    fn read_named(
+        elf: &Elf,
+        source: &File,
+        name: impl Fn(SectionId) -> Option<&'static str>,
+    ) -> Result<Self> {
         // SAFETY: if the file shrinks, this process dies of SIGBUS, which the daemon expects.
         let file = unsafe { Mmap::map(source)? };
-        let contents = DwarfSections::load(|id| -> Result<Contents> {
-            let Some(section) = elf.section(id.name()).filter(|_| NEEDED.contains(&id)) else {
-                return Ok(Contents::Mapped(0..0));
-            };
+        let mut contents = Vec::new();
+        for id in NEEDED {
+            let Some(section) = name(id).and_then(|name| elf.section(name)) else { continue };
             let place =
                 section.offset as usize..section.offset.saturating_add(section.size) as usize;
             let stored = file.get(place.clone()).context("a section lies outside the file")?;
-            Ok(match section.is_compressed {
-                true => Contents::Inflated(inflate(stored, LARGEST_INFLATED)?),
-                false => Contents::Mapped(place),
-            })
-        })?;
-        let mut sections = Self { file, contents, units: Vec::new() };
-        let mut headers = sections.dwarf(None).units();
-        let offsets = std::iter::from_fn(|| headers.next().ok()??.debug_info_offset());
-        sections.units = offsets.map(|offset| offset.0).collect();
-        Ok(sections)
+            contents.push(match section.is_compressed {
+                true => (id, Contents::Inflated(inflate(stored, LARGEST_INFLATED)?)),
+                false => (id, Contents::Mapped(place)),
+            });
+        }
+        Ok(Self { file, contents, units: Vec::new() })
     }
 
     pub(super) fn units(&self) -> &[usize] {
         &self.units
     }
 
+    pub(super) fn bytes(&self, id: SectionId) -> Bytes<'_> {
+        let bytes = match self.contents.iter().find(|(own, _)| *own == id) {
+            Some((_, Contents::Mapped(place))) => &self.file[place.clone()],
+            Some((_, Contents::Inflated(bytes))) => &bytes[..],
+            None => &[],
+        };
+        Bytes::new(bytes, LittleEndian)
+    }
+
     pub(super) fn dwarf<'a>(&'a self, supplement: Option<&'a Self>) -> Dwarf<'a> {
-        let mut dwarf = self.contents.borrow(|contents| match contents {
-            Contents::Mapped(place) => Bytes::new(&self.file[place.clone()], LittleEndian),
-            Contents::Inflated(bytes) => Bytes::new(bytes, LittleEndian),
-        });
+        let Ok(mut dwarf) = Dwarf::load(|id| Ok::<_, Infallible>(self.bytes(id)));
         if let Some(supplement) = supplement {
             dwarf.set_sup(supplement.dwarf(None));
         }
         dwarf
     }
+
+    pub(super) fn package(&self) -> Option<DwarfPackage<Bytes<'_>>> {
+        let empty = Bytes::new(&[], LittleEndian);
+        DwarfPackage::load(|id| Ok::<_, gimli::Error>(self.bytes(id)), empty).ok()
+    }
+}
+
+pub(super) fn unit_offsets(dwarf: &Dwarf) -> impl Iterator<Item = usize> {
+    let mut headers = dwarf.units();
+    std::iter::from_fn(move || Some(headers.next().ok()??.debug_info_offset()?.0))
 }

@@ -1,50 +1,77 @@
-//! Opens the units of a file and of its supplement, each once.
+//! Opens the units of a file, of its supplement and of its split files, each once.
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
 use gimli::DebugInfoOffset;
 
-use super::entry::{EntryId, Unit};
+use super::entry::{EntryId, Place, Unit};
 use super::outline::Outline;
 use super::sections::Dwarf;
+use super::split::SplitUnit;
 
 /// By the start of their unit. They borrow nothing, and so last from one batch to the next.
 pub(super) type Outlines = HashMap<EntryId, Rc<Outline>>;
 
-pub(super) struct Units<'a> {
-    dwarf: &'a Dwarf<'a>,
+/// Where the units of one batch come from.
+#[derive(Clone, Copy)]
+pub(super) struct Sources<'a> {
+    pub(super) dwarf: &'a Dwarf<'a>,
     /// The offsets of the file's own units, and of its supplement's.
-    starts: [&'a [usize]; 2],
+    pub(super) starts: [&'a [usize]; 2],
+    /// By the offsets of their skeletons.
+    pub(super) split: &'a HashMap<usize, SplitUnit<'a>>,
+    pub(super) first_instruction: u64,
+}
+
+pub(super) struct Units<'a> {
+    sources: Sources<'a>,
     open: HashMap<EntryId, Option<Rc<Unit<'a>>>>,
     outlines: &'a mut Outlines,
-    first_instruction: u64,
 }
 
 impl<'a> Units<'a> {
-    pub(super) fn new(
-        dwarf: &'a Dwarf<'a>,
-        starts: [&'a [usize]; 2],
-        outlines: &'a mut Outlines,
-        first_instruction: u64,
-    ) -> Self {
-        Self { dwarf, starts, open: HashMap::default(), outlines, first_instruction }
+    pub(super) fn new(sources: Sources<'a>, outlines: &'a mut Outlines) -> Self {
+        Self { sources, open: HashMap::default(), outlines }
     }
 
     pub(super) fn around(&mut self, entry: EntryId) -> Option<Rc<Unit<'a>>> {
-        let starts = self.starts[usize::from(entry.is_in_supplement)];
-        let offset = *starts[..starts.partition_point(|&start| start <= entry.offset)].last()?;
-        let start = EntryId { offset, ..entry };
-        let dwarf = if entry.is_in_supplement { self.dwarf.sup()? } else { self.dwarf };
-        let open = || {
-            let parsed = dwarf.unit(dwarf.unit_header(DebugInfoOffset(offset)).ok()?).ok()?;
-            Some(Rc::new(Unit { start, dwarf, parsed }))
+        let Sources { dwarf, starts: [own, shared], split, .. } = self.sources;
+        let last_start = |starts: &[usize]| {
+            starts[..starts.partition_point(|&start| start <= entry.offset)].last().copied()
         };
-        self.open.entry(start).or_insert_with(open).clone()
+        let (dwarf, offset) = match entry.place {
+            Place::Own => (dwarf, last_start(own)?),
+            Place::Supplement => (dwarf.sup()?, last_start(shared)?),
+            Place::Split { skeleton } => split.get(&skeleton).map(|it| (&it.dwarf, it.offset))?,
+        };
+        let start = EntryId { offset, ..entry };
+        if !self.open.contains_key(&start) {
+            let unit = self.parse(dwarf, start).map(Rc::new);
+            self.open.insert(start, unit);
+        }
+        self.open.get(&start)?.clone()
+    }
+
+    /// The unit that has a skeleton's entries, or else the skeleton itself.
+    pub(super) fn with_entries(&mut self, unit: Rc<Unit<'a>>) -> Rc<Unit<'a>> {
+        let place = Place::Split { skeleton: unit.start.offset };
+        self.around(EntryId { place, offset: 0 }).unwrap_or(unit)
+    }
+
+    fn parse(&mut self, dwarf: &'a Dwarf<'a>, start: EntryId) -> Option<Unit<'a>> {
+        let mut parsed = dwarf.unit(dwarf.unit_header(DebugInfoOffset(start.offset)).ok()?).ok()?;
+        if let Place::Split { skeleton } = start.place {
+            let skeleton = &self.around(EntryId::own(skeleton))?.parsed;
+            parsed.copy_relocated_attributes(skeleton);
+            parsed.line_program.clone_from(&skeleton.line_program);
+            parsed.comp_dir = skeleton.comp_dir;
+        }
+        Some(Unit { start, dwarf, parsed })
     }
 
     pub(super) fn outline(&mut self, unit: &Unit) -> Rc<Outline> {
-        let read = || Rc::new(Outline::read(unit, self.first_instruction));
+        let read = || Rc::new(Outline::read(unit, self.sources.first_instruction));
         self.outlines.entry(unit.start).or_insert_with(read).clone()
     }
 }

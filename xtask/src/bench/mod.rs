@@ -11,6 +11,7 @@ mod measure;
 mod options;
 mod overhead;
 mod profilers;
+mod programs;
 mod runtimes;
 mod service;
 mod slowdown;
@@ -38,6 +39,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("folded", folded::run),
     ("history", history::run),
     ("overhead", overhead::run),
+    ("programs", programs::run),
     ("runtimes", runtimes::run),
     ("service", service::run),
     ("slowdown", slowdown::run),

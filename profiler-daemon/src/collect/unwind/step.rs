@@ -204,6 +204,13 @@ impl<'a, 'b> Walker<'a, 'b> {
             Arch::Aarch64 => (self.sp.wrapping_sub(8), entry_sp),
         };
         let has_record = stack_size > 0 && (!self.sp_is_exact || self.load(self.fp)? == record);
+        // `crosscall2`, through which C calls Go, makes a second record inside its frame.
+        if !has_record
+            && self.arch == Arch::X86_64
+            && self.load(self.fp).is_ok_and(|fp| (self.sp..record).contains(&fp))
+        {
+            self.fp = Value::At(record);
+        }
         let caller = if has_record {
             self.by_frame_record()?
         } else {

@@ -17,11 +17,16 @@ pub(crate) struct Root {
     prefix: PathBuf,
     /// As they were when the root was opened.
     mounts: Mounts,
+    /// Whether it is in another mount namespace than the daemon.
+    pub(crate) is_foreign: bool,
 }
 
 impl Root {
     pub(crate) fn of(tid: u32) -> Option<Self> {
-        Self::with_mounts(&format!("/proc/{tid}/root"), &format!("/proc/{tid}/mountinfo"))
+        let namespace = |process: &str| std::fs::read_link(format!("/proc/{process}/ns/mnt")).ok();
+        let root =
+            Self::with_mounts(&format!("/proc/{tid}/root"), &format!("/proc/{tid}/mountinfo"));
+        Some(Self { is_foreign: namespace(&tid.to_string()) != namespace("self"), ..root? })
     }
 
     pub(crate) fn own() -> Option<Self> {
@@ -42,7 +47,7 @@ impl Root {
     }
 
     fn local(folder: OwnedFd) -> Self {
-        Self { folder, prefix: "/".into(), mounts: Mounts::default() }
+        Self { folder, prefix: "/".into(), mounts: Mounts::default(), is_foreign: false }
     }
 
     /// None if the device is not mounted under it.

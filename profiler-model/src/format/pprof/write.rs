@@ -148,7 +148,7 @@ impl<'a> Encoder<'a> {
         }
         if let Some(host) = frames.last().map(|&frame| self.profile.function(frame)) {
             location.mapping_id = self.mapping(host.module, host.language);
-            // Mappings start at 0, so an address is an offset in the file.
+            // Mappings start at 0, so an address is the linker's.
             location.address = host.offset.unwrap_or(0);
         }
         location

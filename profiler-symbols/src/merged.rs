@@ -1,0 +1,61 @@
+//! Finds the code that a linker or a compiler has made one function of several that were alike.
+
+use foldhash::HashMap;
+use profiler_binary::{Symbol, SymbolTable};
+
+use crate::demangle::{demangle, is_mangled};
+
+/// What the name of such code ends with, where its caller does not tell which function was meant.
+pub(crate) const MARK: &str = " [merged]";
+
+#[derive(Default)]
+pub(crate) struct Merged {
+    /// The linker's names at each address that has several.
+    names: HashMap<u64, Vec<String>>,
+    starts: HashMap<String, u64>,
+}
+
+impl Merged {
+    pub(crate) fn new(symbols: &SymbolTable) -> Self {
+        let mut functions: Vec<_> = symbols.functions().filter(|it| it.size > 0).collect();
+        functions.sort_by_key(|function| function.address);
+        let mut merged = Self::default();
+        for group in functions.chunk_by(|a, b| a.address == b.address).filter(|it| it.len() > 1) {
+            let names: Vec<_> = group.iter().filter_map(own_name).collect();
+            if names.len() > 1 {
+                merged.starts.extend(names.iter().map(|name| (name.clone(), group[0].address)));
+                merged.names.insert(group[0].address, names);
+            }
+        }
+        merged
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    /// A constructor's two symbols, or `open` and `open64`, are names of one function.
+    pub(crate) fn is_at(&self, start: u64) -> bool {
+        let Some((first, others)) = self.names.get(&start).and_then(|it| it.split_first()) else {
+            return false;
+        };
+        let plain = demangle(first);
+        let is_alias = |other: &String| match is_mangled(other) {
+            true => demangle(other) == plain,
+            false => other.contains(first.as_str()) || first.contains(other.as_str()),
+        };
+        !others.iter().all(is_alias)
+    }
+
+    /// Where the code of the function with this linker's name starts, if it may be shared.
+    pub(crate) fn start_of(&self, name: &str) -> Option<u64> {
+        self.starts.get(name).copied()
+    }
+}
+
+/// None for what C libraries declare as an alias: a weak or a reserved name.
+fn own_name(symbol: &Symbol) -> Option<String> {
+    let name = String::from_utf8_lossy(symbol.name);
+    let is_alias = symbol.is_weak || name.starts_with('_') || name.contains('@');
+    (is_mangled(&name) || !is_alias).then(|| name.into_owned())
+}
