@@ -41,6 +41,8 @@ fn rules_agree_with_readelf_on_every_row_of_the_c_library() {
         // A last row may start where its function ends.
         match tables.rule(&elf, &file, FrameAddress::Interrupted(address)) {
             Rule::Table(rule) if rule.cfa == expected => compared += 1,
+            // Its entry is empty, and its instructions say otherwise.
+            Rule::Inferred(_) => assert_eq!(cfa, "rsp+8"),
             other => assert!(
                 address == 0 || rows.contains(&format!("..{address:016x}")),
                 "{address:x}: {other:?}"
@@ -92,6 +94,7 @@ fn read_everything(file: &Vec<u8>, addresses: &[u64]) {
     elf.find_debug_file(file, "/a".as_ref(), |_| None::<std::fs::File>);
     for &address in addresses {
         tables.rule(&elf, file, FrameAddress::Return(address));
+        tables.rule(&elf, file, FrameAddress::Interrupted(address));
         elf.address_of(address);
         stubs.iter().for_each(|stubs| _ = stubs.target(&elf, file, address));
         if let Ok(Some(go)) = &go

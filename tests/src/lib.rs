@@ -4,6 +4,7 @@ pub mod accuracy;
 pub mod clickhouse;
 mod folded;
 mod footprint;
+pub mod go;
 pub mod guest;
 mod lab;
 mod numbers;

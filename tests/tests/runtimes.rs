@@ -203,3 +203,19 @@ fn tsc() {
     let checking = assert_mostly_named(&lab).only(|stack| stack.mentions("checkSourceElement"));
     checking.assert_at_least(95.0, |stack| stack.mentions("executeCommandLine ("));
 }
+
+#[test]
+fn go_1_26() {
+    let go = path("go-nocgo=1.26", "go");
+    profiler_tests::go::check_stack_switches(&go.display().to_string(), true);
+}
+
+#[test]
+fn node_is_named_on_large_pages() {
+    let mut node = runtime("nodejs=22");
+    node.flags = "--use-largepages=on";
+    node.check_split_as_command();
+    assert_mostly_named(&node.lab);
+    node.check_split_attached();
+    assert_mostly_named(&node.lab);
+}

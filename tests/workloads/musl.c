@@ -1,25 +1,20 @@
 // Spends MILLISECONDS in the C library's sorting, formatting, matching and allocation, on two threads.
 #include <pthread.h>
 #include <regex.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-#define KEEP __attribute__((noinline))
-#define NO_TAIL_CALL __asm__ volatile("")
+#include "work.h"
 
 static long milliseconds;
 
 static int compare(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
 
-KEEP static void sorts(void) {
+NOINLINE static void sorts(void) {
     int numbers[2000];
     for (int at = 0; at < 2000; at++) numbers[at] = at * 7919 % 2003;
     qsort(numbers, 2000, sizeof *numbers, compare);
 }
 
-KEEP static void formats(void) {
+NOINLINE static void formats(void) {
     char text[64];
     for (int at = 0; at < 1500; at++) {
         snprintf(text, sizeof text, "%g %d", at / 7.0, at);
@@ -27,15 +22,15 @@ KEEP static void formats(void) {
     }
 }
 
-KEEP static void matches(void) {
+NOINLINE static void matches(void) {
     regex_t pattern;
     regcomp(&pattern, "([a-z]+)@([a-z]+)\\.(org|net)", REG_EXTENDED);
     for (int at = 0; at < 200; at++) regexec(&pattern, "write to the shop at orders@shop.net today", 0, 0, 0);
     regfree(&pattern);
-    NO_TAIL_CALL;
+    KEEP_FRAME();
 }
 
-KEEP static void allocates(void) {
+NOINLINE static void allocates(void) {
     for (int at = 1; at < 2000; at++) {
         char *volatile block = malloc(at * 5);
         memset(block, at, at * 5);
@@ -43,7 +38,7 @@ KEEP static void allocates(void) {
     }
 }
 
-KEEP static void *serve(void *unused) {
+NOINLINE static void *serve(void *unused) {
     while (clock() / (CLOCKS_PER_SEC / 1000) < milliseconds) sorts(), formats(), matches(), allocates();
     return unused;
 }

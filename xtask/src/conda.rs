@@ -8,7 +8,8 @@ use xshell::{Shell, cmd};
 use crate::setup;
 
 /// Each gets a folder of its own name.
-pub(crate) const RUNTIMES: [&str; 17] = [
+pub(crate) const RUNTIMES: [&str; 18] = [
+    "go-nocgo=1.26",
     "python=3.9",
     "python=3.10",
     "python=3.12",

@@ -26,7 +26,7 @@ fn a_binary_that_omits_frame_pointers_fails_with_the_flag_of_its_toolchain() {
             &["-fasynchronous-unwind-tables"],
         ),
         ("calls.c", "", 1, &["-fno-omit-frame-pointer"]),
-        ("calls.c", "-fno-asynchronous-unwind-tables", 1, &["stacks are cut"]),
+        ("calls.c", "-fno-asynchronous-unwind-tables", 1, &["worked out from its instructions"]),
         ("calls.c", "-s", 1, &["-fno-omit-frame-pointer"]),
         ("closures.rs", "", 1, &["force-frame-pointers=yes", ".cargo/config.toml"]),
         ("closures.rs", "-Cstrip=symbols", 1, &["force-frame-pointers=yes"]),
@@ -36,6 +36,18 @@ fn a_binary_that_omits_frame_pointers_fails_with_the_flag_of_its_toolchain() {
         lab.build_as("program", source, flags);
         assert_verdict(&lab, "program", status, words);
     }
+}
+
+#[test]
+fn debug_information_that_names_nothing_is_not_taken_for_symbols() {
+    let lab = Lab::default();
+    lab.write("stray.c", "int stray(int n) { return n + 1; }");
+    lab.run("gcc -O2 -g -c stray.c");
+    lab.build("calls.c", "-fno-omit-frame-pointer stray.o");
+    assert_verdict(&lab, "calls", 0, &["function names only"]);
+    lab.run("strip --keep-section='.debug_*' calls");
+    assert_verdict(&lab, "calls", 0, &["warn  symbols: stripped", "--symbols"]);
+    assert!(!lab.run("profctl doctor calls").contains("dnf"));
 }
 
 #[test]
@@ -73,6 +85,7 @@ fn a_stock_program_passes_and_its_libraries_share_their_lines() {
     });
     let lines = |text: &str| text.matches("unwind tables: present").count();
     assert!(lines(&brief) == 2 && lines(&each) > 4, "{brief}{each}");
+    assert!(brief.matches("warn ").count() <= 7, "{brief}");
     assert!(brief.contains("In no-elf") && !brief.contains("sudo profctl"), "{brief}");
 }
 

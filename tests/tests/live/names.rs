@@ -32,6 +32,14 @@ fn every_layout_is_named() {
 }
 
 #[test]
+fn a_program_that_is_run_through_the_dynamic_linker_is_named() {
+    let lab = Lab::default();
+    lab.build("brief.c", "");
+    let stacks = lab.record("/lib64/ld-linux-x86-64.so.2 ./brief 100").stacks;
+    stacks.assert_at_least(90.0, |stack| is_in_work(stack) && !stack.is_cut());
+}
+
+#[test]
 fn rust_closures_are_told_apart_by_where_they_are_declared() {
     let source = include_str!("../../workloads/closures.rs");
     let [heavy, light, block] =

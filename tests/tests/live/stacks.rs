@@ -107,26 +107,27 @@ fn a_walk_crosses_a_signal_handler() {
     let lab = Lab::default();
     for flags in [FRAME_POINTERS, "-fomit-frame-pointer"] {
         lab.build("signals.c", flags);
-        let in_handler = lab.record("./signals 600").stacks.only(|stack| stack.has("in_handler"));
-        in_handler.assert_at_least(97.0, |stack| {
-            stack.calls().contains("main;run;") && stack.ends_with("handler;in_handler")
-        });
+        for stack in ["", "own-stack"] {
+            let stacks = lab.record(&format!("./signals 600 {stack}")).stacks;
+            stacks.only(|stack| stack.has("in_handler")).assert_at_least(97.0, |stack| {
+                stack.calls().contains("main;run;") && stack.ends_with("handler;in_handler")
+            });
+        }
     }
-    // From a stack of its own, only frame pointers lead back: -O0 gives every function one.
-    lab.build("signals.c", "-O0");
-    lab.record("./signals 600 own-stack")
-        .stacks
-        .only(|stack| stack.has("in_handler"))
-        .assert_at_least(95.0, reaches_main);
 }
 
 #[test]
-fn code_without_tables_or_frame_pointers_is_cut_not_shortened() {
+fn code_without_tables_or_frame_pointers_is_whole() {
     let lab = Lab::default();
     lab.build("split.c", "-fomit-frame-pointer -fno-asynchronous-unwind-tables");
-    let recorded = lab.record("./split 200");
-    recorded.stacks.only(|stack| stack.has("burn")).assert_at_least(100.0, Stack::is_cut);
-    assert!(recorded.stderr.contains("Stacks are cut, most in split"), "{}", recorded.stderr);
+    lab.record("./split 200").stacks.only(|stack| stack.has("burn")).assert_at_least(
+        100.0,
+        |stack| {
+            ["half", "three_tenths", "fifth"]
+                .iter()
+                .any(|it| stack.ends_with(&format!("main;{it};burn")))
+        },
+    );
 }
 
 #[test]

@@ -4,9 +4,11 @@
 set -eu
 program=$1
 shift
+exec > /dev/null
 # load COMMAND...: repeats it until this script ends.
 load() {
-    while kill -0 $$; do "$@" || sleep 0.05; done > /dev/null 2>&1 &
+    while :; do "$@" || sleep 0.05; done 2> /dev/null &
+    trap 'kill $!' EXIT
 }
 numpy='import numpy as n
 a = n.random.rand(700, 700)
@@ -37,6 +39,6 @@ sqlite) "$@" sqlite3 :memory: "$queries" ;;
 jq) "$@" jq -s 'range(100) as $_ | group_by(.tag) | map(map(.parts | add) | max)' rows.json ;;
 perl) "$@" perl -e 'open F, "text"; @lines = <F>; while (1) { $words{$_}++ for map /\w+/g, @lines }' ;;
 lua) "$@" lua5.4 -e 'while true do local t = {} for i = 1, 1e5 do t[i] = ("%d"):format(i * 7919 % 1e5) end table.sort(t) end' ;;
-imagemagick) MAGICK_THREAD_LIMIT=1 "$@" convert -size 3000x3000 plasma: -blur 0x8 -rotate 17 png:- ;;
+imagemagick) MAGICK_THREAD_LIMIT=1 "$@" /usr/bin/convert -size 3000x3000 plasma: -blur 0x8 -rotate 17 png:- ;;
 musl) "$@" ./musl 600000 ;;
-esac > /dev/null
+esac

@@ -69,9 +69,13 @@ while len(stacks) < int(os.environ["STOPS"]):
     threads = gdb.selected_inferior().threads()
     for thread in [thread for thread in threads if is_running(thread)] or threads[:1]:
         thread.switch()
-        stacks.append(" ".join(stack()))
+        # gdb has moved the program counter back to its own breakpoint in the dynamic linker.
+        if gdb.newest_frame().name() != "_dl_debug_state":
+            stacks.append(" ".join(stack()))
     # A wait of over a millisecond always has its stack taken.
     time.sleep(0.002)
-gdb.execute("kill") if gdb.selected_inferior().pid else None
+# The stack of a wait may be taken as it ends.
+if gdb.selected_inferior().pid:
+    stop_once()
 with open("gdb-stacks", "w") as file:
     file.write("\n".join(stacks))

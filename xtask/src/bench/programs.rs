@@ -99,8 +99,10 @@ fn whole(stacks: &Folded) -> f64 {
 fn beside_gdb(lab: &Lab, program: &str, profilerd: &str) -> Agreement {
     let record =
         format!("{profilerd} --experiment name-by-address --off-cpu -F 1 -o stops.pb.gz --");
-    let gdb = "gdb -batch -nx -readnever -x $W/programs/stops.py --args";
-    lab.run(&format!("STOPS={STOPS} $W/programs/run.sh {program} {record} {gdb}"));
+    let gdb = "gdb -batch -nx -iex 'set debug-file-directory' -x $W/programs/stops.py --args";
+    lab.run(&format!(
+        "rm -f gdb-stacks; STOPS={STOPS} $W/programs/run.sh {program} {record} {gdb}"
+    ));
     let recorded = Folded::parse(&lab.run("profctl folded stops.pb.gz --kind off-cpu"));
     let ours: HashSet<Vec<&str>> = recorded.0.iter().map(addresses).collect();
     let (stops, mut agreement) = (lab.read("gdb-stacks"), Agreement::default());

@@ -129,10 +129,9 @@ impl State {
         }
     }
 
+    /// A register that the code goes on to rely on has survived the call, whatever the ABI says.
     pub(super) fn step_over(&mut self, target: Option<u64>, origins: &mut Origins) {
-        let arch = self.arch;
-        let kept = arch.callee_saved() | 1 << arch.stack_pointer().0 | 1 << arch.frame_pointer().0;
-        self.overwrite(!kept, origins);
+        self.overwrite(1 << self.arch.return_address().0, origins);
         self.has_popped = false;
         let sp = self.sp();
         // Only the place of the stack pointer matters to `misaligned_calls`.

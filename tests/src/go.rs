@@ -1,0 +1,30 @@
+//! What must hold for every version of Go.
+
+use crate::{Lab, Stack};
+
+/// Before Go 1.21, the functions that switch stacks have no frame, and so lose their caller.
+pub fn check_stack_switches(go: &str, has_frames: bool) {
+    let lab = Lab::default();
+    lab.write(
+        "back.c",
+        "void inGo(void);\nvoid call_back(void) { inGo(); __asm__ volatile(\"\"); }",
+    );
+    lab.write("go.mod", "module switches\ngo 1.19");
+    lab.run(&format!("cp $W/switches.go .; CC=gcc CGO_ENABLED=1 {go} build -buildvcs=false"));
+    let stacks = lab.record_with("-o out.pb.gz", "./switches").stacks;
+    let with = |frame: &str| stacks.only(|stack| stack.has(frame));
+
+    with("main.inGo").assert_at_least(97.0, |stack| {
+        let calls = stack.calls();
+        let after_main = calls.split_once("main.main;main.throughC;").map(|(_, rest)| rest);
+        !stack.is_cut() && after_main.is_some_and(|rest| rest.contains("call_back;inGo;crosscall2"))
+    });
+    with("runtime.morestack").assert_at_least(100.0, Stack::is_cut);
+    with("runtime.mcall").assert_at_least(97.0, |stack| stack.frames[0] == "runtime.mcall");
+    stacks.only(|stack| stack.mentions("runtime.callers.func1")).assert_at_least(97.0, |stack| {
+        stack.calls().starts_with("runtime.goexit;runtime.main;main.main;main.traceBack;")
+    });
+    let report = lab.attempt("profctl top out.pb.gz --focus runtime.callers.func1");
+    let said = report.stdout + &report.stderr;
+    assert_eq!(said.contains("Callers may be missing"), !has_frames, "{said}");
+}
