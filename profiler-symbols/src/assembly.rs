@@ -1,8 +1,9 @@
 //! Names hand-written routines, whose symbols lack a size or a type, or have labels inside.
 
+use std::cell::OnceCell;
 use std::fs::File;
 
-use profiler_binary::unwind::Tables;
+use profiler_binary::unwind::{Callee, Tables, reach};
 use profiler_binary::{Elf, SymbolTable};
 
 /// The last of the compiler's start-up routines, which have no size. The program's code follows it.
@@ -13,6 +14,8 @@ struct Routine {
     /// None where it reaches to the next one.
     end: Option<u64>,
     name: String,
+    /// What its jumps lead to. Code without any symbol may follow it.
+    reach: OnceCell<Callee>,
 }
 
 /// By their addresses.
@@ -39,7 +42,12 @@ impl Routines {
                 name.is_empty() || name.starts_with(['.', '$']) || sorted.last().is_some_and(is_in);
             if symbol.size > 0 && sorted.last().is_none_or(|last| last.start < start) || !is_label {
                 let end = (symbol.size > 0).then(|| start.saturating_add(symbol.size));
-                sorted.push(Routine { start, end, name: name.into_owned() });
+                sorted.push(Routine {
+                    start,
+                    end,
+                    name: name.into_owned(),
+                    reach: OnceCell::new(),
+                });
             }
         }
         Self { sorted, unwind: Tables::load(elf, file) }
@@ -54,6 +62,10 @@ impl Routines {
             elf.code_around(routine.start).is_some_and(|section| section.contains(address))
                 && entry.is_none_or(|start| start <= routine.start)
                 && routine.name != LAST_OF_STARTUP
+                && routine
+                    .reach
+                    .get_or_init(|| reach(elf, file, &[routine.start]))
+                    .can_be_at(Some(address))
         });
         is_inside.then_some(&routine.name)
     }

@@ -15,6 +15,6 @@ NOINLINE __attribute__((optimize("omit-frame-pointer"))) void burst(int depth) {
 
 int main(int argc, char **argv) {
     steady(atof(argv[1]));
-    burst(40);
+    burst(200);
     KEEP_FRAME();
 }

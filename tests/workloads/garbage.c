@@ -1,13 +1,14 @@
-/* Works in code that has no unwind rules, with a frame chain that loops and one that is noise. */
+/* Works in code whose unwind rules follow a frame chain that loops and one that is noise. */
 #include "work.h"
 
 void spin_with_frame_pointer(void *frame, long rounds);
 __asm__(".text\n"
         ".type spin_with_frame_pointer, @function\n"
         "spin_with_frame_pointer:\n"
-        "  push %rbp; mov %rsp, %rbp; mov %rdi, %rbp\n"
+        "  .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16\n"
+        "  mov %rdi, %rbp; .cfi_def_cfa_register rbp\n"
         "1: dec %rsi; jnz 1b\n"
-        "  pop %rbp; ret\n"
+        "  pop %rbp; .cfi_def_cfa rsp, 8; ret; .cfi_endproc\n"
         ".size spin_with_frame_pointer, . - spin_with_frame_pointer\n");
 
 /* Code that no symbol covers, right after a symbol that has no size. */

@@ -39,7 +39,7 @@ fn an_address_that_is_mapped_anew_belongs_to_the_file_of_its_time() {
 }
 
 #[test]
-fn code_without_a_name_keeps_the_offset_of_its_function() {
+fn code_without_a_name_keeps_the_address_of_its_function() {
     let records = start_nest(7).into_iter().chain([
         map(2, 7, LIBRARY, "/srv/nest-stripped"),
         tick(3, 7, in_library("nap")),
@@ -51,7 +51,7 @@ fn code_without_a_name_keeps_the_offset_of_its_function() {
         let (_, leaf) = profile.split_leaf(sample.stack).unwrap();
         (profile.function(leaf).offset, sample.cost.count)
     });
-    let offset = |function| Some(nest::addresses(function).start - BASE);
+    let offset = |function| Some(nest::addresses(function).start);
     assert_eq!(
         BTreeMap::from_iter(leaves),
         [(offset("nap"), 2), (offset("framed_caller"), 1)].into()

@@ -25,6 +25,9 @@ const NEEDED: [SectionId; 11] = [
     SectionId::DebugStr,
     SectionId::DebugStrOffsets,
 ];
+/// A package's index counts on these being there too.
+const INDEXED: [SectionId; 4] =
+    [SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugMacinfo, SectionId::DebugMacro];
 /// Half of what the symbolizer may use in all.
 const LARGEST_INFLATED: u64 = 2 << 30;
 
@@ -42,7 +45,8 @@ enum Contents {
 
 impl Sections {
     pub(crate) fn read(elf: &Elf, source: &File) -> Result<Self> {
-        let mut sections = Self::read_named(elf, source, |id| Some(id.name()))?;
+        let mut sections =
+            Self::read_named(elf, source, |id| NEEDED.contains(&id).then(|| id.name()))?;
         sections.units = unit_offsets(&sections.dwarf(None)).collect();
         Ok(sections)
     }
@@ -60,7 +64,7 @@ impl Sections {
         // SAFETY: if the file shrinks, this process dies of SIGBUS, which the daemon expects.
         let file = unsafe { Mmap::map(source)? };
         let mut contents = Vec::new();
-        for id in NEEDED {
+        for id in NEEDED.into_iter().chain(INDEXED) {
             let Some(section) = name(id).and_then(|name| elf.section(name)) else { continue };
             let place =
                 section.offset as usize..section.offset.saturating_add(section.size) as usize;

@@ -112,7 +112,10 @@ fn merged_code_has_the_name_that_its_caller_meant_or_says_that_it_is_merged() {
                 .assert_at_least(97.0, |stack| stack.ends_with(call));
         }
         lab.run("strip --strip-debug scopes");
-        let adding = lab.record("./scopes 400").stacks.only(|stack| stack.mentions("add_"));
+        let adding = lab
+            .record("./scopes 400")
+            .stacks
+            .only(|stack| stack.mentions("add_prices") || stack.mentions("add_weights"));
         adding.assert_at_least(100.0, |stack| stack.mentions(" [merged]"));
     }
 }

@@ -31,10 +31,16 @@ impl Callee {
 }
 
 pub fn callee(elf: &Elf, source: &impl Source, return_address: u64) -> Callee {
+    let calls = Reader::new(elf, source).map(|mut code| code.calls_before(return_address));
+    let targets = calls.and_then(|calls| calls.into_iter().collect::<Option<Vec<_>>>());
+    targets.map_or(Callee::Any, |targets| reach(elf, source, &targets))
+}
+
+/// Where a call to one of these functions can lead.
+pub fn reach(elf: &Elf, source: &impl Source, functions: &[u64]) -> Callee {
     let Some(mut code) = Reader::new(elf, source) else { return Callee::Any };
     let mut reached = Vec::new();
-    for target in code.calls_before(return_address) {
-        let Some(target) = target else { return Callee::Any };
+    for &target in functions {
         let mut paths = Paths::from(target, State::new(code.arch), Origins::default());
         while let Some(place) = paths.next(&mut code) {
             if matches!(place.instruction.flow, Flow::IndirectJump | Flow::TailCall) {

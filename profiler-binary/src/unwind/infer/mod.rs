@@ -16,7 +16,7 @@ use std::borrow::Cow;
 
 use foldhash::HashSet;
 
-pub use self::callee::{Callee, callee};
+pub use self::callee::{Callee, callee, reach};
 use self::instruction::Flow;
 use self::paths::{Paths, Place};
 use self::reader::Reader;
