@@ -28,6 +28,7 @@ pub(crate) const TEST_PACKAGES: &[&str] = &[
     "libpython3-dev",
     "linux-perf",
     "lld",
+    "llvm-14",
     "libopenmpi-dev",
     "mmdebstrap",
     "mold",

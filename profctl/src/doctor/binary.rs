@@ -5,14 +5,16 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use profiler_binary::Elf;
 use profiler_binary::frame_pointers::Survey;
+use profiler_binary::{Elf, Section};
 use profiler_report::counted;
 use profiler_symbols::open_regular;
 
 use super::finding::{Finding, Generalized, Subject};
 use super::symbols::{self, Origin};
 use super::toolchain::Toolchain;
+
+const START_UP_BYTES: u64 = 200;
 
 pub(super) fn examine_path(path: &Path) -> Result<Subject> {
     let file = open_regular(path).with_context(|| {
@@ -39,6 +41,14 @@ pub(super) fn examine(
             "only x86-64 and aarch64 code is walked",
             "build it as 64-bit code",
         )]);
+    }
+    // Such a library has only data, and the compiler's start-up routines.
+    let is_small = |text: &Section| text.size <= START_UP_BYTES;
+    if process_root.is_some()
+        && elf.section(".dynsym").is_some()
+        && elf.section(".text").is_none_or(is_small)
+    {
+        return Ok(vec![Finding::ok("file", "it holds no code to speak of")]);
     }
     let (survey, toolchain) = (Survey::of(&elf, file)?, Toolchain::of(&elf, file));
     let is_debian = root.join("var/lib/dpkg").exists();
