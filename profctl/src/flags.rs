@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use clap::ValueEnum;
 use profiler_model::TimeKind;
-use profiler_query::{LabelFilter, Pattern, Query, StoreLocation, Symbols, parse_basis};
+use profiler_query::{LabelFilter, Pattern, Query, StoreLocation, parse_basis};
+use profiler_remote::Server;
 use profiler_report::By;
 use profiler_report::diff::{Basis, Options, Substitution};
+use profiler_symbols::Library;
 
 const HEADING: &str = "Shared options";
 
@@ -198,7 +200,8 @@ impl FrameFlags {
         query.stacks.hide = self.hide.clone().map(|pattern| pattern.0);
         query.stacks.no_inline = self.no_inline;
         query.stacks.only_language = self.frames == Frames::Language;
-        query.symbols = Some(Arc::new(Symbols::new(self.symbols.clone())));
+        query.symbols =
+            Some(Arc::new(Library::new(self.symbols.clone(), || Server::tls().build())));
     }
 }
 

@@ -57,7 +57,9 @@ pub fn find_companions<File: Source, Files: IntoIterator<Item = File>>(
 pub fn split_file_paths(wanted: &str, path: &Path) -> Vec<PathBuf> {
     let wanted = Path::new(wanted);
     // The binary chooses the path, and root opens it.
-    let name = wanted.file_name().filter(|_| wanted.extension() == Some(OsStr::new("dwo")));
+    let name = wanted
+        .file_name()
+        .filter(|_| wanted.extension().is_some_and(|it| it == "dwo" || it == "o"));
     name.map_or(Vec::new(), |name| vec![path.with_file_name(wanted), path.with_file_name(name)])
 }
 

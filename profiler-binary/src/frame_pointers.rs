@@ -12,7 +12,6 @@ pub struct Survey {
     /// Whether `main` omits its frame pointer. It shows the flags of the program's own code where
     /// a runtime that was built with frame pointers outnumbers it, as Rust's does.
     pub main_omits: bool,
-    pub has_unwind_tables: bool,
 }
 
 impl Survey {
@@ -21,7 +20,7 @@ impl Survey {
         let Some(arch) = elf.arch else { return Ok(survey) };
         if let Some(go) = go::Table::find(elf, source)? {
             // Go has no flag to omit them. What C it links in is outside the user's hands.
-            return Ok(Self { kept: go.function_count(), has_unwind_tables: true, ..survey });
+            return Ok(Self { kept: go.function_count(), ..survey });
         }
         let symbols = SymbolTable::read(elf, source, ".symtab")?;
         let main =
@@ -60,7 +59,7 @@ impl Survey {
                 );
             }
         }
-        Ok(Self { has_unwind_tables: covered > 0, ..survey })
+        Ok(survey)
     }
 
     /// A few functions of assembly or start-up code do not count.

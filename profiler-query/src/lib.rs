@@ -55,7 +55,6 @@ pub use preloaded::Preloaded;
 pub use query::Query;
 pub use stored::variant_labels;
 pub use sum::Summed;
-pub use symbols::Symbols;
 pub use syntax::{LabelFilter, Pattern, parse_basis};
 pub use timeline::{Timeline, TimelinePoint};
 pub use unnamed::UnnamedRows;

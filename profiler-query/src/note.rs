@@ -159,7 +159,7 @@ impl fmt::Display for Note {
             }
             Self::SymbolsUnused(binaries) => write!(
                 f,
-                "--symbols was not used: no file there has the build ID of {}{}.",
+                "--symbols was not used: no file there has both symbols and the build ID of {}{}.",
                 binaries[..binaries.len().min(3)].join(", "),
                 if binaries.len() > 3 { " or the others" } else { "" }
             ),

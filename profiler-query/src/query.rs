@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use profiler_model::TimeKind;
 use profiler_model::filter::Filter;
+use profiler_symbols::Library;
 
 use crate::error::Result;
 use crate::location::StoreLocation;
 use crate::preloaded::Preloaded;
 use crate::spec::{self, Spec};
-use crate::symbols::Symbols;
 use crate::syntax::LabelFilter;
 
 #[derive(Clone, Default)]
@@ -27,7 +27,7 @@ pub struct Query {
     /// Whether the standard library's inlined frames stay, and names keep their hashes.
     pub verbatim: bool,
     /// With which code that was recorded without names gets them.
-    pub symbols: Option<Arc<Symbols>>,
+    pub symbols: Option<Arc<Library>>,
     /// Whether code that still has none is told apart by its addresses.
     pub shows_addresses: bool,
 }

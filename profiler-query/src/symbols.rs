@@ -1,29 +1,18 @@
 //! Gives names, when a profile is read, to code that had none when it was recorded.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use profiler_model::reasons::Unnamed;
 use profiler_model::{FunctionId, FunctionKind, NewName, Profile};
-use profiler_remote::Server;
-use profiler_symbols::{Library, Wanted};
+use profiler_symbols::Wanted;
 
 use crate::error::{Error, Result};
 use crate::note::Note;
 use crate::query::Query;
 use crate::selected::Selected;
 
-/// The files of `--symbols`, installed debug packages and debuginfod.
-pub struct Symbols(Library);
-
-impl Symbols {
-    pub fn new(paths: Vec<PathBuf>) -> Self {
-        Self(Library::new(paths, || Server::tls().build()))
-    }
-}
-
 pub(crate) fn name_unnamed(query: &Query, selected: &mut Selected) -> Result<()> {
-    let Some(Symbols(library)) = query.symbols.as_deref() else { return Ok(()) };
+    let Some(library) = query.symbols.as_deref() else { return Ok(()) };
     library
         .check()
         .map_err(|(path, cause)| Error::NoSymbolsAt { path: path.display().to_string(), cause })?;
@@ -40,7 +29,8 @@ pub(crate) fn name_unnamed(query: &Query, selected: &mut Selected) -> Result<()>
         }
     }
     let found = library.name(&wanted);
-    let is_unused = library.has_paths() && !wanted.keys().any(|id| library.holds(id));
+    let is_unused = library.has_paths()
+        && !found.iter().any(|(id, names)| library.holds(id) && !names.is_empty());
     if is_unused {
         let name = |(id, binary): (&String, &Wanted)| {
             let file = binary.path.file_name().unwrap_or_default().to_string_lossy();

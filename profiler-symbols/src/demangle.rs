@@ -75,22 +75,32 @@ fn fortran(name: &str) -> Option<String> {
     Some(format!("{module}::{procedure}"))
 }
 
-/// `_D4shop4Cart5totalMFZi`. What follows the names is a type, or a template's arguments.
+/// `_D4shop4Cart5totalMFZi`. A name that takes more of the grammar to read stays as it is.
 fn d(name: &str) -> Option<String> {
     let (mut rest, mut parts) = (name.strip_prefix("_D")?, Vec::new());
     loop {
-        let is_template = rest.starts_with("__T");
-        let start = rest.strip_prefix("__T").unwrap_or(rest);
+        let template = rest.strip_prefix("__T");
+        let start = template.unwrap_or(rest);
         let Some((part, after)) = counted(start).or_else(|| d_reference(name, start)) else {
             break;
         };
         parts.push(part);
         rest = after;
-        if is_template {
-            return Some(parts.join(".") + "!(…)");
+        if template.is_some() {
+            // Only basic types, which are a `T` and a small letter each, are passed over.
+            let (arguments, after) = rest.split_once('Z')?;
+            let is_basic = |it: &[u8]| matches!(it, [b'T', b'a'..=b'w']);
+            rest = arguments.as_bytes().chunks(2).all(is_basic).then_some(after)?;
         }
     }
-    (!parts.is_empty()).then(|| parts.join("."))
+    // A nested function's name follows the parameters of the one around it.
+    let is_nested = rest
+        .split('Z')
+        .skip(1)
+        .any(|it| it.starts_with(|first: char| first == '_' || first.is_ascii_digit()));
+    // A function template has a member of its own name.
+    parts.dedup();
+    (parts.len() > 1 && !is_nested).then(|| parts.join("."))
 }
 
 /// `Q` and a distance in letters, of which the last is a small one, repeat an earlier name.
@@ -113,7 +123,14 @@ fn swift(name: &str) -> Option<String> {
         // A class, a structure or an enumeration.
         match after.strip_prefix(['C', 'V', 'O']) {
             Some(inside) => rest = inside,
-            None => return (!after.starts_with(['P', '_', 'A'])).then(|| parts.join(".")),
+            // A protocol, an extension, or something local or private, would be named after its scope.
+            None if after.starts_with(['P', 'E', '_', 'A'])
+                || after.contains("L_")
+                || after.contains("LL") =>
+            {
+                return None;
+            }
+            None => return Some(parts.join(".")),
         }
     }
 }
@@ -151,7 +168,10 @@ mod tests {
             ("__grid_MOD_smooth", "grid::smooth"),
             ("_D4shop4Cart5totalMFZi", "shop.Cart.total"),
             ("_D4shop4CartQkFZi", "shop.Cart.shop"),
-            ("_D3std5stdio__T7writelnTiZQlFNfiZv", "std.stdio.writeln!(…)"),
+            ("_D3std5stdio__T7writelnTiZQlFNfiZv", "std.stdio.writeln"),
+            ("_D4shop__T4CartTiZQi3taxMFZi", "shop.Cart.tax"),
+            ("_D4shop3fooFZ3barMFZi", "_D4shop3fooFZ3barMFZi"),
+            ("$s4Shop3runyyF5innerL_yyF", "$s4Shop3runyyF5innerL_yyF"),
             ("_DYNAMIC", "_DYNAMIC"),
             ("$s4Shop4CartV5totalSiyF", "Shop.Cart.total"),
             ("$s4Shop3runyyFyycfU_", "$s4Shop3runyyFyycfU_"),

@@ -143,8 +143,10 @@ impl Library {
 
     fn given(&self) -> &HashMap<String, Vec<PathBuf>> {
         self.given.get_or_init(|| {
-            let entries =
-                self.paths.iter().flat_map(|path| WalkDir::new(path).into_iter().flatten());
+            let entries = self
+                .paths
+                .iter()
+                .flat_map(|path| WalkDir::new(path).follow_links(true).into_iter().flatten());
             let describe = |entry: walkdir::DirEntry| {
                 let elf = Elf::parse(&open_regular(entry.path()).ok()?).ok()?;
                 Some((richness(&elf), elf.build_id?, entry.into_path()))

@@ -22,7 +22,8 @@ pub struct Described {
     pub addresses: usize,
     pub named: usize,
     pub with_lines: usize,
-    pub with_inlined_calls: usize,
+    /// Whether a `.dwo`, `.dwp` or `dwz` file is missing, and with it the inlined calls.
+    pub lacks_files: bool,
 }
 
 impl<Open: Fn(&Path) -> Vec<File>> LocalBinary<Open> {
@@ -52,7 +53,7 @@ impl<Open: Fn(&Path) -> Vec<File>> LocalBinary<Open> {
             addresses: addresses.len(),
             named: outer().count(),
             with_lines: outer().filter(|symbol| !symbol.file.is_empty()).count(),
-            with_inlined_calls: self.resolver.count_with_calls(addresses),
+            lacks_files: self.resolver.lacks_files(addresses),
         })
     }
 

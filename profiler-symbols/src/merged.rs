@@ -39,12 +39,12 @@ impl Merged {
         let Some((first, others)) = self.names.get(&start).and_then(|it| it.split_first()) else {
             return false;
         };
-        let plain = demangle(first);
-        let is_alias = |other: &String| match is_mangled(other) {
-            true => demangle(other) == plain,
-            false => other.contains(first.as_str()) || first.contains(other.as_str()),
+        let stem = |name: &str| match is_mangled(name) {
+            true => demangle(name),
+            false => name.split('.').next().unwrap_or(name).replace("64", ""),
         };
-        !others.iter().all(is_alias)
+        let own = stem(first);
+        others.iter().any(|other| stem(other) != own)
     }
 
     /// Where the code of the function with this linker's name starts, if it may be shared.
@@ -56,6 +56,25 @@ impl Merged {
 /// None for what C libraries declare as an alias: a weak or a reserved name.
 fn own_name(symbol: &Symbol) -> Option<String> {
     let name = String::from_utf8_lossy(symbol.name);
-    let is_alias = symbol.is_weak || name.starts_with('_') || name.contains('@');
+    let is_reserved = matches!(symbol.name, [b'_', b'_' | b'A'..=b'Z', ..]);
+    let is_alias = symbol.is_weak || is_reserved || name.contains('@');
     (is_mangled(&name) || !is_alias).then(|| name.into_owned())
+}
+
+#[test]
+fn only_names_of_different_functions_count_as_merged() {
+    for (names, is_merged) in [
+        (["hash", "rehash"], true),
+        (["_ZN1a1fEv", "_ZN1a1gEv"], true),
+        (["open", "open64"], false),
+        (["sum", "sum.localalias"], false),
+        (["_ZN4CartC1Ev", "_ZN4CartC2Ev"], false),
+    ] {
+        let names = HashMap::from_iter([(7, names.map(String::from).into())]);
+        assert_eq!(
+            Merged { names: names.clone(), ..Merged::default() }.is_at(7),
+            is_merged,
+            "{names:?}"
+        );
+    }
 }

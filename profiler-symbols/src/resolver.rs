@@ -27,6 +27,7 @@ pub(crate) struct Resolver {
     binary: ElfFile,
     debug: Option<ElfFile>,
     dwarf: Option<DebugInfo>,
+    lacks_supplement: bool,
     go: Option<go::Table>,
     /// The plainest exported name of each C function.
     exports: HashMap<u64, String>,
@@ -61,6 +62,7 @@ impl Resolver {
                 .enable_auto_reload(false)
                 .build(),
             dwarf,
+            lacks_supplement: !wanted.is_empty() && supplement.is_none(),
             merged: Merged::new(&with_symbols(&binary, debug.as_ref()).symbols(".symtab")),
             debug,
             go: go::Table::find(&binary.elf, &binary.file).ok().flatten(),
@@ -84,12 +86,10 @@ impl Resolver {
         }
     }
 
-    /// At how many of the addresses DWARF names the function, and so the calls inlined there.
-    pub(crate) fn count_with_calls(&mut self, addresses: &[u64]) -> usize {
-        let described = self.dwarf.as_mut().map(|dwarf| dwarf.describe(addresses, false));
-        let is_named = |frame: &Frame| !frame.function.name.is_empty();
-        let described = described.into_iter().flatten();
-        described.filter(|frames| !frames.is_empty() && frames.iter().all(is_named)).count()
+    /// Whether part of the DWARF for these addresses lies in a file that was not found.
+    pub(crate) fn lacks_files(&self, addresses: &[u64]) -> bool {
+        self.lacks_supplement
+            || self.dwarf.as_ref().is_some_and(|it| it.lacks_split_files(addresses))
     }
 
     pub(crate) fn name(&mut self, addresses: &[u64]) -> Result<Vec<Vec<Symbol>>> {

@@ -11,6 +11,7 @@ use profiler_report::counted;
 use profiler_symbols::open_regular;
 
 use super::finding::{Finding, Generalized, Subject};
+use super::sample::Sample;
 use super::symbols::{self, Origin};
 use super::toolchain::Toolchain;
 
@@ -58,7 +59,7 @@ pub(super) fn examine(
     let is_gate = process_root.is_none() && package.is_none();
     Ok(vec![
         frame_pointers(&survey, toolchain, is_gate),
-        unwind_tables(&survey, toolchain),
+        unwind_tables(toolchain == Toolchain::Go || Sample::of(&elf, file).has_tables(), toolchain),
         symbols::examine(&elf, file, path, &origin),
     ])
 }
@@ -103,13 +104,13 @@ fn frame_pointers(survey: &Survey, toolchain: Toolchain, is_gate: bool) -> Findi
     Finding { general, ..finding }
 }
 
-fn unwind_tables(survey: &Survey, toolchain: Toolchain) -> Finding {
+fn unwind_tables(are_present: bool, toolchain: Toolchain) -> Finding {
     let flag = if toolchain == Toolchain::Rust {
         "-C force-unwind-tables=yes"
     } else {
         "-fasynchronous-unwind-tables"
     };
-    match survey.has_unwind_tables {
+    match are_present {
         true => Finding::ok("unwind tables", "present"),
         false => Finding::warn(
             "unwind tables",

@@ -7,6 +7,7 @@ mod machine;
 mod proc;
 mod process;
 mod runtime;
+mod sample;
 mod symbols;
 mod toolchain;
 

@@ -5,14 +5,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use profiler_binary::Elf;
-use profiler_binary::unwind::Tables;
 use profiler_symbols::{Described, LocalBinary, open_regular};
 
 use super::finding::{Finding, Generalized};
+use super::sample::Sample;
 use super::toolchain::Toolchain;
 
 const CHECK: &str = "symbols";
-const SAMPLES: u64 = 64;
 /// Assembly and linked-in libraries may have no debug information.
 const ENOUGH_PERCENT: usize = 60;
 
@@ -33,23 +32,27 @@ pub(super) fn examine(elf: &Elf, file: &File, path: &Path, origin: &Origin) -> F
         }
     };
     let percent = |count: usize| 100 * count / described.addresses.max(1);
-    let [named, with_lines, with_calls] =
-        [described.named, described.with_lines, described.with_inlined_calls].map(percent);
+    let [named, with_lines] = [described.named, described.with_lines].map(percent);
+    let has_calls = with_lines >= ENOUGH_PERCENT && !described.lacks_files;
     let debug_package = origin.package.map(|name| match name {
         "libc6" => "libc6-dbg".to_owned(),
         _ => format!("{name}-dbgsym"),
     });
     let warn = |found: &str| Finding {
         debug_package: debug_package.clone(),
-        ..Finding::warn(CHECK, found, fix(origin, debug_package.as_deref()))
+        ..Finding::warn(CHECK, found, fix(elf, origin, debug_package.as_deref()))
     };
-    if with_calls >= ENOUGH_PERCENT && has_debug_file {
-        Finding::ok(CHECK, "in a separate debug file")
-    } else if with_calls >= ENOUGH_PERCENT {
-        Finding::ok(CHECK, "with files, lines and inlined calls")
-    } else if origin.toolchain == Toolchain::Go && named >= ENOUGH_PERCENT {
+    if origin.toolchain == Toolchain::Go
+        && !elf.has_dwarf()
+        && !has_debug_file
+        && named >= ENOUGH_PERCENT
+    {
         Finding::ok(CHECK, "in Go's own table, without inlined calls")
-    } else if with_lines >= ENOUGH_PERCENT && named >= ENOUGH_PERCENT {
+    } else if has_calls && has_debug_file {
+        Finding::ok(CHECK, "in a separate debug file")
+    } else if has_calls {
+        Finding::ok(CHECK, "with files, lines and inlined calls")
+    } else if with_lines >= ENOUGH_PERCENT {
         let fix = "put the .dwo, .dwp or dwz files of its debug information back, or beside it";
         Finding::warn(CHECK, "function names and lines, without inlined calls", fix)
     } else if named >= 95 {
@@ -72,24 +75,10 @@ fn describe(elf: &Elf, file: &File, path: &Path, root: &Path) -> Result<(Describ
         roots.iter().flat_map(|path| open_regular(path)).collect()
     };
     let mut binary = LocalBinary::new(file.try_clone()?, None, path, open)?;
-    Ok((binary.describe(&sample(elf, file))?, binary.has_debug_file))
+    Ok((binary.describe(&Sample::of(elf, file).of_own_code())?, binary.has_debug_file))
 }
 
-/// Addresses that are spread evenly over the code, in order.
-fn sample(elf: &Elf, file: &File) -> Vec<u64> {
-    let Some(text) = elf.section(".text") else { return Vec::new() };
-    let tables = Tables::load(elf, file);
-    let all =
-        (0..SAMPLES).map(|at| text.address.wrapping_add(text.size.wrapping_mul(at) / SAMPLES));
-    // What no table covers is mostly padding and start-up code, unless that is all of it.
-    let is_own = |&address: &u64| {
-        tables.function_start(elf, file, address).is_some_and(|start| start != elf.entry)
-    };
-    let (own, others): (Vec<_>, Vec<_>) = all.partition(is_own);
-    if own.len() as u64 >= SAMPLES / 16 { own } else { others }
-}
-
-fn fix(origin: &Origin, debug_package: Option<&str>) -> String {
+fn fix(elf: &Elf, origin: &Origin, debug_package: Option<&str>) -> String {
     match (debug_package, origin.toolchain) {
         (Some(name), _) => install(name),
         (None, Toolchain::Rust) => {
@@ -98,6 +87,9 @@ fn fix(origin: &Origin, debug_package: Option<&str>) -> String {
         }
         _ if !origin.is_debian && origin.root.join("usr/bin/dnf").exists() => {
             "build it with -g and do not strip it, or use `dnf debuginfo-install`".to_owned()
+        }
+        _ if elf.build_id.is_none() => {
+            "build it with -g; if you strip it, link with -Wl,--build-id and keep a copy for `profctl --symbols`".to_owned()
         }
         _ => "build it with -g; if you strip it, keep a copy for `profctl --symbols`".to_owned(),
     }

@@ -74,6 +74,13 @@ impl DebugInfo {
         skeletons.filter_map(|(_, skeleton)| self.split.missing(&dwarf, &skeleton)).collect()
     }
 
+    /// Whether the entries for any of these addresses lie in a file that was not found.
+    pub(crate) fn lacks_split_files(&self, addresses: &[u64]) -> bool {
+        let dwarf = self.own.dwarf(None);
+        let mut skeletons = skeletons(&dwarf, &self.coverage, addresses);
+        skeletons.any(|(_, skeleton)| self.split.unit(&dwarf, &skeleton).is_none())
+    }
+
     pub(crate) fn add_split_files(&mut self, path: String, files: Vec<Sections>) {
         self.split.add(path, files);
     }

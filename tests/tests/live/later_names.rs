@@ -66,6 +66,10 @@ fn another_build_lends_no_names_and_the_user_is_told() {
     assert!(!outcome.stdout.contains("impostor"), "{outcome:?}");
     assert!(outcome.stderr.contains(&format!("build ID of brief ({ID})")), "{outcome:?}");
 
+    lab.run("strip -o stripped kept/whole");
+    let said = lab.attempt("profctl folded night --symbols stripped").stderr;
+    assert!(said.contains("--symbols was not used"), "{said}");
+
     lab.write("notes.txt", "text");
     for (path, cause) in [("missing", "No such file"), ("notes.txt", "not an ELF file")] {
         let outcome = lab.attempt(&format!("profctl top night --symbols {path}"));

@@ -30,6 +30,22 @@ fn each_kind_of_routine_in_assembly_has_its_name_and_its_caller() {
 }
 
 #[test]
+fn calls_without_a_frame_and_functions_that_never_return_need_no_tables() {
+    let lab = Lab::default();
+    for flags in ["-O1", "-O2", "-Os", "-O1 -fno-omit-frame-pointer"] {
+        lab.build(
+            "frameless.c",
+            &format!("{flags} -fno-asynchronous-unwind-tables -fno-toplevel-reorder"),
+        );
+        let hashing = lab.record("./frameless 100").stacks.only(|stack| stack.has("hash"));
+        hashing.assert_at_least(100.0, |stack| {
+            ["main;handle;look_up;hash", "main;finish;hash"].iter().any(|it| stack.ends_with(it))
+        });
+        hashing.assert_at_least(5.0, |stack| stack.has("finish"));
+    }
+}
+
+#[test]
 fn openssl_is_whole_in_its_ciphers_hashes_and_signatures() {
     let lab = Lab::default();
     for work in ["-bytes 16384 -evp aes-128-gcm", "-bytes 16384 sha512", "rsa2048"] {

@@ -26,6 +26,9 @@ use crate::{Arch, Elf, Source};
 
 /// How far before an address its function's start is looked for.
 const START_REACH: u64 = 4096;
+/// How many called functions, and how many instructions of each, are searched for a return.
+const MOST_CALLEES: usize = 32;
+const MOST_IN_CALLEE: usize = 1000;
 
 /// `frame` holds an address as the linker gave it.
 pub fn infer_rule(elf: &Elf, source: &impl Source, frame: FrameAddress) -> Option<TableRule> {
@@ -74,16 +77,32 @@ fn from_end(code: &mut Reader<impl Source>, frame: FrameAddress) -> Option<Table
 }
 
 /// A path that steps over a call to `abort` runs into the next function, and is then a word off.
-/// Compilers misalign the stack only for a small function that they can see.
+/// Compilers misalign the stack only for a function that they can see, and that returns.
 fn keeps_to_abi(code: &mut Reader<impl Source>, state: &State, cfa: Value) -> bool {
-    state.misaligned_calls(cfa).all(|target| target.is_some_and(|target| is_leaf(code, target)))
+    state.misaligned_calls(cfa).all(|target| target.is_some_and(|target| returns(code, target)))
 }
 
-/// Whether a function can return without a call.
-fn is_leaf(code: &mut Reader<impl Source>, function: u64) -> bool {
+fn returns(code: &mut Reader<impl Source>, function: u64) -> bool {
+    if let Some(&known) = code.returning.get(&function) {
+        return known;
+    } else if code.returning.len() >= MOST_CALLEES {
+        return false;
+    }
+    // A path through a recursive call proves nothing.
+    code.returning.insert(function, false);
     let mut paths = Paths::from(function, State::new(code.arch), Origins::default());
-    let mut flows = std::iter::from_fn(|| Some(paths.next(code)?.instruction.flow));
-    flows.find(|flow| matches!(flow, Flow::Return | Flow::Call(_))) == Some(Flow::Return)
+    for _ in 0..MOST_IN_CALLEE {
+        let Some(Place { instruction, state, .. }) = paths.next(code) else { break };
+        let cfa = state.cfa_at_entry();
+        if instruction.flow == Flow::Return
+            && state.cfa_at_return() == cfa
+            && keeps_to_abi(code, state, cfa)
+        {
+            code.returning.insert(function, true);
+            return true;
+        }
+    }
+    false
 }
 
 fn from_start(code: &mut Reader<impl Source>, frame: FrameAddress) -> Option<TableRule> {

@@ -10,11 +10,13 @@ use crate::{Arch, Elf, Source};
 
 const BLOCK: u64 = 2048;
 const LONGEST_INSTRUCTION: u64 = 15;
-/// For one question. The largest unrolled kernels of OpenBLAS need a third of it.
+/// For one question.
 const MOST_INSTRUCTIONS: u32 = 30_000;
 
 pub(super) struct Reader<'a, S> {
     pub(super) arch: Arch,
+    /// By the addresses of functions, whether they were seen to return.
+    pub(super) returning: HashMap<u64, bool>,
     elf: &'a Elf,
     source: &'a S,
     /// By number, each with the address of its first byte.
@@ -26,7 +28,15 @@ pub(super) struct Reader<'a, S> {
 impl<'a, S: Source> Reader<'a, S> {
     pub(super) fn new(elf: &'a Elf, source: &'a S) -> Option<Self> {
         let (blocks, factory) = (HashMap::default(), InstructionInfoFactory::new());
-        Some(Self { arch: elf.arch?, elf, source, blocks, factory, left: MOST_INSTRUCTIONS })
+        Some(Self {
+            arch: elf.arch?,
+            returning: HashMap::default(),
+            elf,
+            source,
+            blocks,
+            factory,
+            left: MOST_INSTRUCTIONS,
+        })
     }
 
     pub(super) fn is_exhausted(&self) -> bool {

@@ -32,7 +32,7 @@ pub(super) struct Origins {
 }
 
 /// A call that a path has stepped over.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Call {
     target: Option<u64>,
     sp: Value,
@@ -133,10 +133,10 @@ impl State {
     pub(super) fn step_over(&mut self, target: Option<u64>, origins: &mut Origins) {
         self.overwrite(1 << self.arch.return_address().0, origins);
         self.has_popped = false;
-        let sp = self.sp();
-        // Only the place of the stack pointer matters to `misaligned_calls`.
-        if self.calls.len() < MOST_CALLS && self.calls.last().is_none_or(|last| last.sp != sp) {
-            self.calls.push(Call { target, sp });
+        // Past the limit, a call counts as one whose target is not known.
+        let call = Call { target: target.filter(|_| self.calls.len() < MOST_CALLS), sp: self.sp() };
+        if self.calls.len() < 2 * MOST_CALLS && !self.calls.contains(&call) {
+            self.calls.push(call);
         }
     }
 
