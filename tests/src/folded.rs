@@ -72,6 +72,11 @@ impl Folded {
     pub fn assert_at_least(&self, percent: f64, test: impl Fn(&Stack) -> bool) {
         assert!(self.total() >= 40, "only {} samples:\n{self:?}", self.total());
         let found = self.percent(&test);
+        eprintln!(
+            "{}: {found:.2}% of {}, for {percent}%",
+            std::panic::Location::caller(),
+            self.total()
+        );
         assert!(
             found >= percent,
             "{found:.2}% of {} samples, not {percent}%. The others:\n{:?}",
