@@ -21,6 +21,7 @@ use crate::symbolizer::Symbol;
 /// Under all the given folders.
 const MOST_FILES: usize = 200_000;
 const MOST_CACHED_BUILDS: NonZero<usize> = NonZero::new(256).unwrap();
+const PACKAGED: [&str; 6] = ["/usr/lib", "/usr/lib64", "/usr/bin", "/usr/sbin", "/lib", "/lib64"];
 /// As many as debuginfod's queue holds.
 const DOWNLOADS_AT_ONCE: usize = 64;
 
@@ -110,8 +111,7 @@ impl Library {
     /// A file of that build that has a symbol table or DWARF.
     fn local_file(&self, id: &str, binary: &Wanted) -> Option<File> {
         let given = self.given().get(id).into_iter().flatten().rev().cloned();
-        let installed = [profiler_binary::debug_file_path(id), Some(binary.path.clone())];
-        let installed = installed.into_iter().flatten().filter(|_| binary.lacks_symbols);
+        let installed = profiler_binary::debug_file_path(id).filter(|_| binary.lacks_symbols);
         given.chain(installed).find_map(|path| {
             let (elf, file) = of_build(id, &path)?;
             let linked = || elf.find_debug_file(&file, &path, open_regular);
@@ -120,14 +120,17 @@ impl Library {
     }
 
     fn look_up(&self, id: &str, binary: &Wanted, symbols: File) -> Names {
-        // The binary itself knows which of a function's names it exports.
-        let mut paths = self.given().get(id).into_iter().flatten().chain([&binary.path]);
-        let own = paths.find_map(|path| {
-            of_build(id, path).filter(|(elf, _)| elf.section(".text").is_some()).zip(Some(path))
+        // The binary itself knows which of a function's names it exports. Any but a package's may
+        // lie on a file system that has stalled.
+        let packaged =
+            Some(&binary.path).filter(|it| PACKAGED.iter().any(|top| it.starts_with(top)));
+        let given = self.given().get(id).map_or(&[][..], Vec::as_slice);
+        let own = given.iter().chain(packaged).find_map(|path| {
+            of_build(id, path).filter(|(elf, _)| elf.section(".text").is_some()).zip(Some(&**path))
         });
         let (file, debug, path) = match own {
             Some(((_, own), path)) => (own, Some(symbols), path),
-            None => (symbols, None, &binary.path),
+            None => (symbols, None, given.last().map_or(Path::new("/"), PathBuf::as_path)),
         };
         let addresses = Vec::from_iter(binary.addresses.iter().copied());
         let open = |path: &Path| Vec::from_iter(open_regular(path));

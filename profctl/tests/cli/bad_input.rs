@@ -129,7 +129,7 @@ fn each_command_takes_the_shared_flags_that_it_uses_before_or_after_its_name() {
         ("callers", only(EVERY)),
         ("annotate", without("all")),
         ("flamegraph", without("format all")),
-        ("folded", without("format all verbatim")),
+        ("folded", without("format all")),
         ("export", without("format")),
         ("serve", without("format")),
         ("speedup", only("store where hide no-inline verbatim format")),

@@ -1,5 +1,7 @@
 //! Rules for code that no table covers, from the few instruction sequences that leave no doubt.
 
+use std::ops::Range;
+
 use super::infer;
 use super::rule::{FrameAddress, Rule};
 use crate::source::u32_at;
@@ -9,13 +11,18 @@ use crate::{Arch, Elf, Source};
 const ENTRY_CODE_BYTES: u64 = 96;
 /// How far back a prologue is looked for. V8's bytecode handlers share one far before them.
 const PROLOGUE_REACH: u64 = 1 << 20;
+const LONGEST_SEARCHED: u64 = 16 << 10;
 
 /// For a return address that follows no call: whoever set up the stack has put it there.
 pub(super) fn planted(elf: &Elf, source: &impl Source, address: u64) -> Option<Rule> {
     if is_signal_return(elf, source, address) {
         return Some(Rule::Signal);
     }
-    (!infer::follows_call(elf, source, address)).then_some(Rule::FiberEntry)
+    // Most often a call that never returns has ended the function before. That needs no decoder.
+    let is_after_direct_call = elf.arch == Some(Arch::X86_64)
+        && elf.bytes_at(source, address.wrapping_sub(5), 1).is_ok_and(|it| it == [0xe8]);
+    (!is_after_direct_call && !infer::follows_call(elf, source, address))
+        .then_some(Rule::FiberEntry)
 }
 
 /// For code that is no ordinary function. `gap_start` is where the last table entry ends.
@@ -82,6 +89,22 @@ pub(crate) fn assumed(
         }
         _ => assume_frame_record(elf, source, frame, gap_start, prologues),
     }
+}
+
+/// False for nearly every compiled leaf, so that most programs never need the decoder and its tables.
+pub(super) fn may_have_frame(elf: &Elf, source: &impl Source, function: &Range<u64>) -> bool {
+    let len = function.end.saturating_sub(function.start).min(LONGEST_SEARCHED);
+    let code = elf.bytes_at(source, function.start, len).unwrap_or_default();
+    // sub or and with %rsp; a pop or `leave` before a return, or before `vzeroupper`
+    let is_telling = |bytes: &[u8]| {
+        matches!(
+            bytes,
+            [0x48, 0x81 | 0x83, 0xec | 0xe4]
+                | [0x5b | 0x5d, 0xc5, 0xf8]
+                | [_, 0x58..=0x5f | 0xc9, 0xc3]
+        )
+    };
+    elf.arch != Some(Arch::X86_64) || code.windows(3).any(is_telling)
 }
 
 fn is_signal_return(elf: &Elf, source: &impl Source, address: u64) -> bool {

@@ -14,6 +14,7 @@ pub(crate) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// One function's entry, whichever section it is from.
 pub(crate) trait Entry {
+    fn start(&self) -> u64;
     fn end(&self) -> u64;
     /// Whether it claims that the function never touches the stack.
     fn is_empty(&self) -> bool;
@@ -106,6 +107,10 @@ impl<'a, S: UnwindSection<Bytes<'a>>> Parsed<'a, S> {
 }
 
 impl<'a, S: UnwindSection<Bytes<'a>>> Entry for Parsed<'a, S> {
+    fn start(&self) -> u64 {
+        self.entry.initial_address()
+    }
+
     fn end(&self) -> u64 {
         self.entry.end_address()
     }

@@ -1,5 +1,7 @@
 //! Finds the entry for an address in `.eh_frame` or `.debug_frame`.
 
+use std::ops::Range;
+
 use gimli::{
     BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, LittleEndian, UnwindOffset,
     UnwindSection,
@@ -22,8 +24,8 @@ pub(crate) struct Entries {
 
 pub(crate) struct Row {
     pub(crate) rule: Rule,
-    /// Whether its entry says nothing, which leaves the rule of a function's first instruction.
-    pub(crate) is_default: bool,
+    /// The function's addresses, if its entry says nothing and so claims that it has no frame.
+    pub(crate) without_frame: Option<Range<u64>>,
 }
 
 enum Table {
@@ -93,7 +95,10 @@ impl Entries {
         address: u64,
     ) -> Result<Result<Row, u64>> {
         let found = self.with_entry(source, arch, address, |entry| match address < entry.end() {
-            true => Ok(Ok(Row { rule: entry.rule_at(address)?, is_default: entry.is_empty() })),
+            true => Ok(Ok(Row {
+                rule: entry.rule_at(address)?,
+                without_frame: entry.is_empty().then(|| entry.start()..entry.end()),
+            })),
             false => Ok(Err(entry.end())),
         });
         Ok(found?.unwrap_or(Err(0)))

@@ -55,7 +55,9 @@ impl Tables {
         for entries in &self.dwarf {
             match entries.rule(source, arch, address) {
                 // Assemblers' macros open and close an entry, whatever the code between them does.
-                Ok(Ok(Row { rule: Rule::Table(claimed), is_default: true })) => {
+                Ok(Ok(Row { rule: Rule::Table(claimed), without_frame: Some(function) }))
+                    if code::may_have_frame(elf, source, &function) =>
+                {
                     let differs = |rule: &TableRule| {
                         (rule.cfa, rule.return_address) != (claimed.cfa, claimed.return_address)
                     };

@@ -127,7 +127,7 @@ fn each_hint_names_its_binary_and_the_fix_of_its_cause() {
     let (names, stacks, callers) =
         ("Names are missing", "Stacks are cut", "Callers may be missing");
     for (frames, fault, fix) in [
-        (without_name(Unnamed::NoSymbol), names, "debug package or set DEBUGINFOD_URLS"),
+        (without_name(Unnamed::NoSymbol), names, "set DEBUGINFOD_URLS or give profctl --symbols"),
         (without_name(Unnamed::OutsideSymbols), names, "has its symbols"),
         (without_name(Unnamed::NoPerfMap), names, "needs a perf map"),
         (without_name(Unnamed::NotInPerfMap), names, "has a perf map"),

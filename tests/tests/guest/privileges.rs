@@ -30,6 +30,7 @@ pub fn check(guest: &Sections) {
     let log = |name: &str| guest.text(&format!("{name}.log"));
     for name in ["user-1", "user0", "user1", "user2", "capable2", "root", "own", "little-memory"] {
         let burning = guest.stacks(name).only(|stack| stack.has("burn"));
+        assert!(burning.total() >= 40, "{name}: {}", log(name));
         burning.assert_at_least(99.0, |stack| stack.has("main") && !stack.is_cut());
         let times_told = log(name).matches("Sampling by perf events instead").count();
         assert_eq!(times_told, usize::from(!["capable2", "root"].contains(&name)), "{}", log(name));
