@@ -63,12 +63,12 @@ pub(crate) struct LabelFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = HEADING, next_display_order = 110)]
 struct SampleFlags {
-    /// Keep the stacks in which a function, file or binary matches
+    /// Keep the stacks in which a function, file or binary matches; if repeated, each must
     #[arg(long, value_name = "REGEX")]
-    focus: Option<Pattern>,
-    /// Drop the stacks in which one matches
+    focus: Vec<Pattern>,
+    /// Drop the stacks in which one matches; repeatable
     #[arg(long, value_name = "REGEX")]
-    ignore: Option<Pattern>,
+    ignore: Vec<Pattern>,
     /// Which time: cpu, off-cpu or wall. The last two need `profilerd --off-cpu` [default: cpu]
     #[arg(long)]
     kind: Option<TimeKind>,
@@ -80,9 +80,9 @@ struct SampleFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = HEADING, next_display_order = 120)]
 pub(crate) struct FrameFlags {
-    /// Take matching frames out, and charge their cost to their callers
+    /// Take matching frames out, and charge their cost to their callers; repeatable
     #[arg(long, value_name = "REGEX")]
-    hide: Option<Pattern>,
+    hide: Vec<Pattern>,
     /// Charge inlined functions to those that they were compiled into
     #[arg(long)]
     no_inline: bool,
@@ -96,7 +96,7 @@ pub(crate) struct FrameFlags {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Frames {
+pub(crate) enum Frames {
     All,
     /// Only the functions of Python, Java, JavaScript and the like
     Language,
@@ -176,8 +176,8 @@ impl SourceFlags {
         let SampleFlags { focus, ignore, kind, event } = &self.samples;
         let mut query = self.labels.query();
         self.frames.add_to(&mut query);
-        query.stacks.focus = focus.clone().map(|pattern| pattern.0);
-        query.stacks.ignore = ignore.clone().map(|pattern| pattern.0);
+        query.stacks.focus = focus.iter().map(|pattern| pattern.0.clone()).collect();
+        query.stacks.ignore = ignore.iter().map(|pattern| pattern.0.clone()).collect();
         let NameFlag { verbatim } = *names;
         Query { kind: *kind, event: event.clone(), verbatim, shows_addresses: verbatim, ..query }
     }
@@ -197,7 +197,7 @@ impl LabelFlags {
 
 impl FrameFlags {
     pub(crate) fn add_to(&self, query: &mut Query) {
-        query.stacks.hide = self.hide.clone().map(|pattern| pattern.0);
+        query.stacks.hide = self.hide.iter().map(|pattern| pattern.0.clone()).collect();
         query.stacks.no_inline = self.no_inline;
         query.stacks.only_language = self.frames == Frames::Language;
         query.symbols =

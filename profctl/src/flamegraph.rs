@@ -21,8 +21,8 @@ pub(crate) struct Args {
     /// Colour what got slower or faster, and leave noise grey
     #[arg(long)]
     diff: bool,
-    /// With --diff, start each stack at the function that runs, and draw its callers above
-    #[arg(long, requires = "diff")]
+    /// Start each stack at the function that runs, and draw its callers above
+    #[arg(long)]
     inverted: bool,
     /// Where to write [default: standard output when piped, else a new file here]
     #[arg(short, long, value_name = "FILE")]
@@ -57,8 +57,9 @@ impl Args {
         let source = self.sources.first().cloned().unwrap_or_default();
         let Summed { name, profile, quality, notes } = query.sum(&source, &Needs::flame_graph())?;
         let title = self.title.as_ref().unwrap_or(&name);
+        let drawing = flame::Drawing { title, verbatim: query.verbatim, inverted: self.inverted };
         output::to_file(&self.destination(&output::file_stem([&name])), |out| {
-            flame::write_with_quality(&profile, quality.as_ref(), title, query.verbatim, out)
+            flame::write_with_quality(&profile, quality.as_ref(), drawing, out)
         })?;
         output::tell(notes);
         Ok(())

@@ -1,8 +1,10 @@
 // Who calls the selected function, and whom it calls.
 
 import { getSoon, isOffline } from "./api.js";
-import { button, el, fill, icon } from "./dom.js";
+import { button, el, fill, focusGraph, icon, segments } from "./dom.js";
+import { addPattern } from "./filters.js";
 import { cost, counted } from "./format.js";
+import { linesPanel } from "./lines.js";
 import { Panel } from "./panel.js";
 import { escapePattern } from "./search.js";
 import { go, view } from "./state.js";
@@ -26,22 +28,25 @@ export function callersCard() {
   /** @param {"focus" | "hide"} filter @param {string} label @param {string} hint */
   const narrow = (filter, label, hint) => {
     const apply = () => {
-      const pattern = `^${escapePattern(view.fn)}$`;
-      go(
-        filter === "focus"
-          ? { focus: pattern, zoom: "" }
-          : { hide: view.hide ? `${view.hide}|${pattern}` : pattern, zoom: "", fn: "" },
-      );
+      addPattern(filter, `^${escapePattern(view.fn)}$`, filter === "hide" ? { fn: "" } : {});
+      focusGraph();
     };
     return !isOffline && button(label, apply, { title: hint });
   };
+  const lines = linesPanel();
+  const choices = [
+    ["", "Calls"],
+    ["true", "Lines"],
+  ];
+  const content = segments("Show", choices, (lines) => go({ lines }));
   const tools = [
+    !isOffline && content.element,
     narrow("focus", "Focus", "Keep only the stacks that hold this function"),
     narrow("hide", "Hide", "Charge its cost to its callers"),
-    button(icon("close"), () => go({ fn: "" }), { class: "plain", "aria-label": "Close" }),
+    button(icon("close"), () => (go({ fn: "" }), focusGraph()), { class: "plain", "aria-label": "Close" }),
   ];
   const props = { class: "card callers", "aria-label": "Callers and callees" };
-  const element = el("section", props, el("div", "tools", title, ...tools), panel.element);
+  const element = el("section", props, el("div", "tools", title, ...tools), panel.element, lines.panel.element);
 
   /** @param {Callers} answer */
   function show(answer) {
@@ -72,6 +77,11 @@ export function callersCard() {
       const failed = () => fill(title, nameCell(view.fn, {}));
       if (view.fn) panel.load("callers", { ...params, function: view.fn }, show, failed);
       else panel.say(null);
+      const showsLines = Boolean(view.fn && view.lines) && !isOffline;
+      content.show(view.lines);
+      [panel.element.hidden, lines.panel.element.hidden] = [showsLines, !showsLines];
+      if (showsLines) lines.update({ ...params, function: view.fn });
+      else lines.panel.say(null);
     },
   };
 }

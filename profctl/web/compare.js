@@ -1,18 +1,25 @@
 // The compare tab: two sides, their verdicts and the differential graph.
 
 import { Failure, isOffline } from "./api.js";
-import { button, el, icon, menu } from "./dom.js";
+import { combobox } from "./combobox.js";
+import { button, el, icon } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { groupingMenu } from "./functions.js";
 import { message } from "./panel.js";
-import { filters, rangeOf, sides } from "./session.js";
+import { diffParams, facts, unpinned } from "./question.js";
+import { sides } from "./session.js";
 import { sourceField } from "./sources.js";
 import { go, view } from "./state.js";
 import { verdictsCard } from "./verdicts.js";
 
 /** @import { Part } from "./types.js" */
 
-export const diffParams = () => ({ ...sides(), by: view.by, per: view.per, ...filters() });
+const BASES = [
+  { text: "second", hint: "" },
+  { text: "run", hint: "" },
+  { text: "share", hint: "of the total" },
+  { text: "1,1", hint: "or the operations before and after" },
+];
 
 function invitation() {
   const missing = view.a ? "second" : "first";
@@ -38,18 +45,31 @@ export function compareTab() {
       title: "Show this side alone",
     });
   });
-  const swap = button(icon("swap"), () => set([words[1], words[0]]), {
+  // The two counts of one file are no sources of their own. The numbers of operations go with their sides.
+  const swapSides = () =>
+    go({
+      ...(words[0] || words[1] ? { a: words[1], b: words[0] } : { swap: view.swap ? "" : "true" }),
+      per: view.per.split(",").reverse().join(","),
+      zoom: "",
+    });
+  const swap = button(icon("swap"), swapSides, {
     "aria-label": "Swap the sides",
     title: "Swap the sides",
   });
-  const per = menu("Per", (per) => go({ per: per === "default" ? "" : per }));
+  const per = combobox(
+    { label: "Per", placeholder: "default, or N,M" },
+    async () => BASES,
+    (per) => go({ per }),
+  );
+  const perField = el("div", "menu", el("span", {}, "Per"), per.element);
   const grouping = groupingMenu({ zoom: "", fn: "" });
-  const terms = isOffline ? [] : [swap, el("span", "spring"), per.element, grouping.element];
+  const terms = isOffline ? [] : [swap, el("span", "spring"), perField, grouping.element];
   const bar = el("div", "bar sides", openers[0], fields[0].element, openers[1], fields[1].element, ...terms);
 
   const graph = new FlameGraph("diff-flame");
   const verdicts = verdictsCard((diff) => {
-    showSides(diff?.sources ?? ["", ""]);
+    if (sides().source !== undefined || isOffline) showSides(diff?.sources?.map(unpinned) ?? ["", ""]);
+    graph.knowFormerNames(diff?.moves.filter(({ how }) => how === "renamed") ?? []);
     lay(true);
   });
 
@@ -79,9 +99,9 @@ export function compareTab() {
     update() {
       const { before = "", after = "", source } = sides();
       if (source === undefined) showSides([before, after]);
-      per.show(["default", "second", "run", "share"], view.per || "default");
+      per.show(view.per);
       grouping.update();
-      if (source === undefined ? !before || !after : rangeOf(source) || /^\d+[smhd]$/.test(source)) {
+      if (source === undefined ? !before || !after : facts(source)?.range && !facts(source)?.recording) {
         showSides([before, after]);
         lay(false);
         return verdicts.panel.say(invitation());

@@ -38,6 +38,11 @@ export function styled(element, properties) {
   return element;
 }
 
+/** For when the control that had the focus goes away. */
+export function focusGraph() {
+  /** @type {HTMLElement | null} */ (document.querySelector(".flame"))?.focus({ preventScroll: true });
+}
+
 /** @param {string} colour */
 export const swatch = (colour) => styled(el("i", "swatch"), { background: colour });
 

@@ -1,11 +1,13 @@
 // The menu that saves what is shown as a file.
 
 import { download } from "./api.js";
-import { diffParams } from "./compare.js";
 import { button, el, fill, icon } from "./dom.js";
+import { filterTexts } from "./filters.js";
 import { sentence } from "./format.js";
-import { filters, shown, tab } from "./session.js";
-import { view } from "./state.js";
+import { diffParams, facts, profileParams } from "./question.js";
+import { kind, shown, sides, tab } from "./session.js";
+import { describeSource } from "./sources.js";
+import { encode, view } from "./state.js";
 
 const BOTH = [
   ["html", "This page, offline"],
@@ -19,6 +21,15 @@ const PROFILE = [
   ["cachegrind", "cachegrind"],
 ];
 
+/** The sources and the filters, with the times that a range stood for. */
+function title() {
+  const words = tab() === "compare" ? Object.values(sides()) : [shown()];
+  const fixed = (/** @type {string} */ word) => (facts(word)?.range ? (facts(word)?.source ?? word) : word);
+  const sources = words.map((word) => describeSource(fixed(word))).join(" against ");
+  const terms = [kind() !== "cpu" && kind(), view.frames && `${view.frames} frames`, view.by && `by ${view.by}`];
+  return [sources, ...filterTexts(), ...terms, view.inverted && "inverted"].filter(Boolean).join(", ");
+}
+
 /** @returns {import("./types.js").Part} */
 export function downloadMenu() {
   const status = el("p", { role: "status" });
@@ -27,13 +38,16 @@ export function downloadMenu() {
 
   /** @param {string} format */
   async function save(format) {
-    const what =
-      tab() === "compare"
-        ? { ...diffParams(), diff: "true", inverted: view.inverted }
-        : { source: shown(), ...filters() };
+    const { by, stack, inverted, zoom, search, fn, sort, all } = view;
+    const what = tab() === "compare" ? { ...diffParams(), diff: "true" } : { ...profileParams(), by: by || "function" };
+    const looks = {
+      inverted,
+      title: title(),
+      view: String(encode({ by, stack, inverted, zoom, search, fn, sort, all })),
+    };
     status.textContent = "Preparing…";
     try {
-      await download({ ...what, format });
+      await download({ ...what, ...looks, format });
       sheet.hidePopover();
     } catch (error) {
       status.textContent = sentence(error instanceof Error ? error.message : String(error));

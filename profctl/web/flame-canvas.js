@@ -28,7 +28,8 @@ export class FlameCanvas {
     this.#canvas.addEventListener("pointerleave", () => this.#point(-1));
     this.#canvas.addEventListener("click", (event) => {
       const frame = this.#frameUnder(event);
-      if (frame >= 0) choose(frame);
+      // The first click of two has zoomed, and another frame now lies under the pointer.
+      if (frame >= 0 && event.detail < 2) choose(frame);
     });
     new ResizeObserver(() => this.#paint()).observe(this.element);
   }

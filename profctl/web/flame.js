@@ -4,14 +4,14 @@ import { getSoon, isOffline } from "./api.js";
 import { button, el, fill, segments, swatch } from "./dom.js";
 import { FlameCanvas } from "./flame-canvas.js";
 import { Graph } from "./graph.js";
-import { paletteOf } from "./palette.js";
+import { isLanguage, paletteOf } from "./palette.js";
 import { Panel } from "./panel.js";
-import { searchBox, searchPattern } from "./search.js";
-import { source } from "./session.js";
+import { isFound, searchBox, searchPattern } from "./search.js";
+import { session, source } from "./session.js";
 import { go, view } from "./state.js";
 import { isDark, themed } from "./theme.js";
 
-/** @import { Params } from "./types.js" */
+/** @import { Func, Move, Params } from "./types.js" */
 
 export class FlameGraph {
   /** The whole graph. @type {Graph | null} */
@@ -26,6 +26,8 @@ export class FlameGraph {
   /** The binaries that keep their colour while the source stays the same. */
   #binaries = { of: "", names: /** @type {string[]} */ ([]) };
   #drawn = { dark: false, zoom: "", search: "", fn: "" };
+  /** @type {Move[]} */
+  #renames = [];
 
   #canvas = new FlameCanvas((frame) => this.#choose(frame));
   #search = searchBox();
@@ -40,11 +42,26 @@ export class FlameGraph {
     (inverted) => go({ inverted, zoom: "" }),
   );
 
+  #frames = segments(
+    "Frames",
+    [
+      ["all", "All frames"],
+      ["language", "Language"],
+    ],
+    (frames) => go({ frames: frames === session.flags.frames ? "" : frames, zoom: "" }),
+  );
+
   /** @param {"flame" | "diff-flame"} route */
   constructor(route) {
     this.route = route;
     this.panel = new Panel("graph", this.#canvas.element, this.#legend);
-    const tools = [this.#search.element, el("span", "spring"), this.#reset, this.#direction.element];
+    const tools = [
+      this.#search.element,
+      el("span", "spring"),
+      this.#reset,
+      this.#frames.element,
+      this.#direction.element,
+    ];
     this.element = el(
       "section",
       { class: "card", "aria-label": "Flame graph" },
@@ -56,14 +73,13 @@ export class FlameGraph {
   /** @param {Params} params @param {() => void} [settled] Called when a new graph has come, or failed to. */
   update(params, settled) {
     const { inverted } = view;
-    /** @param {Graph | null} graph */
-    const take = (graph) => {
-      const isNew = params.source !== this.#params.source || !this.#whole;
+    /** @param {Graph | null} graph @param {boolean} isNew */
+    const take = (graph, isNew) => {
       if (source() !== this.#binaries.of) this.#binaries = { of: source(), names: [] };
       [this.#whole, this.#detail, this.#params, this.#refining.zoom] = [graph, null, { ...params, inverted }, ""];
       this.#refining.abort.abort();
       this.#draw();
-      if (graph && !view.zoom && !view.fn && !view.search && (isNew || graph.diff)) {
+      if (graph && !view.zoom && !view.fn && !view.search && isNew) {
         this.#canvas.reveal(graph.diff ? graph.culprit() : 0, 0.8);
       }
       settled?.();
@@ -71,10 +87,16 @@ export class FlameGraph {
     this.panel.load(
       this.route,
       { ...params, inverted },
-      (flame) => take(new Graph(flame, Boolean(inverted))),
-      () => take(null),
+      (flame, isNew) => take(new Graph(flame, Boolean(inverted)), isNew),
+      () => take(null, true),
     );
     this.#direction.show(view.inverted);
+    this.#draw();
+  }
+
+  /** So that a search finds a renamed function by either name. @param {Move[]} renames */
+  knowFormerNames(renames) {
+    this.#renames = renames;
     this.#draw();
   }
 
@@ -87,7 +109,15 @@ export class FlameGraph {
 
   #draw() {
     const [whole, detail] = [this.#whole, this.#detail];
-    const pattern = whole && view.search ? searchPattern(whole.flame.functions) : null;
+    for (const one of this.#renames.length > 0 ? (whole?.flame.functions ?? []) : []) {
+      one.also = this.#renames.filter(({ to }) => to === one.name).map(({ from }) => from);
+    }
+    const isAll = isOffline || Boolean(whole?.diff || whole?.flame.complete);
+    const pattern = whole && view.search ? searchPattern(whole.flame.functions, isAll) : null;
+    const frames = view.frames || session.flags.frames;
+    this.#frames.show(frames);
+    this.#frames.element.hidden =
+      isOffline || !(view.frames || frames !== "all" || whole?.flame.functions.some(isLanguage));
     this.#reset.hidden = !view.zoom;
     this.#search.show(whole, pattern, { ...this.#params, inverted: "" });
     if (!whole) return;
@@ -97,7 +127,7 @@ export class FlameGraph {
     const palette =
       last?.graph === graph && drawn.dark === isDark() ? last.palette : paletteOf(graph, this.#binaries.names);
     if (graph === whole) this.#binaries.names = palette.binaries;
-    const matches = pattern && graph.flame.functions.map(({ name }, at) => at > 0 && pattern.test(name));
+    const matches = pattern && graph.flame.functions.map((one, at) => at > 0 && isFound(pattern, one));
     this.#scene = { graph, palette, zoomed, matches, selected: view.fn };
     this.#drawn = { dark: isDark(), zoom: view.zoom, search: view.search, fn: view.fn };
     this.#canvas.show(this.#scene);
@@ -111,14 +141,14 @@ export class FlameGraph {
       );
     }
 
-    /** @param {(one: { name: string }) => boolean} isWanted */
+    /** @param {(one: Func) => boolean} isWanted */
     const revealWidest = (isWanted) => {
       const [widest] = graph.outermost(isWanted, zoomed).sort((a, b) => graph.width[b] - graph.width[a]);
       if (widest !== undefined) this.#canvas.reveal(widest);
     };
     if (view.zoom !== drawn.zoom) this.#canvas.reveal(zoomed, 0.5);
     else if (view.fn && view.fn !== drawn.fn) revealWidest(({ name }) => name === view.fn);
-    else if (pattern && view.search !== drawn.search) revealWidest(({ name }) => pattern.test(name));
+    else if (pattern && view.search !== drawn.search) revealWidest((one) => isFound(pattern, one));
     this.#refine(graph, zoomed);
   }
 

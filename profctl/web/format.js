@@ -55,19 +55,6 @@ export function length(seconds) {
   return seconds < 200_000 ? `${(seconds / 3600).toFixed(1)} h` : `${(seconds / 86400).toFixed(1)} days`;
 }
 
-/** `2026-12-24 14:00:05.250`, in local time. @param {number} time In milliseconds. */
-export function local(time) {
-  return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().replace("T", " ").slice(0, 23);
-}
-
-/** A time range, with its day unless that is today. @param {number[]} range In milliseconds. */
-export function span([start, end]) {
-  const [from, to, today] = [start, end, Date.now()].map((time) => local(time).slice(0, end - start < 5000 ? 21 : 19));
-  const after = (/** @type {string} */ time, /** @type {string} */ known) =>
-    time.startsWith(known.slice(0, 10)) ? time.slice(11) : time;
-  return `${after(from, today)} – ${after(to, from)}`;
-}
-
 /** A message of the server as a sentence. @param {string} text */
 export function sentence(text) {
   const first = text.replace(

@@ -5,10 +5,10 @@ import { el, menu } from "./dom.js";
 import { filterBy } from "./filters.js";
 import { counted } from "./format.js";
 import { Panel } from "./panel.js";
-import { searchPattern } from "./search.js";
-import { kind } from "./session.js";
+import { isFound, searchPattern } from "./search.js";
+import { kind, shortName } from "./session.js";
 import { go, view } from "./state.js";
-import { costColumn, nameCell, replaceTable, table } from "./table.js";
+import { costColumn, nameCell, replaceTable, reveal, table } from "./table.js";
 
 /** @import { Params, Top, TopRow } from "./types.js" */
 
@@ -31,13 +31,18 @@ export function functionTable() {
   /** @type {{ key: string, select?: (name: string) => void }} */
   let drawn = { key: "" };
 
-  function draw() {
+  // The callers' card takes its room from the table.
+  new ResizeObserver(() => reveal(host)).observe(host);
+
+  /** @param {boolean} isNewer Whether the rows are the same but for newer samples. */
+  function draw(isNewer = false) {
     if (!loaded) return;
     const { top, by } = loaded;
-    const key = JSON.stringify([view.search, view.sort]);
+    const named = (/** @type {TopRow} */ { name }) => ({ name, short_name: shortName(name, top.short_names) });
+    const pattern = view.search ? searchPattern(top.rows.map(named)) : null;
+    const key = JSON.stringify([pattern?.source, view.sort]);
     if (key !== drawn.key) {
-      const pattern = searchPattern(top.rows);
-      const rows = top.rows.filter((row) => pattern.test(row.name));
+      const rows = pattern ? top.rows.filter((row) => isFound(pattern, named(row))) : top.rows;
       const { element, select } = table({
         label: "Costs",
         rows,
@@ -52,6 +57,7 @@ export function functionTable() {
       });
       const leftOut = top.left_out > 0 && `Left out: ${counted(top.left_out, "row")} with less self cost.`;
       replaceTable(host, element, leftOut && el("p", "quiet", leftOut));
+      if (!isNewer) host.scrollTop = 0;
       count.textContent = view.search ? `${counted(rows.length, "row")} found` : counted(rows.length, "row");
       drawn = { key, select };
     }
@@ -65,9 +71,9 @@ export function functionTable() {
     update(params) {
       const by = view.by || "function";
       grouping.update();
-      panel.load("top", { ...params, by, limit: 20_000 }, (top) => {
+      panel.load("top", { ...params, by, limit: 20_000 }, (top, isNew) => {
         [loaded, drawn.key] = [{ top, by }, ""];
-        draw();
+        draw(!isNew);
       });
       draw();
     },

@@ -3,9 +3,10 @@
 import { isOffline } from "./api.js";
 import { button, el, icon, segments } from "./dom.js";
 import { downloadMenu } from "./downloads.js";
-import { keySheet, switchTheme } from "./keys.js";
+import { keySheet } from "./keys.js";
 import { kind, session, tab } from "./session.js";
 import { go, link } from "./state.js";
+import { switchTheme } from "./theme.js";
 
 const KINDS = [
   ["cpu", "CPU"],

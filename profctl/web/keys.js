@@ -3,7 +3,7 @@
 import { el } from "./dom.js";
 import { tab } from "./session.js";
 import { go, view } from "./state.js";
-import { isDark } from "./theme.js";
+import { switchTheme } from "./theme.js";
 
 const KEYS = [
   ["/", "Search functions"],
@@ -27,8 +27,6 @@ export const keySheet = el(
   el("h2", {}, "Keys"),
   el("dl", {}, ...KEYS.flatMap(([key, meaning]) => [el("dt", {}, el("kbd", {}, key)), el("dd", {}, meaning)])),
 );
-
-export const switchTheme = () => go({ theme: isDark() ? "light" : "dark" }, { replace: true });
 
 /** @param {string} selector */
 const find = (selector) => /** @type {HTMLElement | null} */ (document.querySelector(selector));

@@ -5,8 +5,10 @@ import { compareTab } from "./compare.js";
 import { el, fill } from "./dom.js";
 import { header } from "./header.js";
 import { press } from "./keys.js";
+import { follow } from "./live.js";
 import { failureMessage } from "./panel.js";
 import { profileTab } from "./profile.js";
+import { forget, needsResolving, resolve } from "./question.js";
 import { recordingsTab } from "./recordings.js";
 import { openSession, session, source, tab } from "./session.js";
 import { describeSource, sourceBar } from "./sources.js";
@@ -32,7 +34,12 @@ async function start() {
 
   /** @type {Part | undefined} */
   let current;
-  watch(() => {
+  watch(async () => {
+    // A name that is chosen from the list may mean a newer recording than it did.
+    if (tab() === "recordings") forget();
+    main.setAttribute("aria-busy", "true");
+    while (tab() !== "recordings" && needsResolving()) await resolve();
+    main.setAttribute("aria-busy", "false");
     const next = tabs.get(tab()) ?? /** @type {Part} */ (tabs.get("profile"));
     const above = { profile: [bar, timeline], compare: [bar, timeline], recordings: [] }[tab()] ?? [bar];
     if (next !== current) {
@@ -44,6 +51,7 @@ async function start() {
   });
   addEventListener("keydown", press);
   announce();
+  if (!isOffline) follow();
 }
 
 watch(applyTheme);

@@ -45,6 +45,9 @@ function scatter(text) {
   return (hash % 5) / 2 - 1;
 }
 
+/** In a diff, only the file after its name tells. @param {Func} one */
+export const isLanguage = ({ module, name }) => LANGUAGES.has(module ?? "") || (!module && / \(\S+\.\w+\)$/.test(name));
+
 /** What a function is listed under in the legend. @param {Func} one */
 function groupOf({ kind = "", module = "", name }) {
   if (kind === "root" || kind === "process") return "process";

@@ -3,7 +3,7 @@
 import { Failure, get, isOffline } from "./api.js";
 import { button, el, fill } from "./dom.js";
 import { sentence } from "./format.js";
-import { forgetSnapshot } from "./session.js";
+import { forget, typedSources } from "./question.js";
 import { announce, go, view } from "./state.js";
 
 /** @import { Params } from "./types.js" */
@@ -23,17 +23,17 @@ export function message(title, text, ...actions) {
 /** @param {unknown} error */
 export function failureMessage(error) {
   const status = error instanceof Failure ? error.status : 0;
-  const isFiltered = view.where.length > 0 || view.focus || view.ignore || view.hide;
+  const isFiltered = [view.where, view.focus, view.ignore, view.hide].flat().length > 0;
   const retry = () => {
     retries += 1;
-    forgetSnapshot();
+    forget();
     announce();
   };
   const isEmpty = status === 400 || status === 404;
   const shown = message(
     isEmpty ? "Nothing to show" : "That did not work",
     sentence(error instanceof Error ? error.message : String(error)),
-    isEmpty && isFiltered && button("Clear filters", () => go({ where: [], focus: "", ignore: "", hide: "" })),
+    isEmpty && isFiltered && button("Clear filters", () => go({ where: [], focus: [], ignore: [], hide: [] })),
     isEmpty && view.kind && button("Show CPU time", () => go({ kind: "" })),
     isEmpty && (view.a || view.b) && button("Clear selection", () => go({ a: "", b: "", side: "" })),
     !isOffline && button("Try again", retry),
@@ -41,6 +41,10 @@ export function failureMessage(error) {
   shown.setAttribute("role", "alert");
   return shown;
 }
+
+/** What a request is about, whichever moment of a live source it reads. @param {Params} params */
+export const subjectOf = (params) =>
+  JSON.stringify([typedSources(), view.side, { ...params, source: "", before: "", after: "", snapshot: "" }]);
 
 export class Panel {
   ask = get;
@@ -58,22 +62,23 @@ export class Panel {
    * Asks, unless the same was asked last. What is shown stays until the answer comes.
    * @param {string} route
    * @param {Params} params
-   * @param {(answer: any) => void} show
+   * @param {(answer: any, isNew: boolean) => void} show `isNew` is false for newer samples of the same.
    * @param {(error: unknown) => void} [failed]
    */
   load(route, params, show, failed) {
     const request = JSON.stringify([route, params, retries]);
     if (request === this.#request) return;
     // Newer samples of the same thing come in quietly.
-    const subject = JSON.stringify([route, { ...params, snapshot: "" }]);
-    this.#begin(subject !== this.#subject);
+    const subject = JSON.stringify([route, subjectOf(params)]);
+    const isNew = subject !== this.#subject;
+    this.#begin(isNew);
     [this.#request, this.#subject] = [request, subject];
     const { signal } = this.#loading;
     this.ask(route, params, signal)
       .then((answer) => {
         if (signal.aborted) return;
         this.cover(null);
-        show(answer);
+        show(answer, isNew);
       })
       .catch((error) => {
         if (signal.aborted) return;

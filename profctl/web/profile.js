@@ -4,7 +4,7 @@ import { callersCard } from "./callers.js";
 import { el } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { functionTable } from "./functions.js";
-import { filters, shown } from "./session.js";
+import { profileParams as params } from "./question.js";
 import { summaryLine } from "./summary.js";
 
 /** @returns {import("./types.js").Part} */
@@ -12,7 +12,6 @@ export function profileTab() {
   const graph = new FlameGraph("flame");
   const [functions, callers, summary] = [functionTable(), callersCard(), summaryLine()];
   const side = el("div", "side", functions.element, callers.element);
-  const params = () => ({ source: shown(), ...filters() });
 
   // The table, the callers and the summary wait for the graph, so that it has the server to itself.
   function updateRest() {

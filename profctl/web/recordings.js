@@ -1,20 +1,22 @@
 // The recordings tab: what the store holds.
 
 import { button, el, fill } from "./dom.js";
-import { counted, length, local, number, span } from "./format.js";
+import { counted, length, number } from "./format.js";
 import { Panel, message } from "./panel.js";
 import { rangeWord } from "./session.js";
-import { FRESH, newestFirst } from "./sources.js";
-import { go, link, view } from "./state.js";
+import { newestFirst } from "./sources.js";
+import { BLANK, announce, go, link, view } from "./state.js";
 import { noteList } from "./summary.js";
-import { table } from "./table.js";
+import { replaceTable, table } from "./table.js";
+import { local, span, zoneName } from "./time.js";
 
 /** @import { Part, Recording, Recordings, Store } from "./types.js" */
 /** @typedef {Omit<Recording, "name"> & { name: string, word: string }} Row */
 
+const LOOK_EVERY = 3000;
+
 /** @param {string} text @param {Partial<typeof view>} changes */
-const opener = (text, changes) =>
-  el("a", { href: link({ ...FRESH, where: [], search: "", sort: "", ...changes }) }, text);
+const opener = (text, changes) => el("a", { href: link({ ...BLANK, ...changes }) }, text);
 
 /** @param {Store} store */
 function storeLine({ dir, bytes, history_start, history_end }) {
@@ -71,57 +73,58 @@ function columns(tick) {
 export function recordingsTab() {
   const [host, notes] = [el("div", "scroll"), el("div", "notes")];
   const panel = new Panel("", host);
-  /** The last two recordings that were ticked. @type {Row[]} */
-  let ticked = [];
+  /** The IDs of those that are ticked. @type {Set<string>} */
+  const ticked = new Set();
+  /** @type {Row[]} */
+  let rows = [];
+  let [drawn, timer] = ["", 0];
   const compare = button("Compare two", () => {
-    const [a, b] = [...ticked].sort((a, b) => Date.parse(a.start) - Date.parse(b.start)).map((row) => row.word);
-    go({ ...FRESH, tab: "compare", source: b, a, b, sort: "" });
+    const [a, b] = rows
+      .filter(({ id }) => ticked.has(id))
+      .sort((a, b) => Date.parse(a.start) - Date.parse(b.start))
+      .map((row) => row.word);
+    go({ ...BLANK, tab: "compare", source: b, a, b });
   });
 
   /** @param {Row} row */
   function tick(row) {
     const onchange = () => {
-      ticked = box.checked ? [...ticked, row] : ticked.filter((other) => other !== row);
-      compare.disabled = ticked.length !== 2;
+      ticked[box.checked ? "add" : "delete"](row.id);
+      compare.disabled = ticked.size !== 2;
     };
     const box = el("input", { type: "checkbox", "aria-label": `Compare ${row.name}`, onchange });
+    box.checked = ticked.has(row.id);
     return box;
   }
 
   /** @param {Recordings} list */
   function show(list) {
-    const rows = newestFirst(list).map((row) => ({ ...row, name: row.name ?? "unnamed" }));
-    [ticked, compare.disabled] = [[], true];
+    rows = newestFirst(list).map((row) => ({ ...row, name: row.name ?? "unnamed" }));
+    ticked.forEach((id) => rows.some((row) => row.id === id) || ticked.delete(id));
+    compare.disabled = ticked.size !== 2;
     const older = list.left_out > 0 ? [`Left out: ${counted(list.left_out, "older recording")}.`] : [];
     fill(notes, ...list.stores.map(storeLine), ...noteList(older), ...noteList(list.notes, "note warning"));
-    fill(
-      host,
-      table({
-        label: "Recordings",
-        columns: columns(tick),
-        rows,
-        sort: view.sort || "started",
-        onSort: (sort) => go({ sort }),
-      }).element,
-    );
+    // A row that is replaced between a press and its release takes no click.
+    const key = JSON.stringify([rows, view.sort]);
+    if (key !== drawn && !host.matches(":active")) {
+      const sorting = { sort: view.sort || "started", onSort: (/** @type {string} */ sort) => go({ sort }) };
+      replaceTable(host, table({ label: "Recordings", columns: columns(tick), rows, ...sorting }).element);
+      drawn = key;
+    }
     if (rows.length > 0) return;
     const how =
       "Make one with `sudo profilerd --name NAME --duration 10s`, or run the service to keep a month of history.";
-    panel.cover(
-      message(
-        "No recordings yet",
-        how,
-        button("Look again", () => location.reload()),
-      ),
-    );
+    panel.cover(message("No recordings yet", how));
   }
 
-  const tools = el("div", "tools", el("h2", "grow", "Recordings"), compare);
+  const tools = el("div", "tools", el("h2", "grow", "Recordings"), el("span", "quiet zone", zoneName()), compare);
   return {
     element: el("div", "tab", el("section", "card roomy", tools, panel.element), el("footer", {}, notes)),
     update() {
       panel.expire();
       panel.load("recordings", {}, show);
+      clearTimeout(timer);
+      timer = setTimeout(() => tools.isConnected && announce(), LOOK_EVERY);
     },
   };
 }

@@ -14,13 +14,13 @@ let holdsDiff = false;
 let usualSource = "";
 /** @type {string[]} */
 let usualPair = [];
-let snapshot = { of: "", id: "" };
 
 export async function openSession() {
   session = await get("session");
   usualSource = session.sources[0] ?? "";
   usualPair = session.sources.length > 1 ? session.sources : [];
   if (isOffline) {
+    if (session.view && !location.hash) history.replaceState(null, "", `#${session.view}`);
     holdsDiff = await offers("diff");
     usualPair = (holdsDiff && (await get("diff", sides())).sources) || [];
   } else if (!usualSource) {
@@ -67,7 +67,7 @@ export const shown = () => pair()[view.side === "b" ? 1 : 0] || source();
 /** What the timeline spans: what is shown, or the source that it was selected from. */
 export const spanned = () => (!isOffline && (tab() === "compare" || rangeOf(shown())) ? source() : shown());
 
-/** The sides of the diff. Without either, the source may hold both. */
+/** The sides of the diff. Without either, the source may hold both. @returns {Record<string, string>} */
 export function sides() {
   if ((view.a || view.b) && !isOffline) return { before: view.a, after: view.b };
   const [before, after] = session.sources;
@@ -76,23 +76,21 @@ export function sides() {
 
 export const kind = () => view.kind || session.flags.kind;
 
-export const labelFilters = () => ({ where: view.where, kind: view.kind });
+/** A speedup stack is of a whole sweep, and a side of a comparison is only part of one. */
+export const ofScaling = () => (!isOffline && (tab() === "speedup" || view.b) ? source() : shown());
 
-/** The view's filters, with a snapshot so that all parts of the page show the same samples of a live source. */
-export function filters() {
-  const { focus, ignore, hide, no_inline } = view;
-  const all = { ...labelFilters(), focus, ignore, hide, no_inline };
-  const of = JSON.stringify([all, view.source, view.a, view.b]);
-  if (snapshot.of !== of) snapshot = { of, id: Math.random().toString(36).slice(2) };
-  return { ...all, snapshot: snapshot.id };
-}
+/** @type {WeakMap<ShortNames, Map<string, string>>} */
+const numbered = new WeakMap();
 
-/** Makes the next update read the store again. */
-export function forgetSnapshot() {
-  snapshot.of = "";
-}
-
-/** @param {string} name @param {ShortNames} shortNames */
+/** Names that would look alike are numbered. @param {string} name @param {ShortNames} shortNames */
 export function shortName(name, shortNames) {
-  return !session.flags.verbatim && Object.hasOwn(shortNames, name) ? shortNames[name] : name;
+  if (session.flags.verbatim || !Object.hasOwn(shortNames, name)) return name;
+  if (!numbered.has(shortNames)) {
+    const alike = Map.groupBy(Object.keys(shortNames), (whole) => shortNames[whole]);
+    const pairs = [...alike].flatMap(([short, all]) =>
+      all.map((whole, at) => /** @type {const} */ ([whole, all.length > 1 ? `${short} #${at + 1}` : short])),
+    );
+    numbered.set(shortNames, new Map(pairs));
+  }
+  return numbered.get(shortNames)?.get(name) ?? name;
 }

@@ -4,9 +4,11 @@ import { get, isOffline } from "./api.js";
 import { combobox } from "./combobox.js";
 import { el, fill, segments } from "./dom.js";
 import { filterBar } from "./filters.js";
-import { length, local, span } from "./format.js";
-import { pair, rangeOf, session, spanned, tab } from "./session.js";
-import { go, view } from "./state.js";
+import { length } from "./format.js";
+import { facts, forget, typedSources } from "./question.js";
+import { ofScaling, pair, rangeOf, session, source, spanned, tab } from "./session.js";
+import { BLANK, announce, go, view } from "./state.js";
+import { local, span, zoneName } from "./time.js";
 
 /** @import { Suggestion } from "./combobox.js" */
 /** @import { Part, Recordings } from "./types.js" */
@@ -14,7 +16,7 @@ import { go, view } from "./state.js";
 const RANGES = ["5m", "15m", "1h", "6h", "1d", "7d", "30d"];
 
 /** The parts of the view that a new source resets. */
-export const FRESH = { a: "", b: "", side: "", zoom: "", fn: "", threads: "" };
+export const FRESH = { a: "", b: "", side: "", zoom: "", fn: "", threads: "", paused: "", swap: "" };
 
 /** A name means its newest recording, so older ones go by ID. @param {Recordings} list */
 export function newestFirst({ recordings }) {
@@ -36,10 +38,25 @@ async function suggest(typed) {
   return all.filter(({ text }) => text.toLowerCase().includes(typed.toLowerCase()));
 }
 
+/** The part before a range or labels. @param {string} word */
+const stem = (word) => word.replace(/(\[[^[]*\.\.[^[]*\])?(@[\w.-]+=.*)?$/s, "");
+
 /** A source as people read it. @param {string} word */
 export function describeSource(word) {
-  const range = rangeOf(word);
-  return range ? word.replace(/[\d-]{10}T[\d:.]+Z\.\.[\d-]{10}T[\d:.]+Z/, span(range)) : word;
+  const [given, title] = Object.entries(session.titles).find(([given]) => word.startsWith(given)) ?? ["", ""];
+  const name = typedSources().find((typed) => facts(typed)?.recording === stem(word));
+  const named = name ? stem(name) + word.slice(stem(word).length) : title + word.slice(given.length);
+  const range = rangeOf(named);
+  return range ? named.replace(/[\d-]{10}T[\d:.]+Z\.\.[\d-]{10}T[\d:.]+Z/, span(range)) : named;
+}
+
+/** Filters suit another range of history, or another part of a recording, and little else. @param {string} word */
+function open(word) {
+  const isRange = (/** @type {string} */ text) => /^\d+[smhd]\b|^\d.*\.\./.test(stem(text));
+  const isRelated = stem(word) === stem(source()) || (isRange(word) && isRange(source()));
+  forget();
+  go({ ...(isRelated ? FRESH : BLANK), tab: view.tab, source: word });
+  announce();
 }
 
 /** @param {string} label @param {(word: string) => void} choose */
@@ -61,12 +78,11 @@ export function sourceField(label, choose) {
 
 /** @returns {Part} */
 export function sourceBar() {
-  const choose = (/** @type {string} */ word) => go({ source: word, ...FRESH });
-  const field = sourceField("Source", choose);
+  const field = sourceField("Source", open);
   const ranges = segments(
     "The last",
     RANGES.map((range) => [range]),
-    choose,
+    open,
   );
   const side = segments(
     "Side",
@@ -83,13 +99,15 @@ export function sourceBar() {
       "bar",
       field.element,
       session.store && !isOffline && ranges.element,
+      session.store && el("span", { class: "quiet zone", title: "The zone of all times on this page" }, zoneName()),
       side.element,
       filters.element,
     ),
     update() {
       field.element.hidden = isOffline && tab() === "compare";
-      field.show(spanned());
-      side.element.hidden = tab() === "compare" || !pair()[1];
+      const isOfScaling = ["speedup", "threads"].includes(tab());
+      field.show(isOfScaling ? ofScaling() : spanned());
+      side.element.hidden = tab() === "compare" || !pair()[1] || (isOfScaling && !isOffline);
       side.show(view.side);
       ranges.show(spanned());
       filters.update();

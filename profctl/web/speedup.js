@@ -3,9 +3,9 @@
 import { isOffline } from "./api.js";
 import { el, fill, styled, swatch } from "./dom.js";
 import { cost, counted } from "./format.js";
-import { scalingLayout, sweepParams, tint } from "./scaling.js";
+import { profileOf, scalingLayout, sweepParams, threadCount, tint } from "./scaling.js";
 import { shortName } from "./session.js";
-import { go, link, view } from "./state.js";
+import { go, link } from "./state.js";
 import { noteList, splitHeadline } from "./summary.js";
 import { table } from "./table.js";
 import { figures, hideTooltip, showTooltip } from "./tooltip.js";
@@ -34,12 +34,15 @@ function chart(speedup, chosen) {
   const reach = (/** @type {number} */ sign) =>
     Math.max(...stacks.map((stack) => stack.reduce((sum, { size }) => sum + Math.max(sign * size, 0), 0)));
   const [above, below] = [reach(1), reach(-1)];
+  // Narrow bars have room for figures only. The table beside them names the colours.
+  const isDense = speedup.runs.length > 4;
   const percent = (/** @type {number} */ threads) => `${(100 * threads) / (above + below)}%`;
   const bars = speedup.runs.map((run, at) => {
     let [top, bottom] = [below, below];
     const boxes = stacks[at].map(({ name, title, size }) => {
       const start = size > 0 ? (top += size) - size : (bottom += size);
-      const label = Math.abs(size) > 0.04 * (above + below) && `${title} ${size.toFixed(2)}`;
+      const label =
+        Math.abs(size) > 0.04 * (above + below) && (isDense ? size.toFixed(1) : `${title} ${size.toFixed(2)}`);
       return styled(el("span", "box", label), {
         bottom: percent(start),
         height: percent(Math.abs(size)),
@@ -63,15 +66,15 @@ function chart(speedup, chosen) {
     const caption = el(
       "span",
       "caption",
-      counted(run.threads, "thread"),
-      el("small", {}, cost(run.wall, "nanoseconds")),
+      isDense ? String(run.threads) : counted(run.threads, "thread"),
+      (!isDense || run === chosen) && el("small", {}, cost(run.wall, "nanoseconds")),
     );
     return el("button", props, ...boxes, caption);
   });
   const step = 2 ** Math.max(0, Math.ceil(Math.log2(above / 8.5)));
   const levels = Array.from({ length: Math.floor(above / step + 0.01) + 1 }, (_, at) => at * step);
   const lines = levels.map((level) => styled(el("span", "level", String(level)), { bottom: percent(below + level) }));
-  return el("div", "chart", ...lines, ...bars);
+  return el("div", isDense ? "chart dense" : "chart", ...lines, ...bars);
 }
 
 /** @param {Speedup} speedup @param {SpeedupRun} run */
@@ -91,7 +94,7 @@ function explanation(speedup, run) {
   const place = ({ path, part }) => {
     const text = path.map((name) => shortName(name, speedup.short_names)).join(" › ");
     const where = [...sweepParams().where, `threads=${run.threads}`];
-    const changes = { tab: "profile", where, kind: part === "waits" ? "off-cpu" : "", fn: path.at(-1), zoom: "" };
+    const changes = { ...profileOf(where), kind: part === "waits" ? "off-cpu" : "", fn: path.at(-1) };
     return el("a", { class: "path", href: isOffline ? undefined : link(changes) }, text);
   };
   const causes = table({
@@ -118,9 +121,9 @@ export function speedupTab() {
 
   function draw() {
     fill(notes, ...noteList(speedup?.notes ?? []));
-    if (!speedup) return;
+    if (!speedup) return void fill(headline);
     const at = speedup.runs.findLastIndex(
-      (run, at, all) => String(run.threads) === view.threads || (!view.threads && at === all.length - 1),
+      (run, at, all) => String(run.threads) === threadCount() || (!threadCount() && at === all.length - 1),
     );
     const [run, hadFocus] = [/** @type {SpeedupRun} */ (speedup.runs.at(at)), plot.contains(document.activeElement)];
     fill(headline, ...splitHeadline(speedup.headlines.at(at) ?? ""));

@@ -1,6 +1,6 @@
 // The view: all that the reader has chosen. It lives in the URL's fragment, so Back and links work.
 
-const BLANK = {
+export const BLANK = {
   /** profile, compare, threads, speedup or recordings. */
   tab: "",
   /** What the timeline spans. */
@@ -12,27 +12,33 @@ const BLANK = {
   side: "",
   where: /** @type {string[]} */ ([]),
   kind: "",
-  focus: "",
-  ignore: "",
-  hide: "",
+  focus: /** @type {string[]} */ ([]),
+  ignore: /** @type {string[]} */ ([]),
+  hide: /** @type {string[]} */ ([]),
   no_inline: "",
+  /** all or language. */
+  frames: "",
   /** The label that the timeline is stacked by. */
   stack: "",
+  /** The source as it was pinned when the reader paused. */
   paused: "",
   inverted: "",
   zoom: "",
   search: "",
   /** The selected function. */
   fn: "",
+  /** Whether its lines are shown, and not its callers. */
+  lines: "",
   /** What the rows of a table stand for. */
   by: "",
   sort: "",
   per: "",
+  /** Whether the two counts of one file change sides. */
+  swap: "",
   /** Whether a diff lists what is within noise. */
   all: "",
   /** The thread count of a sweep that is looked at. */
   threads: "",
-  theme: "",
 };
 
 /** @typedef {typeof BLANK} View */
@@ -45,8 +51,11 @@ const watchers = [];
 
 function read() {
   const params = new URLSearchParams(location.hash.slice(1));
-  const known = Object.keys(BLANK).map((name) => [name, params.get(name) ?? ""]);
-  return /** @type {View} */ ({ ...Object.fromEntries(known), where: params.getAll("where") });
+  const known = Object.entries(BLANK).map(([name, blank]) => [
+    name,
+    Array.isArray(blank) ? params.getAll(name) : (params.get(name) ?? ""),
+  ]);
+  return /** @type {View} */ (Object.fromEntries(known));
 }
 
 /** @param {import("./types.js").Params} params Those without a value are left out. */

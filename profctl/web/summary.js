@@ -5,6 +5,7 @@ import { el, fill } from "./dom.js";
 import { cost, counted, length, number, share } from "./format.js";
 import { Panel, prose } from "./panel.js";
 import { nameCell, table } from "./table.js";
+import { local, zoneName } from "./time.js";
 
 /** @import { BinaryCounts, Params, Quality, Summary } from "./types.js" */
 
@@ -63,7 +64,7 @@ function size({ total, unit, samples, seconds, kind, start }) {
     kind !== "cpu" && (isTimeKind ? ` of ${kind.replace("cpu", "CPU")} time` : ` of ${kind}`),
     samples !== null && unit !== "samples" && ` in ${counted(samples, "sample")}`,
     seconds > 0 && `, over ${length(seconds)}`,
-    seconds > 0 && isOffline && start && ` from ${new Date(start).toLocaleString("sv", { timeZoneName: "short" })}`,
+    seconds > 0 && isOffline && start && ` from ${local(Date.parse(start)).slice(0, 19)} ${zoneName()}`,
     seconds > 0 && isTime && `: ${busy}`,
   ];
   return el("span", "size", el("b", {}, cost(total, unit)), ...more);

@@ -40,8 +40,13 @@ export function table({ label, columns, rows, choose, sort = "", onSort }) {
   function extend(count) {
     for (const row of sorted.slice(body.rows.length, count)) {
       const cells = columns.map((column) => el("td", { class: column.class }, column.cell(row)));
-      const props = choose ? { tabindex: body.rows.length ? -1 : 0, onclick: () => choose(row) } : {};
-      body.append(el("tr", props, ...cells));
+      const props = choose
+        ? {
+            tabindex: body.rows.length ? -1 : 0,
+            onclick: (/** @type {MouseEvent} */ event) => event.detail < 2 && choose(row),
+          }
+        : {};
+      body.append(el("tr", { ...props, "data-name": row.name }, ...cells));
     }
     more.hidden = body.rows.length === sorted.length;
     more.textContent = `Show more of the other ${number(sorted.length - body.rows.length)}`;
@@ -66,16 +71,31 @@ export function table({ label, columns, rows, choose, sort = "", onSort }) {
       if (marked === body.rows[at]) return;
       marked?.removeAttribute("aria-current");
       body.rows[at]?.setAttribute("aria-current", "true");
-      body.rows[at]?.scrollIntoView({ block: "nearest" });
+      reveal(body.closest(".scroll"));
     },
   };
 }
 
-/** Puts a table in the place of the last, and keeps the focus on the heading that sorted it. */
+/** Scrolls a table, and not the page, to its marked row. @param {Element | null} host */
+export function reveal(host) {
+  const row = host?.querySelector("tr[aria-current]")?.getBoundingClientRect();
+  if (!host || !row) return;
+  const { top, bottom } = host.getBoundingClientRect();
+  // The heading covers the first row.
+  host.scrollTop += Math.min(row.top - top - row.height, 0) || Math.max(row.bottom - bottom, 0);
+}
+
+/** Puts a table in the place of the last, and keeps the focus on its row or on the heading that sorted it. */
 export function replaceTable(/** @type {HTMLElement} */ host, /** @type {Child[]} */ ...content) {
-  const hadFocus = host.querySelector("th :focus");
+  const [hadHeading, row] = [host.querySelector("th :focus"), host.querySelector("tbody tr:focus-within")];
+  const inRow = [...(row?.querySelectorAll("a, input") ?? [])].findIndex((one) => one === document.activeElement);
   fill(host, ...content);
-  if (hadFocus) /** @type {HTMLElement | null} */ (host.querySelector("[aria-sort] button"))?.focus();
+  const name = row?.getAttribute("data-name");
+  const same = row && [...host.querySelectorAll("tbody tr")].find((one) => one.getAttribute("data-name") === name);
+  const next = hadHeading
+    ? host.querySelector("[aria-sort] button")
+    : (same?.querySelectorAll("a, input")[inRow] ?? same);
+  if (next instanceof HTMLElement) next.focus({ preventScroll: true });
 }
 
 /** @param {number | string} a @param {number | string} b */

@@ -1,11 +1,29 @@
 // Light and dark, and canvases that follow them.
 
-import { announce, view } from "./state.js";
+import { announce } from "./state.js";
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.addEventListener("change", announce);
 
-export const isDark = () => (view.theme ? view.theme === "dark" : prefersDark.matches);
+/** It is no part of the view, so that Back leaves it. A link may name one. */
+let chosen = new URLSearchParams(location.hash.slice(1)).get("theme") ?? remembered();
+
+/** A browser may refuse its storage. @param {string} [theme] */
+function remembered(theme) {
+  try {
+    if (theme) sessionStorage.setItem("theme", theme);
+    return sessionStorage.getItem("theme");
+  } catch {
+    return theme ?? null;
+  }
+}
+
+export const isDark = () => (chosen ? chosen === "dark" : prefersDark.matches);
+
+export function switchTheme() {
+  chosen = remembered(isDark() ? "light" : "dark");
+  announce();
+}
 
 export function applyTheme() {
   document.documentElement.dataset.theme = isDark() ? "dark" : "light";

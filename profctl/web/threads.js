@@ -3,7 +3,7 @@
 import { get, isOffline } from "./api.js";
 import { el, fill, menu, styled, swatch } from "./dom.js";
 import { cost, counted, share } from "./format.js";
-import { scalingLayout, sweepParams, tint } from "./scaling.js";
+import { profileOf, scalingLayout, sweepParams, threadCount, tint } from "./scaling.js";
 import { go, link, view } from "./state.js";
 import { noteList, splitHeadline } from "./summary.js";
 import { replaceTable, table } from "./table.js";
@@ -68,8 +68,8 @@ function bottle({ rows, wall, left_out }) {
   return el("div", "chart bottle", ...lines, el("div", "stack", ...boxes, idle, caption));
 }
 
-/** @param {Threads} threads */
-function threadTable({ rows, wall, run }) {
+/** @param {Threads} threads @param {string} count Of threads; empty if the source is no sweep. */
+function threadTable({ rows, wall, run }, count) {
   /** @param {string} title @param {(row: Thread) => number} value @param {(value: number) => string} show */
   const figure = (title, value, show = time) => ({
     title,
@@ -78,10 +78,10 @@ function threadTable({ rows, wall, run }) {
     cell: (/** @type {Thread} */ row) => show(value(row)),
   });
   const name = (/** @type {Thread} */ row) => {
-    const where = [
-      ...new Set([...sweepParams().where, ...(run?.split(/@(?=[\w.-]+=)/).slice(1) ?? []), `thread=${row.name}`]),
-    ];
-    const href = isOffline ? undefined : link({ tab: "profile", where, kind: "wall", zoom: "", fn: "", sort: "" });
+    // Only in a sweep does a sample say which of several threads of one name it is of.
+    const own = count ? [`threads=${count}`, `tid=${row.tid}`] : [`pid=${row.pid}`, `thread=${row.name}`];
+    const where = [...new Set([...sweepParams().where, ...(run?.split(/@(?=[\w.-]+=)/).slice(1) ?? []), ...own])];
+    const href = isOffline ? undefined : link({ ...profileOf(where), kind: "wall" });
     return el("a", { href }, row.name);
   };
   const strip = (/** @type {Thread} */ row) => {
@@ -121,16 +121,17 @@ export function threadsTab() {
   let sweep = { of: "", counts: /** @type {string[]} */ ([]) };
 
   function draw() {
-    counts.element.hidden = sweep.counts.length < 2;
-    counts.show(sweep.counts, view.threads || (sweep.counts.at(-1) ?? ""));
-    fill(notes);
+    const count = threadCount() || (sweep.counts.at(-1) ?? "");
+    counts.element.hidden = sweep.counts.length < 2 && !threadCount();
+    counts.show(sweep.counts, count);
+    [notes, headline, legend].forEach((part) => fill(part));
     if (!threads) return;
     const { rows, run, left_out } = threads;
     const seen = new Set(rows.flatMap((row) => states(row).map(([name]) => name)));
     fill(headline, ...splitHeadline(threads.headline));
     fill(legend, ...[...seen].map((name) => el("span", {}, swatch(tint(name)), stateTitle(name))));
     fill(plot, bottle(threads));
-    replaceTable(details, threadTable(threads));
+    replaceTable(details, threadTable(threads, count));
     const more = [
       run ? `This is the run ${run}.` : [],
       left_out > 0 ? `Left out: ${counted(left_out, "thread")}.` : [],
@@ -145,11 +146,10 @@ export function threadsTab() {
     async update() {
       const { source, where } = sweepParams();
       const of = JSON.stringify(sweepParams());
-      panel.load("threads", { source, where: view.threads ? [...where, `threads=${view.threads}`] : where }, take, () =>
-        take(null),
-      );
+      const chosen = threadCount() ? [...where, `threads=${threadCount()}`] : where;
+      panel.load("threads", { source, where: chosen }, take, () => take(null));
       if (sweep.of === of) return draw();
-      const asked = (sweep = { of, counts: /** @type {string[]} */ ([]) });
+      const asked = (sweep = { of, counts: sweep.counts });
       /** @type {Speedup | null} What is no sweep has no counts to choose from. */
       const speedup = await get("speedup", { source, where }).catch(() => null);
       asked.counts = speedup?.runs.map((run) => String(run.threads)) ?? [];

@@ -1,9 +1,9 @@
 // Draws a timeline: stacked steps, hatched gaps, and its axes.
 
-import { local } from "./format.js";
 import { clearCanvas, themed } from "./theme.js";
+import { local, offsetAt, times } from "./time.js";
 
-/** @import { Span, Timeline } from "./types.js" */
+/** @import { Timeline } from "./types.js" */
 
 /** The margins around the plot, as in views.css. */
 export const MARGIN = { left: 40, right: 12, top: 8, bottom: 20 };
@@ -15,18 +15,25 @@ const STEPS = [
   .map((seconds) => seconds * 1000)
   .concat([1, 2, 7, 14, 28, 91, 364, 3640, 36_400].map((days) => days * DAY));
 
-/** @param {Span} span */
-export const times = ({ start, end }) => [Date.parse(start), Date.parse(end)];
-
 /** The variable with a series' colour; that of all others after the last. @param {Timeline} timeline @param {number} at */
 export const seriesColour = ({ series }, at) => `series-${series[at]?.colour ?? "other"}`;
 
-/** A series keeps its colour while it stays. @param {Timeline} timeline @param {Timeline | null} last */
-export function assignColours({ series, by }, last) {
-  for (const one of series)
-    one.colour = last?.by === by ? last.series.find(({ name }) => name === one.name)?.colour : undefined;
-  const free = [...series.keys()].filter((colour) => series.every((one) => one.colour !== colour));
-  for (const one of series) one.colour ??= free.shift();
+const COLOURS = [0, 1, 2, 3, 4, 5, 6, 7];
+/** By label and value, the colours that series have had, the most recent last. @type {Map<string, number>} */
+const known = new Map();
+
+/** A series keeps its colour, also through a filter that hides it. @param {Timeline} timeline */
+export function assignColours({ series, by }) {
+  const isFree = (/** @type {number | undefined} */ colour) => series.every((one) => one.colour !== colour);
+  for (const one of series) one.colour = [known.get(`${by}=${one.name}`)].find(isFree);
+  const had = [...known].filter(([key]) => key.startsWith(`${by}=`)).map(([, colour]) => colour);
+  const free = COLOURS.filter(isFree).sort((a, b) => had.lastIndexOf(a) - had.lastIndexOf(b));
+  for (const one of series) {
+    one.colour ??= free.shift() ?? 0;
+    known.delete(`${by}=${one.name}`);
+    known.set(`${by}=${one.name}`, one.colour);
+  }
+  for (const key of [...known.keys()].slice(0, -200)) known.delete(key);
 }
 
 /** By series, how many CPUs or threads were busy. @param {import("./types.js").Point} point */
@@ -66,7 +73,7 @@ export function paintTimeline(canvas, timeline) {
   }
   for (const gap of timeline.gaps) {
     const [left, right] = times(gap).map(x);
-    hatch(context, [left, MARGIN.top, right - left, plot.height], line);
+    hatch(context, [left, MARGIN.top, right - left, plot.height], quiet);
     if (right - left > 120)
       write(
         timeline.recording ? "no data" : "nothing recorded",
@@ -90,11 +97,13 @@ export function paintTimeline(canvas, timeline) {
 /** Round times of the local clock. @param {number} start @param {number} end @param {number} most */
 function ticks(start, end, most) {
   const step = STEPS.find((step) => (end - start) / step <= most);
-  const offset = new Date(start).getTimezoneOffset() * 60_000;
+  const offset = offsetAt(start);
   /** @type {[number, string][]} */
   const found = [];
   if (!step) return found;
-  for (let time = Math.ceil((start - offset) / step) * step + offset; time <= end; time += step) {
+  for (let tick = Math.ceil((start + offset) / step) * step - offset; tick <= end; tick += step) {
+    // Long steps stay on round hours when the clocks change.
+    const time = step > 3_600_000 ? tick + offset - offsetAt(tick) : tick;
     const text = local(time);
     const isDay = step >= DAY || (step >= 60_000 && text.slice(11, 16) === "00:00");
     found.push([
@@ -116,6 +125,6 @@ function hatch(context, [left, top, width, height], colour) {
     context.moveTo(at, top + height);
     context.lineTo(at + height, top);
   }
-  Object.assign(context, { strokeStyle: colour, lineWidth: 1 }).stroke();
+  Object.assign(context, { strokeStyle: colour, lineWidth: 1, globalAlpha: 0.45 }).stroke();
   context.restore();
 }

@@ -2,8 +2,9 @@
 
 import { isOffline } from "./api.js";
 import { el, fill, styled, swatch } from "./dom.js";
-import { cost, span } from "./format.js";
-import { MARGIN, paintTimeline, rates, seriesColour, times } from "./timeline-paint.js";
+import { cost } from "./format.js";
+import { span, times } from "./time.js";
+import { MARGIN, paintTimeline, rates, seriesColour } from "./timeline-paint.js";
 import { figures, hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @import { Point, Timeline } from "./types.js" */
@@ -15,7 +16,8 @@ const LEAST_DRAG = 4;
 export function seriesTitle(timeline, at) {
   const { series, left_out, by } = timeline;
   const name = series[at] ? series[at].name || (by === "wait" ? "running" : `no ${by}`) : `${left_out} more`;
-  return [swatch(`var(--${seriesColour(timeline, at)})`), name];
+  const process = by === "pid" && timeline.names[name];
+  return [swatch(`var(--${seriesColour(timeline, at)})`), process ? `${process} ${name}` : name];
 }
 
 export class TimelinePlot {

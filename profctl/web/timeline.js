@@ -1,24 +1,15 @@
-// The timeline with its legend and tools. It follows a live source.
+// The timeline with its legend and tools.
 
 import { Failure, isOffline } from "./api.js";
 import { button, el, fill, menu } from "./dom.js";
 import { filterBy, labelKeys } from "./filters.js";
-import { Panel, isLoading } from "./panel.js";
-import {
-  forgetSnapshot,
-  kind,
-  labelFilters,
-  rangeOf,
-  rangeWord,
-  session,
-  shown,
-  source,
-  spanned,
-  tab,
-} from "./session.js";
+import { Panel } from "./panel.js";
+import { facts, filters, isLive, pinned } from "./question.js";
+import { kind, rangeOf, rangeWord, session, shown, source, spanned, tab } from "./session.js";
 import { FRESH } from "./sources.js";
-import { announce, go, view } from "./state.js";
-import { assignColours, times } from "./timeline-paint.js";
+import { go, view } from "./state.js";
+import { span, times } from "./time.js";
+import { assignColours } from "./timeline-paint.js";
 import { TimelinePlot, seriesTitle } from "./timeline-plot.js";
 
 /** @import { Part, Timeline } from "./types.js" */
@@ -28,17 +19,30 @@ const TITLES = { cpu: "CPU cores in use", "off-cpu": "Threads waiting", wall: "T
 
 /** The source that gives a range of the timeline's. @param {Timeline} timeline @param {number[]} range */
 function partOfSource({ recording }, range) {
-  const labels = spanned().match(/@[\w.-]+=.*/s)?.[0] ?? "";
-  const name = spanned()
-    .replace(labels, "")
-    .replace(/\[[^[]*\.\.[^[]*\]$/, "");
-  return (recording ? `${name || recording}[${rangeWord(range)}]` : rangeWord(range)) + labels;
+  return (recording ? `${recording}[${rangeWord(range)}]` : rangeWord(range)) + (facts(spanned())?.labels ?? "");
+}
+
+/** The times of a side or of the selection, however they were typed. @param {string} word */
+function timesOf(word) {
+  const range = facts(word)?.range;
+  return range ? times(range) : null;
+}
+
+/** The source, widened where a selected range of history would lie outside it. */
+function drawnSource() {
+  const isHistory = (/** @type {string} */ word) => timesOf(word) && !facts(word)?.recording;
+  const sides = spanned() === source() ? [view.a, view.b].filter(isHistory) : [];
+  const own = (isHistory(spanned()) && timesOf(spanned())) || [];
+  const all = [...own, ...sides.flatMap((word) => timesOf(word) ?? [])];
+  const range = [Math.min(...all), Math.max(...all)];
+  if (sides.length === 0 || String(range) === String(own)) return pinned(spanned());
+  return rangeWord(range) + (facts(spanned())?.labels ?? "");
 }
 
 /** @param {Timeline} timeline @param {number[]} range @param {boolean} isSecond */
 function select(timeline, range, isSecond) {
   const word = partOfSource(timeline, range);
-  const [a, b] = [view.a, view.b].map(rangeOf);
+  const [a, b] = [view.a, view.b].map(timesOf);
   const distance = (/** @type {number[]} */ other) => Math.abs(other[0] + other[1] - range[0] - range[1]);
   if (!a || (tab() !== "compare" && !isSecond)) go({ source: spanned(), a: word, b: "", side: "" });
   else if (b && tab() === "compare") go(distance(a) < distance(b) ? { a: word } : { b: word });
@@ -49,7 +53,7 @@ function marks() {
   if (isOffline) return [];
   const titles = view.b || tab() === "compare" ? ["before", "after"] : ["selected"];
   return titles.flatMap((title, at) => {
-    const range = rangeOf([view.a, view.b][at]);
+    const range = timesOf([view.a, view.b][at]);
     return range ? [{ range, title }] : [];
   });
 }
@@ -69,12 +73,14 @@ function actions(timeline) {
   const wider = timeline.recording
     ? source().replace(/\[[^[]*\.\.[^[]*\]/, "")
     : partOfSource(timeline, [start - (end - start) / 2, Math.min(end + (end - start) / 2, Date.now())]);
-  if (!rangeOf(view.a)) {
+  const selected = timesOf(view.a);
+  if (!selected) {
     const zoomOut = rangeOf(source()) && button("Zoom out", () => go({ source: wider }));
     return [el("span", "quiet hint", "Drag to select a range"), zoomOut];
   }
   const isSingle = tab() !== "compare";
   return [
+    isSingle && el("span", "selection", span(timesOf(shown()) ?? selected)),
     isSingle &&
       !view.b &&
       button("Compare…", () => go({ tab: "compare", zoom: "" }), {
@@ -89,18 +95,17 @@ function actions(timeline) {
 export function timelineCard() {
   /** @type {Timeline | null} */
   let timeline = null;
-  let [timer, drawn, keysOf, seen] = [0, "", "", ""];
-  let [keys, refreshed] = [["comm"], Date.now()];
+  let [drawn, keysOf, keys] = ["", "", ["comm"]];
   const plot = new TimelinePlot((range, isSecond) => timeline && select(timeline, range, isSecond));
   const panel = new Panel("terse", plot.element);
   const stack = menu("By", (by) => go({ stack: by === "comm" ? "" : by }));
-  const live = button("", () => go({ paused: view.paused ? "" : "true" }), { class: "live", hidden: true });
+  const live = button("", () => go({ paused: view.paused ? "" : pinned(source()) }), { class: "live", hidden: true });
   const [title, entries, buttons] = [el("h2"), el("div", "legend grow"), el("div", "row")];
   const tools = el("div", "tools", title, !isOffline && stack.element, entries, !isOffline && buttons, live);
   const element = el("section", { class: "card timeline", "aria-label": "Timeline" }, tools, panel.element);
 
   function draw() {
-    live.hidden = isOffline || !timeline?.live;
+    live.hidden = !isLive();
     live.textContent = view.paused ? "Paused" : "Live";
     live.setAttribute("aria-pressed", String(!view.paused));
     if (timeline) plot.show(timeline, marks());
@@ -109,8 +114,9 @@ export function timelineCard() {
       timeline?.series.map(({ name }) => name),
       timeline?.left_out,
       timeline?.by,
-      view.a,
-      view.b,
+      timesOf(view.a),
+      timesOf(view.b),
+      view.side,
       source(),
       tab(),
     ]);
@@ -120,57 +126,35 @@ export function timelineCard() {
     fill(buttons, ...(timeline ? actions(timeline) : []));
   }
 
-  /** Reloads the timeline. The profile follows once a hundredth of the range is new, but not while it is being read. */
-  function follow() {
-    const newest = timeline?.points.at(-1)?.end ?? "";
-    if (!view.paused && !document.hidden && element.checkVisibility() && !plot.isDragging && !isLoading()) {
-      const [start, end] = timeline ? times(timeline) : [0, 0];
-      const isDue = newest !== seen && Date.now() - refreshed > (end - start) / 100;
-      if (
-        isDue &&
-        !view.a &&
-        !view.b &&
-        !document.querySelector(".tooltip:not([hidden]), tr:hover, tr:focus-visible")
-      ) {
-        [seen, refreshed] = [newest, Date.now()];
-        forgetSnapshot();
-      }
-      panel.expire();
-      announce();
-    }
-    schedule();
-  }
-
-  function schedule() {
-    clearTimeout(timer);
-    const [start, end] = timeline?.points.length ? times(timeline.points[timeline.points.length - 1]) : [0, 6000];
-    if (!isOffline && timeline?.live !== false)
-      timer = setTimeout(follow, Math.min(Math.max((end - start) / 3, 1000), 20_000));
-  }
-
   /** @param {Timeline | null} answer @param {unknown} [error] */
   function take(answer, error) {
-    if (answer) assignColours(answer, timeline?.recording === answer.recording ? timeline : null);
+    if (answer) assignColours(answer);
     timeline = answer;
     element.classList.toggle("absent", error instanceof Failure && error.code === "no-timeline");
     draw();
-    if (element.matches(".absent")) clearTimeout(timer);
-    else schedule();
   }
 
   return {
     element,
     update() {
-      const isOfSides = tab() === "compare" && view.a !== "" && !rangeOf(view.a);
+      const isOfSides = tab() === "compare" && view.a !== "" && !timesOf(view.a);
       element.hidden = !session.store || isOfSides || (isOffline && tab() === "compare");
       if (element.hidden) return;
       const word = spanned();
-      title.textContent = TITLES[kind()];
+      const { where, focus, ignore, snapshot } = filters();
+      const isFiltered = [focus, ignore, session.flags.patterns.focus, session.flags.patterns.ignore].flat().length > 0;
+      title.textContent = TITLES[kind()] + (isFiltered ? ", filtered" : "");
       stack.show(keys, view.stack || "comm");
       if (keysOf !== word + kind() && !isOffline)
         labelKeys().then((found) => stack.show((keys = found), view.stack || "comm"));
       keysOf = word + kind();
-      panel.load("timeline", { source: word, by: view.stack, ...labelFilters() }, take, (error) => take(null, error));
+      const params = { source: drawnSource(), by: view.stack, where, kind: view.kind, focus, ignore, snapshot };
+      panel.load(
+        "timeline",
+        params,
+        (answer) => take(answer),
+        (error) => take(null, error),
+      );
       draw();
     },
   };

@@ -10,9 +10,11 @@
  */
 
 /**
- * @typedef {{ where: string[], focus: string | null, ignore: string | null, hide: string | null,
+ * @typedef {{ where: string[], patterns: Record<"focus" | "ignore" | "hide", string[]>, frames: string,
  *   no_inline: boolean, verbatim: boolean, kind: string }} Flags
- * @typedef {{ version: string, sources: string[], store: boolean, flags: Flags }} Session
+ * @typedef {{ version: string, sources: string[], titles: Record<string, string>, view: string, store: boolean,
+ *   zone: { name: string | null, offset: number }, flags: Flags }} Session
+ * @typedef {{ source: string, recording: string | null, range: Span | null, labels: string, live: boolean }} Resolved
  */
 
 /**
@@ -27,7 +29,7 @@
  * @typedef {Named & { colour?: number }} Series The page adds the colour.
  * @typedef {Span & { costs: number[], other: number }} Point
  * @typedef {Span & { by: string, recording: string | null, live: boolean, series: Series[], left_out: number,
- *   points: Point[], gaps: Span[] }} Timeline
+ *   names: Record<string, string>, points: Point[], gaps: Span[] }} Timeline
  */
 
 /**
@@ -42,7 +44,7 @@
 
 /**
  * @typedef {{ id: string, name: string, short_name?: string, kind?: string, module?: string, file?: string,
- *   line?: number }} Func
+ *   line?: number, also?: string[] }} Func The page adds `also`, its former names.
  * @typedef {{ depth: number[], function: number[] }} Shape
  * @typedef {Shape & { total: number[], self: number[] }} PlainFrames
  * @typedef {Shape & { width: number[], before: number[], after: number[], verdict: Verdict[],
@@ -56,6 +58,8 @@
  * @typedef {{ unit: string, total: number, rows: TopRow[], left_out: number, short_names: ShortNames }} Top
  * @typedef {{ unit: string, function: string, self: number, total: number, callers: Named[], callees: Named[],
  *   left_out: number, short_names: ShortNames }} Callers
+ * @typedef {{ file: string, line: number, self: number, total: number, text: string | null }} SourceLine
+ * @typedef {{ unit: string, total: number, rows: SourceLine[], notes: string[] }} Lines
  */
 
 /**

@@ -3,7 +3,7 @@
 import { button, el, fill } from "./dom.js";
 import { bare, number } from "./format.js";
 import { Panel } from "./panel.js";
-import { searchPattern } from "./search.js";
+import { isFound, searchPattern } from "./search.js";
 import { shortName } from "./session.js";
 import { go, view } from "./state.js";
 import { noteList, splitHeadline } from "./summary.js";
@@ -18,7 +18,7 @@ const MOVES = { outlined: "no longer inlined", "other-caller": "same work, other
 
 /**
  * @typedef {{ name: string, before: number, after: number, delta: number, verdict: string, change: string,
- *   remark: string }} Row
+ *   remark: string, also?: string[] }} Row
  */
 
 /** A move is one row, under the name that the graph gives it. @param {Diff} diff @returns {Row[]} */
@@ -46,6 +46,7 @@ function rowsOf({ rows, changes, unconfirmed, unconfirmed_changes, moves, short_
     before,
     after,
     delta: after - before,
+    also: [from, to],
     verdict: "moved",
     change: MOVES[how] ?? how,
     remark: `${short(from)} → ${short(to)}`,
@@ -97,10 +98,12 @@ export function verdictsCard(loaded) {
 
   function draw() {
     if (!shown) return;
-    const pattern = searchPattern(shown.rows);
+    const { short_names } = shown.diff;
+    const named = (/** @type {Row} */ row) => ({ ...row, short_name: shortName(row.name, short_names) });
+    const pattern = view.search ? searchPattern(shown.rows.map(named)) : null;
     // A frame that is chosen in the graph has its row, whatever its verdict.
     const isListed = (/** @type {Row} */ row) =>
-      view.search ? pattern.test(row.name) : view.all || row.verdict !== "noise";
+      pattern ? isFound(pattern, named(row)) : view.all || row.verdict !== "noise";
     const rows = shown.rows.filter((row) => isListed(row) || row.name === view.fn);
     const key = JSON.stringify([view.sort, rows.map((row) => row.name)]);
     if (key !== drawn.key) {
@@ -114,6 +117,7 @@ export function verdictsCard(loaded) {
         onSort: (sort) => go({ sort }),
       });
       replaceTable(host, rows.length > 0 && element, evidence);
+      if (drawn.key) host.scrollTop = 0;
       drawn = { key, select };
     }
     drawn.select?.(view.fn);
@@ -122,8 +126,9 @@ export function verdictsCard(loaded) {
     noise.hidden = quiet === 0;
   }
 
-  /** @param {Diff} diff */
-  function show(diff) {
+  /** @param {Diff} diff @param {boolean} isNew */
+  function show(diff, isNew) {
+    if (isNew) host.scrollTop = 0;
     [shown, drawn.key] = [{ diff, rows: rowsOf(diff) }, ""];
     fill(headline, ...splitHeadline(diff.headline));
     fill(evidence, ...diff.evidence.map((sentence) => el("li", {}, sentence.replaceAll("->", "→"))));

@@ -9,12 +9,12 @@ use crate::table::FrameId;
 /// As in pprof, a pattern matches a frame by its function, source file or binary.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// Keeps only the samples with such a frame.
-    pub focus: Option<Regex>,
+    /// Keeps only the samples that have a frame for each of these.
+    pub focus: Vec<Regex>,
     /// Drops the samples with such a frame.
-    pub ignore: Option<Regex>,
+    pub ignore: Vec<Regex>,
     /// Takes such frames out, which charges their cost to their callers.
-    pub hide: Option<Regex>,
+    pub hide: Vec<Regex>,
     /// Takes every inlined frame out.
     pub no_inline: bool,
     /// Takes out all code but the functions of language runtimes.
@@ -23,23 +23,21 @@ pub struct Filter {
 
 impl Filter {
     pub fn apply(&self, profile: Profile) -> Profile {
-        let has_pattern = self.focus.is_some() || self.ignore.is_some() || self.hide.is_some();
+        let has_pattern = [&self.focus, &self.ignore, &self.hide].iter().any(|it| !it.is_empty());
         if !has_pattern && !self.no_inline && !self.only_language {
             return profile;
         }
-        let reached = |pattern: &Option<Regex>| {
-            let pattern = pattern.as_ref()?;
-            Some(profile.stacks_holding(|frame| profile.matches(frame, pattern)))
-        };
-        let (focused, ignored) = (reached(&self.focus), reached(&self.ignore));
+        let reached = |pattern| profile.stacks_holding(|frame| profile.matches(frame, pattern));
+        let [focused, ignored] =
+            [&self.focus, &self.ignore].map(|it| Vec::from_iter(it.iter().map(reached)));
         profile.retain(
             |stack| {
-                focused.as_ref().is_none_or(|stacks| stacks[stack.index()])
-                    && !ignored.as_ref().is_some_and(|stacks| stacks[stack.index()])
+                focused.iter().all(|stacks| stacks[stack.index()])
+                    && !ignored.iter().any(|stacks| stacks[stack.index()])
             },
             |frame| {
                 let inlined = profile.frame(frame).is_inlined;
-                let hidden = self.hide.as_ref().is_some_and(|hide| profile.matches(frame, hide));
+                let hidden = self.hide.iter().any(|hide| profile.matches(frame, hide));
                 let Function { language, kind, .. } = profile.function(frame);
                 let is_other_code = !language.is_managed() && kind != FunctionKind::Marker;
                 !(hidden || inlined && self.no_inline || is_other_code && self.only_language)

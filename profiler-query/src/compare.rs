@@ -33,6 +33,9 @@ impl Query {
             [before, after] => select_both(self, [before, after], &needs)?,
             _ => return Err(Error::TooManySides),
         };
+        if self.swaps_sides {
+            sides.reverse();
+        }
         // A program that crashes at once leaves no samples, and the crash is then the cause to name.
         if let Some(empty) = sides.iter().find(|it| !has_samples(&it.side.profiles))
             && let Some(mismatch) = ExitStatuses::of(sides.each_ref().map(|it| &it.side)).mismatch()
@@ -40,7 +43,7 @@ impl Query {
             return Err(Error::SideFailed { mismatch, name: empty.side.name.clone() });
         }
         // Only the whole call tree tells load from a change that is spread over many functions.
-        let is_cut = self.stacks.focus.is_some() || self.stacks.ignore.is_some();
+        let is_cut = self.selects_stacks();
         let is_coarse = matches!(options.by, By::Module | By::File | By::Language);
         let load = (is_cut || is_coarse)
             .then(|| diff::measure_load(sides.each_ref().map(|it| &it.side), options))

@@ -125,6 +125,19 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the source is sound, and only has no sample that passes the filters.
+    pub(crate) fn is_empty_selection(&self) -> bool {
+        matches!(
+            self,
+            Self::FocusMatchesNothing(_)
+                | Self::NothingKept(_)
+                | Self::NoSamples(_)
+                | Self::NoWaits(_)
+                | Self::OnlyWaits(_)
+                | Self::Store(profiler_store::Error::NothingSelected(_))
+        )
+    }
+
     /// The store's own error, if that is the cause.
     pub fn of_store(&self) -> Option<&profiler_store::Error> {
         match self {

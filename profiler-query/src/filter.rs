@@ -19,12 +19,12 @@ pub(crate) fn apply(query: &Query, sides: &mut [Selected], needs: &Needs) -> Res
         let mut profiles = sides.iter().flat_map(|selected| &selected.side.profiles);
         profiles.any(|profile| profile.frame_ids().any(|id| profile.matches(id, pattern)))
     };
-    if let Some(focus) = query.stacks.focus.as_ref().filter(|focus| !matches(focus)) {
+    if let Some(focus) = query.stacks.focus.iter().find(|focus| !matches(focus)) {
         return Err(Error::FocusMatchesNothing(focus.to_string()));
     }
     let mut notes = Vec::new();
-    for (flag, pattern) in [("ignore", &query.stacks.ignore), ("hide", &query.stacks.hide)] {
-        if let Some(pattern) = pattern.as_ref().filter(|pattern| !matches(pattern)) {
+    for (flag, patterns) in [("ignore", &query.stacks.ignore), ("hide", &query.stacks.hide)] {
+        for pattern in patterns.iter().filter(|pattern| !matches(pattern)) {
             notes.push(Note::NoMatch { flag, pattern: pattern.to_string() });
         }
     }

@@ -30,9 +30,23 @@ impl Query {
         dirs: &[PathBuf],
     ) -> Result<Answer<Annotated>> {
         let (summed, function) = find(self, source, function)?;
+        let mut answer = summed.annotate(&function, dirs, false)?;
+        answer.notes.extend(summed.notes);
+        Ok(answer)
+    }
+}
+
+impl Summed {
+    /// `function` is a whole name. If `only_dirs`, no file outside `dirs` is read, even by a link.
+    pub fn annotate(
+        &self,
+        function: &str,
+        dirs: &[PathBuf],
+        only_dirs: bool,
+    ) -> Result<Answer<Annotated>> {
         let mut notes = Vec::new();
-        let report = profiler_report::annotate(&summed.profile, &function, |file| {
-            let Some((found, text)) = read_source_file(Path::new(file), dirs) else {
+        let report = profiler_report::annotate(&self.profile, function, |file| {
+            let Some((found, text)) = read_source_file(Path::new(file), dirs, only_dirs) else {
                 notes.push(match dirs {
                     [] => Note::SourceFileMissing(file.to_owned()),
                     _ => Note::SourceFileNotInDirs(file.to_owned()),
@@ -42,14 +56,12 @@ impl Query {
             if found != Path::new(file) {
                 notes.push(Note::SourceFileMoved { recorded: file.into(), found: found.clone() });
             }
-            if modified(&found).zip(summed.profile.meta.start).is_some_and(|(at, start)| at > start)
-            {
+            if modified(&found).zip(self.profile.meta.start).is_some_and(|(at, start)| at > start) {
                 notes.push(Note::SourceFileNewer(found));
             }
             Some(text)
         })?;
-        notes.extend(summed.notes);
-        Ok(Answer { report, name: summed.name, notes })
+        Ok(Answer { report, name: self.name.clone(), notes })
     }
 }
 
@@ -64,7 +76,11 @@ fn find(query: &Query, source: &OsStr, wanted: &str) -> Result<(Summed, String)>
 }
 
 /// In each folder, it takes the longest end of the recorded path that exists there.
-fn read_source_file(recorded: &Path, dirs: &[PathBuf]) -> Option<(PathBuf, String)> {
+fn read_source_file(
+    recorded: &Path,
+    dirs: &[PathBuf],
+    only_dirs: bool,
+) -> Option<(PathBuf, String)> {
     let parts: Vec<_> =
         recorded.components().filter(|part| matches!(part, Component::Normal(_))).collect();
     let within = |dir: &Path| {
@@ -72,7 +88,14 @@ fn read_source_file(recorded: &Path, dirs: &[PathBuf]) -> Option<(PathBuf, Strin
         ends.collect::<Vec<_>>()
     };
     let chosen = dirs.iter().flat_map(|dir| within(dir));
-    chosen.chain([recorded.to_owned()]).chain(within(Path::new("."))).find_map(|path| {
+    let is_inside = |path: &PathBuf| {
+        let real = path.canonicalize();
+        real.is_ok_and(|real| {
+            dirs.iter().flat_map(fs::canonicalize).any(|dir| real.starts_with(dir))
+        })
+    };
+    let all = chosen.chain([recorded.to_owned()]).chain(within(Path::new(".")));
+    all.filter(|path| !only_dirs || is_inside(path)).find_map(|path| {
         // The path comes from the profile, and may name a device or one of /proc's endless files.
         let found = fs::metadata(&path).ok()?;
         if !found.is_file() || !(1..=LARGEST_SOURCE_FILE).contains(&found.len()) {

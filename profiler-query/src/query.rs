@@ -30,6 +30,10 @@ pub struct Query {
     pub symbols: Option<Arc<Library>>,
     /// Whether code that still has none is told apart by its addresses.
     pub shows_addresses: bool,
+    /// Whether a diff takes its second side for the first.
+    pub swaps_sides: bool,
+    /// Whether answers call a recording by its name, even if it was asked for by its ID.
+    pub prefers_names: bool,
 }
 
 impl Query {
@@ -48,7 +52,7 @@ impl Query {
 
     /// Whether stacks are kept or dropped by what they hold.
     pub(crate) fn selects_stacks(&self) -> bool {
-        self.stacks.focus.is_some() || self.stacks.ignore.is_some()
+        !self.stacks.focus.is_empty() || !self.stacks.ignore.is_empty()
     }
 
     /// Parses a source, and adds the question's label filters to its own.

@@ -33,7 +33,7 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     let (store, mut selection) = resolve(query, word, spec, kind)?;
     selection.labels.clone_from(&needs.labels);
     // These filters change what is wide, so they need whole stacks.
-    if needs.outline && !query.selects_stacks() && query.stacks.hide.is_none() {
+    if needs.outline && !query.selects_stacks() && query.stacks.hide.is_empty() {
         selection.outline = Some(OUTLINE);
     }
 
@@ -69,6 +69,8 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     }
 
     let name = recording.map_or_else(|| spec.name.clone(), |it| full_name(word, spec, it));
+    let name =
+        recording.filter(|_| query.prefers_names).map(|it| with_name(&name, it)).unwrap_or(name);
     if word.is_empty() {
         selected.notes.push(Note::NewestRecording(name.clone()));
     }
@@ -124,6 +126,13 @@ fn full_name(word: &str, spec: &Spec, recording: &Recording) -> String {
     let newest =
         if word.is_empty() { recording.name.as_ref().unwrap_or(&recording.id) } else { "" };
     format!("{newest}{}", spec.name)
+}
+
+pub(crate) fn with_name(source: &str, recording: &Recording) -> String {
+    match (source.strip_prefix(&recording.id), &recording.name) {
+        (Some(rest), Some(name)) => format!("{name}{rest}"),
+        _ => source.to_owned(),
+    }
 }
 
 /// What a source selects in the store; none for files.

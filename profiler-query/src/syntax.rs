@@ -36,6 +36,13 @@ impl fmt::Display for LabelFilter {
 #[derive(Clone, Debug)]
 pub struct Pattern(pub Regex);
 
+impl Pattern {
+    /// For this very text, in any case. None if it is too long.
+    pub fn literal(text: &str) -> Option<Self> {
+        Regex::new(&format!("(?i){}", regex::escape(text))).ok().map(Self)
+    }
+}
+
 impl FromStr for Pattern {
     type Err = String;
 

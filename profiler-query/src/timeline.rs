@@ -1,21 +1,24 @@
 //! A source's cost over time, by label, in few enough points to draw.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::Unit;
-use profiler_store::{Source, TimeRange};
+use profiler_model::{Cost, Unit, label};
+use profiler_store::{Point, Selection, Source, Store, TimeRange};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::labels::{self, LabelValue};
+use crate::needs::Needs;
 use crate::query::Query;
+use crate::resolve::{self, SLACK};
 use crate::stored;
 
 /// More colours than this cannot be told apart.
 const MOST_SERIES: usize = 8;
-/// How late a recorder may be with a window, and how long ago a range may end to be live.
-const SLACK: SignedDuration = SignedDuration::from_secs(2);
+/// With `focus` or `ignore`, the stacks of each point are read.
+const MOST_FILTERED_POINTS: usize = 60;
 
 #[derive(Debug, Serialize)]
 pub struct Timeline {
@@ -30,6 +33,8 @@ pub struct Timeline {
     pub live: bool,
     /// The label's most expensive values.
     pub series: Vec<LabelValue>,
+    /// By `pid`: the name of each series' process.
+    pub names: BTreeMap<String, String>,
     /// How many other values the label has.
     pub left_out: usize,
     /// Where nothing was recorded.
@@ -48,29 +53,43 @@ pub struct TimelinePoint {
 }
 
 impl Query {
-    /// In about `most_points` points or fewer. It reads the totals of windows and no stack.
+    /// In about `most_points` points or fewer. Unless stacks are selected, it reads only totals.
     pub fn timeline(&self, source: &OsStr, key: &str, most_points: usize) -> Result<Timeline> {
         let asked_at = Timestamp::now();
         let (store, selection) = stored::selection(self, source)?.ok_or(Error::NoTimeline)?;
-        let windows = store.timeline(&selection, key, most_points)?;
+        let most_points =
+            if self.selects_stacks() { most_points.min(MOST_FILTERED_POINTS) } else { most_points };
+        let mut windows = store.timeline(&selection, key, most_points)?;
         let spans: Vec<_> = windows.iter().map(|window| window.span).collect();
-        let (recording, range, live) = match selection.source {
-            Source::Range(range) => (None, range, asked_at.duration_since(range.end) < SLACK),
+        let (recording, range, live) = match &selection.source {
+            &Source::Range(range) => (None, range, asked_at.duration_since(range.end) < SLACK),
             Source::Recording(recording) => {
                 let end = spans.iter().map(|span| span.end).max().unwrap_or(recording.start);
                 let range = selection.within.unwrap_or(TimeRange { start: recording.start, end });
-                (Some(recording.id), range, recording.running && selection.within.is_none())
+                (Some(recording.id.clone()), range, recording.running && selection.within.is_none())
             }
         };
+
+        let steps = i32::try_from(most_points.max(1)).unwrap_or(i32::MAX);
+        let step = range.end.duration_since(range.start) / steps;
+        let spans = divide(&spans, step);
+        if self.selects_stacks() {
+            let point = |&span| self.filtered_point(recording.as_deref(), span, &selection, key);
+            windows = spans.iter().map(point).collect::<Result<_>>()?;
+        }
 
         let mut series = labels::values_in(&windows);
         let left_out = series.len().saturating_sub(MOST_SERIES);
         series.truncate(MOST_SERIES);
+        let pids = series.iter().filter(|_| key == label::PID);
+        let names = pids
+            .filter_map(|pid| {
+                Some((pid.name.clone(), process_name(&store, &selection, &pid.name)?))
+            })
+            .collect();
 
-        let steps = i32::try_from(most_points.max(1)).unwrap_or(i32::MAX);
-        let step = range.end.duration_since(range.start) / steps;
         let blank = |span| TimelinePoint { span, costs: vec![0.0; series.len()], other: 0.0 };
-        let mut points: Vec<_> = divide(&spans, step).into_iter().map(blank).collect();
+        let mut points: Vec<_> = spans.into_iter().map(blank).collect();
         for window in &windows {
             for (value, cost) in &window.totals {
                 let at = series.iter().position(|one| one.name == *value);
@@ -84,11 +103,46 @@ impl Query {
             range,
             live,
             series,
+            names,
             left_out,
             gaps: gaps(&points, range, step, live),
             points,
         })
     }
+
+    /// The totals of the stacks in `span` that pass the filters.
+    fn filtered_point(
+        &self,
+        recording: Option<&str>,
+        span: TimeRange,
+        selection: &Selection,
+        key: &str,
+    ) -> Result<Point> {
+        let labels: String =
+            selection.filters.iter().map(|(key, value)| format!("@{key}={value}")).collect();
+        let source = resolve::word(recording, Some(span)) + &labels;
+        let needs =
+            Needs { labels: Some(vec![key.to_owned()]), every_frame: true, ..Needs::default() };
+        let mut totals = BTreeMap::<String, Cost>::new();
+        match self.sum(source.as_ref(), &needs) {
+            Ok(summed) => {
+                for sample in summed.profile.samples() {
+                    let value = summed.profile.label(sample.labels, key).unwrap_or_default();
+                    *totals.entry(value.to_owned()).or_default() += sample.cost;
+                }
+            }
+            Err(error) if error.is_empty_selection() => {}
+            Err(error) => return Err(error),
+        }
+        Ok(Point { span, totals: totals.into_iter().collect() })
+    }
+}
+
+fn process_name(store: &Store, selection: &Selection, pid: &str) -> Option<String> {
+    let mut own = selection.clone();
+    own.filters.push((label::PID.to_owned(), pid.to_owned()));
+    let names = labels::values_in(&store.timeline(&own, label::COMM, 1).ok()?);
+    Some(names.into_iter().next()?.name)
 }
 
 /// Cuts the time that windows cover at their own edges, into spans of `step` or more where it can.

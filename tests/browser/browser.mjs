@@ -1,15 +1,19 @@
-// Drives the page in headless Chromium, as a reader would. tests/tests/web starts these scripts.
+// Drives the page in headless Chromium, or with BROWSER=firefox in that, as a reader would. tests/tests/web starts these scripts.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { createRequire } from "node:module";
 
 // Unlike `import`, this also looks under NODE_PATH, where `cargo xtask test` installs it.
-const { chromium } = createRequire(import.meta.url)("playwright-core");
+const { chromium, firefox } = createRequire(import.meta.url)("playwright-core");
+
+const path = (program) => execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
 
 export function launch() {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  // This channel speaks WebDriver BiDi, and so needs no patched browser.
+  if (process.env.BROWSER === "firefox")
+    return firefox.launch({ channel: "moz-firefox", executablePath: path("firefox-esr") });
+  return chromium.launch({ executablePath: path("chromium"), args: ["--disable-gpu", "--disable-quic"] });
 }
 
 /** What the command line says, for the page to agree with. @param {string[]} args */
@@ -66,6 +70,23 @@ export class Reader {
     await this.page.waitForFunction(
       () => document.querySelector(".tab") && !document.querySelector("[aria-busy=true]"),
     );
+  }
+
+  /** How many samples the line under the graph counts. */
+  async samples() {
+    return Number((await this.text(".size")).match(/([\d,]+) samples?/)[1].replaceAll(",", ""));
+  }
+
+  /** Types into a field that has suggestions. */
+  async enter(label, text) {
+    await this.page.getByRole("combobox", { name: label, exact: true }).fill(text);
+    await this.page.keyboard.press("Enter");
+    await this.settle();
+  }
+
+  async open(link) {
+    await this.page.getByRole("link", { name: link, exact: true }).first().click();
+    await this.settle();
   }
 
   /** @param {string} name Of a part of the view. */

@@ -42,3 +42,11 @@ test("the two files are the sides of the diff", () =>
     await page.getByRole("link", { name: "Compare" }).click();
     assert.deepEqual((await reader.rows("Verdicts"))[0].slice(0, 4), ["slower", "hot", "10,000", "30,000"]);
   }));
+
+test("a name with brackets is searched as it stands, even if its frames were too narrow to send", async () => {
+  for (const search of ["[libz.so.1]", "leaf(a)"]) {
+    await visit(browser, `${PAGE}#search=${search}`, (reader) =>
+      eventually(async () => assert.match(await reader.text(".matched"), /^<0.1% · 1 sample$/)),
+    );
+  }
+});

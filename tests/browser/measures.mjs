@@ -1,4 +1,4 @@
-// A recording of `bare`, which has no unwind tables, and `heap.pb`, which holds 1.5 MiB in use.
+// A recording of `bare` by frame pointers alone, and `heap.pb`, which holds 1.5 MiB in use.
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";

@@ -77,5 +77,30 @@ test("the speedup stack and the threads are those of the command line, and a cau
     assert.equal(await reader.view("kind"), "off-cpu");
   }));
 
+test("a thread leads to its own samples in its own run", () =>
+  visit(browser, `${PAGE}#source=sweep&tab=threads`, async (reader, page) => {
+    await page.locator(".scaling select").selectOption("1");
+    const [[, tid]] = await reader.rows("Threads");
+    await page.locator(".scaling tbody a").first().click();
+    await reader.settle();
+    assert.deepEqual(await page.locator(".chip").allInnerTexts(), ["threads=1", `tid=${tid}`]);
+    const { wall } = profctl("threads", "sweep@threads=1");
+    const own = profctl("top", `sweep@threads=1@tid=${tid}`, "--kind", "wall");
+    assert.ok(own.total > 0.5 * wall && own.total < 1.5 * wall, `${own.total} of ${wall}`);
+    assert.equal((await reader.rows("Costs"))[0][0], own.rows[0].name);
+  }));
+
+test("the speedup tab shows no filter that it does not apply, and no single side", () =>
+  visit(
+    browser,
+    `${PAGE}#source=sweep&a=sweep@threads=1&b=sweep@threads=2&hide=nap&where=threads=1`,
+    async (reader, page) => {
+      await reader.open("Speedup");
+      assert.equal(await page.locator(".chip").count(), 0);
+      assert.equal(await page.locator(".stack").count(), 2);
+      assert.equal(await page.locator(".stack[aria-pressed=true]").getAttribute("aria-label"), "1 thread");
+    },
+  ));
+
 test("an exported sweep holds them too", () =>
   visit(browser, String(pathToFileURL("sweep.html")), assertScalingIsShown, { offline: true }));

@@ -19,6 +19,7 @@ pub(crate) const TEST_PACKAGES: &[&str] = &[
     "default-jdk-headless",
     "dwz",
     "e2fsprogs",
+    "firefox-esr",
     "g++",
     "gcc",
     "golang-go",

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use profiler_query::Needs;
 use profiler_report::diff::Listing;
-use profiler_report::render::{self, Format, Style};
-use profiler_report::{FileFormat, flame};
+use profiler_report::render::{self, Format, Report, Style};
+use profiler_report::{FileFormat, SortBy, flame};
 use serde::Deserialize;
 
 use super::failure::Result;
 use super::offline::OfflineReport;
 use super::params::Sides;
+use super::profile;
 use super::query_string::wrong;
 use super::reply::Reply;
 use super::viewer::Viewer;
@@ -41,6 +42,10 @@ pub(super) struct DownloadParams {
     sides: Sides,
     diff: bool,
     inverted: bool,
+    /// Names the file, and heads a graph.
+    title: Option<String>,
+    /// With which a saved page opens.
+    view: Option<String>,
     format: String,
 }
 
@@ -50,24 +55,52 @@ pub(super) fn answer(viewer: &Viewer, params: DownloadParams) -> Result<Reply> {
     let is_diff = *diff || sources.len() == 2;
     let mut file = Bounded::default();
     if format == "html" {
-        OfflineReport::make(&viewer.narrowed(sides)?, is_diff)?.write(&mut file)?;
+        let mut narrowed = viewer.narrowed(sides)?;
+        narrowed.first_view = params.view.clone().unwrap_or_default();
+        OfflineReport::make(&narrowed, is_diff)?.write(&mut file)?;
     } else if is_diff {
         write_diff(viewer, &params, &mut file)?;
     } else {
-        write_profile(viewer, sides, format, &mut file)?;
+        write_profile(viewer, &params, &mut file)?;
     }
-    Ok(Reply { body: file.0, file_name: Some(format!("{}.{format}", output::file_stem(sources))) })
+    let words = params.title.iter().flat_map(|it| it.split(|c: char| !c.is_alphanumeric()));
+    let stem = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
+    let stem =
+        if stem.is_empty() { output::file_stem(sources) } else { stem.chars().take(150).collect() };
+    Ok(Reply { body: file.0, file_name: Some(format!("{stem}.{format}")) })
 }
 
-fn write_profile(viewer: &Viewer, sides: &Sides, format: &str, file: &mut Bounded) -> Result<()> {
+fn write_profile(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -> Result<()> {
+    let DownloadParams { sides, format, title, inverted, .. } = params;
     let why = "write html, svg, pb.gz, folded, speedscope.json, cachegrind or csv";
     let known = FileFormat::from_path(Path::new(&format!(".{format}")));
     // The format ends up in a header, as part of the file's name.
     let is_plain = format.chars().all(|c| c.is_ascii_alphabetic() || c == '.');
     let known = known.ok().filter(|_| is_plain).ok_or_else(|| wrong("format", format, why))?;
     let query = viewer.query(&sides.stacks);
-    let summed = query.sum(viewer.source(&sides.stacks), &Needs::file(known))?;
-    Ok(known.write_with(&summed.profile, &summed.name, query.verbatim, file)?)
+    let (verbatim, by) = (query.verbatim, sides.by.as_ref().map(|by| &by.value));
+    match (known, by) {
+        (FileFormat::Csv, Some(by)) => {
+            let summed = viewer.profile(&sides.stacks, &Needs::rows(by))?;
+            let top = profiler_report::top(&summed.profile, by, SortBy::SelfCost, usize::MAX)?;
+            Ok(top.write_csv(file)?)
+        }
+        (FileFormat::Svg, _) => {
+            let summed = profile::by_function(viewer, &sides.stacks)?;
+            let title = title.as_ref().unwrap_or(&summed.name);
+            let drawing = flame::Drawing { title, verbatim, inverted: *inverted };
+            Ok(flame::write_with_quality(&summed.profile, summed.quality.as_ref(), drawing, file)?)
+        }
+        _ => {
+            let summed = query.sum(viewer.source(&sides.stacks), &Needs::file(known))?;
+            Ok(known.write_with(
+                &summed.profile,
+                title.as_ref().unwrap_or(&summed.name),
+                verbatim,
+                file,
+            )?)
+        }
+    }
 }
 
 fn write_diff(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -> Result<()> {
@@ -81,10 +114,12 @@ fn write_diff(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -> R
     let compared = viewer.comparison(sides)?;
     let verbatim = viewer.query.verbatim;
     let Some(format) = table else {
-        let drawing = flame::Drawing { title: "What changed", verbatim, inverted: *inverted };
+        let title = params.title.as_deref().unwrap_or("What changed");
+        let drawing = flame::Drawing { title, verbatim, inverted: *inverted };
         return Ok(flame::write_diff(&compared.comparison, drawing, file)?);
     };
     let diff = compared.comparison.report(Listing { all: format == Format::Csv, threshold: 0.0 });
-    let notes: Vec<_> = compared.notes.iter().map(ToString::to_string).collect();
+    let title = params.title.iter().map(|title| format!("Compared: {title}."));
+    let notes: Vec<_> = title.chain(compared.notes.iter().map(ToString::to_string)).collect();
     Ok(render::write(&diff, &notes, &Style { format, verbatim, ..Style::default() }, file)?)
 }

@@ -70,6 +70,11 @@ async fn handle(
     headers: HeaderMap,
 ) -> Response {
     let mut response = respond(server, &method, &uri, &headers).await.unwrap_or_else(|failure| {
+        // A person, not a program, reads what the page's own address answers.
+        if uri.path() == "/" {
+            return (failure.status, format!("This page cannot be shown: {}.\n", failure.message))
+                .into_response();
+        }
         (failure.status, [(header::CONTENT_TYPE, "application/json")], failure.to_json())
             .into_response()
     });

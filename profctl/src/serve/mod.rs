@@ -23,10 +23,12 @@ mod viewer;
 
 use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use guard::Guard;
 pub(crate) use offline::OfflineReport;
+use profiler_query::Query;
 use profiler_report::By;
 use tokio::net::TcpListener;
 pub(crate) use viewer::Viewer;
@@ -47,6 +49,9 @@ pub(crate) struct Args {
     /// A name by which browsers may reach the server, as through a proxy; repeatable
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
+    /// A folder of source files, whose lines the page may show; repeatable
+    #[arg(short = 'I', long, value_name = "DIR")]
+    source_dir: Vec<PathBuf>,
     #[command(flatten)]
     terms: DiffFlags,
     #[command(flatten)]
@@ -59,9 +64,13 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<Outcome> {
-        let query = self.filters.query(&self.names);
+        let query = Query { prefers_names: true, ..self.filters.query(&self.names) };
         let options = self.terms.options(By::Function);
-        let viewer = Viewer::open(&self.sources, query, options, self.rows.all)?;
+        let mut viewer = Viewer::open(&self.sources, query, options, self.rows.all)?;
+        for dir in &self.source_dir {
+            ensure!(dir.is_dir(), "--source-dir {} is no folder", dir.display());
+        }
+        viewer.source_dirs = self.source_dir;
         viewer.check()?;
         let guard = Guard::new(self.listen.ip(), self.allow_host)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -81,12 +81,15 @@ impl<'a> Answers<'a> {
         let params = || snapshot().with("source", source);
         self.add_scaling(source)?;
         self.ask("summary", profile::summary, params())?;
-        self.ask("timeline", totals::timeline, QueryString::default().with("source", source))?;
+        let view = QueryString::parse(&self.viewer.first_view);
+        let stacked = view.all("stack").fold(params(), |params, key| params.with("by", key));
+        self.ask("timeline", totals::timeline, stacked)?;
         for graph in [params(), params().with("inverted", true)] {
             self.ask("flame", profile::flame, graph.with("limit", MOST_FRAMES))?;
         }
-        for by in [By::Function, By::Line, By::File, By::Module] {
-            self.ask("top", profile::top, params().with("by", by.name()).with("limit", MOST_ROWS))?;
+        let usual = ["function", "line", "file", "module"];
+        for by in usual.into_iter().chain(view.all("by").filter(|by| !usual.contains(by))) {
+            self.ask("top", profile::top, params().with("by", by).with("limit", MOST_ROWS))?;
         }
         let Ok(summed) = profile::by_function(self.viewer, &params().read()?) else {
             return Ok(());

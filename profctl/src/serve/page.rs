@@ -18,7 +18,8 @@ const STYLES: &[(&str, &str)] = web!("theme.css" "layout.css" "controls.css" "fl
 const MODULES: &[(&str, &str)] = web!(
     "api.js" "callers.js" "combobox.js" "compare.js" "dom.js" "downloads.js" "filters.js"
     "flame-canvas.js" "flame-paint.js" "flame-tip.js" "flame.js" "format.js" "functions.js"
-    "graph.js" "header.js" "keys.js" "main.js" "palette.js" "panel.js" "profile.js"
+    "graph.js" "header.js" "keys.js" "lines.js" "live.js" "main.js" "palette.js" "panel.js"
+    "profile.js" "question.js" "time.js"
     "recordings.js" "scaling.js" "search.js" "session.js" "sources.js" "speedup.js" "state.js"
     "summary.js" "table.js" "theme.js" "threads.js" "timeline-paint.js" "timeline-plot.js"
     "timeline.js" "tooltip.js" "verdicts.js"

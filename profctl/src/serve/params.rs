@@ -12,6 +12,8 @@ use profiler_report::diff::Basis;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
 
+use crate::flags::Frames;
+
 pub(super) const MOST_ROWS: usize = 20_000;
 pub(super) const MOST_FRAMES: usize = 200_000;
 
@@ -36,10 +38,11 @@ pub(super) struct Samples {
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub(super) struct Stacks {
     pub(super) samples: Samples,
-    focus: Option<Parsed<Pattern>>,
-    ignore: Option<Parsed<Pattern>>,
-    hide: Option<Parsed<Pattern>>,
+    focus: Vec<Parsed<Pattern>>,
+    ignore: Vec<Parsed<Pattern>>,
+    hide: Vec<Parsed<Pattern>>,
     no_inline: bool,
+    frames: Option<Parsed<Frames>>,
     /// Only a request that names a snapshot may get what was read for an earlier one.
     pub(super) snapshot: Option<String>,
 }
@@ -52,6 +55,7 @@ pub(super) struct Sides {
     pub(super) after: Option<String>,
     pub(super) by: Option<Parsed<By>>,
     pub(super) per: Option<Parsed<Per>>,
+    pub(super) swap: bool,
 }
 
 /// Parameters that add to the command line's question, or replace parts of it.
@@ -91,16 +95,17 @@ impl Selects for Stacks {
     fn add_to(&self, query: &mut Query) {
         self.samples.add_to(query);
         let filter = &mut query.stacks;
-        for (asked, pattern) in [
+        for (asked, patterns) in [
             (&self.focus, &mut filter.focus),
             (&self.ignore, &mut filter.ignore),
             (&self.hide, &mut filter.hide),
         ] {
-            if let Some(asked) = asked {
-                *pattern = Some(asked.value.0.clone());
-            }
+            patterns.extend(asked.iter().map(|pattern| pattern.value.0.clone()));
         }
         filter.no_inline |= self.no_inline;
+        if let Some(frames) = &self.frames {
+            filter.only_language = frames.value == Frames::Language;
+        }
     }
 }
 
@@ -177,5 +182,13 @@ impl FromStr for Per {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         if text == "share" { Ok(Self(Basis::Share)) } else { parse_basis(text).map(Self) }
+    }
+}
+
+impl FromStr for Frames {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        <Self as clap::ValueEnum>::from_str(text, true).map_err(|_| "write all or language")
     }
 }

@@ -59,15 +59,21 @@ pub(super) fn flame(viewer: &Viewer, params: FlameParams) -> Result<Reply> {
 #[derive(Deserialize)]
 pub(super) struct SearchParams {
     stacks: Stacks,
+    /// Taken as it stands if any name holds it.
+    text: Option<String>,
     pattern: Parsed<Pattern>,
 }
 
 pub(super) fn search(viewer: &Viewer, params: SearchParams) -> Result<Reply> {
     let summed = by_function(viewer, &params.stacks)?;
+    let matched = |Pattern(pattern): &Pattern| flame::matched(&summed.profile, pattern);
+    let literal = params.text.as_deref().and_then(Pattern::literal).map(|it| matched(&it));
+    let literal = literal.filter(|&cost| cost > 0.0);
     Reply::json(&json!({
+        "literal": literal.is_some(),
         "unit": summed.profile.series().sample_type().unit_word(),
         "total": summed.total(),
-        "matched": flame::matched(&summed.profile, &params.pattern.value.0),
+        "matched": literal.unwrap_or_else(|| matched(&params.pattern.value)),
     }))
 }
 
@@ -115,6 +121,18 @@ pub(super) fn callers(viewer: &Viewer, params: CallersParams) -> Result<Reply> {
     let limit = or_default(&params.limit).0;
     let callers = profiler_report::callers(&summed.profile, &params.function, limit)?;
     callers_reply(&callers, &summed.notes)
+}
+
+#[derive(Deserialize)]
+pub(super) struct LinesParams {
+    stacks: Stacks,
+    function: String,
+}
+
+pub(super) fn lines(viewer: &Viewer, params: LinesParams) -> Result<Reply> {
+    let summed = by_function(viewer, &params.stacks)?;
+    let answer = summed.annotate(&params.function, &viewer.source_dirs, true)?;
+    Reply::report(&answer.report, json!({ "notes": answer.notes }))
 }
 
 pub(super) fn callers_reply(callers: &Callers, notes: &[Note]) -> Result<Reply> {

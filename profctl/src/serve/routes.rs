@@ -36,6 +36,7 @@ macro_rules! route {
 const ROUTES: &[Route] = &[
     route!("session", Catalog, catalog::session),
     route!("recordings", Catalog, catalog::recordings),
+    route!("resolve", Totals, catalog::resolve),
     route!("timeline", Totals, totals::timeline),
     route!("labels", Totals, totals::labels),
     route!("values", Totals, totals::values),
@@ -44,6 +45,7 @@ const ROUTES: &[Route] = &[
     route!("search", Stacks, profile::search),
     route!("top", Stacks, profile::top),
     route!("callers", Stacks, profile::callers),
+    route!("lines", Stacks, profile::lines),
     route!("diff", Stacks, diff::table),
     route!("diff-flame", Stacks, diff::flame),
     route!("speedup", Stacks, scaling::speedup),

@@ -1,17 +1,17 @@
-//! The routes that need the totals of windows and no stack: the timeline, and labels.
+//! The routes that mostly need only the totals of windows: the timeline, and labels.
 
 use profiler_model::label;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::failure::Result;
-use super::params::{Limit, Parsed, Rows, Samples, or_default};
+use super::params::{Limit, Parsed, Rows, Samples, Stacks, or_default};
 use super::reply::Reply;
 use super::viewer::Viewer;
 
 #[derive(Deserialize)]
 pub(super) struct TimelineParams {
-    samples: Samples,
+    samples: Stacks,
     by: Option<String>,
     points: Option<Parsed<Limit<600, 5000>>>,
 }

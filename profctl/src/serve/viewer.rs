@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use profiler_query::{Compared, Needs, Query, Summed};
@@ -9,7 +10,7 @@ use profiler_report::diff::Options;
 
 use super::cache::Cache;
 use super::failure::{Failure, Result};
-use super::params::{Selects, Sides, Stacks, or_default};
+use super::params::{Selects, Sides, Stacks};
 
 const CACHED_PROFILES: NonZeroUsize = NonZeroUsize::new(3).expect("not zero");
 const CACHED_COMPARISONS: NonZeroUsize = NonZeroUsize::new(2).expect("not zero");
@@ -20,6 +21,10 @@ pub(crate) struct Viewer {
     /// The command line's question, to which requests add.
     pub(super) query: Query,
     diff_options: Options,
+    /// The only folders from which source files are shown.
+    pub(super) source_dirs: Vec<PathBuf>,
+    /// The fragment of the URL with which an offline report opens.
+    pub(super) first_view: String,
     /// Whether the recordings of services are listed too.
     pub(super) lists_services: bool,
     profiles: Cache<(Stacks, Needs), Summed>,
@@ -39,6 +44,8 @@ impl Viewer {
             sources: sources.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
             query,
             diff_options,
+            source_dirs: Vec::new(),
+            first_view: String::new(),
             lists_services,
             profiles: Cache::new(CACHED_PROFILES),
             comparisons: Cache::new(CACHED_COMPARISONS),
@@ -60,12 +67,18 @@ impl Viewer {
             let newest = self.query.store.open()?.newest()?;
             sources.push(newest.name.unwrap_or(newest.id).into());
         }
-        Self::open(&sources, self.query.clone(), self.diff_options.clone(), self.lists_services)
+        let named = Self::open(
+            &sources,
+            self.query.clone(),
+            self.diff_options.clone(),
+            self.lists_services,
+        )?;
+        Ok(Self { first_view: self.first_view.clone(), ..named })
     }
 
     /// A viewer of only what a request selects.
     pub(super) fn narrowed(&self, params: &Sides) -> Result<Self> {
-        let query = self.query(&params.stacks);
+        let query = self.diff_query(params);
         Ok(Self::open(&self.sides(params)?, query, self.diff_options(params), self.lists_services)?)
     }
 
@@ -92,9 +105,14 @@ impl Viewer {
         }
     }
 
+    fn diff_query(&self, params: &Sides) -> Query {
+        Query { swaps_sides: self.query.swaps_sides != params.swap, ..self.query(&params.stacks) }
+    }
+
     fn diff_options(&self, params: &Sides) -> Options {
         let basis = params.per.as_ref().map(|per| per.value.0).or(self.diff_options.basis);
-        Options { by: or_default(&params.by), basis, ..self.diff_options.clone() }
+        let by = params.by.as_ref().map_or(&self.diff_options.by, |by| &by.value).clone();
+        Options { by, basis, ..self.diff_options.clone() }
     }
 
     pub(super) fn profile(&self, params: &Stacks, needs: &Needs) -> Result<Arc<Summed>> {
@@ -105,8 +123,7 @@ impl Viewer {
     pub(super) fn comparison(&self, params: &Sides) -> Result<Arc<Compared>> {
         let sides = self.sides(params)?;
         let key = params.stacks.snapshot.is_some().then(|| params.clone());
-        self.comparisons.get(key, || {
-            Ok(self.query(&params.stacks).compare(&sides, &self.diff_options(params))?)
-        })
+        self.comparisons
+            .get(key, || Ok(self.diff_query(params).compare(&sides, &self.diff_options(params))?))
     }
 }

@@ -8,7 +8,7 @@ use super::processes::Processes;
 use super::runtime_walk::RuntimeWalker;
 use super::unwind_rules::UnwindRules;
 use super::walk::{NativeOnly, Walk};
-use super::window::{CodeAddress, Owner, StackKey, Unwinding, Window};
+use super::window::{CodeAddress, Owner, StackKey, Unwinding, Waits, Window};
 use crate::capture::{Identity, Sample};
 use crate::system::host::Host;
 use crate::system::mailbox::Client;
@@ -53,7 +53,8 @@ impl StackBuilder {
         let horizon = processes.advance_to(sample.time);
         let process = processes.get(sample.who.pid, sample.time);
         process.update_command_line(*host, sample.who.pid, sample.time, sample.command_line);
-        let owner = owner(sample.who, process);
+        let tid = (window.waits == Waits::TrackedWithSlots).then_some(sample.who.tid);
+        let owner = Owner { tid, ..owner(sample.who, process) };
 
         stack.clear();
         for (depth, &address) in sample.kernel_stack.iter().enumerate() {
@@ -82,5 +83,5 @@ fn owner(
     process: &Process,
 ) -> Owner {
     let (cgroup, command_line) = (process.cgroup.clone(), process.command_line.clone());
-    Owner { pid, uid, process_name, thread_name, cgroup, command_line }
+    Owner { pid, tid: None, uid, process_name, thread_name, cgroup, command_line }
 }

@@ -10,6 +10,8 @@ use crate::system::cgroup::Cgroup;
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Owner {
     pub(crate) pid: u32,
+    /// Only where the number of threads is known, and so is small.
+    pub(crate) tid: Option<u32>,
     pub(crate) uid: u32,
     pub(crate) process_name: [u8; 16],
     pub(crate) thread_name: [u8; 16],

@@ -166,6 +166,7 @@ fn labels_of(owner: &Owner) -> Vec<(&'static str, String)> {
         (label::COMM, comm),
         (label::THREAD, thread),
     ];
+    labels.extend(owner.tid.map(|tid| (label::TID, tid.to_string())));
     let cgroup = owner.cgroup.as_ref();
     let optional = [
         (label::CMDLINE, owner.command_line.as_deref()),

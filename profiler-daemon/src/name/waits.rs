@@ -12,6 +12,8 @@ struct WaitSeries<'a, 'b> {
     assembler: &'b mut Assembler<'a>,
     off_cpu: SeriesId,
     scheduler: SeriesId,
+    /// Of the thread at hand, if samples have that label.
+    tid: Option<String>,
 }
 
 pub(super) fn add_schedule(assembler: &mut Assembler) {
@@ -21,7 +23,7 @@ pub(super) fn add_schedule(assembler: &mut Assembler) {
     }
     let off_cpu = assembler.profile.intern_series(SampleType::OFF_CPU);
     let scheduler = assembler.profile.intern_series(SampleType::SCHEDULER);
-    let mut series = WaitSeries { assembler, off_cpu, scheduler };
+    let mut series = WaitSeries { assembler, off_cpu, scheduler, tid: None };
     for thread in &window.schedule.threads {
         series.add_thread(thread, window.waits == Waits::TrackedWithSlots);
     }
@@ -39,6 +41,7 @@ pub(super) fn add_schedule(assembler: &mut Assembler) {
 
 impl<'a> WaitSeries<'a, '_> {
     fn add_thread(&mut self, thread: &'a ThreadTotals, has_slots: bool) {
+        self.tid = has_slots.then(|| thread.tid.to_string());
         let mut totals = vec![
             (Account::Running, None, thread.running),
             (Account::Share, None, thread.share),
@@ -88,7 +91,10 @@ impl<'a> WaitSeries<'a, '_> {
 
     fn add_wait(&mut self, owner: &'a Owner, stack: StackId, wait: Wait, cost: Cost) {
         let stack = self.assembler.push_marker(stack, wait.leaf());
-        let labels = self.assembler.label_set(Some(owner), &[(label::WAIT, wait.name())]);
+        // A wait without a stack has an owner that does not say which thread it is.
+        let tid = self.tid.as_deref().map(|tid| (label::TID, tid));
+        let more = Vec::from_iter([(label::WAIT, wait.name())].into_iter().chain(tid));
+        let labels = self.assembler.label_set(Some(owner), &more);
         self.assembler.profile.add_to(self.off_cpu, stack, labels, cost);
     }
 

@@ -86,19 +86,20 @@ fn a_label_filter_leaves_the_quality_and_the_binaries_of_its_samples() {
 #[test]
 fn focus_and_ignore_leave_the_quality_of_their_samples() {
     let start = || Regex::new("^start$").ok();
-    let focused = Filter { focus: start(), ..Filter::default() }.apply(host());
+    let focused = Filter { focus: Vec::from_iter(start()), ..Filter::default() }.apply(host());
     assert_eq!(
         summary(&focused),
         "Stacks: 50.0% whole, 50.0% guessed, 50.0% named, no samples lost."
     );
-    let others = Filter { ignore: start(), ..Filter::default() }.apply(host());
+    let others = Filter { ignore: Vec::from_iter(start()), ..Filter::default() }.apply(host());
     assert_eq!(summary(&others), "Stacks: 83.3% whole, 100% named, no samples lost.");
 }
 
 #[test]
 fn hiding_frames_changes_the_running_function_and_mends_no_stack() {
     for pattern in ["jit|jvm|truncated", "jit|jvm|java|truncated"] {
-        let hidden = Filter { hide: Regex::new(pattern).ok(), ..Filter::default() }.apply(host());
+        let hidden = Filter { hide: Vec::from_iter(Regex::new(pattern).ok()), ..Filter::default() }
+            .apply(host());
         let expected = "Stacks: 70.0% whole, 20.0% guessed, 100% named, no samples lost.";
         assert_eq!(summary(&hidden), expected, "{pattern}");
     }
@@ -292,7 +293,7 @@ proptest! {
     #[test]
     fn a_stack_with_a_frame_left_is_as_whole_as_before_hiding(mut stacks in any_stacks()) {
         stacks.retain(|(frames, _)| frames.iter().any(|it| it.binary == "app"));
-        let hide = Filter { hide: Regex::new("^libc.so$|jit").ok(), ..Filter::default() };
+        let hide = Filter { hide: Vec::from_iter(Regex::new("^libc.so$|jit").ok()), ..Filter::default() };
         let (hidden, plain) = (hide.apply(of_stacks(&stacks)).quality().unwrap(), walked(&stacks));
         prop_assert_eq!((hidden.cut, hidden.guessed), (plain.cut, plain.guessed));
     }

@@ -10,6 +10,7 @@ use super::layout;
 use crate::amount;
 use crate::functions::{declared_location, first_location};
 use crate::group::FrameText;
+use crate::shorten::without_generics;
 use crate::tree::{Name, ROOT, Tree};
 
 #[derive(Debug, Serialize)]
@@ -57,10 +58,12 @@ pub fn graph(profile: &Profile, view: View) -> Graph {
     }
 }
 
-/// The cost of the stacks with a frame whose name matches. Each counts once.
+/// The cost of the stacks with a frame whose whole or short name matches. Each counts once.
 pub fn matched(profile: &Profile, pattern: &Regex) -> f64 {
     let mut tree = Tree::default();
-    let found = |name: &str| pattern.is_match(name).then_some("");
+    let found = |name: &str| {
+        (pattern.is_match(name) || pattern.is_match(&without_generics(name))).then_some("")
+    };
     let leaves = tree.add(
         profile,
         |labels| found(profile.label(labels, label::COMM)?),

@@ -9,11 +9,12 @@ use inferno::flamegraph::{self, Options};
 use profiler_model::format::{folded, printable};
 use profiler_model::{FrameKind, Language, Profile, Quality, UNKNOWN, Unit, label};
 
+use super::differential::Drawing;
 use super::layout::{self, LaidOutFrame};
 use super::svg::{self, Rgb};
 use crate::amount;
 use crate::shorten::without_generics;
-use crate::tree::{ROOT, Tree};
+use crate::tree::{Leaf, ROOT, Tree};
 
 /// What a colour stands for, and the two ends of its shades.
 type Hue = (&'static str, Rgb, Rgb);
@@ -36,15 +37,15 @@ pub fn write(
     verbatim: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    write_with_quality(profile, profile.quality().as_ref(), title, verbatim, out)
+    let drawing = Drawing { title, verbatim, inverted: false };
+    write_with_quality(profile, profile.quality().as_ref(), drawing, out)
 }
 
 /// As [`write()`], for a profile whose stacks were shortened after their quality was counted.
 pub fn write_with_quality(
     profile: &Profile,
     quality: Option<&Quality>,
-    title: &str,
-    verbatim: bool,
+    Drawing { title, verbatim, inverted }: Drawing,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut tree = Tree::default();
@@ -65,6 +66,7 @@ pub fn write_with_quality(
         }
         Some(name)
     });
+    let (tree, leaves) = if inverted { upside_down(&tree, leaves) } else { (tree, leaves) };
     let totals = tree.node_totals(leaves);
     if totals[ROOT] == 0.0 {
         return write_empty(title, out);
@@ -109,6 +111,18 @@ pub fn write_with_quality(
         out,
         r##"<style>{STYLE}</style><text x="10" y="48" fill="#444">{caption}</text>{legend}</svg>"##
     )
+}
+
+/// The same stacks, each from its leaf.
+fn upside_down(tree: &Tree, mut leaves: Vec<Leaf>) -> (Tree, Vec<Leaf>) {
+    let mut inverted = Tree::default();
+    for leaf in &mut leaves {
+        leaf.node = tree.names_from_leaf(leaf.node).fold(ROOT, |node, name| {
+            let name = inverted.intern(tree.name(name));
+            inverted.child(node, name)
+        });
+    }
+    (inverted, leaves)
 }
 
 /// Folded lines, in which a frame also has the cost of callees that are too narrow to draw.

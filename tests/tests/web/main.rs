@@ -13,7 +13,11 @@ struct Server {
 
 impl Server {
     fn start(lab: &Lab, arguments: &str) -> Self {
-        let process = lab.start(&format!("profctl serve {arguments}"));
+        Self::start_with(lab, "", arguments)
+    }
+
+    fn start_with(lab: &Lab, variables: &str, arguments: &str) -> Self {
+        let process = lab.start(&format!("env {variables} profctl serve {arguments}"));
         process.wait_for("?token=");
         let url = process.said().lines().next().unwrap().to_owned();
         Self { _process: process, url }

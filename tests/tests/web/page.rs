@@ -3,14 +3,21 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use profiler_tests::{FRAME_POINTERS, Folded, Lab, wait_until};
+use jiff::{SignedDuration, Timestamp};
+use profiler_model::{Cost, FunctionKind, Measure, Meta, Profile, SampleType};
+use profiler_store::{Kind, NewRecording, Recorder, Retention, Upkeep};
+use profiler_tests::clickhouse::ClickHouse;
+use profiler_tests::{FRAME_POINTERS, Folded, Lab, rig, wait_until};
 
 use crate::Server;
 
 const MARKUP: &str = "</script><img/src/onerror=window.ran++>";
 
 fn browse(lab: &Lab, arguments: &str, script: &str, variables: &str) {
-    let server = Server::start(lab, arguments);
+    browse_on(lab, &Server::start(lab, arguments), script, variables);
+}
+
+fn browse_on(lab: &Lab, server: &Server, script: &str, variables: &str) {
     let said = lab.run(&format!("PAGE='{}' {variables} node $W/../browser/{script}", server.url));
     assert!(said.contains("# fail 0") || said.contains("ℹ fail 0"), "{said}");
 }
@@ -80,9 +87,8 @@ fn waits_the_speedup_stack_and_threads_are_shown() {
 #[test]
 fn guessed_stacks_and_other_sample_types_are_shown_as_what_they_are() {
     let lab = Lab::default();
-    let without_tables = "-fno-asynchronous-unwind-tables -fno-unwind-tables";
-    lab.build_as("bare", "split.c", &format!("{FRAME_POINTERS} {without_tables}"));
-    lab.run("objcopy -g bare; profilerd -F 997 --name unwindless -- ./bare 500");
+    lab.build_as("bare", "split.c", FRAME_POINTERS);
+    lab.run("profilerd -F 997 --unwind fp --name unwindless -- ./bare 500");
     let heap: [&[u8]; 5] = [
         // The sample type, and a sample of 1,572,864 at location 1.
         b"\x0a\x04\x08\x01\x10\x02",
@@ -105,13 +111,77 @@ fn a_live_store_is_followed() {
     lab.write("config.toml", format!("comm = ['^{name}$']\nfrequency = 97\nwindow = '300ms'\n"));
     let _daemon = lab.start_profilerd("--config config.toml");
     wait_for_samples(&lab, "1h", 10);
-    browse(&lab, "", "live.mjs", "");
+    lab.build("brief.c", FRAME_POINTERS);
+    wait_for_samples(&lab, "1h", 300);
+    browse(&lab, "", "live.mjs", &format!("PROGRAM={name}"));
+}
+
+#[test]
+fn ranges_are_shown_and_read_in_one_zone() {
+    let lab = Lab::default();
+    let service = NewRecording { kind: Kind::Service, ..NewRecording::default() };
+    let mut recorder = Recorder::begin(&lab.path("store"), service).unwrap();
+    let first: Timestamp = "2020-10-23T00:00:00Z".parse().unwrap();
+    for at in 0..4 * 48 {
+        let (start, duration) =
+            (first + SignedDuration::from_mins(30 * at), Duration::from_mins(30));
+        let meta = Meta { start: Some(start), duration, ..Meta::default() };
+        let mut window =
+            Profile::new(meta, Measure { period: Some(1_000_000), ..SampleType::CPU.into() });
+        let frame =
+            window.intern_stand_in(if at == 52 { "nightly" } else { "serve" }, FunctionKind::Named);
+        let (stack, labels) =
+            (window.intern_stack([frame]), window.intern_labels([("comm", "shop")]));
+        window.add(stack, labels, Cost { count: 50, value: 50_000_000 });
+        recorder.write_window(&window).unwrap();
+    }
+    let now = first + SignedDuration::from_hours(6 * 24);
+    while recorder.maintain(&Retention::default(), now).unwrap() != Upkeep::Done {}
+    recorder.finish().unwrap();
+    for zone in ["UTC", "Europe/Berlin"] {
+        let server = Server::start_with(&lab, &format!("TZ={zone}"), "");
+        browse_on(&lab, &server, "calendar.mjs", &format!("ZONE={zone}"));
+    }
+}
+
+#[test]
+fn a_fleet_is_browsed_and_named_afterwards() {
+    let lab = Lab::default();
+    let [server] = ClickHouse::start(rig());
+    let url = server.url();
+    lab.build("brief.c", FRAME_POINTERS);
+    lab.run(&format!(
+        "profctl schema create --store {url}; strip -o stripped brief
+         profilerd -F 997 --window 200ms --name pushed --push {url} -- ./stripped 1500"
+    ));
+    browse(&lab, &format!("--store {url} --symbols brief"), "fleet.mjs", &format!("STORE={url}"));
+}
+
+#[test]
+fn filters_searches_and_downloads_are_those_that_are_shown_in_either_browser() {
+    let lab = Lab::default();
+    let before = "main;serve;parse_old 3000\nmain;serve;render 2000\nmain;serve;query 3000\nmain;serve 1000\nmain;query 1000\n";
+    lab.write("before.folded", before);
+    lab.write("after.folded", before.replace("parse_old", "parse_new"));
+    lab.write("both.folded", "main;hot 1000 4000\nmain;calm 20000 20000\n");
+    lab.build("split.c", FRAME_POINTERS);
+    // A link does not bring a file into the folder.
+    lab.run(
+        "mkdir sources; cp $W/split.py sources; ln -s $W/split.c sources
+         profilerd -F 997 -o native.pb.gz -- ./split 200
+         profilerd -F 997 -o python.pb.gz -- /usr/bin/python3 $W/split.py 500",
+    );
+    let files =
+        "before.folded after.folded both.folded native.pb.gz python.pb.gz --source-dir sources";
+    for browser in ["", "firefox"] {
+        browse(&lab, files, "views.mjs", &format!("BROWSER={browser}"));
+    }
 }
 
 #[test]
 fn files_too_large_to_send_whole_are_still_exact() {
     let lab = Lab::default();
-    let mut leaves = "main;sys_[k] 10000\n".to_owned();
+    let mut leaves = "main;sys_[k] 9998\nmain;zz;[libz.so.1] 1\nmain;zz;leaf(a) 1\n".to_owned();
     for leaf in 0..80_000 {
         writeln!(leaves, "main;shard{};leaf{} 1", leaf / 20_000, leaf % 20_000).unwrap();
     }
