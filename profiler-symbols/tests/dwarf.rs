@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -70,6 +71,21 @@ fn inlined_calls_and_lines_are_those_that_llvm_finds() {
             compared += 1;
         }
         assert!(compared > 100, "{path:?}: {compared}");
+    }
+}
+
+#[test]
+fn type_units_change_no_name() {
+    let names = |flags: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = build(folder.path(), flags);
+        let named = name(&path, &addresses(&path, 2000)).unwrap();
+        BTreeSet::from_iter(named.into_iter().flatten().map(|symbol| symbol.function))
+    };
+    let plain = names("");
+    assert!(plain.iter().any(|name| name.starts_with("__gnu_cxx::__ops::_Iter_comp_iter<")));
+    for version in [4, 5] {
+        assert_eq!(names(&format!("-gdwarf-{version} -fdebug-types-section")), plain);
     }
 }
 

@@ -19,7 +19,11 @@ pub(super) struct EntryId {
 pub(super) enum Place {
     Own,
     Supplement,
-    Split { skeleton: usize },
+    /// The file's own `.debug_types`, where DWARF 4 keeps type units.
+    Types,
+    Split {
+        skeleton: usize,
+    },
 }
 
 impl EntryId {

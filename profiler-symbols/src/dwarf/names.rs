@@ -100,9 +100,27 @@ impl<'a> Names<'a> {
                 false => "{unnamed type}",
             };
             parts.push(unit.text(&entry, DW_AT_name).map_or(unnamed.to_owned(), String::from));
+            if let Some(scope) = self.scope_of_stub(&entry) {
+                parts.extend((!scope.is_empty()).then_some(scope));
+                break;
+            }
         }
         parts.reverse();
         parts.join("::")
+    }
+
+    /// GCC may put a class's stub outside its namespace, which then only its type unit tells.
+    fn scope_of_stub(&mut self, stub: &Entry<'a>) -> Option<String> {
+        let AttributeValue::DebugTypesRef(signature) = stub.attr_value(gimli::DW_AT_signature)?
+        else {
+            return None;
+        };
+        let (unit, definition) = self.units.type_with(signature)?;
+        let declaration = unit.origin(&unit.entry(definition)?).unwrap_or(definition);
+        self.nesting += 1;
+        let scope = (self.nesting <= MOST_NESTED).then(|| self.scope(&unit, declaration));
+        self.nesting -= 1;
+        scope
     }
 
     fn closure(

@@ -12,7 +12,7 @@ use profiler_binary::{Elf, inflate};
 pub(super) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 pub(super) type Dwarf<'a> = gimli::Dwarf<Bytes<'a>>;
 
-const NEEDED: [SectionId; 11] = [
+const NEEDED: [SectionId; 12] = [
     SectionId::DebugAbbrev,
     SectionId::DebugAddr,
     SectionId::DebugAranges,
@@ -24,6 +24,7 @@ const NEEDED: [SectionId; 11] = [
     SectionId::DebugRngLists,
     SectionId::DebugStr,
     SectionId::DebugStrOffsets,
+    SectionId::DebugTypes,
 ];
 /// A package's index counts on these being there too.
 const INDEXED: [SectionId; 4] =
