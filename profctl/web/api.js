@@ -24,7 +24,7 @@ export class Failure extends Error {
 
 /** @param {string} route @param {Iterable<string[]>} params */
 function keyOf(route, params) {
-  const deciding = [...params].filter(([name, value]) => value && !["snapshot", "limit"].includes(name));
+  const deciding = [...params].filter(([name, value]) => value && !["snapshot", "limit", "names"].includes(name));
   return JSON.stringify([route, deciding.sort()]);
 }
 

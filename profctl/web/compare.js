@@ -33,7 +33,7 @@ function invitation() {
 export function compareTab() {
   /** The source that gives each side alone. */
   let words = ["", ""];
-  const set = (/** @type {string[]} */ [a, b]) => go({ a, b, zoom: "" });
+  const set = (/** @type {string[]} */ [a, b]) => go({ a, b, zoom: "", swap: "" });
   const fields = [
     sourceField("Before", (word) => set([word, words[1]])),
     sourceField("After", (word) => set([words[0], word])),
@@ -76,7 +76,7 @@ export function compareTab() {
   /** @param {string[]} sources */
   function showSides(sources) {
     words = sources;
-    fields.forEach((field, at) => field.show(words[at] || (isOffline ? `count ${at + 1}` : "")));
+    fields.forEach((field, at) => field.show(words[at] || (isOffline ? `count ${view.swap ? 2 - at : at + 1}` : "")));
     openers.forEach((opener, at) => (opener.disabled = !words[at]));
   }
 
@@ -99,6 +99,7 @@ export function compareTab() {
     update() {
       const { before = "", after = "", source } = sides();
       if (source === undefined) showSides([before, after]);
+      swap.setAttribute("aria-pressed", String(source !== undefined && view.swap !== ""));
       per.show(view.per);
       grouping.update();
       if (source === undefined ? !before || !after : facts(source)?.range && !facts(source)?.recording) {

@@ -8,6 +8,7 @@ import { diffParams, facts, profileParams } from "./question.js";
 import { kind, shown, sides, tab } from "./session.js";
 import { describeSource } from "./sources.js";
 import { encode, view } from "./state.js";
+import { zoneName } from "./time.js";
 
 const BOTH = [
   ["html", "This page, offline"],
@@ -25,9 +26,10 @@ const PROFILE = [
 function title() {
   const words = tab() === "compare" ? Object.values(sides()) : [shown()];
   const fixed = (/** @type {string} */ word) => (facts(word)?.range ? (facts(word)?.source ?? word) : word);
-  const sources = words.map((word) => describeSource(fixed(word))).join(" against ");
+  const sources = words.map((word) => describeSource(fixed(word), true)).join(" against ");
+  const zone = words.some((word) => facts(word)?.range) ? ` ${zoneName()}` : "";
   const terms = [kind() !== "cpu" && kind(), view.frames && `${view.frames} frames`, view.by && `by ${view.by}`];
-  return [sources, ...filterTexts(), ...terms, view.inverted && "inverted"].filter(Boolean).join(", ");
+  return [sources + zone, ...filterTexts(), ...terms, view.inverted && "inverted"].filter(Boolean).join(", ");
 }
 
 /** @returns {import("./types.js").Part} */
@@ -38,12 +40,12 @@ export function downloadMenu() {
 
   /** @param {string} format */
   async function save(format) {
-    const { by, stack, inverted, zoom, search, fn, sort, all } = view;
-    const what = tab() === "compare" ? { ...diffParams(), diff: "true" } : { ...profileParams(), by: by || "function" };
+    const { by, stack, inverted, zoom, search, fn, sort, all, swap } = view;
+    const what = tab() === "compare" ? { ...diffParams(), diff: "true" } : { ...profileParams(), by, table: "true" };
     const looks = {
       inverted,
       title: title(),
-      view: String(encode({ by, stack, inverted, zoom, search, fn, sort, all })),
+      view: String(encode({ by, stack, inverted, zoom, search, fn, sort, all, swap })),
     };
     status.textContent = "Preparing…";
     try {

@@ -129,8 +129,11 @@ export function filterBar() {
       if (key === drawn) return;
       const hadFocus = chips.contains(document.activeElement);
       drawn = key;
+      // An offline report has no switch that would say so.
+      const frames = isOffline && session.flags.frames === "language" && chip("language frames");
       fill(
         chips,
+        frames,
         ...given().map(([text]) => chip(text)),
         ...applied().map(([text, undo]) => chip(text, () => go(undo))),
       );

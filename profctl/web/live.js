@@ -1,14 +1,20 @@
 // Follows the sources that still grow.
 
+import { button } from "./dom.js";
 import { isLoading } from "./panel.js";
-import { advance, ask, facts, typedSources } from "./question.js";
-import { announce, view } from "./state.js";
+import { advance, ask, facts, isLive, moment, typedSources } from "./question.js";
+import { session, source } from "./session.js";
+import { announce, go, view } from "./state.js";
 import { times } from "./time.js";
 
 const EVERY = 1000;
 const LONGEST_WAIT = 60_000;
 
 let advancedAt = Date.now();
+/** Whether the last look got no answer. */
+let hasFailed = false;
+
+const isPaused = () => view.paused.length > 0;
 
 /** What is being read must not move. */
 const isBusy = () => document.hidden || isLoading() || document.querySelector(".tooltip:not([hidden]), tr:hover");
@@ -21,9 +27,9 @@ function isDue(word) {
 }
 
 export async function follow() {
-  const words = view.paused || isBusy() ? [] : typedSources().filter(isDue);
+  const words = isPaused() || isBusy() ? [] : typedSources().filter(isDue);
   const answers = await Promise.all(words.map(ask));
-  if (words.length > 0 && !view.paused && !isBusy()) {
+  if (words.length > 0 && !isPaused() && !isBusy()) {
     // A name that has been used again meanwhile is another recording.
     const same = await Promise.all(
       words.map((word, at) => {
@@ -32,8 +38,25 @@ export async function follow() {
       }),
     );
     same.forEach((answer, at) => answer && advance(words[at], answer));
+    hasFailed = same.includes(null);
     advancedAt = Date.now();
     announce();
   }
   setTimeout(follow, EVERY);
+}
+
+/** @returns {import("./types.js").Part} */
+export function liveButton() {
+  // Without a source in the URL, a reload would open whatever is newest by then.
+  const pause = () => go({ paused: moment(), source: session.sources.length > 0 ? view.source : source() });
+  const element = button("", () => (isPaused() ? go({ paused: [] }) : pause()), { class: "live", hidden: true });
+  return {
+    element,
+    update() {
+      element.hidden = !isLive();
+      element.textContent = isPaused() ? "Paused" : hasFailed ? "Not updating" : "Live";
+      element.title = hasFailed ? "The server did not answer the last request" : "";
+      element.setAttribute("aria-pressed", String(!isPaused() && !hasFailed));
+    },
+  };
 }

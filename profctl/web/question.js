@@ -33,8 +33,11 @@ export function unpinned(word) {
 
 export const isLive = () => typedSources().some((word) => facts(word)?.live);
 
-/** A paused view holds the moment of its source in the URL. @param {string} word */
-const heldAt = (word) => (word === source() && view.paused.includes("..") ? view.paused : "");
+/** What a pause writes into the URL: each live source as it was typed, and as it is pinned. */
+export const moment = () => typedSources().flatMap((word) => (facts(word)?.live ? `${word}|${pinned(word)}` : []));
+
+/** @param {string} word */
+const heldAt = (word) => view.paused.find((one) => one.startsWith(`${word}|`))?.slice(word.length + 1) ?? "";
 
 /** @param {string} word */
 const isResolved = (word) => resolved.has(word) && (!heldAt(word) || !facts(word) || heldAt(word) === pinned(word));
@@ -55,12 +58,19 @@ export async function resolve() {
   if (String(words) === String(typedSources())) resolved = new Map(words.map((word, at) => [word, answers[at]]));
 }
 
+/** The recording in which ranges were selected, if the source's name has come to mean another. */
+export function formerRecording() {
+  const [own, { recording, range } = {}] = [facts(source()), facts(view.a) ?? undefined];
+  const isSelection = recording && range && view.a.startsWith(recording) && (!view.b || view.b.startsWith(recording));
+  return isSelection && own?.recording && own.recording !== recording ? recording + own.labels : "";
+}
+
 /** Moves a live source on. @param {string} word @param {Resolved} newer */
 export function advance(word, newer) {
   if (resolved.has(word)) resolved.set(word, newer);
 }
 
-export const labelFilters = () => ({ where: view.where, kind: view.kind });
+export const labelFilters = () => ({ where: view.where, kind: view.kind, names: "true" });
 
 /** With the snapshot, the server reads a source once for all parts. */
 export function filters() {

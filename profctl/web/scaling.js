@@ -10,7 +10,7 @@ import { BLANK, view } from "./state.js";
 export const sweepLabels = (where) => where.filter((one) => !/^(threads?|tid|wait|run)=/.test(one));
 
 /** The source of both tabs, whatever thread count a profile is narrowed to. */
-export const sweepParams = () => ({ source: pinned(ofScaling()), where: sweepLabels(view.where) });
+export const sweepParams = () => ({ source: pinned(ofScaling()), where: sweepLabels(view.where), names: "true" });
 
 /** The one that was chosen here, or else that of the profile's filter; empty for the highest. */
 export const threadCount = () => view.threads || (view.where.find((one) => one.startsWith("threads="))?.slice(8) ?? "");

@@ -5,6 +5,7 @@ import { combobox } from "./combobox.js";
 import { el, fill, segments } from "./dom.js";
 import { filterBar } from "./filters.js";
 import { length } from "./format.js";
+import { liveButton } from "./live.js";
 import { facts, forget, typedSources } from "./question.js";
 import { ofScaling, pair, rangeOf, session, source, spanned, tab } from "./session.js";
 import { BLANK, announce, go, view } from "./state.js";
@@ -16,7 +17,7 @@ import { local, span, zoneName } from "./time.js";
 const RANGES = ["5m", "15m", "1h", "6h", "1d", "7d", "30d"];
 
 /** The parts of the view that a new source resets. */
-export const FRESH = { a: "", b: "", side: "", zoom: "", fn: "", threads: "", paused: "", swap: "" };
+export const FRESH = { a: "", b: "", side: "", zoom: "", fn: "", threads: "", paused: [], swap: "" };
 
 /** A name means its newest recording, so older ones go by ID. @param {Recordings} list */
 export function newestFirst({ recordings }) {
@@ -41,13 +42,13 @@ async function suggest(typed) {
 /** The part before a range or labels. @param {string} word */
 const stem = (word) => word.replace(/(\[[^[]*\.\.[^[]*\])?(@[\w.-]+=.*)?$/s, "");
 
-/** A source as people read it. @param {string} word */
-export function describeSource(word) {
+/** A source as people read it. @param {string} word @param {boolean} isDated Even if it is of today. */
+export function describeSource(word, isDated = false) {
   const [given, title] = Object.entries(session.titles).find(([given]) => word.startsWith(given)) ?? ["", ""];
   const name = typedSources().find((typed) => facts(typed)?.recording === stem(word));
   const named = name ? stem(name) + word.slice(stem(word).length) : title + word.slice(given.length);
   const range = rangeOf(named);
-  return range ? named.replace(/[\d-]{10}T[\d:.]+Z\.\.[\d-]{10}T[\d:.]+Z/, span(range)) : named;
+  return range ? named.replace(/[\d-]{10}T[\d:.]+Z\.\.[\d-]{10}T[\d:.]+Z/, span(range, isDated)) : named;
 }
 
 /** Filters suit another range of history, or another part of a recording, and little else. @param {string} word */
@@ -92,7 +93,7 @@ export function sourceBar() {
     ],
     (side) => go({ side, zoom: "" }),
   );
-  const filters = filterBar();
+  const [filters, live] = [filterBar(), liveButton()];
   return {
     element: el(
       "div",
@@ -100,6 +101,7 @@ export function sourceBar() {
       field.element,
       session.store && !isOffline && ranges.element,
       session.store && el("span", { class: "quiet zone", title: "The zone of all times on this page" }, zoneName()),
+      live.element,
       side.element,
       filters.element,
     ),
@@ -111,6 +113,7 @@ export function sourceBar() {
       side.show(view.side);
       ranges.show(spanned());
       filters.update();
+      live.update();
     },
   };
 }

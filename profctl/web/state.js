@@ -20,8 +20,8 @@ export const BLANK = {
   frames: "",
   /** The label that the timeline is stacked by. */
   stack: "",
-  /** The source as it was pinned when the reader paused. */
-  paused: "",
+  /** The live sources as they were pinned when the reader paused. */
+  paused: /** @type {string[]} */ ([]),
   inverted: "",
   zoom: "",
   search: "",

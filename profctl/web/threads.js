@@ -77,12 +77,15 @@ function threadTable({ rows, wall, run }, count) {
     value,
     cell: (/** @type {Thread} */ row) => show(value(row)),
   });
+  const key = (/** @type {Thread} */ row) => `${row.pid} ${row.name}`;
+  const namesakes = Map.groupBy(rows, key);
   const name = (/** @type {Thread} */ row) => {
     // Only in a sweep does a sample say which of several threads of one name it is of.
     const own = count ? [`threads=${count}`, `tid=${row.tid}`] : [`pid=${row.pid}`, `thread=${row.name}`];
     const where = [...new Set([...sweepParams().where, ...(run?.split(/@(?=[\w.-]+=)/).slice(1) ?? []), ...own])];
     const href = isOffline ? undefined : link({ ...profileOf(where), kind: "wall" });
-    return el("a", { href }, row.name);
+    const alike = count || isOffline ? 1 : (namesakes.get(key(row))?.length ?? 1);
+    return alike > 1 ? el("span", {}, `${row.name} `, el("a", { href }, `all ${alike}`)) : el("a", { href }, row.name);
   };
   const strip = (/** @type {Thread} */ row) => {
     const parts = states(row).map(([state, spent]) =>
@@ -147,7 +150,7 @@ export function threadsTab() {
       const { source, where } = sweepParams();
       const of = JSON.stringify(sweepParams());
       const chosen = threadCount() ? [...where, `threads=${threadCount()}`] : where;
-      panel.load("threads", { source, where: chosen }, take, () => take(null));
+      panel.load("threads", { ...sweepParams(), where: chosen }, take, () => take(null));
       if (sweep.of === of) return draw();
       const asked = (sweep = { of, counts: sweep.counts });
       /** @type {Speedup | null} What is no sweep has no counts to choose from. */

@@ -4,7 +4,7 @@ import { Failure, isOffline } from "./api.js";
 import { button, el, fill, menu } from "./dom.js";
 import { filterBy, labelKeys } from "./filters.js";
 import { Panel } from "./panel.js";
-import { facts, filters, isLive, pinned } from "./question.js";
+import { facts, filters, pinned } from "./question.js";
 import { kind, rangeOf, rangeWord, session, shown, source, spanned, tab } from "./session.js";
 import { FRESH } from "./sources.js";
 import { go, view } from "./state.js";
@@ -99,15 +99,11 @@ export function timelineCard() {
   const plot = new TimelinePlot((range, isSecond) => timeline && select(timeline, range, isSecond));
   const panel = new Panel("terse", plot.element);
   const stack = menu("By", (by) => go({ stack: by === "comm" ? "" : by }));
-  const live = button("", () => go({ paused: view.paused ? "" : pinned(source()) }), { class: "live", hidden: true });
   const [title, entries, buttons] = [el("h2"), el("div", "legend grow"), el("div", "row")];
-  const tools = el("div", "tools", title, !isOffline && stack.element, entries, !isOffline && buttons, live);
+  const tools = el("div", "tools", title, !isOffline && stack.element, entries, !isOffline && buttons);
   const element = el("section", { class: "card timeline", "aria-label": "Timeline" }, tools, panel.element);
 
   function draw() {
-    live.hidden = !isLive();
-    live.textContent = view.paused ? "Paused" : "Live";
-    live.setAttribute("aria-pressed", String(!view.paused));
     if (timeline) plot.show(timeline, marks());
     // Buttons are kept where they can be, so that one under the pointer or the focus stays.
     const key = JSON.stringify([

@@ -33,9 +33,6 @@ impl Query {
             [before, after] => select_both(self, [before, after], &needs)?,
             _ => return Err(Error::TooManySides),
         };
-        if self.swaps_sides {
-            sides.reverse();
-        }
         // A program that crashes at once leaves no samples, and the crash is then the cause to name.
         if let Some(empty) = sides.iter().find(|it| !has_samples(&it.side.profiles))
             && let Some(mismatch) = ExitStatuses::of(sides.each_ref().map(|it| &it.side)).mismatch()
@@ -79,7 +76,11 @@ fn split(query: &Query, source: &OsStr, needs: &Needs) -> Result<([Selected; 2],
         let side = Side { name: format!("{name} ({which} count)"), profiles, ..Side::default() };
         Selected { side, ..Selected::default() }
     };
-    Ok(([column("first", profiles), column("second", vec![second_count])], notes))
+    let mut sides = [column("first", profiles), column("second", vec![second_count])];
+    if query.swaps_counts {
+        sides.reverse();
+    }
+    Ok((sides, notes))
 }
 
 /// `@bin=./old` and `@bin=./new`, from those of the user's labels that differ between samples.

@@ -46,7 +46,11 @@ impl Summed {
     ) -> Result<Answer<Annotated>> {
         let mut notes = Vec::new();
         let report = profiler_report::annotate(&self.profile, function, |file| {
-            let Some((found, text)) = read_source_file(Path::new(file), dirs, only_dirs) else {
+            let recorded = Path::new(file);
+            let is_allowed = |path: &Path| {
+                !only_dirs || is_inside(path, dirs) && !self.is_namesake(path, recorded)
+            };
+            let Some((found, text)) = read_source_file(recorded, dirs, is_allowed) else {
                 notes.push(match dirs {
                     [] => Note::SourceFileMissing(file.to_owned()),
                     _ => Note::SourceFileNotInDirs(file.to_owned()),
@@ -63,6 +67,19 @@ impl Summed {
         })?;
         Ok(Answer { report, name: self.name.clone(), notes })
     }
+
+    /// Whether `path` shares only its name with the recorded file, as many an `__init__.py` does.
+    fn is_namesake(&self, path: &Path, recorded: &Path) -> bool {
+        let folder = |path: &Path| Some(path.parent()?.file_name()?.to_owned());
+        if path.canonicalize().is_ok_and(|real| folder(&real) == folder(recorded)) {
+            return false;
+        }
+        let size = |path| fs::metadata(path).ok().map(|found| found.len());
+        let files = self.profile.function_ids().map(|id| self.profile.function_by_id(id).file);
+        let mut files = files.map(|file| Path::new(self.profile.string(file)));
+        recorded.is_absolute() && size(recorded).is_some_and(|own| Some(own) != size(path))
+            || files.any(|other| other != recorded && other.file_name() == recorded.file_name())
+    }
 }
 
 /// The source, and the whole name of its most expensive function that matches.
@@ -75,27 +92,23 @@ fn find(query: &Query, source: &OsStr, wanted: &str) -> Result<(Summed, String)>
     Ok((summed, function))
 }
 
-/// In each folder, it takes the longest end of the recorded path that exists there.
+fn is_inside(path: &Path, dirs: &[PathBuf]) -> bool {
+    let mut dirs = dirs.iter().flat_map(fs::canonicalize);
+    path.canonicalize().is_ok_and(|real| dirs.any(|dir| real.starts_with(dir)))
+}
+
+/// It takes the longest end of the recorded path that exists in any folder.
 fn read_source_file(
     recorded: &Path,
     dirs: &[PathBuf],
-    only_dirs: bool,
+    is_allowed: impl Fn(&Path) -> bool,
 ) -> Option<(PathBuf, String)> {
     let parts: Vec<_> =
         recorded.components().filter(|part| matches!(part, Component::Normal(_))).collect();
-    let within = |dir: &Path| {
-        let ends = (0..parts.len()).map(|start| dir.join(PathBuf::from_iter(&parts[start..])));
-        ends.collect::<Vec<_>>()
-    };
-    let chosen = dirs.iter().flat_map(|dir| within(dir));
-    let is_inside = |path: &PathBuf| {
-        let real = path.canonicalize();
-        real.is_ok_and(|real| {
-            dirs.iter().flat_map(fs::canonicalize).any(|dir| real.starts_with(dir))
-        })
-    };
-    let all = chosen.chain([recorded.to_owned()]).chain(within(Path::new(".")));
-    all.filter(|path| !only_dirs || is_inside(path)).find_map(|path| {
+    let ends = || (0..parts.len()).map(|start| PathBuf::from_iter(&parts[start..]));
+    let chosen = ends().flat_map(|end| dirs.iter().map(move |dir| dir.join(&end)));
+    let all = chosen.chain([recorded.to_owned()]).chain(ends().map(|end| Path::new(".").join(end)));
+    all.filter(|path| is_allowed(path)).find_map(|path| {
         // The path comes from the profile, and may name a device or one of /proc's endless files.
         let found = fs::metadata(&path).ok()?;
         if !found.is_file() || !(1..=LARGEST_SOURCE_FILE).contains(&found.len()) {

@@ -30,8 +30,8 @@ pub struct Query {
     pub symbols: Option<Arc<Library>>,
     /// Whether code that still has none is told apart by its addresses.
     pub shows_addresses: bool,
-    /// Whether a diff takes its second side for the first.
-    pub swaps_sides: bool,
+    /// Whether a diff of a file with two counts takes the second for the first.
+    pub swaps_counts: bool,
     /// Whether answers call a recording by its name, even if it was asked for by its ID.
     pub prefers_names: bool,
 }

@@ -15,6 +15,8 @@ use crate::stored;
 pub(crate) const SLACK: SignedDuration = SignedDuration::from_secs(2);
 /// A recorder whose last window is older than this has stopped.
 const LONGEST_WINDOW: SignedDuration = SignedDuration::from_mins(10);
+/// The service's usual window. Its first and its last are shorter, and say nothing of the next.
+const USUAL_WINDOW: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Debug, Serialize)]
 pub struct Resolved {
@@ -87,19 +89,34 @@ pub(crate) fn word(recording: Option<&str>, range: Option<TimeRange>) -> String 
     }
 }
 
+/// None for history that is no longer written, so that the time since shows as a gap.
 fn last_window_end(
     store: &Store,
     selection: &Selection,
     start: Timestamp,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    let recent = TimeRange { start: start.max(now.checked_sub(LONGEST_WINDOW).ok()?), end: now };
-    let recent = match selection.source {
-        Source::Range(_) => Selection::all_of(Source::Range(recent)),
-        Source::Recording(_) => {
-            Selection { within: Some(recent), ..Selection::all_of(selection.source.clone()) }
-        }
+    let last = |range| {
+        let windows = store
+            .timeline(&part(&Selection::all_of(selection.source.clone()), range), label::HOST, 1)
+            .ok()?;
+        windows.iter().map(|window| window.span).max_by_key(|span| span.end)
     };
-    let windows = store.timeline(&recent, label::HOST, 1).ok()?;
-    windows.iter().map(|window| window.span.end).max().filter(|&end| end > start)
+    // Of a command, the store leaves out the run that goes on if it finds one that has ended.
+    let recently = now.checked_sub(LONGEST_WINDOW).ok().filter(|_| !selection.source.is_command());
+    let end = last(TimeRange { start: recently.map_or(start, |it| it.max(start)), end: now })?.end;
+    if let Source::Range(_) = selection.source {
+        let instant = end.checked_sub(SignedDuration::from_millis(1)).ok()?;
+        let window = end.duration_since(last(TimeRange { start: instant, end })?.start);
+        (now.duration_since(end) <= 2 * window.max(USUAL_WINDOW)).then_some(())?;
+    }
+    (end > start).then_some(end)
+}
+
+/// The same samples, of another stretch of time.
+pub(crate) fn part(selection: &Selection, range: TimeRange) -> Selection {
+    match selection.source {
+        Source::Range(_) => Selection { source: Source::Range(range), ..selection.clone() },
+        Source::Recording(_) => Selection { within: Some(range), ..selection.clone() },
+    }
 }

@@ -1,6 +1,7 @@
 //! Selects the samples of a source that is a recording or a time range in the store.
 
 use std::ffi::{OsStr, OsString};
+use std::time::Duration;
 
 use jiff::ZonedDateTime;
 use profiler_model::{Extent, Profile, TimeKind, label};
@@ -38,7 +39,7 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     }
 
     let mut selected = Selected { added_labels: spec.added_labels.clone(), ..Selected::default() };
-    let (mut profiles, are_blocks, runs, store_notes) = if needs.replicates {
+    let (mut profiles, are_blocks, runs, mut store_notes) = if needs.replicates {
         let found = store.replicates(&selection, BLOCKS)?;
         (found.profiles, found.are_blocks, found.runs, found.notes)
     } else {
@@ -63,8 +64,15 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     };
     let command = recording.filter(|recording| recording.kind == Kind::Command);
     // A part of a command's recording is an interval like any other.
-    match command.filter(|_| selection.within.is_none()) {
-        Some(command) => describe_runs(&mut profiles, command, &runs, &store_notes),
+    match command
+        .filter(|it| selection.within.is_none_or(|part| is_so_far(part, it, &runs, &profiles)))
+    {
+        Some(command) => {
+            store_notes.retain(|it| {
+                !matches!(it, profiler_store::Note::Gaps(_) | profiler_store::Note::Snapped(_))
+            });
+            describe_runs(&mut profiles, command, &runs, &store_notes);
+        }
         None => profiles.iter_mut().for_each(|profile| profile.meta.extent = Extent::Interval),
     }
 
@@ -98,6 +106,13 @@ fn check_row_label(
     let own = store.label_keys(&selection.source)?;
     let known = USUAL_LABELS.into_iter().chain(own.iter().map(String::as_str));
     Err(profiler_report::Error::no_such_label(key, known.collect()).into())
+}
+
+/// Whether `part` is the runs that had ended when a running recording was resolved.
+fn is_so_far(part: TimeRange, command: &Recording, runs: &[Run], profiles: &[Profile]) -> bool {
+    let covered: Duration = profiles.iter().map(|profile| profile.meta.duration).sum();
+    let elapsed: Option<Duration> = runs.iter().map(|run| run.wall).sum();
+    part.start == command.start && elapsed.is_some_and(|elapsed| covered >= elapsed.mul_f64(0.99))
 }
 
 /// Marks profiles as whole runs of `command`. The first lists all outcomes, failed ones included.

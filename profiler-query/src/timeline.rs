@@ -74,8 +74,17 @@ impl Query {
         let step = range.end.duration_since(range.start) / steps;
         let spans = divide(&spans, step);
         if self.selects_stacks() {
-            let point = |&span| self.filtered_point(recording.as_deref(), span, &selection, key);
-            windows = spans.iter().map(point).collect::<Result<_>>()?;
+            // A range that is shorter than its windows holds the middle of none.
+            let is_snapped = !windows.iter().any(|window| holds_middle(range, window));
+            windows.clear();
+            for span in
+                spans.iter().filter(|it| is_snapped || it.start < range.end && it.end > range.start)
+            {
+                let own =
+                    TimeRange { start: span.start.max(range.start), end: span.end.min(range.end) };
+                let span = if is_snapped { *span } else { own };
+                windows.extend(self.filtered_point(&store, &selection, span, key)?);
+            }
         }
 
         let mut series = labels::values_in(&windows);
@@ -110,14 +119,28 @@ impl Query {
         })
     }
 
-    /// The totals of the stacks in `span` that pass the filters.
+    /// The totals of the stacks that pass the filters, in the windows whose middle is in `span`.
     fn filtered_point(
         &self,
-        recording: Option<&str>,
-        span: TimeRange,
+        store: &Store,
         selection: &Selection,
+        span: TimeRange,
         key: &str,
-    ) -> Result<Point> {
+    ) -> Result<Option<Point>> {
+        let windows =
+            match store.timeline(&resolve::part(selection, span), key, 1).map_err(Error::from) {
+                Err(error) if error.is_empty_selection() => return Ok(None),
+                windows => windows?,
+            };
+        let own = || windows.iter().filter(|window| holds_middle(span, window)).map(|it| it.span);
+        let Some((start, end)) = own().map(|it| it.start).min().zip(own().map(|it| it.end).max())
+        else {
+            return Ok(None);
+        };
+        let recording = match &selection.source {
+            Source::Recording(recording) => Some(recording.id.as_str()),
+            Source::Range(_) => None,
+        };
         let labels: String =
             selection.filters.iter().map(|(key, value)| format!("@{key}={value}")).collect();
         let source = resolve::word(recording, Some(span)) + &labels;
@@ -134,8 +157,14 @@ impl Query {
             Err(error) if error.is_empty_selection() => {}
             Err(error) => return Err(error),
         }
-        Ok(Point { span, totals: totals.into_iter().collect() })
+        Ok(Some(Point { span: TimeRange { start, end }, totals: totals.into_iter().collect() }))
     }
+}
+
+/// By this rule the store gives each window to one of several neighbouring ranges.
+fn holds_middle(range: TimeRange, window: &Point) -> bool {
+    let TimeRange { start, end } = window.span;
+    (range.start..range.end).contains(&(start + end.duration_since(start) / 2))
 }
 
 fn process_name(store: &Store, selection: &Selection, pid: &str) -> Option<String> {

@@ -49,6 +49,8 @@ test("a paused comparison with a range that still grows is the one that is saved
     const saved = async () => readFileSync(await reader.download(".csv"), "utf8");
     const table = await saved();
     await outgrow(profctl("top", "10m").samples);
+    await page.reload();
+    await reader.settle();
     assert.equal(await saved(), table);
     assert.match(table, /work/);
   });
@@ -81,6 +83,26 @@ test("a name that is recorded again opens the new recording, with no filter carr
     assert.equal(await page.locator(".chip").count(), 0);
   });
 });
+
+test("a selection stays with its recording when the name is used again", () => {
+  execFileSync("profilerd", record("twice", "900"), { stdio: "ignore" });
+  return visit(browser, `${PAGE}#source=twice`, async (reader, page) => {
+    const { id } = profctl("list").recordings.findLast(({ name }) => name === "twice");
+    await reader.drag(0.2, 0.7);
+    const selected = await reader.samples();
+    execFileSync("profilerd", record("twice", "100"), { stdio: "ignore" });
+    await page.reload();
+    assert.deepEqual([await reader.samples(), await reader.view("source")], [selected, id]);
+  });
+});
+
+test("a page that gets no answer does not say that it is live", () =>
+  visit(browser, `${PAGE}#source=1m`, async (reader, page) => {
+    await page.route("**/api/**", (route) => route.abort());
+    await page.getByRole("button", { name: "Not updating" }).waitFor();
+    await page.unrouteAll();
+    await page.getByRole("button", { name: "Live" }).waitFor();
+  }));
 
 test("a running recording is marked as live, and is whole once it has ended", async () => {
   const recorder = spawn("profilerd", record("running", "60000"), { stdio: "ignore" });

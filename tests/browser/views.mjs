@@ -39,6 +39,9 @@ test("the counts of one file change sides, and operations can be entered", () =>
     assert.deepEqual(await first(), ["faster", "hot", "4,000", "1,000"]);
     await reader.enter("Per", "1000,1000");
     assert.deepEqual((await first()).slice(2), ["4", "1"]);
+    await reader.enter("Before", "both-before.folded");
+    await reader.enter("After", "both-after.folded");
+    assert.deepEqual((await first()).slice(0, 2), ["slower", "hot"]);
   }));
 
 test("the language's frames alone are a choice, and Back leaves the theme", () =>
@@ -64,6 +67,7 @@ test("a function's lines come from the given folder, and from nowhere else", () 
     assert.ok(rows.length > 0 && rows.every((row) => row[1] === ""));
   }));
 
+// Firefox's driver saves no downloads, and sends a double click as two single ones.
 if (!process.env.BROWSER) {
   test("the table, the graph and the page are saved as they are shown", () =>
     visit(browser, `${PAGE}#source=native.pb.gz&by=module&inverted=true&ignore=fifth`, async (reader) => {
@@ -82,17 +86,17 @@ if (!process.env.BROWSER) {
       };
       await visit(browser, String(pathToFileURL("saved.html")), isAsShown, { offline: true });
     }));
-}
 
-test("in a narrow window a zoom leaves the graph in sight, and a double click zooms once", () =>
-  visit(
-    browser,
-    PAGE,
-    async (reader, page) => {
-      const { x, y } = await reader.frame("serve");
-      await page.mouse.dblclick(x, y);
-      await reader.settle();
-      assert.deepEqual([await reader.view("fn"), await page.evaluate(() => scrollY)], ["serve", 0]);
-    },
-    { viewport: { width: 420, height: 800 } },
-  ));
+  test("in a narrow window a zoom leaves the graph in sight, and a double click zooms once", () =>
+    visit(
+      browser,
+      PAGE,
+      async (reader, page) => {
+        const { x, y } = await reader.frame("serve");
+        await page.mouse.dblclick(x, y);
+        await reader.settle();
+        assert.deepEqual([await reader.view("fn"), await page.evaluate(() => scrollY)], ["serve", 0]);
+      },
+      { viewport: { width: 420, height: 800 } },
+    ));
+}

@@ -6,7 +6,7 @@ use std::path::Path;
 use profiler_query::Needs;
 use profiler_report::diff::Listing;
 use profiler_report::render::{self, Format, Report, Style};
-use profiler_report::{FileFormat, SortBy, flame};
+use profiler_report::{By, FileFormat, SortBy, flame};
 use serde::Deserialize;
 
 use super::failure::Result;
@@ -42,6 +42,8 @@ pub(super) struct DownloadParams {
     sides: Sides,
     diff: bool,
     inverted: bool,
+    /// Whether a profile's CSV is the table of `top`.
+    table: bool,
     /// Names the file, and heads a graph.
     title: Option<String>,
     /// With which a saved page opens.
@@ -71,21 +73,22 @@ pub(super) fn answer(viewer: &Viewer, params: DownloadParams) -> Result<Reply> {
 }
 
 fn write_profile(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -> Result<()> {
-    let DownloadParams { sides, format, title, inverted, .. } = params;
+    let DownloadParams { sides, format, title, inverted, table, .. } = params;
     let why = "write html, svg, pb.gz, folded, speedscope.json, cachegrind or csv";
     let known = FileFormat::from_path(Path::new(&format!(".{format}")));
     // The format ends up in a header, as part of the file's name.
     let is_plain = format.chars().all(|c| c.is_ascii_alphabetic() || c == '.');
     let known = known.ok().filter(|_| is_plain).ok_or_else(|| wrong("format", format, why))?;
     let query = viewer.query(&sides.stacks);
-    let (verbatim, by) = (query.verbatim, sides.by.as_ref().map(|by| &by.value));
-    match (known, by) {
-        (FileFormat::Csv, Some(by)) => {
+    let verbatim = query.verbatim;
+    match known {
+        FileFormat::Csv if *table => {
+            let by = sides.by.as_ref().map_or(&By::Function, |by| &by.value);
             let summed = viewer.profile(&sides.stacks, &Needs::rows(by))?;
             let top = profiler_report::top(&summed.profile, by, SortBy::SelfCost, usize::MAX)?;
             Ok(top.write_csv(file)?)
         }
-        (FileFormat::Svg, _) => {
+        FileFormat::Svg => {
             let summed = profile::by_function(viewer, &sides.stacks)?;
             let title = title.as_ref().unwrap_or(&summed.name);
             let drawing = flame::Drawing { title, verbatim, inverted: *inverted };

@@ -28,7 +28,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use guard::Guard;
 pub(crate) use offline::OfflineReport;
-use profiler_query::Query;
 use profiler_report::By;
 use tokio::net::TcpListener;
 pub(crate) use viewer::Viewer;
@@ -64,7 +63,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<Outcome> {
-        let query = Query { prefers_names: true, ..self.filters.query(&self.names) };
+        let query = self.filters.query(&self.names);
         let options = self.terms.options(By::Function);
         let mut viewer = Viewer::open(&self.sources, query, options, self.rows.all)?;
         for dir in &self.source_dir {

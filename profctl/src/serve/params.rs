@@ -25,6 +25,8 @@ pub(super) struct Labels {
     pub(super) source: Option<String>,
     #[serde(rename = "where")]
     filters: Vec<Parsed<LabelFilter>>,
+    /// Whether answers call a recording by its name, though `source` has its ID.
+    names: bool,
 }
 
 /// Selects samples by their labels and their kind.
@@ -71,6 +73,7 @@ impl Selects for Labels {
 
     fn add_to(&self, query: &mut Query) {
         query.labels.extend(self.filters.iter().map(|filter| filter.value.clone()));
+        query.prefers_names |= self.names;
     }
 }
 

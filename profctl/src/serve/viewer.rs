@@ -106,7 +106,7 @@ impl Viewer {
     }
 
     fn diff_query(&self, params: &Sides) -> Query {
-        Query { swaps_sides: self.query.swaps_sides != params.swap, ..self.query(&params.stacks) }
+        Query { swaps_counts: self.query.swaps_counts != params.swap, ..self.query(&params.stacks) }
     }
 
     fn diff_options(&self, params: &Sides) -> Options {

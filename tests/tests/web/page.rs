@@ -164,6 +164,8 @@ fn filters_searches_and_downloads_are_those_that_are_shown_in_either_browser() {
     lab.write("before.folded", before);
     lab.write("after.folded", before.replace("parse_old", "parse_new"));
     lab.write("both.folded", "main;hot 1000 4000\nmain;calm 20000 20000\n");
+    lab.write("both-before.folded", "main;hot 1000\nmain;calm 20000\n");
+    lab.write("both-after.folded", "main;hot 4000\nmain;calm 20000\n");
     lab.build("split.c", FRAME_POINTERS);
     // A link does not bring a file into the folder.
     lab.run(
@@ -172,7 +174,7 @@ fn filters_searches_and_downloads_are_those_that_are_shown_in_either_browser() {
          profilerd -F 997 -o python.pb.gz -- /usr/bin/python3 $W/split.py 500",
     );
     let files =
-        "before.folded after.folded both.folded native.pb.gz python.pb.gz --source-dir sources";
+        "before.folded after.folded both*.folded native.pb.gz python.pb.gz --source-dir sources";
     for browser in ["", "firefox"] {
         browse(&lab, files, "views.mjs", &format!("BROWSER={browser}"));
     }

@@ -1,6 +1,6 @@
 //! The server's answers and refusals, as curl gets them.
 
-use profiler_tests::Lab;
+use profiler_tests::{FRAME_POINTERS, Lab, wait_until};
 use serde_json::{Value, json};
 
 use crate::Server;
@@ -237,4 +237,55 @@ fn a_timeline_and_the_values_of_a_label_add_up_to_the_profile() {
     let values = client.json("values?key=comm");
     assert_eq!(values["total"].as_f64(), Some(total));
     assert!(list(&values["rows"]).iter().any(|row| row["name"] == "md5sum"));
+}
+
+#[test]
+fn a_filtered_timeline_counts_each_window_once_where_recordings_overlap() {
+    let client = Client::of("");
+    client.lab.build("split.c", FRAME_POINTERS);
+    client.lab.run(
+        "profilerd -F 997 --window 700ms -- ./split 1500 & first=$!
+         profilerd -F 997 --window 450ms -- ./split 1500; wait $first",
+    );
+    let total = client.json("summary?source=1m&focus=half")["total"].as_f64().unwrap();
+    let timeline = client.json("timeline?source=1m&focus=half&points=5000");
+    let costs = timeline["points"].as_array().unwrap().iter().map(|point| &point["costs"][0]);
+    let drawn: f64 = costs.map(|cost| cost.as_f64().unwrap()).sum();
+    assert!((drawn - total).abs() < 100.0, "{drawn} of {total}");
+}
+
+#[test]
+fn a_running_sweep_resolves_to_the_runs_that_have_ended() {
+    let client = Client::of("");
+    client.lab.build("split.c", FRAME_POINTERS);
+    // The fifth run goes on until the test ends.
+    client.lab.write("run.sh", "echo >> runs; test $(wc -l < runs) -lt 5 && exec ./split $1\n./split 300; touch last; exec sleep 60\n");
+    let _recorder = client.lab.start_profilerd(
+        "-F 997 --window 100ms --name ab --repeat 3 --vary ms=150,300 -- sh run.sh {ms}",
+    );
+    wait_until(|| "the fifth run".to_owned(), || client.lab.path("last").exists());
+    let resolved = client.json("resolve?source=ab");
+    let source = resolved["source"].as_str().unwrap();
+    assert!(resolved["live"] == true && source.contains(".."), "{resolved}");
+    let [pinned, named] = [source, "ab"].map(|it| client.json(&format!("diff?source={it}")));
+    for field in ["per", "before", "after", "changes"] {
+        assert!(!named[field].is_null() && pinned[field] == named[field], "{pinned}\n{named}");
+    }
+    let name = |more| client.json(&format!("summary?source={source}{more}"))["name"].clone();
+    assert_eq!(name(""), source);
+    assert!(name("&names=true").as_str().unwrap().starts_with("ab["));
+}
+
+#[test]
+fn source_lines_are_not_taken_from_a_file_that_only_has_the_same_name() {
+    let client = Client::of("-I .");
+    client.lab.build("split.c", FRAME_POINTERS);
+    client.lab.run("profilerd -F 997 --name split -- ./split 100; seq 1000 > split.c");
+    let texts = || {
+        let lines = client.json("lines?source=split&function=burn");
+        lines["rows"].as_array().unwrap().iter().filter(|row| !row["text"].is_null()).count()
+    };
+    assert_eq!(texts(), 0);
+    client.lab.run("cp $W/split.c .");
+    assert!(texts() > 0);
 }
