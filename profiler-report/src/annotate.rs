@@ -70,6 +70,9 @@ pub fn annotate(
         total += if counted.is_empty() { 0.0 } else { value };
         whole += value;
     }
+    if files.is_empty() {
+        return Err(Error::NoSuchFunction(function.to_owned()));
+    }
     if files.values().flat_map(BTreeMap::keys).all(|&line| line == 0) {
         let has_locations = profile.frame_ids().any(|id| {
             profile.frame(id).line > 0

@@ -288,4 +288,5 @@ fn source_lines_are_not_taken_from_a_file_that_only_has_the_same_name() {
     assert_eq!(texts(), 0);
     client.lab.run("cp $W/split.c .");
     assert!(texts() > 0);
+    client.refuses("lines?source=split&function=absent", 400, "no sampled function");
 }

@@ -35,6 +35,7 @@ struct Agreement {
 pub(super) fn run(bench: &Bench) -> Result<()> {
     setup::install_packages(bench.shell, &PACKAGES)?;
     let lab = bench.lab()?;
+    bench.binary("profctl")?;
     std::os::unix::fs::symlink(bench.inferno("inferno-collapse-perf")?, lab.path("collapse"))?;
     let by_address = bench.builds_with_experiments()?.into_iter().next();
     lab.run("$W/programs/prepare.sh");
