@@ -22,7 +22,7 @@ pub(super) struct StackBuilder {
     runtimes: RuntimeWalker,
     /// The sites of the sample at hand, from the leaf.
     stack: Vec<u32>,
-    /// The time of the last sample that changed a budget or lay in generated code.
+    /// The time of the last sample whose budget fell short, or that lay in generated code.
     pub(super) calm_since: u64,
 }
 

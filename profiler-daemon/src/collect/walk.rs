@@ -105,7 +105,9 @@ impl Walk<'_> {
         if let Some(plan) = self.process.budget.observe(needs, copied) {
             tracing::debug!("process {pid} now sends up to {} bytes of its stack", plan.bytes);
             self.watcher.tell(move |watcher| watcher.set_copy_plan(pid, plan));
-            *self.calm_since = self.sample.time;
+            if needs.top_bytes > copied as u64 || needs.has_other_stack {
+                *self.calm_since = self.sample.time;
+            }
         }
         end.map_err(|cut| if is_stalled { Cut::BinaryStalled } else { cut })
     }

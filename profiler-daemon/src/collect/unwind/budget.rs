@@ -78,7 +78,12 @@ impl Budget {
             self.trial = (self.trial * 8).min(LONGEST_TRIAL);
             self.plan.bytes = LARGEST;
         } else if self.samples >= self.trial {
-            self.plan.bytes = (self.most_wanted * 2).next_power_of_two().clamp(SMALLEST, LARGEST);
+            let bytes = (self.most_wanted * 2).next_power_of_two().clamp(SMALLEST, LARGEST);
+            // A need that comes once in a few trials would move the budget to and fro for ever.
+            if (SMALLEST..bytes).contains(&self.plan.bytes) {
+                self.trial = (self.trial * 4).min(LONGEST_TRIAL);
+            }
+            self.plan.bytes = bytes;
             self.plan.has_other_stacks = std::mem::take(&mut self.has_other_stacks).into();
         } else {
             return;
@@ -104,6 +109,15 @@ mod tests {
         assert_eq!(changes(&mut budget, 3000, 512, 10), [128 * 1024]);
         assert_eq!(changes(&mut budget, 3000, 8192, 2000).len(), 0, "the second trial is longer");
         assert_eq!(changes(&mut budget, 3000, 8192, 100), [8192]);
+    }
+
+    #[test]
+    fn a_rare_need_lets_it_settle() {
+        let mut budget = Budget::default();
+        let mut round =
+            || changes(&mut budget, 280, 512, 1).len() + changes(&mut budget, 8, 512, 999).len();
+        let all: Vec<_> = (0..100).map(|_| round()).collect();
+        assert_eq!(all[10..].iter().sum::<usize>(), 0, "{all:?}");
     }
 
     #[test]
