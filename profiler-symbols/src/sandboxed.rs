@@ -198,8 +198,9 @@ impl Child {
         if ![BrokenPipe, ConnectionReset, UnexpectedEof].contains(&error.kind()) {
             return false;
         }
-        let signal = self.helper.wait_for_exit().and_then(|status| status.signal());
-        signal.is_some_and(|signal| !CRASHES.contains(&signal))
+        // A status that is late, as under a tracer, is no evidence against the binary.
+        let Some(status) = self.helper.wait_for_exit() else { return true };
+        status.signal().is_some_and(|signal| !CRASHES.contains(&signal))
     }
 
     fn load(

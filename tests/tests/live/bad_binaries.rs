@@ -93,7 +93,7 @@ fn a_symbolizer_that_is_killed_twice_in_a_row_blames_no_binary() {
     // Each child is caught as it starts, and is killed with its first request unanswered.
     lab.write(
         "killer.py",
-        "import ctypes, os, sys
+        "import ctypes, os, sys, time
 libc, daemon = ctypes.CDLL(None), int(sys.argv[1])
 SEIZE, CONTINUE, DETACH, FOLLOW_FORKS, ALL = 0x4206, 7, 17, 0x6, 0x40000000
 threads = [int(tid) for tid in os.listdir(f'/proc/{daemon}/task')]
@@ -105,6 +105,8 @@ while killed < 2:
     pid, status = os.waitpid(-1, ALL)
     if status >> 16 == 4:
         os.kill(pid, 9)
+        # The daemon gets the status only after its tracer.
+        time.sleep(0.1)
     elif os.WIFSTOPPED(status):
         libc.ptrace(CONTINUE, pid, 0, 0)
     else:
