@@ -7,7 +7,7 @@ pub struct Times {
     cpu_milliseconds: f64,
     /// With the time that a hypervisor took while the workload held a CPU. The sampling timer
     /// runs on through that time, and the CPU clock does not.
-    held_milliseconds: f64,
+    pub held_milliseconds: f64,
 }
 
 impl Times {

@@ -6,7 +6,7 @@ pub const SCRIPT: &str = "
 record split -F 499 -- ./split 1200
 record deep -F 199 -- sh -c 'cp deep shallow; ./shallow 2000 100; ./deep 3500 700'
 record libc -F 997 -- ./libc 2500
-record calls -F 499 -- sh -c './calls 800; ./bare 800; ./signals 1500; ./leaves 1500'
+record calls -F 499 -- sh -c './calls 2000; ./bare 2000; ./signals 1500; ./leaves 1500'
 record brief -F 499 -- sh -c 'for round in $(seq 30); do ./brief 30; done'
 ";
 

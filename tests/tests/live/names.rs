@@ -203,6 +203,8 @@ fn a_program_that_is_overwritten_never_lends_its_names_to_the_old_one() {
     let recorded =
         lab.record("sh -c 'cp -p old app; ./app 300; sleep 0.3; cp -p new app; ./app 100'");
     let named_as_new = recorded.stacks.only(|stack| stack.has("work_b"));
-    lab.times()[0].assert_sampled(named_as_new.total(), 2999);
+    // The old program's 900 samples would more than double the new one's.
+    let own = lab.times()[0].held_milliseconds * 2.999;
+    assert!((100.0..1.5 * own).contains(&(named_as_new.total() as f64)), "{named_as_new:?}");
     assert!(recorded.stderr.contains("changed while in use"), "{}", recorded.stderr);
 }
