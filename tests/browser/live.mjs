@@ -101,7 +101,7 @@ test("a page that gets no answer does not say that it is live", () =>
     await page.route("**/api/**", (route) => route.abort());
     await page.getByRole("button", { name: "Not updating" }).waitFor();
     await page.unrouteAll();
-    await page.getByRole("button", { name: "Live" }).waitFor();
+    await page.getByRole("button", { name: "Live", exact: true }).waitFor();
   }));
 
 test("a running recording is marked as live, and is whole once it has ended", async () => {
@@ -109,10 +109,10 @@ test("a running recording is marked as live, and is whole once it has ended", as
   try {
     await eventually(() => assert.match(execFileSync("profctl", ["list"], { encoding: "utf8" }), /running/));
     await visit(browser, `${PAGE}#source=running`, async (reader, page) => {
-      await page.getByRole("button", { name: "Live" }).waitFor();
+      await page.getByRole("button", { name: "Live", exact: true }).waitFor();
       recorder.kill("SIGTERM");
       await once(recorder, "exit");
-      await page.getByRole("button", { name: "Live" }).waitFor({ state: "hidden" });
+      await page.getByRole("button", { name: "Live", exact: true }).waitFor({ state: "hidden" });
       assert.equal(await reader.samples(), profctl("top", "running").samples);
     });
   } finally {
