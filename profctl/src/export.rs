@@ -35,14 +35,14 @@ impl FoldedArgs {
     }
 }
 
-/// Save a source as an offline web page, pprof, folded stacks, speedscope, cachegrind or CSV
+/// Save a source as an offline web page, pprof, folded stacks, speedscope, Firefox Profiler, cachegrind or CSV
 #[derive(clap::Args)]
 pub(crate) struct ExportArgs {
     /// A file, folder, recording or time range; or two, for a diff [default: the newest recording]
     #[arg(value_name = "SOURCE", num_args = 0..=2)]
     sources: Vec<OsString>,
-    /// By its ending: .html, .pb.gz, .folded, .speedscope.json, .cachegrind, .csv or .svg;
-    /// repeatable
+    /// By its ending: .html, .pb.gz, .folded, .speedscope.json, .firefox.json.gz, .cachegrind,
+    /// .csv or .svg; repeatable
     #[arg(short, long, value_name = "FILE", required = true)]
     output: Vec<PathBuf>,
     /// Save what changed, as .html; needed only where one source holds both sides
@@ -100,7 +100,10 @@ impl ExportArgs {
 
     /// Writes files that need the same of the source, and gives the notes on it.
     fn save(&self, files: &[(&Path, FileFormat)], query: &Query) -> Result<Vec<Note>> {
-        let Some(&(_, first)) = files.first() else { return Ok(Vec::new()) };
+        let formats = files.iter().map(|&(_, format)| format);
+        let Some(first) = formats.max_by_key(|format| format.is_in_time_order()) else {
+            return Ok(Vec::new());
+        };
         let source = self.sources.first().cloned().unwrap_or_default();
         let summed = query.sum(&source, &Needs::file(first))?;
         for &(path, format) in files {
@@ -111,6 +114,7 @@ impl ExportArgs {
                 output::tell(summed.note_on_folded_counts());
             }
         }
+        output::tell(summed.note_on_order().filter(|_| first.is_in_time_order()));
         Ok(summed.notes)
     }
 }

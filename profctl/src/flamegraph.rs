@@ -55,7 +55,8 @@ impl Args {
             "to compare two sources, add --diff"
         );
         let source = self.sources.first().cloned().unwrap_or_default();
-        let Summed { name, profile, quality, notes } = query.sum(&source, &Needs::flame_graph())?;
+        let Summed { name, profile, quality, notes, .. } =
+            query.sum(&source, &Needs::flame_graph())?;
         let title = self.title.as_ref().unwrap_or(&name);
         let drawing = flame::Drawing { title, verbatim: query.verbatim, inverted: self.inverted };
         output::to_file(&self.destination(&output::file_stem([&name])), |out| {

@@ -15,7 +15,9 @@ mod recordings;
 mod scaling;
 mod schema;
 mod serve;
+mod stalls;
 mod status;
+mod timeline;
 mod top;
 
 use std::process::ExitCode;
@@ -29,6 +31,7 @@ A SOURCE is one of these. Without one, it is the newest recording.
   runs/             a folder of such files, each one run
   before            a recording's name or ID
   15m, 2h..1h       a time range; also 14:00..14:15
+  before[2s..2.3s]  a part of a recording, or of perf script text
   ab@bin=./new      any of them, narrowed by label
 
 Exit status: 0 fine, 1 a gate or a check failed, 2 a wrong call or input.";
@@ -49,6 +52,8 @@ enum Command {
     Top(top::Args),
     Diff(diff::Args),
     Flamegraph(flamegraph::Args),
+    Timeline(timeline::Args),
+    Stalls(stalls::Args),
     Serve(serve::Args),
     Callers(function::CallersArgs),
     Annotate(function::AnnotateArgs),
@@ -69,6 +74,8 @@ impl Command {
             Self::Top(args) => args.run(),
             Self::Diff(args) => args.run(),
             Self::Flamegraph(args) => args.run(),
+            Self::Timeline(args) => args.run(),
+            Self::Stalls(args) => args.run(),
             Self::Serve(args) => args.run(),
             Self::Callers(args) => args.run(),
             Self::Annotate(args) => args.run(),

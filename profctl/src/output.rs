@@ -27,7 +27,7 @@ pub(crate) fn print<'a>(
     Ok(())
 }
 
-fn style(flags: &PrintFlags) -> Style {
+pub(crate) fn style(flags: &PrintFlags) -> Style {
     let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
     Style {
         format: match flags.format {

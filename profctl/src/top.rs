@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::ValueEnum;
 use profiler_query::{Needs, UnnamedRows};
-use profiler_report::{By, SortBy};
+use profiler_report::{By, SortBy, top, top_or_blockers};
 
 use crate::flags::SharedFlags;
 use crate::outcome::Outcome;
@@ -53,7 +53,8 @@ impl Args {
             let closures = profiler_report::closures(&summed.profile, order, limit);
             output::print(&closures, &summed.notes, &table.print)?;
         } else {
-            let top = profiler_report::top(&summed.profile, &self.by, order, limit)?;
+            let rank = if table.print.names.verbatim { top } else { top_or_blockers };
+            let top = rank(&summed.profile, &self.by, order, limit)?;
             let unnamed = UnnamedRows::among([&summed.profile], &self.by);
             let unnamed = unnamed.note(top.rows.iter().map(|row| &row.name));
             output::print(&top, unnamed.iter().chain(&summed.notes), &table.print)?;

@@ -19,6 +19,7 @@ const PROFILE = [
   ["pb.gz", "pprof"],
   ["folded", "Folded stacks"],
   ["speedscope.json", "speedscope"],
+  ["firefox.json.gz", "Firefox Profiler"],
   ["cachegrind", "cachegrind"],
 ];
 

@@ -121,7 +121,7 @@ function label(graph, frame, room) {
 }
 
 /** The end of a path says most, so namespaces go first. @param {string} name @param {number} room */
-function fit(name, room) {
+export function fit(name, room) {
   while (name.length > room && /^\w+(<[\w&…]*>)?::[^<]/.test(name)) name = name.slice(name.indexOf("::") + 2);
   return name.length > room ? `${name.slice(0, room - 1)}…` : name;
 }

@@ -3,7 +3,7 @@
 import { isOffline } from "./api.js";
 import { el, menu } from "./dom.js";
 import { filterBy } from "./filters.js";
-import { counted } from "./format.js";
+import { cost, counted, number } from "./format.js";
 import { Panel } from "./panel.js";
 import { isFound, searchPattern } from "./search.js";
 import { kind, shortName } from "./session.js";
@@ -13,6 +13,22 @@ import { costColumn, nameCell, replaceTable, reveal, table } from "./table.js";
 /** @import { Params, Top, TopRow } from "./types.js" */
 
 const IN_CODE = ["function", "line", "file", "module"];
+
+/** @type {import("./table.js").Column<TopRow>[]} */
+const WAIT_COLUMNS = [
+  {
+    title: "Waits",
+    class: "number",
+    cell: ({ waits }) => (waits ? number(waits) : ""),
+    value: (row) => row.waits ?? 0,
+  },
+  {
+    title: "Longest",
+    class: "number",
+    cell: ({ waits, longest }) => (!waits ? "" : longest ? cost(longest, "nanoseconds") : "<1 ms"),
+    value: (row) => row.longest ?? 0,
+  },
+];
 
 /** The menu that says what the rows of a table stand for. @param {Partial<typeof view>} alsoChanges */
 export function groupingMenu(alsoChanges = {}) {
@@ -50,6 +66,7 @@ export function functionTable() {
           { title: by, class: "wide", cell: (row) => nameCell(row.name, top.short_names), value: (row) => row.name },
           costColumn("Self", (/** @type {TopRow} */ row) => row.self, top),
           costColumn("Total", (/** @type {TopRow} */ row) => row.total, top),
+          ...(top.rows.some((row) => row.waits) ? WAIT_COLUMNS : []),
         ],
         choose: (row) => choose(by, row.name),
         sort: view.sort || "self",

@@ -17,7 +17,7 @@ const KEYS = [
   ["Esc", "Undo the search, then the zoom, then the selection"],
   ["i", "Invert the graph"],
   ["d", "Switch between light and dark"],
-  ["1 – 5", "Switch tabs"],
+  ["1 – 6", "Switch tabs"],
   ["?", "Show this list"],
 ];
 

@@ -18,6 +18,7 @@ import { applyTheme } from "./theme.js";
 import { threadsTab } from "./threads.js";
 import { timelineCard } from "./timeline.js";
 import { hideTooltip, tooltip } from "./tooltip.js";
+import { tracksTab } from "./tracks.js";
 
 /** @import { Part } from "./types.js" */
 
@@ -25,6 +26,7 @@ async function start() {
   /** @type {Map<string, Part>} */
   const tabs = new Map([["profile", profileTab()]]);
   if (await offers("diff")) tabs.set("compare", compareTab());
+  if (!isOffline) tabs.set("timeline", tracksTab());
   if (await offers("speedup")) tabs.set("speedup", speedupTab());
   if (await offers("threads")) tabs.set("threads", threadsTab());
   if (session.store && !isOffline) tabs.set("recordings", recordingsTab());
@@ -42,7 +44,9 @@ async function start() {
     if (formerRecording()) return go({ source: formerRecording() }, { replace: true });
     main.setAttribute("aria-busy", "false");
     const next = tabs.get(tab()) ?? /** @type {Part} */ (tabs.get("profile"));
-    const above = { profile: [bar, timeline], compare: [bar, timeline], recordings: [] }[tab()] ?? [bar];
+    const above = { profile: [bar, timeline], compare: [bar, timeline], timeline: [bar, timeline], recordings: [] }[
+      tab()
+    ] ?? [bar];
     if (next !== current) {
       fill(main, ...[...above, (current = next)].map((part) => part.element));
       hideTooltip();

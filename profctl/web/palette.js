@@ -65,6 +65,12 @@ function functionColour({ name, kind }, [lightness, chroma, hue]) {
   return colour(lightness + lighter + 0.018 * scatter(name), chroma * paler, hue + 7 * scatter(crate));
 }
 
+/** For frames that belong to no one graph. @param {Func} one */
+export function colourByName(one) {
+  const group = groupOf(one);
+  return functionColour(one, FIXED.get(group) ?? BINARIES[2 * scatter(group) + 2]);
+}
+
 /** @param {Verdict} verdict @param {number} strength From 0 to 1, which is all new or all gone. */
 function verdictColour(verdict, strength) {
   if (verdict === "noise") return themed("faded");

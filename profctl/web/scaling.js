@@ -21,6 +21,9 @@ export const profileOf = (where) => ({ ...BLANK, tab: "profile", source: ofScali
 /** @param {string} name Of a loss, or of a state of a thread. */
 export const tint = (name) => `var(--time-${name}, var(--series-other))`;
 
+/** @param {string} name Of a state of a thread. */
+export const stateTitle = (name) => ({ run_queue: "runnable", io: "I/O", peer: "waiting for threads" })[name] ?? name;
+
 /** A headline over a plot and its details. @param {string} label @param {HTMLElement[]} tools */
 export function scalingLayout(label, ...tools) {
   const headline = el("h2", "headline grow");

@@ -1,7 +1,7 @@
 // The view: all that the reader has chosen. It lives in the URL's fragment, so Back and links work.
 
 export const BLANK = {
-  /** profile, compare, threads, speedup or recordings. */
+  /** profile, compare, timeline, threads, speedup or recordings. */
   tab: "",
   /** What the timeline spans. */
   source: "",
@@ -37,6 +37,9 @@ export const BLANK = {
   swap: "",
   /** Whether a diff lists what is within noise. */
   all: "",
+  /** The time that the tracks are zoomed to, and the thread of the flame chart. */
+  span: "",
+  tid: "",
   /** The thread count of a sweep that is looked at. */
   threads: "",
 };

@@ -3,7 +3,7 @@
 import { get, isOffline } from "./api.js";
 import { el, fill, menu, styled, swatch } from "./dom.js";
 import { cost, counted, share } from "./format.js";
-import { profileOf, scalingLayout, sweepParams, threadCount, tint } from "./scaling.js";
+import { profileOf, scalingLayout, stateTitle, sweepParams, threadCount, tint } from "./scaling.js";
 import { go, link, view } from "./state.js";
 import { noteList, splitHeadline } from "./summary.js";
 import { replaceTable, table } from "./table.js";
@@ -12,8 +12,6 @@ import { figures, hideTooltip, showTooltip } from "./tooltip.js";
 /** @import { Part, Speedup, Thread, Threads } from "./types.js" */
 
 const time = (/** @type {number} */ nanoseconds) => cost(nanoseconds, "nanoseconds");
-const stateTitle = (/** @type {string} */ name) =>
-  ({ run_queue: "runnable", io: "I/O", peer: "waiting for threads" })[name] ?? name;
 
 /** @param {Thread} thread @returns {[string, number][]} */
 function states({ running, runnable, blocked_on, unaccounted }) {

@@ -44,7 +44,9 @@ export function local(time) {
 
 /** A time range that can be typed again, with its day unless that is today. @param {number[]} range */
 export function span([start, end], isDated = false) {
-  const [from, to, today] = [start, end, Date.now()].map((time) => local(time).slice(0, end - start < 5000 ? 21 : 19));
+  const [from, to, today] = [start, end, Date.now()].map((time) =>
+    local(time).slice(0, end - start < 1000 ? 23 : end - start < 5000 ? 21 : 19),
+  );
   // When summer time ends, an hour happens twice.
   const isNearChange = (/** @type {number} */ time) => offsetAt(time - HOUR) !== offsetAt(time + HOUR);
   if (isNearChange(start) || isNearChange(end)) return `${from}${offsetText(start)} – ${to}${offsetText(end)}`;

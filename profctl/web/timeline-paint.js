@@ -10,7 +10,8 @@ export const MARGIN = { left: 40, right: 12, top: 8, bottom: 20 };
 const DAY = 86_400_000;
 /** The distances between ticks, in milliseconds. */
 const STEPS = [
-  0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200,
+  0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200,
+  10_800, 21_600, 43_200,
 ]
   .map((seconds) => seconds * 1000)
   .concat([1, 2, 7, 14, 28, 91, 364, 3640, 36_400].map((days) => days * DAY));
@@ -95,7 +96,7 @@ export function paintTimeline(canvas, timeline) {
 }
 
 /** Round times of the local clock. @param {number} start @param {number} end @param {number} most */
-function ticks(start, end, most) {
+export function ticks(start, end, most) {
   const step = STEPS.find((step) => (end - start) / step <= most);
   const offset = offsetAt(start);
   /** @type {[number, string][]} */
@@ -108,7 +109,9 @@ function ticks(start, end, most) {
     const isDay = step >= DAY || (step >= 60_000 && text.slice(11, 16) === "00:00");
     found.push([
       time,
-      isDay ? text.slice(0, 10) : text.slice(11, step < 100 ? 22 : step < 1000 ? 21 : step < 60_000 ? 19 : 16),
+      isDay
+        ? text.slice(0, 10)
+        : text.slice(11, step < 10 ? 23 : step < 100 ? 22 : step < 1000 ? 21 : step < 60_000 ? 19 : 16),
     ]);
   }
   return found;

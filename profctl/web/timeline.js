@@ -44,7 +44,7 @@ function select(timeline, range, isSecond) {
   const word = partOfSource(timeline, range);
   const [a, b] = [view.a, view.b].map(timesOf);
   const distance = (/** @type {number[]} */ other) => Math.abs(other[0] + other[1] - range[0] - range[1]);
-  if (!a || (tab() !== "compare" && !isSecond)) go({ source: spanned(), a: word, b: "", side: "" });
+  if (!a || (tab() !== "compare" && !isSecond)) go({ source: spanned(), a: word, b: "", side: "", span: "" });
   else if (b && tab() === "compare") go(distance(a) < distance(b) ? { a: word } : { b: word });
   else go({ ...(range[0] < a[0] ? { a: word, b: view.a } : { b: word }), tab: "compare", side: "", zoom: "" });
 }
@@ -87,7 +87,7 @@ function actions(timeline) {
         title: "With another range. Or drag that with Shift",
       }),
     isSingle && button("Zoom in", () => go({ source: shown(), ...FRESH, zoom: view.zoom, fn: view.fn })),
-    button("Clear", () => go({ a: "", b: "", side: "" })),
+    button("Clear", () => go({ a: "", b: "", side: "", span: "" })),
   ];
 }
 

@@ -54,7 +54,7 @@
  */
 
 /**
- * @typedef {{ name: string, self: number, total: number }} TopRow
+ * @typedef {{ name: string, self: number, total: number, waits?: number, longest?: number }} TopRow
  * @typedef {{ unit: string, total: number, rows: TopRow[], left_out: number, short_names: ShortNames }} Top
  * @typedef {{ unit: string, function: string, self: number, total: number, callers: Named[], callees: Named[],
  *   left_out: number, short_names: ShortNames }} Callers
@@ -85,6 +85,19 @@
  *   blocked_on: Record<string, number>, unaccounted: number, share: number, parallelism: number }} Thread
  * @typedef {{ wall: number, run: string | null, rows: Thread[], left_out: number, headline: string,
  *   notes: string[] }} Threads
+ */
+
+/**
+ * @typedef {{ start: string, duration: number, pid: number, tid: number }} Occurrence
+ * @typedef {Occurrence & { name: string, thread: string, state: string, reason: string | null, estimated: boolean,
+ *   count: number, every: number | null, occurrences: Occurrence[] }} Stall
+ * @typedef {{ rows: Stall[], routine: number, headline: string, short_names: ShortNames, notes: string[] }} Stalls
+ * @typedef {{ pid: number, tid: number, thread: string, comm: string, running: number[], waiting: number[],
+ *   samples: number[] }} Track
+ * @typedef {{ functions: Func[], boxes: number[][], condensed: boolean }} Chart
+ * @typedef {{ first_second: number, counts: number[][] }} Heat
+ * @typedef {Span & { whole: Span, recording: string | null, labels: string, columns: number, reasons: string[],
+ *   threads: Track[], left_out: number, tid: number | null, chart: Chart | null, heat: Heat | null }} Tracks
  */
 
 export {};

@@ -54,8 +54,8 @@ pub struct SampleHeader {
     /// For a tick, the nanoseconds that it stands for. For a wait, the chance that its stack was
     /// taken, out of [`scheduler::LONG_WAIT`].
     pub weight: u32,
-    /// For a wait: when it began.
-    pub since: u64,
+    /// For a wait: when it began. For a tick: its thread's [`RunCounts`].
+    pub detail: u64,
     /// `CLOCK_MONOTONIC`, in nanoseconds.
     pub time: u64,
     /// As the daemon's PID namespace numbers it, like `tid`.
@@ -68,6 +68,20 @@ pub struct SampleHeader {
     pub thread_name: [u8; 16],
     /// The start of `struct pt_regs`, in the kernel's order.
     pub registers: [u64; REGISTER_WORDS],
+}
+
+/// What the kernel has counted of a thread. Both numbers wrap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct RunCounts {
+    /// How often it has blocked.
+    pub blocks: u32,
+    /// In units of 1,024 nanoseconds, and up to one tick of the scheduler old.
+    pub cpu_time: u32,
+}
+
+impl RunCounts {
+    pub const TIME_SHIFT: u32 = 10;
 }
 
 /// The head of one part of a sample. A reader passes over the tags that it does not know.
@@ -224,6 +238,7 @@ pub struct Settings {
     /// Whether a program runs as each resumed thread. If not, stacks are taken as threads leave.
     pub walks_on_resume: u32,
     pub offsets: KernelOffsets,
+    pub padding: u32,
 }
 
 /// Where the running kernel keeps the members that the programs read, in bytes.
@@ -244,6 +259,7 @@ pub struct KernelOffsets {
     pub task_state: u32,
     pub task_on_cpu: u32,
     pub task_cpu_time: u32,
+    pub task_blocks: u32,
     pub task_credentials: u32,
     pub credentials_uid: u32,
     pub task_cgroups: u32,

@@ -69,13 +69,13 @@ fn send_stack(context: *mut c_void, task: Task, thread: &Thread, memory: Resting
     let scratch = unsafe { Scratch::of(SampleSource::Census) }?;
     let header = &mut scratch.header;
     (header.kind, header.weight) = (record::WAIT_STACK, LONG_WAIT);
-    (header.since, header.pid, header.tid) = (thread.since, thread.pid, thread.tid);
+    (header.detail, header.pid, header.tid) = (thread.since, thread.pid, thread.tid);
     header.time = threads::now();
     capture::begin(scratch, task, memory);
     capture::add_stacks(scratch, context, task, memory, target);
     scratch.header.time = threads::now();
     // If it has run meanwhile, the copy may be of two stacks.
     // SAFETY: the value is copied at once.
-    let is_same_wait = unsafe { THREADS.get(task.0) }?.since == scratch.header.since;
+    let is_same_wait = unsafe { THREADS.get(task.0) }?.since == scratch.header.detail;
     (is_same_wait && ring::send(scratch.record()?, scratch.is_urgent != 0)).then_some(())
 }

@@ -156,7 +156,7 @@ fn send_stack(context: *mut c_void, wanted: &Wanted) -> Option<()> {
         unsafe { Scratch::of(SampleSource::Scheduler { cpu: bpf_get_smp_processor_id() }) }?;
     let header = &mut scratch.header;
     (header.kind, header.weight) = (record::WAIT_STACK, wanted.chance as u32);
-    (header.since, header.time) = (wanted.since, threads::now());
+    (header.detail, header.time) = (wanted.since, threads::now());
     (header.pid, header.tid) = (wanted.pid, wanted.tid);
     let task = Task::current();
     capture::begin(scratch, task, Current);

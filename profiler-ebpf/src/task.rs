@@ -3,7 +3,7 @@
 use aya_ebpf::helpers::generated::{
     bpf_get_current_task, bpf_probe_read_kernel, bpf_probe_read_kernel_str,
 };
-use profiler_common::REGISTER_WORDS;
+use profiler_common::{REGISTER_WORDS, RunCounts};
 
 use crate::setting;
 
@@ -66,6 +66,13 @@ impl Task {
     #[inline(always)]
     pub fn cpu_time(self) -> u64 {
         read(self.0, setting!(offsets.task_cpu_time))
+    }
+
+    /// Its [`RunCounts`], as one word.
+    #[inline(always)]
+    pub fn run_counts(self) -> u64 {
+        let blocks: u32 = read(self.0, setting!(offsets.task_blocks));
+        u64::from(blocks) | self.cpu_time() >> RunCounts::TIME_SHIFT << 32
     }
 
     #[inline(always)]

@@ -31,6 +31,7 @@ fn sample(context: &PerfEventContext) -> Option<()> {
     // SAFETY: the helper has no preconditions.
     header.time = unsafe { bpf_ktime_get_ns() };
     (header.kind, header.pid, header.tid) = (record::SAMPLE, pid, task.thread_id().unwrap_or(pid));
+    header.detail = task.run_counts();
     capture::begin(scratch, task, Current);
     capture::add_stacks(scratch, context.as_ptr(), task, Current, target);
     if !ring::send(scratch.record()?, scratch.is_urgent != 0) {

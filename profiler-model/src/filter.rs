@@ -4,7 +4,7 @@ use regex::Regex;
 
 use crate::function::{Function, FunctionKind};
 use crate::profile::Profile;
-use crate::table::FrameId;
+use crate::table::{FrameId, StackId};
 
 /// As in pprof, a pattern matches a frame by its function, source file or binary.
 #[derive(Clone, Debug, Default)]
@@ -27,22 +27,24 @@ impl Filter {
         if !has_pattern && !self.no_inline && !self.only_language {
             return profile;
         }
+        profile.retain(self.keeps(&profile), |frame| {
+            let inlined = profile.frame(frame).is_inlined;
+            let hidden = self.hide.iter().any(|hide| profile.matches(frame, hide));
+            let Function { language, kind, .. } = profile.function(frame);
+            let is_other_code = !language.is_managed() && kind != FunctionKind::Marker;
+            !(hidden || inlined && self.no_inline || is_other_code && self.only_language)
+        })
+    }
+
+    /// Whether a stack of `profile` passes `focus` and `ignore`.
+    pub fn keeps(&self, profile: &Profile) -> impl Fn(StackId) -> bool + use<> {
         let reached = |pattern| profile.stacks_holding(|frame| profile.matches(frame, pattern));
         let [focused, ignored] =
             [&self.focus, &self.ignore].map(|it| Vec::from_iter(it.iter().map(reached)));
-        profile.retain(
-            |stack| {
-                focused.iter().all(|stacks| stacks[stack.index()])
-                    && !ignored.iter().any(|stacks| stacks[stack.index()])
-            },
-            |frame| {
-                let inlined = profile.frame(frame).is_inlined;
-                let hidden = self.hide.iter().any(|hide| profile.matches(frame, hide));
-                let Function { language, kind, .. } = profile.function(frame);
-                let is_other_code = !language.is_managed() && kind != FunctionKind::Marker;
-                !(hidden || inlined && self.no_inline || is_other_code && self.only_language)
-            },
-        )
+        move |stack| {
+            focused.iter().all(|stacks| stacks[stack.index()])
+                && !ignored.iter().any(|stacks| stacks[stack.index()])
+        }
     }
 }
 

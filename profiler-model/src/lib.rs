@@ -19,9 +19,10 @@ mod sample_type;
 pub mod schedule;
 mod series;
 mod table;
+mod tracks;
 
 pub use coverage::Coverage;
-pub use events::{Event, Events, Span};
+pub use events::{Event, EventKind, Events, MOST_EVENTS, Span, WaitCount};
 pub use function::{
     Frame, FrameKind, Function, FunctionKind, Language, Module, Step, TRUNCATED, UNKNOWN,
     named_after_binary,
@@ -36,3 +37,4 @@ pub use run::RunOutcome;
 pub use sample_type::{Aggregation, SampleType, Unit};
 pub use series::{Cost, Measure, Sample, Series};
 pub use table::{FrameId, FunctionId, LabelSetId, ModuleId, SeriesId, StackId, StringId, Table};
+pub use tracks::Track;

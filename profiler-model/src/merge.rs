@@ -1,5 +1,8 @@
 //! Copying samples from one profile into another: merging and narrowing.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use foldhash::HashMap;
 
 use crate::events::Event;
@@ -142,6 +145,17 @@ impl<'a> Importer<'a> {
             let labels = self.labels(target, event.labels);
             target.events.push(Event { series, stack, labels, ..event });
         }
+        let holds_waits = |(series, into): (&Series, &Option<SeriesId>)| {
+            into.is_some() && [SampleType::OFF_CPU, SampleType::WALL].contains(series.sample_type())
+        };
+        if source.all_series().iter().zip(into).any(holds_waits) {
+            for (&(stack, labels), &count) in &source.wait_counts {
+                if keep(stack, labels) {
+                    let key = (self.stack(target, stack), self.labels(target, labels));
+                    target.wait_counts.entry(key).or_default().merge(count);
+                }
+            }
+        }
     }
 }
 
@@ -188,6 +202,24 @@ impl Profile {
     pub fn with_labels(&self, keep: impl FnMut(LabelSetId) -> bool) -> Profile {
         let kept: Vec<bool> = self.label_set_ids().map(keep).collect();
         self.narrowed(|_, labels| kept[labels.index()], |_| true)
+    }
+
+    /// The events in `range`, and their sums in place of the samples.
+    pub fn between(&self, range: &Range<i64>) -> Profile {
+        let mut part = self.without_samples(self.measure().clone());
+        for series in self.all_series() {
+            part.intern_series(series.measure.clone());
+        }
+        let mut importer = Importer::new(self);
+        for event in self.events.iter().filter_map(|event| event.within(range)) {
+            let stack = importer.stack(&mut part, event.stack);
+            let labels = importer.labels(&mut part, event.labels);
+            part.add_event(Event { stack, labels, ..event });
+        }
+        let whole = self.events.extent().unwrap_or(0..0);
+        let length = range.end.min(whole.end).saturating_sub(range.start.max(whole.start));
+        part.meta.duration = Duration::from_nanos(length.max(0) as u64);
+        part
     }
 
     /// The samples of every series whose stack passes `keep_stack`, with the frames that pass

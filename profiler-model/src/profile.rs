@@ -1,7 +1,9 @@
 //! The profile: a series of samples for each type, over interned tables that they share.
 
+use foldhash::HashMap;
+
 use crate::coverage::Coverage;
-use crate::events::Events;
+use crate::events::{Event, Events, WaitCount};
 use crate::function::{Frame, FrameKind, Function, FunctionKind, Module};
 use crate::losses::Losses;
 use crate::meta::Meta;
@@ -27,6 +29,8 @@ pub struct Profile {
     /// Which processes were watched. Only a window as it was recorded has that.
     pub coverage: Option<Coverage>,
     pub events: Events,
+    /// For the samples that are waits. Empty unless they come from a recorder or a local store.
+    pub wait_counts: HashMap<(StackId, LabelSetId), WaitCount>,
     /// Empty unless the profile was read from a pprof file.
     pub(crate) pprof_header: PprofHeader,
     /// Never empty, and each of another type.
@@ -53,6 +57,7 @@ impl Profile {
             losses: None,
             coverage: None,
             events: Events::default(),
+            wait_counts: HashMap::default(),
             pprof_header: PprofHeader::default(),
             series: vec![Series::new(measure.into())],
             strings: Table::default(),
@@ -133,6 +138,16 @@ impl Profile {
 
     pub fn add_to(&mut self, series: SeriesId, stack: StackId, labels: LabelSetId, cost: Cost) {
         self.series[series.index()].add(stack, labels, cost);
+    }
+
+    /// Adds an event, and one sample for it.
+    pub fn add_event(&mut self, event: Event) {
+        let Event { series, stack, labels, kind, weight, .. } = event;
+        self.add_to(series, stack, labels, Cost { count: 1, value: weight });
+        if kind.is_wait() {
+            self.wait_counts.entry((stack, labels)).or_default().merge(kind.wait_count(weight));
+        }
+        self.events.push(event);
     }
 
     /// The series that is shown.

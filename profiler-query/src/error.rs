@@ -120,8 +120,19 @@ pub enum Error {
     NotRecordedForScaling { name: String, cause: Box<profiler_report::Error>, command: String },
     #[error("{name}: {cause}")]
     NoScalingReport { name: String, cause: Box<profiler_report::Error> },
-    #[error("a file has no timeline; give a recording or a time range")]
-    NoTimeline,
+    #[error(
+        "{0}: it does not have the time of each sample; give a recording, a time range, or up to 3 million samples of `perf script`"
+    )]
+    NoTimesInFile(String),
+    #[error(
+        "{file}: it has nothing in that range; give offsets within its {length:.3} s, as in [0..{length:.1}s]"
+    )]
+    OutsideFile { file: String, length: f64 },
+    #[error(
+        "{name} has only sums over windows{}; single samples are kept in recordings and in a host's own recent history",
+        resolution.map(|it| format!(" of {}", profiler_report::time(it.as_nanos() as f64))).unwrap_or_default()
+    )]
+    NoEvents { name: String, resolution: Option<std::time::Duration> },
 }
 
 impl Error {

@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use jiff::ZonedDateTime;
 use profiler_model::format::ImportNote;
-use profiler_model::{Profile, RunOutcome, SampleType};
+use profiler_model::{Events, Profile, RunOutcome, SampleType};
 use profiler_report::diff::Side;
+use profiler_store::{TimeRange, time};
 
 use crate::error::{Error, Result};
 use crate::import::{self, ImportedFile};
 use crate::needs::{Needs, WantedSeries};
 use crate::query::Query;
 use crate::runs;
-use crate::selected::Selected;
+use crate::selected::{Selected, Whole};
 use crate::series::SeriesChoice;
 use crate::spec::Spec;
 use crate::syntax::LabelFilter;
@@ -28,6 +30,7 @@ pub(crate) fn select(query: &Query, path: &Path, spec: &Spec, needs: &Needs) -> 
     let has_waits = files.iter().any(|file| {
         file.profile.series_of(&SampleType::OFF_CPU).is_some_and(|waits| waits.total().value > 0)
     });
+    let whole = cut(&mut files, path, spec, needs)?;
     choose_series(&mut files, SeriesChoice::new(query, spec, needs))?;
     if needs.series != WantedSeries::All {
         unify_types(&mut files)?;
@@ -49,9 +52,34 @@ pub(crate) fn select(query: &Query, path: &Path, spec: &Spec, needs: &Needs) -> 
         added_labels: spec.added_labels.clone(),
         second_count,
         has_waits: has_waits && shows_cpu,
+        whole,
         notes,
         ..Selected::default()
     })
+}
+
+/// Narrows files to the part in brackets. Offsets count from the first sample of any.
+fn cut(files: &mut [ImportedFile], path: &Path, spec: &Spec, needs: &Needs) -> Result<Whole> {
+    let file = path.display().to_string();
+    let extents = files.iter().filter_map(|it| it.profile.events.extent());
+    let extent = extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+    let mut range = extent.map(|extent| time::span(extent.start, extent.end));
+    let origin = range.map(|range| range.start);
+    if let Some(part) = &spec.part {
+        let is_timed = files.iter().all(|it| it.profile.is_timed());
+        let own = range.filter(|_| is_timed).ok_or_else(|| Error::NoTimesInFile(file.clone()))?;
+        let asked = TimeRange::parse_part(part, own.start, &ZonedDateTime::now())?;
+        let Some(asked) = asked.filter(|it| it.start < own.end && it.end > own.start) else {
+            return Err(Error::OutsideFile { file, length: own.length().as_secs_f64() });
+        };
+        files.iter_mut().for_each(|it| it.profile = it.profile.between(&asked.nanoseconds()));
+        range = Some(TimeRange { start: asked.start.max(own.start), end: asked.end.min(own.end) });
+    }
+    if !needs.events {
+        files.iter_mut().for_each(|it| it.profile.events = Events::default());
+    }
+    let labels = spec.labels.iter().map(|filter| format!("@{filter}")).collect();
+    Ok(Whole { word: Some(file), labels, origin, range })
 }
 
 /// Where files have different defaults, that of the first holds for all that have its type.

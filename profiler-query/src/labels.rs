@@ -13,7 +13,7 @@ use crate::query::Query;
 use crate::{load, stored};
 
 /// These serve the scheduler's totals and the speedup stack, and make no useful filter.
-const INTERNAL: [&str; 3] = [label::ACCOUNT, label::TID, label::OTHERS];
+const INTERNAL: [&str; 2] = [label::ACCOUNT, label::OTHERS];
 
 #[derive(Debug, Serialize)]
 pub struct LabelValue {

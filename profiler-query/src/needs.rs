@@ -16,6 +16,8 @@ pub struct Needs {
     /// Whether the frames that are too narrow to draw may be left out.
     pub(crate) outline: bool,
     pub(crate) series: WantedSeries,
+    /// Whether single samples are wanted, where the source has them.
+    pub(crate) events: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -48,12 +50,16 @@ impl Needs {
         Self { outline: true, ..Self::rows(&By::Function) }
     }
 
+    pub(crate) fn events() -> Self {
+        Self { events: true, every_frame: true, ..Self::default() }
+    }
+
     /// For saving the source as a file. Only pprof holds several series.
     pub fn file(format: FileFormat) -> Self {
         let series = match format {
             FileFormat::Pprof => WantedSeries::AllUnlessChosen,
             _ => WantedSeries::One,
         };
-        Self { every_frame: true, series, ..Self::default() }
+        Self { every_frame: true, series, events: format.is_in_time_order(), ..Self::default() }
     }
 }

@@ -57,6 +57,8 @@ pub enum Note {
     SecondCount,
     /// Folded stacks are written with time in place of a count of samples.
     CountsAreMicroseconds,
+    /// A format that can hold single samples is written with sums.
+    NotInTimeOrder,
 
     /// The pattern of `--ignore` or `--hide` matches no frame.
     NoMatch {
@@ -134,6 +136,10 @@ impl fmt::Display for Note {
             Self::CountsAreMicroseconds => {
                 f.write_str("The counts are microseconds, since the samples differ in length.")
             }
+
+            Self::NotInTimeOrder => f.write_str(
+                "Not every sample has its time, so the file holds sums, and their order means nothing.",
+            ),
 
             Self::NoMatch { flag, pattern } => {
                 write!(f, "--{flag} '{pattern}' matches no function, file or binary.")

@@ -1,7 +1,9 @@
 //! A source that has been read and narrowed by label, and whose stacks are not yet filtered.
 
+use jiff::Timestamp;
 use profiler_model::{Profile, Quality, Series};
 use profiler_report::diff::Side;
+use profiler_store::TimeRange;
 
 use crate::note::Note;
 
@@ -20,7 +22,21 @@ pub(crate) struct Selected {
     pub(crate) has_waits: bool,
     /// The quality of the whole stacks, where the store has cut them to an outline.
     pub(crate) uncut_quality: Option<Quality>,
+    pub(crate) whole: Whole,
     pub(crate) notes: Vec<Note>,
+}
+
+/// What it takes to name another part of a source.
+#[derive(Clone, Default)]
+pub(crate) struct Whole {
+    /// The recording or the file; none for history.
+    pub(crate) word: Option<String>,
+    /// Every label filter, as `@KEY=VALUE`.
+    pub(crate) labels: String,
+    /// The time from which offsets count.
+    pub(crate) origin: Option<Timestamp>,
+    /// The part that was asked for. A file has one as soon as it has times.
+    pub(crate) range: Option<TimeRange>,
 }
 
 impl Selected {

@@ -19,6 +19,8 @@ pub(crate) struct Spec {
     /// The source as it was typed.
     pub(crate) name: String,
     pub(crate) origin: Origin,
+    /// For a file, what stands in brackets after its name.
+    pub(crate) part: Option<String>,
     pub(crate) labels: Vec<LabelFilter>,
     /// The filters among `labels` that `name` does not show, as `@KEY=VALUE`.
     pub(crate) added_labels: String,
@@ -27,12 +29,16 @@ pub(crate) struct Spec {
 impl Spec {
     pub(crate) fn parse(word: &OsStr, is_path: impl Fn(&OsStr) -> bool) -> Self {
         let name = word.to_string_lossy().into_owned();
-        let mut labels = Vec::new();
+        let (mut labels, mut part) = (Vec::new(), None);
         let mut base = name.as_str();
         let origin = if is_path(word) {
             Origin::Path(word.into())
         } else {
             loop {
+                if let Some((path, range)) = split_part(base).filter(|it| is_path(it.0.as_ref())) {
+                    part = Some(range.to_owned());
+                    break Origin::Path(path.into());
+                }
                 let Some((head, filter)) = split_last_label(base) else {
                     break Origin::Store(base.to_owned());
                 };
@@ -43,7 +49,7 @@ impl Spec {
                 }
             }
         };
-        Self { name, origin, labels, added_labels: String::new() }
+        Self { name, origin, part, labels, added_labels: String::new() }
     }
 
     pub(crate) fn narrow(&mut self, filters: &[LabelFilter]) {
@@ -65,6 +71,11 @@ fn is_program_here(word: &Path) -> bool {
     word.components().count() == 1
         && word.is_file()
         && File::open(word).is_ok_and(|file| profiler_binary::Elf::parse(&file).is_ok())
+}
+
+/// `before[2s..3s]` as its name and its range.
+pub(crate) fn split_part(word: &str) -> Option<(&str, &str)> {
+    word.strip_suffix(']')?.rsplit_once('[').filter(|(_, range)| range.contains(".."))
 }
 
 fn split_last_label(word: &str) -> Option<(&str, LabelFilter)> {

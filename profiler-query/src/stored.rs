@@ -9,12 +9,12 @@ use profiler_report::diff::Side;
 use profiler_store::{Kind, Outline, Recording, Run, Selection, Source, Store, TimeRange};
 
 use crate::error::{Error, Result};
-use crate::needs::Needs;
+use crate::needs::{Needs, WantedSeries};
 use crate::note::Note;
 use crate::query::Query;
-use crate::selected::{Selected, has_samples};
+use crate::selected::{Selected, Whole, has_samples};
 use crate::series::SeriesChoice;
-use crate::spec::{Origin, Spec};
+use crate::spec::{self, Origin, Spec};
 use crate::syntax::LabelFilter;
 
 /// Into how many blocks of windows a recording is cut, to see how much its costs vary.
@@ -33,6 +33,11 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     let kind = choice.stored_kind()?;
     let (store, mut selection) = resolve(query, word, spec, kind)?;
     selection.labels.clone_from(&needs.labels);
+    if let Some(labels) = selection.labels.as_mut().filter(|_| kind == Some(TimeKind::OffCpu)) {
+        labels.push(label::WAIT.to_owned());
+    }
+    selection.events = needs.events;
+    selection.whole_windows = needs.series == WantedSeries::All;
     // These filters change what is wide, so they need whole stacks.
     if needs.outline && !query.selects_stacks() && query.stacks.hide.is_empty() {
         selection.outline = Some(OUTLINE);
@@ -69,7 +74,7 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     {
         Some(command) => {
             store_notes.retain(|it| {
-                !matches!(it, profiler_store::Note::Gaps(_) | profiler_store::Note::Snapped(_))
+                !matches!(it, profiler_store::Note::Gaps(_) | profiler_store::Note::Snapped { .. })
             });
             describe_runs(&mut profiles, command, &runs, &store_notes);
         }
@@ -87,6 +92,15 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     }
     selected.notes.extend(store_notes.into_iter().map(Note::Store));
     selected.side = Side { name, profiles, are_blocks, ..Side::default() };
+    selected.whole = Whole {
+        word: recording.map(|it| match word.split('[').next().filter(|word| !word.is_empty()) {
+            Some(word) => word.to_owned(),
+            None => it.name.as_ref().unwrap_or(&it.id).clone(),
+        }),
+        labels: spec.labels.iter().map(|filter| format!("@{filter}")).collect(),
+        origin: recording.map(|it| it.start),
+        range: selection.range(),
+    };
     selected.command = command.map(|recording| recording.target.clone());
     selected.runs = runs.len();
     Ok(selected)
@@ -168,11 +182,15 @@ fn resolve(
     if !query.has_store() {
         return Err(Error::NotPreloaded(word.to_owned()));
     }
-    let (word, within) = split_range(word)?;
+    let (word, part) = split_range(word)?;
     let (store, source) = find(query, word)?;
-    if within.is_some() && matches!(source, Source::Range(_)) {
-        return Err(Error::RangeOfRange(word.to_owned()));
-    }
+    let within = match (&source, part) {
+        (_, None) => None,
+        (Source::Range(_), Some(_)) => return Err(Error::RangeOfRange(word.to_owned())),
+        (Source::Recording(recording), Some(part)) => {
+            TimeRange::parse_part(part, recording.start, &ZonedDateTime::now())?
+        }
+    };
     let pair = |filter: &LabelFilter| (filter.key.clone(), filter.value.clone());
     let selection = Selection {
         within,
@@ -184,13 +202,11 @@ fn resolve(
 }
 
 /// `before[14:00..14:05]` is a part of the recording `before`.
-fn split_range(word: &str) -> Result<(&str, Option<TimeRange>)> {
-    let parts = word.strip_suffix(']').and_then(|word| word.rsplit_once('['));
-    let Some((name, range)) = parts.filter(|(_, range)| range.contains("..")) else {
-        return Ok((word, None));
-    };
-    let range = TimeRange::parse(range, &ZonedDateTime::now())?;
-    Ok((if range.is_some() { name } else { word }, range))
+fn split_range(word: &str) -> Result<(&str, Option<&str>)> {
+    let Some((name, part)) = spec::split_part(word) else { return Ok((word, None)) };
+    let now = ZonedDateTime::now();
+    let is_range = TimeRange::parse_part(part, now.timestamp(), &now)?.is_some();
+    Ok(if is_range { (name, Some(part)) } else { (word, None) })
 }
 
 fn find(query: &Query, word: &str) -> Result<(Store, Source)> {

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::needs::Needs;
 use crate::note::Note;
 use crate::query::Query;
+use crate::selected::Whole;
 use crate::{filter, load, quality, runs, series};
 
 pub struct Summed {
@@ -19,6 +20,7 @@ pub struct Summed {
     pub quality: Option<Quality>,
     /// The notes on the quality come last.
     pub notes: Vec<Note>,
+    pub(crate) whole: Whole,
 }
 
 impl Summed {
@@ -31,6 +33,11 @@ impl Summed {
     pub fn kind(&self) -> Option<TimeKind> {
         let shown = self.profile.series().sample_type();
         TimeKind::of(shown).or(series::may_be_cpu_work(shown).then_some(TimeKind::Cpu))
+    }
+
+    /// The note for whoever saves the profile in a format that can hold an order of time.
+    pub fn note_on_order(&self) -> Option<Note> {
+        (!self.profile.is_timed()).then_some(Note::NotInTimeOrder)
     }
 
     /// The note for whoever saves the profile as folded stacks.
@@ -65,7 +72,7 @@ impl Query {
         let quality = selected.uncut_quality.or_else(|| quality::of(&selected.side.profiles));
         notes.extend(quality::notes(quality.as_ref()));
         let profile = selected.side.profiles.pop().unwrap_or_default();
-        Ok(Summed { name, profile, quality, notes })
+        Ok(Summed { name, profile, quality, notes, whole: selected.whole })
     }
 }
 

@@ -4,20 +4,26 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::{Cost, Unit, label};
+use profiler_model::{Cost, Profile, TimeKind, Unit, label};
+use profiler_report::{By, SortBy};
 use profiler_store::{Point, Selection, Source, Store, TimeRange};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::labels::{self, LabelValue};
 use crate::needs::Needs;
+use crate::note::Note;
 use crate::query::Query;
 use crate::resolve::{self, SLACK};
-use crate::stored;
+use crate::sum::Summed;
+use crate::{steps, stored};
 
 /// More colours than this cannot be told apart.
 const MOST_SERIES: usize = 8;
-/// With `focus` or `ignore`, the stacks of each point are read.
+/// Fewer windows are divided by their events, if those are no more than `MOST_SAMPLES`.
+const FEWEST_WINDOWS: usize = 60;
+const MOST_SAMPLES: u64 = 1_500_000;
+/// With `focus` or `ignore` and without events, the stacks of each point are read.
 const MOST_FILTERED_POINTS: usize = 60;
 
 #[derive(Debug, Serialize)]
@@ -25,12 +31,16 @@ pub struct Timeline {
     pub unit: Unit,
     /// The label whose values are the series.
     pub by: String,
-    /// The recording's ID; none for a time range.
+    /// The recording's ID, or the file's name; none for a time range.
     pub recording: Option<String>,
+    /// For a file, whose clock tells no time of day: the time from which its offsets count.
+    pub origin: Option<Timestamp>,
     #[serde(flatten)]
     pub range: TimeRange,
     /// Whether the source reaches the present, and so still grows.
     pub live: bool,
+    /// Whether a range within it selects single samples, and not whole windows.
+    pub exact: bool,
     /// The label's most expensive values.
     pub series: Vec<LabelValue>,
     /// By `pid`: the name of each series' process.
@@ -52,28 +62,76 @@ pub struct TimelinePoint {
     pub other: f64,
 }
 
+impl Timeline {
+    /// Shares the costs of `windows` among points that have these spans.
+    fn new(key: &str, range: TimeRange, spans: Vec<TimeRange>, windows: &[Point]) -> Self {
+        let mut series = labels::values_in(windows);
+        let left_out = series.len().saturating_sub(MOST_SERIES);
+        series.truncate(MOST_SERIES);
+        let blank = |span| TimelinePoint { span, costs: vec![0.0; series.len()], other: 0.0 };
+        let mut points: Vec<_> = spans.into_iter().map(blank).collect();
+        for window in windows {
+            for (value, cost) in &window.totals {
+                let at = series.iter().position(|one| one.name == *value);
+                spread(&mut points, window.span, at, cost.value as f64);
+            }
+        }
+        Self {
+            unit: Unit::Nanoseconds,
+            by: key.to_owned(),
+            recording: None,
+            origin: None,
+            range,
+            live: false,
+            exact: windows.iter().all(|window| window.has_events),
+            series,
+            names: BTreeMap::new(),
+            left_out,
+            gaps: Vec::new(),
+            points,
+        }
+    }
+}
+
 impl Query {
-    /// In about `most_points` points or fewer. Unless stacks are selected, it reads only totals.
+    /// In about `most_points` points or fewer. It reads only totals, unless stacks are selected or
+    /// the windows are so few that events must divide them.
     pub fn timeline(&self, source: &OsStr, key: &str, most_points: usize) -> Result<Timeline> {
         let asked_at = Timestamp::now();
-        let (store, selection) = stored::selection(self, source)?.ok_or(Error::NoTimeline)?;
-        let most_points =
-            if self.selects_stacks() { most_points.min(MOST_FILTERED_POINTS) } else { most_points };
+        let Some((store, selection)) = stored::selection(self, source)? else {
+            return self.timeline_of_file(source, key, most_points);
+        };
         let mut windows = store.timeline(&selection, key, most_points)?;
         let spans: Vec<_> = windows.iter().map(|window| window.span).collect();
         let (recording, range, live) = match &selection.source {
             &Source::Range(range) => (None, range, asked_at.duration_since(range.end) < SLACK),
             Source::Recording(recording) => {
                 let end = spans.iter().map(|span| span.end).max().unwrap_or(recording.start);
-                let range = selection.within.unwrap_or(TimeRange { start: recording.start, end });
+                let range = match selection.within {
+                    Some(part) if part.end > asked_at => TimeRange { end, ..part },
+                    part => part.unwrap_or(TimeRange { start: recording.start, end }),
+                };
                 (Some(recording.id.clone()), range, recording.running && selection.within.is_none())
             }
         };
-
-        let steps = i32::try_from(most_points.max(1)).unwrap_or(i32::MAX);
-        let step = range.end.duration_since(range.start) / steps;
-        let spans = divide(&spans, step);
-        if self.selects_stacks() {
+        let costs = windows.iter().flat_map(|window| &window.totals);
+        let samples: u64 = costs.map(|(_, cost)| cost.count).sum();
+        let has_events = samples <= MOST_SAMPLES && windows.iter().all(|window| window.has_events);
+        let is_coarse = windows.len() < FEWEST_WINDOWS.min(most_points / 2);
+        let mut step = step_of(range, most_points);
+        let spans = if has_events && (is_coarse || self.selects_stacks()) {
+            let needs = Needs { labels: Some(vec![key.to_owned()]), ..Needs::events() };
+            let profile = match self.sum(source, &needs) {
+                Err(error) if error.is_empty_selection() => Profile::default(),
+                summed => summed?.profile,
+            };
+            let length = steps::round_step(step, profile.sampling_interval());
+            let spans = steps::cut(&spans, 0, length);
+            windows = steps::sum(&profile, &spans, key);
+            spans
+        } else if self.selects_stacks() {
+            step = step_of(range, most_points.min(MOST_FILTERED_POINTS));
+            let spans = divide(&spans, step);
             // A range that is shorter than its windows holds the middle of none.
             let is_snapped = !windows.iter().any(|window| holds_middle(range, window));
             windows.clear();
@@ -85,37 +143,59 @@ impl Query {
                 let span = if is_snapped { *span } else { own };
                 windows.extend(self.filtered_point(&store, &selection, span, key)?);
             }
-        }
+            spans
+        } else {
+            divide(&spans, step)
+        };
 
-        let mut series = labels::values_in(&windows);
-        let left_out = series.len().saturating_sub(MOST_SERIES);
-        series.truncate(MOST_SERIES);
-        let pids = series.iter().filter(|_| key == label::PID);
-        let names = pids
+        let mut timeline =
+            Timeline { recording, live, ..Timeline::new(key, range, spans, &windows) };
+        timeline.gaps = gaps(&timeline.points, range, step, live);
+        let pids = timeline.series.iter().filter(|_| key == label::PID);
+        timeline.names = pids
             .filter_map(|pid| {
                 Some((pid.name.clone(), process_name(&store, &selection, &pid.name)?))
             })
             .collect();
+        Ok(timeline)
+    }
 
-        let blank = |span| TimelinePoint { span, costs: vec![0.0; series.len()], other: 0.0 };
-        let mut points: Vec<_> = spans.into_iter().map(blank).collect();
-        for window in &windows {
-            for (value, cost) in &window.totals {
-                let at = series.iter().position(|one| one.name == *value);
-                spread(&mut points, window.span, at, cost.value as f64);
-            }
+    /// As [`Self::timeline`], for a reader who sees no other report: a label or a pattern that
+    /// matches nothing is an error, and the notes say how fine the answer can be.
+    pub fn timeline_with_notes(
+        &self,
+        source: &OsStr,
+        key: &str,
+        most_points: usize,
+    ) -> Result<(Timeline, Vec<Note>)> {
+        let needs = Needs::rows(&By::Label(key.to_owned()));
+        let kind = self.kind.or((key == label::WAIT).then_some(TimeKind::OffCpu));
+        let query = Self { kind, ..self.clone() };
+        let timeline = query.timeline(source, key, most_points)?;
+        if timeline.series.is_empty() || key != label::COMM && timeline.series[0].name.is_empty() {
+            let profile = query.sum(source, &needs)?.profile;
+            profiler_report::top(&profile, &By::Label(key.to_owned()), SortBy::SelfCost, 0)?;
         }
+        let steps = timeline.points.iter().map(|point| point.span.length());
+        let is_coarse = !timeline.exact && timeline.points.len() < most_points / 2;
+        let note = steps.max().filter(|_| is_coarse).map(|resolution| {
+            Note::Store(profiler_store::Note::OnlySums { span: timeline.range, resolution })
+        });
+        Ok((timeline, Vec::from_iter(note)))
+    }
+
+    fn timeline_of_file(&self, source: &OsStr, key: &str, most_points: usize) -> Result<Timeline> {
+        let Summed { name, profile, whole, .. } = self.sum(source, &Needs::events())?;
+        let range = whole.range.filter(|_| profile.is_timed()).ok_or(Error::NoTimesInFile(name))?;
+        let length = steps::round_step(step_of(range, most_points), profile.sampling_interval());
+        let origin = whole.origin.unwrap_or(range.start);
+        let spans = steps::cut(&[range], profiler_store::time::nanoseconds(origin), length);
+        let windows = steps::sum(&profile, &spans, key);
         Ok(Timeline {
-            unit: Unit::Nanoseconds,
-            by: key.to_owned(),
-            recording,
-            range,
-            live,
-            series,
-            names,
-            left_out,
-            gaps: gaps(&points, range, step, live),
-            points,
+            unit: profile.series().sample_type().unit_word().to_owned().into(),
+            recording: whole.word,
+            origin: Some(origin),
+            ..Timeline::new(key, range, spans, &windows)
         })
     }
 
@@ -157,8 +237,13 @@ impl Query {
             Err(error) if error.is_empty_selection() => {}
             Err(error) => return Err(error),
         }
-        Ok(Some(Point { span: TimeRange { start, end }, totals: totals.into_iter().collect() }))
+        let (span, has_events) = (TimeRange { start, end }, windows.iter().all(|it| it.has_events));
+        Ok(Some(Point { span, totals: totals.into_iter().collect(), has_events }))
     }
+}
+
+fn step_of(range: TimeRange, points: usize) -> SignedDuration {
+    range.end.duration_since(range.start) / i32::try_from(points.max(1)).unwrap_or(i32::MAX)
 }
 
 /// By this rule the store gives each window to one of several neighbouring ranges.

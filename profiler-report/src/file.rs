@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use profiler_model::Profile;
-use profiler_model::format::{folded, pprof, speedscope, valgrind};
+use profiler_model::format::{firefox, folded, pprof, speedscope, valgrind};
 
 use crate::functions::{functions, write_table};
 use crate::{flame, simplified};
@@ -21,15 +21,17 @@ pub enum FileFormat {
     /// A table of function, file, line, self and total.
     Csv,
     Speedscope,
+    Firefox,
     Cachegrind,
 }
 
-const ENDINGS: [(&str, FileFormat); 6] = [
+const ENDINGS: [(&str, FileFormat); 7] = [
     (".folded", FileFormat::Folded),
     (".svg", FileFormat::Svg),
     (".pb.gz", FileFormat::Pprof),
     (".csv", FileFormat::Csv),
     (".speedscope.json", FileFormat::Speedscope),
+    (".firefox.json.gz", FileFormat::Firefox),
     (".cachegrind", FileFormat::Cachegrind),
 ];
 
@@ -42,6 +44,11 @@ impl FileFormat {
         let name = path.to_string_lossy().to_ascii_lowercase();
         let known = ENDINGS.iter().find(|(ending, _)| name.ends_with(ending));
         known.map(|&(_, format)| format).ok_or_else(|| UnknownEnding(path.to_owned()))
+    }
+
+    /// Whether it holds single samples, where a profile has them.
+    pub fn is_in_time_order(self) -> bool {
+        matches!(self, Self::Speedscope | Self::Firefox)
     }
 
     /// The graph and the table are made readable, as in `profctl`; the others hold every frame.
@@ -64,6 +71,7 @@ impl FileFormat {
             Self::Pprof => pprof::write(profile, out),
             Self::Csv => write_table(&functions(&shown()), out),
             Self::Speedscope => speedscope::write(profile, title, out),
+            Self::Firefox => firefox::write(profile, title, out),
             Self::Cachegrind => valgrind::write_cachegrind(profile, title, out),
         }
     }

@@ -5,6 +5,7 @@
 
 mod amount;
 mod annotate;
+mod blocking;
 mod callers;
 pub mod diff;
 mod error;
@@ -13,12 +14,15 @@ pub mod flame;
 mod functions;
 mod group;
 mod library;
+mod owner;
 mod plumbing;
 pub mod render;
 mod scaling;
 mod shorten;
 mod simplify;
+mod stalls;
 mod top;
+pub mod tracks;
 mod tree;
 
 pub use amount::{counted, number, time, with_unit};
@@ -35,4 +39,5 @@ pub use scaling::{
 };
 pub use shorten::without_generics;
 pub use simplify::simplified;
-pub use top::{SortBy, Top, TopRow, top};
+pub use stalls::{Stall, StallOptions, Stalls, stalls};
+pub use top::{SortBy, Top, TopRow, top, top_or_blockers};

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use profiler_model::{Extent, Profile, SampleType, UNKNOWN, Unit, label};
 use serde::Serialize;
 
+use crate::blocking::Blockers;
 use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
 use crate::tree::ROOT;
 use crate::{By, Error, amount};
@@ -47,10 +48,55 @@ pub struct TopRow {
     /// The cost with all that it calls. Recursion counts once.
     #[serde(serialize_with = "amount::json")]
     pub total: f64,
+    #[serde(flatten)]
+    pub waits: Option<Waits>,
+}
+
+/// Of the waits that are a row's own cost.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Waits {
+    /// The value of the label `wait` with the most time.
+    pub reason: String,
+    /// These two are known for a recording or a local range.
+    pub waits: Option<u64>,
+    /// 0 if all took under a millisecond.
+    pub longest: Option<u64>,
+}
+
+/// As [`top`]; but waits are the self cost of the code that blocked, and have their counts.
+pub fn top_or_blockers(
+    profile: &Profile,
+    by: &By,
+    order: SortBy,
+    limit: usize,
+) -> Result<Top, Error> {
+    if profile.measure().sample_type != SampleType::OFF_CPU {
+        return top(profile, by, order, limit);
+    }
+    by.check([profile].into_iter())?;
+    let (charged, waits) = Blockers::new(profile).charge(by);
+    // The callers of what blocked are no answer to what did.
+    let is_shortened = order == SortBy::SelfCost && limit < usize::MAX;
+    let mut top =
+        rank(&charged, by, order, if is_shortened { limit.min(waits.len()) } else { limit });
+    let has_counts = !profile.wait_counts.is_empty();
+    for row in &mut top.rows {
+        row.waits = waits.get(&row.name).map(|own| Waits {
+            reason: own.reason().to_owned(),
+            waits: has_counts.then_some(own.waits.count.max(1)),
+            longest: has_counts.then_some(own.waits.longest),
+        });
+    }
+    Ok(top)
 }
 
 pub fn top(profile: &Profile, by: &By, order: SortBy, limit: usize) -> Result<Top, Error> {
     by.check([profile].into_iter())?;
+    Ok(rank(profile, by, order, limit))
+}
+
+fn rank(profile: &Profile, by: &By, order: SortBy, limit: usize) -> Top {
     let (mut tree, mut leaves) = by.tree(profile);
     for leaf in leaves.iter_mut().filter(|leaf| leaf.node == ROOT) {
         let unknown = tree.intern(UNKNOWN);
@@ -63,9 +109,13 @@ pub fn top(profile: &Profile, by: &By, order: SortBy, limit: usize) -> Result<To
         let by_cost = first[b].total_cmp(&first[a]).then(second[b].total_cmp(&second[a]));
         by_cost.then_with(|| tree.name(a).cmp(tree.name(b)))
     });
-    let row =
-        |&at: &usize| TopRow { name: tree.name(at).to_owned(), own: own[at], total: total[at] };
-    Ok(Top {
+    let row = |&at: &usize| TopRow {
+        name: tree.name(at).to_owned(),
+        own: own[at],
+        total: total[at],
+        waits: None,
+    };
+    Top {
         sample_type: profile.measure().sample_type.clone(),
         total: profile.total().value as f64 * profile.measure().scale(),
         samples: profile.total().count,
@@ -78,7 +128,7 @@ pub fn top(profile: &Profile, by: &By, order: SortBy, limit: usize) -> Result<To
         } else {
             HashMap::default()
         },
-    })
+    }
 }
 
 /// A process that ran several programs goes by the one that cost most.
@@ -112,10 +162,28 @@ pub(crate) fn cost_cells(cost: f64, whole: f64, sample_type: &SampleType) -> [Ce
     [Cell::Number(amount::bare(cost, sample_type)), Cell::Number(amount::share(cost, whole))]
 }
 
+impl Top {
+    /// A column without text takes no room.
+    fn wait_cells(&self, row: &TopRow) -> [Cell; 3] {
+        let waits = row.waits.as_ref();
+        let count = waits.and_then(|it| it.waits).map(|count| amount::number(count as f64));
+        let longest = waits.and_then(|it| it.longest).map(|longest| match longest {
+            0 => "<1 ms".to_owned(),
+            _ => amount::time(longest as f64),
+        });
+        let reason = waits.filter(|_| self.by.name() != label::WAIT).map(|it| it.reason.clone());
+        let [count, longest, reason] = [count, longest, reason].map(Option::unwrap_or_default);
+        [Cell::Number(count), Cell::Number(longest), Cell::Word(reason)]
+    }
+}
+
 impl Report for Top {
     fn blocks(&self, style: &Style) -> Vec<Block> {
         let has_totals = !matches!(self.by, By::Label(_));
-        let header = ["self", "%", "total", "%", self.by.name()];
+        let has_waits = self.rows.iter().any(|row| row.waits.is_some());
+        let of_waits = ["waits", "longest", "mostly"].into_iter().filter(|_| has_waits);
+        let header = ["self", "%", "total", "%"].into_iter().chain(of_waits);
+        let header: Vec<_> = header.chain([self.by.name()]).collect();
         let names = RowNames::new(self.rows.iter().map(|row| &row.name), style);
         let rows = self.rows.iter().map(|row| {
             let costs = if has_totals { vec![row.own, row.total] } else { vec![row.total] };
@@ -125,7 +193,8 @@ impl Report for Top {
                 Some(process) => format!("{} {process}", row.name),
                 None => names.of(&row.name),
             };
-            cells.chain([Cell::Name(name)]).collect()
+            let waits = self.wait_cells(row).into_iter().filter(|_| has_waits);
+            cells.chain(waits).chain([Cell::Name(name)]).collect()
         });
         let table = Table::new(&header[if has_totals { 0 } else { 2 }..], rows);
         let mut blocks = vec![Block::Heading(self.headline.clone()), Block::Table(table)];
@@ -143,9 +212,18 @@ impl Report for Top {
     }
 
     fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let rows = self.rows.iter();
-        let rows = rows
-            .map(|row| [Field::Text(&row.name), Field::Number(row.own), Field::Number(row.total)]);
-        write_csv(["name", "self", "total"], rows, out)
+        fn costs(row: &TopRow) -> [Field<'_>; 3] {
+            [Field::Text(&row.name), Field::Number(row.own), Field::Number(row.total)]
+        }
+        if self.rows.iter().all(|row| row.waits.is_none()) {
+            return write_csv(["name", "self", "total"], self.rows.iter().map(costs), out);
+        }
+        let rows = self.rows.iter().map(|row| {
+            let ([name, own, total], waits) = (costs(row), row.waits.as_ref());
+            let [count, longest] = [waits.and_then(|it| it.waits), waits.and_then(|it| it.longest)]
+                .map(|number| number.map_or(Field::Empty, |number| Field::Number(number as f64)));
+            [name, own, total, count, longest, Field::Text(waits.map_or("", |it| &it.reason))]
+        });
+        write_csv(["name", "self", "total", "waits", "longest", "reason"], rows, out)
     }
 }

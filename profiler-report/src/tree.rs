@@ -1,6 +1,6 @@
 //! The call tree that reports work on: stacks of names, shared by any number of profiles.
 
-use profiler_model::{FrameId, LabelSetId, Profile, Table};
+use profiler_model::{FrameId, LabelSetId, Profile, StackId, Table};
 
 /// The number of a name in a tree.
 pub(crate) type Name = usize;
@@ -121,6 +121,36 @@ impl Tree {
             Leaf { node, value: sample.cost.value as f64 * resolution }
         });
         leaves.collect()
+    }
+
+    /// Adds every stack of a profile by its functions' names, and returns the node of each.
+    pub(crate) fn add_stacks(&mut self, profile: &Profile) -> Vec<Node> {
+        let names: Vec<_> =
+            profile.frame_ids().map(|id| self.intern(profile.function_name(id))).collect();
+        let mut nodes = Vec::with_capacity(profile.stack_ids().len());
+        for stack in profile.stack_ids() {
+            let node = |(parent, frame): (StackId, FrameId)| {
+                self.child(nodes[parent.index()], names[frame.index()])
+            };
+            nodes.push(profile.split_leaf(stack).map_or(ROOT, node));
+        }
+        nodes
+    }
+
+    /// By node, how many names lead to it.
+    pub(crate) fn depths(&self) -> Vec<u32> {
+        let mut depths = vec![0; self.node_count()];
+        self.edges().for_each(|(node, parent, _)| depths[node] = depths[parent] + 1);
+        depths
+    }
+
+    /// The deepest node that leads to both.
+    pub(crate) fn common(&self, mut one: Node, mut other: Node) -> Node {
+        while one != other {
+            let later = if one > other { &mut one } else { &mut other };
+            *later = self.split(*later).map_or(ROOT, |(parent, _)| parent);
+        }
+        one
     }
 
     /// By name, the cost of the stacks that end in it.

@@ -8,7 +8,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, ZonedDateTime};
 
-use crate::Error;
+use crate::{Error, time};
 
 /// From `start` up to `end`. Displays in local time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -28,6 +28,8 @@ enum Bound {
 }
 
 const FORMS: &str = "write 15m, 2h..1h, 14:00..14:15 or 2026-12-24T09:00Z..2026-12-24T10:00Z";
+/// What `end` stands for in an offset.
+const LONGEST_PART: SignedDuration = SignedDuration::from_hours(24 * 365 * 100);
 
 impl TimeRange {
     /// None if `word` does not look like a range at all. `now` also gives the time zone.
@@ -46,6 +48,35 @@ impl TimeRange {
         range.map(Some).map_err(|why| Error::BadRange { word: word.to_owned(), why })
     }
 
+    /// As [`Self::parse`], for a part of something that began at `origin`. Lengths that rise, as in
+    /// `2s..2.3s`, count from there; those that fall, as in `2h..1h`, count back from now.
+    pub fn parse_part(
+        word: &str,
+        origin: Timestamp,
+        now: &ZonedDateTime,
+    ) -> Result<Option<Self>, Error> {
+        let offset = |text: &str| match (text.trim(), bound(text)) {
+            ("0", _) => Some(SignedDuration::ZERO),
+            (_, Some(Bound::Ago(length))) => Some(length),
+            _ => None,
+        };
+        let offsets = word.split_once("..").and_then(|(from, to)| {
+            let from = if from.trim().is_empty() { SignedDuration::ZERO } else { offset(from)? };
+            let is_open = to.trim().eq_ignore_ascii_case("end");
+            Some([from, if is_open { LONGEST_PART } else { offset(to)? }])
+        });
+        let Some(offsets) = offsets.filter(|[from, to]| from < to) else {
+            return Self::parse(word, now);
+        };
+        let [start, end] = offsets.map(|it| origin.checked_add(it).unwrap_or(Timestamp::MAX));
+        Ok(Some(Self { start, end }))
+    }
+
+    /// In nanoseconds since 1970.
+    pub fn nanoseconds(&self) -> std::ops::Range<i64> {
+        time::nanoseconds(self.start)..time::nanoseconds(self.end)
+    }
+
     pub fn length(&self) -> Duration {
         self.end.duration_since(self.start).try_into().unwrap_or_default()
     }
@@ -57,7 +88,10 @@ impl fmt::Display for TimeRange {
             [self.start, self.end].map(|time| time.to_zoned_datetime(TimeZone::system()));
         let zone = if start.offset() == end.offset() { "" } else { " %Z" };
         let day = if start.date() == end.date() { "" } else { "%F " };
-        let (from, to) = (format!("%F %T{zone}"), format!("{day}%T %Z"));
+        let is_short = self.length() < Duration::from_secs(5);
+        let has_fraction = self.start.subsec_millisecond() + self.end.subsec_millisecond() != 0;
+        let clock = if is_short && has_fraction { "%T%.3f" } else { "%T" };
+        let (from, to) = (format!("%F {clock}{zone}"), format!("{day}{clock} %Z"));
         write!(f, "{} to {}", start.strftime(&from), end.strftime(&to))
     }
 }

@@ -99,7 +99,10 @@ impl Recorder {
     /// it looks for work once a minute. Only a service's recorder touches the history of services.
     pub fn maintain(&mut self, retention: &Retention, now: Timestamp) -> Result<Upkeep, Error> {
         let now = time::nanoseconds(now);
-        if self.writer.as_ref().is_some_and(|writer| writer.maintainer.may_skip(retention, now)) {
+        let may_skip = |writer: &Writer| {
+            writer.maintainer.may_skip(retention, now) && !writer.event_room.is_short(retention)
+        };
+        if self.writer.as_ref().is_some_and(may_skip) {
             return Ok(Upkeep::Done);
         }
         let mut notices = Notices::default();

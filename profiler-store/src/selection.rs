@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use profiler_model::{Cost, Extent, Meta, Profile, Quality, SampleType, label};
+use profiler_model::{Cost, Extent, MOST_EVENTS, Meta, Profile, Quality, SampleType, label};
 
 use crate::range::describe_length;
 use crate::{Kind, Recording, Run, TimeRange};
@@ -18,8 +18,11 @@ pub enum Source {
 #[derive(Clone, Debug)]
 pub struct Selection {
     pub source: Source,
-    /// Narrows a recording to the windows in this range.
+    /// Narrows a recording to this range.
     pub within: Option<TimeRange>,
+    /// Whether a range takes whole windows even where events could cut them. The scheduler's totals
+    /// have no times, and are left out of an answer that cuts a window.
+    pub whole_windows: bool,
     /// The recorded types that are wanted; empty for all.
     pub types: Vec<SampleType>,
     /// (key, value) pairs that a sample must all have. An empty value matches a missing label.
@@ -30,7 +33,8 @@ pub struct Selection {
     /// For a flame graph, which needs no frame that it cannot draw. Many times quicker.
     /// Replicates, and answers with events, have whole stacks all the same.
     pub outline: Option<Outline>,
-    /// Whether the answer also has the events, of those windows that still have them.
+    /// Whether the answer also has the events of those windows that still have them: of the newest,
+    /// up to [`profiler_model::MOST_EVENTS`].
     pub events: bool,
 }
 
@@ -56,6 +60,7 @@ impl Selection {
         Self {
             source,
             within: None,
+            whole_windows: false,
             types: vec![SampleType::CPU],
             filters: Vec::new(),
             labels: None,
@@ -64,10 +69,24 @@ impl Selection {
         }
     }
 
+    /// None for a whole recording.
+    pub fn range(&self) -> Option<TimeRange> {
+        match self.source {
+            Source::Range(range) => Some(range),
+            Source::Recording(_) => self.within,
+        }
+    }
+
     /// Whether the answer keeps this label.
     pub fn needs(&self, key: &str) -> bool {
         self.labels.as_ref().is_none_or(|keys| keys.iter().any(|needed| needed == key))
             || key == label::RUN && self.source.is_command()
+    }
+
+    /// Whether it names the label `tid`, which most samples have only through their events.
+    pub fn needs_threads(&self) -> bool {
+        let filtered = self.filters.iter().map(|(key, _)| key);
+        filtered.chain(self.labels.iter().flatten()).any(|key| key == label::TID)
     }
 
     pub fn wants(&self, sample_type: &SampleType) -> bool {
@@ -120,14 +139,21 @@ pub struct Point {
     pub span: TimeRange,
     /// By the label's value, in order; the empty value stands for samples without the label.
     pub totals: Vec<(String, Cost)>,
+    /// Whether its samples can be read one by one.
+    pub has_events: bool,
 }
 
 /// Something that the reader of a report must be told. Displays as one sentence.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Note {
-    /// The stored windows do not start and end where the range does; this is what they span.
-    Snapped(TimeRange),
+    /// The stored windows do not start and end where the range does; this is what they span. With
+    /// a resolution, the reason is that windows of that length have no events to cut them by.
+    Snapped { span: TimeRange, resolution: Option<Duration> },
+    /// Events were needed, and here there are only sums over windows of this length.
+    OnlySums { span: TimeRange, resolution: Duration },
+    /// The events before this part were not read, since they are too many.
+    TooManyEvents(TimeRange),
     /// Nothing was recorded in these parts of the range.
     Gaps(Vec<TimeRange>),
     /// Part of the selection is old enough to have lost `pid` and `thread`. If a filter names
@@ -162,7 +188,21 @@ pub enum Note {
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Snapped(span) => write!(f, "Snapped to the stored windows: {span}."),
+            Self::Snapped { span, resolution } => {
+                write!(f, "Snapped to the stored windows: {span}.")?;
+                let Some(resolution) = resolution.map(describe_resolution) else { return Ok(()) };
+                write!(f, " Single samples are not kept there; the resolution is {resolution}.")
+            }
+            Self::OnlySums { span, resolution } => write!(
+                f,
+                "Single samples, with their times and thread IDs, are not kept from {span}; the resolution there is {}.",
+                describe_resolution(*resolution)
+            ),
+            Self::TooManyEvents(span) => write!(
+                f,
+                "Only the last {} million samples are read one by one, from {span}; choose a shorter range, or filter by label.",
+                MOST_EVENTS / 1_000_000
+            ),
             Self::Gaps(gaps) => write_gaps(f, gaps),
             Self::LabelsDropped { span, left_out } => {
                 let fate = if *left_out { ", and is left out" } else { "" };
@@ -215,6 +255,13 @@ impl fmt::Display for Note {
                 "The store lacks some stacks, which show as [missing]: it has lost rows, or a replica is behind."
             ),
         }
+    }
+}
+
+fn describe_resolution(length: Duration) -> String {
+    match length.as_millis() {
+        ..950 => format!("{}ms", length.as_millis().max(1)),
+        _ => describe_length(length),
     }
 }
 

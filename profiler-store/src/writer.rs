@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use profiler_model::{Cost, Profile, Series, SeriesId};
+use profiler_model::{Cost, LabelSetId, Profile, SampleType, Series, SeriesId, StackId};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
@@ -10,8 +10,8 @@ use crate::database::{self, begin_write};
 use crate::dictionary::{Interner, ProfileIds};
 use crate::error::{Problem, Result};
 use crate::format::Format;
-use crate::maintain::{Maintainer, Notices};
-use crate::samples::{self, Entry, StoredEvent, events};
+use crate::maintain::{EventRoom, Maintainer, Notices};
+use crate::samples::{self, Combine, Entry, StoredEvent, events};
 use crate::window::{self, Header, Part, Watched, WindowRow};
 use crate::{Kind, NewRecording, Retention, Run, Upkeep, catalog, location, time, upgrade};
 
@@ -26,6 +26,7 @@ pub(crate) struct Writer {
     interner: Interner,
     format: Format,
     format_notice: Option<&'static str>,
+    pub(crate) event_room: EventRoom,
 }
 
 impl Writer {
@@ -46,7 +47,16 @@ impl Writer {
             (Format::Two, _) => None,
         };
         let (file, maintainer) = (location::identity(dir), Maintainer::new(row, is_service));
-        Ok(Self { db, file, row, maintainer, interner: Interner::default(), format, format_notice })
+        Ok(Self {
+            db,
+            file,
+            row,
+            maintainer,
+            interner: Interner::default(),
+            format,
+            format_notice,
+            event_room: EventRoom::default(),
+        })
     }
 
     /// A line for the log about the store's format, once.
@@ -71,6 +81,11 @@ impl Writer {
         now: i64,
         notices: &mut Notices,
     ) -> Result<Upkeep> {
+        if self.event_room.is_short(retention) {
+            let write = begin_write(&self.db)?;
+            self.event_room.make(&write, self.row, retention, notices)?;
+            write.commit()?;
+        }
         self.maintainer.work(&self.db, &mut self.interner, retention, now, notices)
     }
 
@@ -98,13 +113,19 @@ impl Writer {
             profile.coverage.as_ref().map(Watched::from),
         );
         let (mut parts, mut total) = (Vec::new(), Cost::default());
+        let is_idle = profile.all_series().iter().all(Series::is_empty);
         for (id, series) in profile.series_ids().zip(profile.all_series()) {
             if window::can_hold(self.format, series.sample_type()) {
                 let number = header.add_series(&series.measure);
-                let events = encoder.events(id)?;
-                let entries = encoder.entries(series, &events)?;
-                if !events.is_empty() {
+                let (events, entries) = (encoder.events(id)?, encoder.entries(series)?);
+                // The part of an idle window says that no event is missing from it.
+                if !events.is_empty() || is_idle && number == 0 {
                     parts.push((Part::Events(number), events::encode(events, &entries, start)?));
+                }
+                if *series.sample_type() == SampleType::OFF_CPU
+                    && (series.is_empty() || !profile.wait_counts.is_empty())
+                {
+                    parts.push((Part::wait_counts(number), encoder.wait_counts()?));
                 }
                 parts.push((Part::Samples(number), samples::encode(entries)?));
                 total += series.total();
@@ -120,7 +141,10 @@ impl Writer {
             count: total.count,
             ..WindowRow::default()
         };
+        let events = parts.iter().filter(|(part, _)| matches!(part, Part::Events(_)));
+        let event_bytes = events.map(|(_, blob)| blob.len() as u64).sum();
         window::insert(db, self.format, window, header, parts)?;
+        self.event_room.note_written(event_bytes);
         self.maintainer.note_window(&window);
         Ok(write.commit()?)
     }
@@ -139,8 +163,9 @@ impl SeriesEncoder<'_> {
         let mut events = Vec::new();
         for event in self.profile.events.iter().filter(|event| event.series == series) {
             events.push(StoredEvent {
-                time: time::nanoseconds(event.time),
+                time: event.time,
                 tid: event.tid,
+                kind: event.kind,
                 labels: self.interner.label_set_id(self.db, &mut self.ids, event.labels)?,
                 stack: self.interner.stack_id(self.db, &mut self.ids, event.stack)?,
                 weight: event.weight,
@@ -150,28 +175,24 @@ impl SeriesEncoder<'_> {
         Ok(events)
     }
 
-    /// In order of stack and label set. An event points at an entry, so one without a sample gets
-    /// an entry without a cost.
-    fn entries(&mut self, series: &Series, events: &[StoredEvent]) -> Result<Vec<Entry>> {
-        let mut entries = Vec::with_capacity(series.samples().len() + events.len());
-        for sample in series.samples() {
-            entries.push(Entry {
-                labels: self.interner.label_set_id(self.db, &mut self.ids, sample.labels)?,
-                stack: self.interner.stack_id(self.db, &mut self.ids, sample.stack)?,
-                cost: sample.cost,
-            });
-        }
-        for &StoredEvent { stack, labels, .. } in events {
-            entries.push(Entry { stack, labels, cost: Cost::default() });
-        }
-        entries.sort_unstable_by_key(|entry| (entry.stack, entry.labels));
-        entries.dedup_by(|next, kept| {
-            let is_same = (next.stack, next.labels) == (kept.stack, kept.labels);
-            if is_same {
-                kept.cost += next.cost;
-            }
-            is_same
+    /// In order of stack and label set.
+    fn entries(&mut self, series: &Series) -> Result<Vec<Entry>> {
+        let entries = series.samples().map(|it| self.entry(it.stack, it.labels, it.cost));
+        Ok(samples::in_order(entries.collect::<Result<_>>()?, Combine::Add))
+    }
+
+    fn wait_counts(&mut self) -> Result<Vec<u8>> {
+        let entries = self.profile.wait_counts.iter().map(|(&(stack, labels), waits)| {
+            self.entry(stack, labels, Cost { count: waits.count, value: waits.longest })
         });
-        Ok(entries)
+        samples::encode_unordered(entries.collect::<Result<_>>()?, Combine::Max)
+    }
+
+    fn entry(&mut self, stack: StackId, labels: LabelSetId, cost: Cost) -> Result<Entry> {
+        Ok(Entry {
+            labels: self.interner.label_set_id(self.db, &mut self.ids, labels)?,
+            stack: self.interner.stack_id(self.db, &mut self.ids, stack)?,
+            cost,
+        })
     }
 }

@@ -76,7 +76,8 @@ if (!process.env.BROWSER) {
       assert.ok(table.split("\n")[1].startsWith(`${top[0]},`) && !table.includes("burn"), table);
       const graph = readFileSync(await reader.download(".svg"), "utf8");
       assert.match(graph, /native.pb.gz, ignore: fifth, by module, inverted/);
-      assert.equal(graph.match(/<title>burn \(/g).length, 1);
+      // Inverted, a caller stands above each of its callees.
+      assert.ok(graph.match(/<title>main \(/g).length >= 2);
 
       copyFileSync(await reader.download(".html"), "saved.html");
       const isAsShown = async (reader, page) => {

@@ -66,7 +66,7 @@ impl Runtime {
     }
 
     pub fn record(&self, flags: &str, command: &str) -> Folded {
-        self.lab.run(&format!("profilerd -F 2999 -o out.pb.gz {flags} -- {command}"));
+        self.lab.run(&format!("profilerd -F 4999 -o out.pb.gz {flags} -- {command}"));
         self.stacks()
     }
 
@@ -79,7 +79,7 @@ impl Runtime {
         let mut target = self.lab.start(&self.command("split", "2000 wait"));
         target.wait_for("up");
         let daemon =
-            self.lab.start_profilerd(&format!("-F 2999 -o out.pb.gz --pid {}", target.pid()));
+            self.lab.start_profilerd(&format!("-F 4999 -o out.pb.gz --pid {}", target.pid()));
         target.send_line();
         daemon.wait().expect_success("attached");
         self.check_split();

@@ -22,7 +22,7 @@ printf 'frequency = 199\nwindow = "1s"\n[labels]\nphase = "reloaded"\n' > /etc/p
 systemctl reload profilerd; await history 1h@phase=reloaded@unit=job.service; sleep 3
 section member; history 1h@unit=job.service
 systemd-run --quiet --unit shop --uid worker /usr/bin/python3.11 -S /work/split.py 9000000
-names() { history 1h@unit=shop.service --frames language --focus spin; }
+names() { history 1h@unit=shop.service --frames language --focus '^spin '; }
 await names; sleep 2; section python; names; systemctl stop shop
 section stranger; as stranger profctl top 1h; as stranger cat /var/lib/profilerd/profiles.db
 section health; as member profctl status
@@ -78,8 +78,7 @@ fn the_package_installs_records_survives_upgrades_and_purges() {
     stacks("member").assert_at_least(80.0, |stack| {
         stack.calls().contains("main;read_zeroes") && stack.has("vfs_read_[k]")
     });
-    // The rest is the interpreter's start, which is slow under emulation.
-    stacks("python").assert_at_least(85.0, |stack| stack.has("serve (split.py)_[j]"));
+    stacks("python").assert_at_least(95.0, |stack| stack.has("serve (split.py)_[j]"));
     let refusal = guest.text("stranger");
     assert!(
         refusal.contains("group `profiler`") && refusal.contains("Permission denied"),

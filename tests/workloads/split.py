@@ -1,13 +1,13 @@
 """Spends 50%, 30% and 20% of MILLISECONDS in three chains of calls. With `wait`, it first reads a line."""
 
-import sys
-import time
+import sys, time
+from itertools import repeat
 
 
 def spin(rounds):
     total = 0
-    # Small numbers are cached, which would make the first rounds cheaper.
-    for at in range(2000, 2000 + rounds): total = (total * 31 + at) % 1000003  # hot
+    # Small numbers are cached. The allocator would cost one caller more than another.
+    for _ in repeat(None, 2 * rounds): total = (total + total + 7) % 101  # hot
     return total
 
 
@@ -23,7 +23,6 @@ class Cart:
 
 
 def serve(cart, size):
-    # A result that is kept changes what the allocator costs the next call, by a tenth.
     cart.half(size)
     cart.third(size)
     cart.fifth(size)

@@ -74,7 +74,7 @@ pub(super) fn answer(viewer: &Viewer, params: DownloadParams) -> Result<Reply> {
 
 fn write_profile(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -> Result<()> {
     let DownloadParams { sides, format, title, inverted, table, .. } = params;
-    let why = "write html, svg, pb.gz, folded, speedscope.json, cachegrind or csv";
+    let why = "write html, svg, pb.gz, folded, speedscope.json, firefox.json.gz, cachegrind or csv";
     let known = FileFormat::from_path(Path::new(&format!(".{format}")));
     // The format ends up in a header, as part of the file's name.
     let is_plain = format.chars().all(|c| c.is_ascii_alphabetic() || c == '.');
@@ -85,7 +85,7 @@ fn write_profile(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -
         FileFormat::Csv if *table => {
             let by = sides.by.as_ref().map_or(&By::Function, |by| &by.value);
             let summed = viewer.profile(&sides.stacks, &Needs::rows(by))?;
-            let top = profiler_report::top(&summed.profile, by, SortBy::SelfCost, usize::MAX)?;
+            let top = profile::ranking(viewer)(&summed.profile, by, SortBy::SelfCost, usize::MAX)?;
             Ok(top.write_csv(file)?)
         }
         FileFormat::Svg => {

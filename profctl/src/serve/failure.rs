@@ -44,7 +44,8 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
         };
         let code = match query_error {
             Some(QueryError::OneSide(_)) => Some("one-side"),
-            Some(QueryError::NoTimeline) => Some("no-timeline"),
+            Some(QueryError::NoTimesInFile(_)) => Some("no-timeline"),
+            Some(QueryError::NoEvents { .. }) => Some("no-events"),
             _ => None,
         };
         Self { code, ..Self::new(status, format!("{error:#}")) }

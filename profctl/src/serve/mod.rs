@@ -7,6 +7,7 @@ mod cache;
 mod catalog;
 mod diff;
 mod download;
+mod events;
 mod failure;
 mod guard;
 mod http;

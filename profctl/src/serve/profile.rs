@@ -3,9 +3,10 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use profiler_model::Profile;
 use profiler_query::{Needs, Note, Pattern, Summed};
 use profiler_report::flame::{self, View};
-use profiler_report::{By, Callers, SortBy};
+use profiler_report::{By, Callers, Error, SortBy, Top};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -100,11 +101,16 @@ impl FromStr for Sort {
     }
 }
 
+/// As `profctl top` ranks.
+pub(super) fn ranking(viewer: &Viewer) -> fn(&Profile, &By, SortBy, usize) -> Result<Top, Error> {
+    if viewer.query.verbatim { profiler_report::top } else { profiler_report::top_or_blockers }
+}
+
 pub(super) fn top(viewer: &Viewer, params: TopParams) -> Result<Reply> {
     let by = or_default(&params.by);
     let summed = viewer.profile(&params.stacks, &Needs::rows(&by))?;
     let (order, limit) = (or_default(&params.sort).0, or_default(&params.limit).0);
-    let top = profiler_report::top(&summed.profile, &by, order, limit)?;
+    let top = ranking(viewer)(&summed.profile, &by, order, limit)?;
     let short_names = short_names(top.rows.iter().map(|row| &row.name));
     Reply::report(&top, json!({ "short_names": short_names, "notes": summed.notes }))
 }

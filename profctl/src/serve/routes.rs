@@ -6,7 +6,7 @@ use super::failure::{Failure, Result};
 use super::query_string::QueryString;
 use super::reply::Reply;
 use super::viewer::Viewer;
-use super::{catalog, diff, download, profile, scaling, totals};
+use super::{catalog, diff, download, events, profile, scaling, totals};
 
 /// Requests wait only for others of their lane.
 #[derive(Clone, Copy)]
@@ -46,6 +46,8 @@ const ROUTES: &[Route] = &[
     route!("top", Stacks, profile::top),
     route!("callers", Stacks, profile::callers),
     route!("lines", Stacks, profile::lines),
+    route!("stalls", Stacks, events::stalls),
+    route!("tracks", Stacks, events::tracks),
     route!("diff", Stacks, diff::table),
     route!("diff-flame", Stacks, diff::flame),
     route!("speedup", Stacks, scaling::speedup),

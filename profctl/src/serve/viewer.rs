@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use profiler_query::{Compared, Needs, Query, Summed};
+use profiler_query::{Compared, Needs, Query, Summed, Timed};
 use profiler_report::diff::Options;
 
 use super::cache::Cache;
@@ -29,6 +29,7 @@ pub(crate) struct Viewer {
     pub(super) lists_services: bool,
     profiles: Cache<(Stacks, Needs), Summed>,
     comparisons: Cache<Sides, Compared>,
+    timed: Cache<Stacks, Timed>,
 }
 
 impl Viewer {
@@ -49,6 +50,7 @@ impl Viewer {
             lists_services,
             profiles: Cache::new(CACHED_PROFILES),
             comparisons: Cache::new(CACHED_COMPARISONS),
+            timed: Cache::new(NonZeroUsize::MIN),
         })
     }
 
@@ -118,6 +120,11 @@ impl Viewer {
     pub(super) fn profile(&self, params: &Stacks, needs: &Needs) -> Result<Arc<Summed>> {
         let key = params.snapshot.is_some().then(|| (params.clone(), needs.clone()));
         self.profiles.get(key, || Ok(self.query(params).sum(self.source(params), needs)?))
+    }
+
+    pub(super) fn timed(&self, params: &Stacks) -> Result<Arc<Timed>> {
+        let key = params.snapshot.is_some().then(|| params.clone());
+        self.timed.get(key, || Ok(self.query(params).timed(self.source(params))?))
     }
 
     pub(super) fn comparison(&self, params: &Sides) -> Result<Arc<Compared>> {

@@ -14,5 +14,6 @@ mod reading;
 mod scratch;
 mod series;
 mod store;
+mod times;
 mod types;
 mod waits;

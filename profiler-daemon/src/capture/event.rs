@@ -1,5 +1,6 @@
 //! What a sampler delivers: samples, and with `--off-cpu` what the scheduler does with each thread.
 
+use profiler_common::RunCounts;
 use profiler_model::schedule::Wait;
 use profiler_runtime::Captured;
 
@@ -11,6 +12,7 @@ pub(crate) enum Event<'a> {
     Tick {
         sample: &'a Sample<'a>,
         weight: u64,
+        counts: Option<RunCounts>,
     },
     /// The stack of the wait that began at `since`, and the chance that it was taken.
     WaitStack {

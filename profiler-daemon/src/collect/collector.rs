@@ -167,9 +167,10 @@ impl Collector {
     fn drain(&mut self, open: &mut OpenWindow, is_last: bool) -> bool {
         let horizon = self.builder.processes.catch_up();
         let until = if is_last { horizon + DISORDER } else { horizon };
-        let mut has_room = true;
+        let (mut has_room, mut reached) = (true, open.window.end());
         self.sampler.drain(horizon, &mut |time, event| {
             open.take(time, event, &mut self.builder);
+            reached = reached.max(time);
             has_room = is_last || !open.window.is_full();
             time <= until && has_room
         });
@@ -182,7 +183,9 @@ impl Collector {
         let window = &mut open.window;
         window.losses.lost_mappings += std::mem::take(&mut processes.lost_records);
         window.kernel_symbols.append(&mut processes.kernel_symbols);
-        window.duration = Duration::from_nanos(horizon - window.opened_at);
+        // What is left in the buffer goes into the next window, which must start no later.
+        let end = if has_room { horizon } else { horizon.min(reached + 1) };
+        window.duration = Duration::from_nanos(end - window.opened_at);
         self.progress.send_modify(|progress| {
             progress.samples += std::mem::take(&mut open.new_samples);
             progress.cut += std::mem::take(&mut open.newly_cut);

@@ -5,6 +5,7 @@ mod collector;
 mod generated;
 mod open_window;
 mod pace;
+mod pauses;
 mod perf_map;
 mod process;
 mod processes;

@@ -1,11 +1,11 @@
 //! The window that is being filled, and where each event goes in it.
 
-use profiler_model::Cost;
 use profiler_store::Run;
 
+use super::pauses::Pauses;
 use super::stack_builder::StackBuilder;
 use super::waiting::WaitTracker;
-use super::window::{Waits, Window};
+use super::window::{Tick, Waits, Window};
 use crate::capture::Event;
 use crate::system::host::Host;
 
@@ -14,6 +14,7 @@ pub(super) struct OpenWindow {
     pub(super) run: Option<Run>,
     /// With `--off-cpu`.
     pub(super) tracker: Option<WaitTracker>,
+    pauses: Pauses,
     /// Samples since the progress was last reported, and how many of them were cut.
     pub(super) new_samples: u64,
     pub(super) newly_cut: u64,
@@ -32,7 +33,8 @@ impl OpenWindow {
             None => Waits::Tracked,
         };
         let tracker = tracks_waits.then(|| WaitTracker::new(threads, window.opened_at));
-        Self { window: Box::new(window), run, tracker, new_samples: 0, newly_cut: 0 }
+        let pauses = Pauses::default();
+        Self { window: Box::new(window), run, tracker, pauses, new_samples: 0, newly_cut: 0 }
     }
 
     pub(super) fn needs_census(&self) -> bool {
@@ -45,10 +47,12 @@ impl OpenWindow {
             return;
         }
         match (event, &mut self.tracker) {
-            (Event::Tick { sample, weight }, tracker) => {
+            (Event::Tick { sample, weight, counts }, tracker) => {
                 let key = builder.build(sample, window);
                 let others = tracker.as_ref().and_then(WaitTracker::others);
-                *window.costs.entry((key, others)).or_default() += Cost { count: 1, value: weight };
+                let (tid, place) = (sample.who.tid, window.places.intern(&(key, others), |&it| it));
+                let kind = self.pauses.kind_of(tid, time, counts);
+                window.ticks.push(Tick { time, weight, tid, place, kind });
                 self.new_samples += 1;
                 self.newly_cut += u64::from(key.cut.is_some());
             }
@@ -74,6 +78,7 @@ impl OpenWindow {
         if let Some(tracker) = &mut self.tracker {
             tracker.move_stacks(|key| self.window.inherit(&closed, key));
         }
+        self.pauses.forget_old(closed.end());
         self.window.exempt_contents_from_limits();
         closed
     }

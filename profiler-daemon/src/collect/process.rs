@@ -33,6 +33,7 @@ pub(super) struct Process {
     pub(super) stale_from: Option<u64>,
     cgroup_read_at: u64,
     command_line_read_at: u64,
+    mappings_searched_at: Option<u64>,
 }
 
 impl Process {
@@ -56,6 +57,15 @@ impl Process {
             command_line_read_at: time,
             ..Self::default()
         }
+    }
+
+    /// Once a second, since some code, such as a probe's trampoline, may never be found.
+    pub(super) fn may_search_mappings(&mut self, time: u64) -> bool {
+        let is_due = self.mappings_searched_at.is_none_or(|last| time > last + SECOND);
+        if is_due {
+            self.mappings_searched_at = Some(time);
+        }
+        is_due
     }
 
     pub(super) fn update_cgroup(&mut self, host: &'static dyn Host, pid: u32, time: u64) {

@@ -104,6 +104,23 @@ impl Processes {
         process
     }
 
+    /// A thread that runs at `address` has code there, even if no record has said so.
+    pub(super) fn look_for_mapping(&mut self, pid: u32, time: u64, address: u64) {
+        let process = self.get(pid, time);
+        if process.mappings.find(address).is_some() || !process.may_search_mappings(time) {
+            return;
+        }
+        let Snapshot { mappings, .. } = self.watcher.ask(move |watcher| watcher.snapshot(pid));
+        self.catch_up();
+        // `/proc` tells of the present, which may be that of another program.
+        let is_replaced = self.queue.iter().any(|(_, change)| {
+            matches!(change, Change::Exec { pid: it, .. } | Change::Fork { pid: it, .. } if *it == pid)
+        });
+        if mappings.find(address).is_some() && !is_replaced {
+            self.get(pid, time).mappings = Arc::new(mappings);
+        }
+    }
+
     fn apply(&mut self, time: u64, change: Change) {
         match change {
             Change::Fork { pid, parent } => {

@@ -2,6 +2,7 @@
 
 use profiler_binary::unwind::{FrameAddress, Rule};
 use profiler_model::Step;
+use profiler_model::reasons::Cut;
 
 use super::process::Process;
 use super::processes::Processes;
@@ -74,6 +75,12 @@ impl StackBuilder {
             let is_native = walk.process.runtimes.list.is_empty();
             if is_native { walk.run(user, &mut NativeOnly) } else { runtimes.run(walk, user) }.err()
         });
+        // Inside `execve`, the registers are still those of the last program.
+        if cut == Some(Cut::Unmapped)
+            && let Some(user) = sample.user.as_ref().filter(|_| sample.kernel_stack.is_empty())
+        {
+            processes.look_for_mapping(sample.who.pid, sample.time, user.registers.pc);
+        }
         window.key(stack, &owner, cut)
     }
 }

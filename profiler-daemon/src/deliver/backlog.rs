@@ -10,6 +10,7 @@ use profiler_store::{Error, Recorder, Run};
 
 /// An hour of default windows, or some 20 MB of them.
 const MOST_WINDOWS: usize = 360;
+/// Nodes of stacks and events count alike.
 const MOST_NODES: usize = 500_000;
 
 pub(super) struct Backlog {
@@ -69,7 +70,7 @@ impl Backlog {
 /// Drops the oldest windows until the rest fit, and returns how many samples they had. The next
 /// window tells of their loss.
 pub(super) fn trim(oldest_first: &mut [&mut Backlog]) -> u64 {
-    let nodes_of = |(profile, _): &(Profile, _)| profile.stack_ids().len();
+    let nodes_of = |(profile, _): &(Profile, _)| profile.stack_ids().len() + profile.events.len();
     let all = || oldest_first.iter().flat_map(|backlog| &backlog.windows);
     let (mut windows, mut nodes) = (all().count(), all().map(nodes_of).sum::<usize>());
     let (mut missing, mut dropped) = (Losses::default(), 0);

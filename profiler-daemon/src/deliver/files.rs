@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use profiler_model::{Profile, RunOutcome, SampleType, label};
+use profiler_model::{Events, MOST_EVENTS, Profile, RunOutcome, SampleType, label};
 use profiler_store::Run;
 
 use super::output::{Output, unwritable};
@@ -19,12 +19,18 @@ pub(super) struct Files {
     runs: Vec<RunOutcome>,
     /// Whether `--duration` has ended the recording of a run.
     has_cut_run: bool,
+    /// How many more events may be kept. None if no file is in order of time, or they were too many.
+    event_room: Option<usize>,
 }
 
 impl Files {
     pub(super) fn new(outputs: Vec<Output>, title: String) -> Result<Self> {
         outputs.iter().try_for_each(Output::check)?;
         Ok(Self {
+            event_room: outputs
+                .iter()
+                .any(|it| it.format.is_in_time_order())
+                .then_some(MOST_EVENTS),
             outputs,
             title,
             current: None,
@@ -35,7 +41,8 @@ impl Files {
         })
     }
 
-    pub(super) fn add(&mut self, window: Profile, run: Option<&Run>) {
+    pub(super) fn add(&mut self, mut window: Profile, run: Option<&Run>) {
+        self.limit_events(&mut window);
         if !self.outputs.is_empty() {
             merge(&mut self.current, Some(window));
         }
@@ -43,6 +50,19 @@ impl Files {
         self.runs.push(outcome);
         self.has_cut_run |= run.exit_status.is_none();
         merge(if run.failed { &mut self.failed } else { &mut self.succeeded }, self.current.take());
+    }
+
+    fn limit_events(&mut self, window: &mut Profile) {
+        let left = self.event_room.and_then(|room| room.checked_sub(window.events.len()));
+        if std::mem::replace(&mut self.event_room, left).is_some() && left.is_none() {
+            tracing::warn!(
+                "there are over {MOST_EVENTS} samples, so the files will hold sums and no order of time; record to a store, and export a range"
+            );
+        }
+        if left.is_none() {
+            let held = [&mut self.current, &mut self.succeeded, &mut self.failed];
+            held.into_iter().flatten().chain([window]).for_each(|it| it.events = Events::default());
+        }
     }
 
     /// Failed runs are left out, unless there are no others.

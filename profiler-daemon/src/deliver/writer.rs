@@ -78,12 +78,12 @@ fn write(
     status: &watch::Sender<WriterStatus>,
 ) -> Result<Written> {
     let mut written = Written::default();
-    for Recorded { window, run } in profiles {
+    for Recorded { mut window, run } in profiles {
         let time = |of| window.series_of(&of).map_or(0, |series| series.total().value);
         written.duration += window.meta.duration;
         written.cpu_time += Duration::from_nanos(time(SampleType::CPU));
         written.waiting += Duration::from_nanos(time(SampleType::OFF_CPU));
-        let quality = quality_of(&window);
+        let quality = quality_of(&mut window);
         status.send_modify(|status| add_quality(&mut status.quality, &quality));
         if let Some(store) = &mut store {
             store.write(&window, run.as_ref());
@@ -98,8 +98,12 @@ fn write(
 
 /// As a report on its CPU time will count it. A stripped interpreter's own frames then do not make
 /// a sample unnamed, and a flood of short waits does not outweigh the ticks.
-fn quality_of(window: &Profile) -> Quality {
-    without_plumbing(window).quality().unwrap_or_default()
+fn quality_of(window: &mut Profile) -> Quality {
+    // They would be copied for nothing.
+    let events = std::mem::take(&mut window.events);
+    let quality = without_plumbing(window).quality().unwrap_or_default();
+    window.events = events;
+    quality
 }
 
 fn add_quality(total: &mut Quality, window: &Quality) {

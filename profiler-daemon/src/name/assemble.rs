@@ -3,12 +3,13 @@
 use foldhash::HashMap;
 use profiler_model::reasons::Cut;
 use profiler_model::{
-    Frame, FrameId, FunctionKind, LabelSetId, Language, Profile, StackId, Step, TRUNCATED, label,
+    Cost, Event, Frame, FrameId, FunctionKind, LabelSetId, Language, Profile, StackId, Step,
+    TRUNCATED, label,
 };
 use profiler_store::Labels;
 
 use super::sites::NamedSite;
-use crate::collect::window::{Owner, Site, StackKey, Window};
+use crate::collect::window::{Owner, Site, StackKey, Tick, Window};
 use crate::system::fields::Fields;
 use crate::track::CodeId;
 
@@ -46,17 +47,32 @@ impl<'a> Assembler<'a> {
 
     pub(super) fn add_cpu_samples(&mut self) {
         let window = self.window;
-        let mut costs: Vec<_> = window.costs.iter().map(|(&key, &cost)| (key, cost)).collect();
+        let places = window.places.values();
+        let mut costs = vec![Cost::default(); places.len()];
+        for tick in &window.ticks {
+            costs[tick.place as usize] += Cost { count: 1, value: tick.weight };
+        }
         // The order in which the stacks lie in memory.
-        costs.sort_unstable_by_key(|((key, _), _)| key.stack);
-        let mut label_sets = HashMap::default();
-        for ((key, others), cost) in costs {
+        let mut order = Vec::from_iter(0..places.len());
+        order.sort_unstable_by_key(|&at| places[at].0.stack);
+        let (mut label_sets, mut named) =
+            (HashMap::default(), vec![Default::default(); places.len()]);
+        for at in order {
+            let (key, others) = places[at];
             let stack = self.stack(window.stacks.sites(key.stack), key);
             let labels = *label_sets.entry((key.owner, others)).or_insert_with(|| {
                 let others = others.map(|others| (label::OTHERS, others.name()));
                 self.label_set(window.owners.values().get(key.owner as usize), others.as_slice())
             });
-            self.profile.add(stack, labels, cost);
+            self.profile.add(stack, labels, costs[at]);
+            named[at] = (stack, labels);
+        }
+        // A power of ten, and at most a hundredth of the period.
+        let date = window.dates(10u64.pow((window.period / 100).clamp(1, 100_000).ilog10()));
+        for &Tick { time, weight, tid, place, kind } in &window.ticks {
+            let ((stack, labels), time) = (named[place as usize], date(time));
+            let event = Event { time, tid, kind, stack, labels, weight, ..Event::default() };
+            self.profile.events.push(event);
         }
     }
 

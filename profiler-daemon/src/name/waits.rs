@@ -1,19 +1,23 @@
 //! Makes the series of waits and of scheduler totals.
 
 use profiler_model::schedule::{Account, NO_STACK, Wait};
-use profiler_model::{Cost, SampleType, SeriesId, StackId, label};
+use profiler_model::{Cost, Event, SampleType, SeriesId, StackId, label};
 
 use super::assemble::Assembler;
 use super::wait_reasons::reason_by_stack;
-use crate::collect::waiting::{Amounts, Charge, Phase, ThreadTotals};
+use crate::collect::waiting::{Amounts, Charge, Episode, Phase, ThreadTotals};
 use crate::collect::window::{Owner, Waits};
+
+/// Of the times at which waits begin, in nanoseconds.
+const PRECISION: u64 = 1000;
 
 struct WaitSeries<'a, 'b> {
     assembler: &'b mut Assembler<'a>,
     off_cpu: SeriesId,
     scheduler: SeriesId,
-    /// Of the thread at hand, if samples have that label.
-    tid: Option<String>,
+    /// The thread at hand, and its ID as a label if samples have that.
+    tid: u32,
+    tid_label: Option<String>,
 }
 
 pub(super) fn add_schedule(assembler: &mut Assembler) {
@@ -23,7 +27,7 @@ pub(super) fn add_schedule(assembler: &mut Assembler) {
     }
     let off_cpu = assembler.profile.intern_series(SampleType::OFF_CPU);
     let scheduler = assembler.profile.intern_series(SampleType::SCHEDULER);
-    let mut series = WaitSeries { assembler, off_cpu, scheduler, tid: None };
+    let mut series = WaitSeries { assembler, off_cpu, scheduler, tid: 0, tid_label: None };
     for thread in &window.schedule.threads {
         series.add_thread(thread, window.waits == Waits::TrackedWithSlots);
     }
@@ -41,7 +45,8 @@ pub(super) fn add_schedule(assembler: &mut Assembler) {
 
 impl<'a> WaitSeries<'a, '_> {
     fn add_thread(&mut self, thread: &'a ThreadTotals, has_slots: bool) {
-        self.tid = has_slots.then(|| thread.tid.to_string());
+        self.tid = thread.tid;
+        self.tid_label = has_slots.then(|| thread.tid.to_string());
         let mut totals = vec![
             (Account::Running, None, thread.running),
             (Account::Share, None, thread.share),
@@ -73,13 +78,14 @@ impl<'a> WaitSeries<'a, '_> {
         };
         let reason = reason_by_stack(&self.assembler.profile, stack, charge.reason);
         let amounts = with_slots_for(reason, charge);
-        for (wait, time, slots) in [
-            (reason, amounts.blocked, amounts.slots_blocked),
-            (Wait::RunQueue, amounts.ready, amounts.slots_ready),
-        ] {
-            if time >= 1.0 {
+        for (wait, is_ready, slots) in
+            [(reason, false, amounts.slots_blocked), (Wait::RunQueue, true, amounts.slots_ready)]
+        {
+            let episodes = charge.episodes.iter();
+            let episodes = episodes.filter(|it| it.is_ready == is_ready && it.length >= 1.0);
+            if episodes.clone().next().is_some() {
                 let count = if wait == reason { charge.count } else { 0 };
-                self.add_wait(owner, stack, wait, Cost { count, value: time.round() as u64 });
+                self.add_wait(owner, stack, wait, count, episodes);
                 self.add_slots(owner, stack, wait, Account::SlotsWaiting, slots);
             }
         }
@@ -89,13 +95,41 @@ impl<'a> WaitSeries<'a, '_> {
         reason
     }
 
-    fn add_wait(&mut self, owner: &'a Owner, stack: StackId, wait: Wait, cost: Cost) {
+    /// `count` is how many stacks were taken.
+    fn add_wait<'e>(
+        &mut self,
+        owner: &'a Owner,
+        stack: StackId,
+        wait: Wait,
+        count: u64,
+        episodes: impl Iterator<Item = &'e Episode>,
+    ) {
         let stack = self.assembler.push_marker(stack, wait.leaf());
         // A wait without a stack has an owner that does not say which thread it is.
-        let tid = self.tid.as_deref().map(|tid| (label::TID, tid));
+        let tid = self.tid_label.as_deref().map(|tid| (label::TID, tid));
         let more = Vec::from_iter([(label::WAIT, wait.name())].into_iter().chain(tid));
         let labels = self.assembler.label_set(Some(owner), &more);
-        self.assembler.profile.add_to(self.off_cpu, stack, labels, cost);
+        let (date, profile) = (self.assembler.window.dates(PRECISION), &mut self.assembler.profile);
+        let (series, tid) = (self.off_cpu, self.tid);
+        let (mut cost, waits) =
+            (Cost { count, value: 0 }, profile.wait_counts.entry((stack, labels)));
+        let waits = waits.or_default();
+        for &Episode { start, length, kind, whole_length, .. } in episodes {
+            let (time, weight) = (date(start), length.round() as u64);
+            cost.value += weight;
+            waits.merge(kind.wait_count(whole_length.round() as u64));
+            profile.events.push(Event {
+                time,
+                tid,
+                kind,
+                series,
+                stack,
+                labels,
+                weight,
+                span: None,
+            });
+        }
+        profile.add_to(series, stack, labels, cost);
     }
 
     fn add_slots(&mut self, owner: &'a Owner, stack: StackId, wait: Wait, to: Account, time: f64) {

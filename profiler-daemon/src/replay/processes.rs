@@ -107,6 +107,20 @@ fn after_records_are_lost_a_process_is_read_again_and_the_loss_is_counted() {
 }
 
 #[test]
+fn code_that_no_record_has_told_of_is_looked_up_unless_another_program_runs_by_then() {
+    let replay = |later: Option<_>| {
+        let ticks = [3, 4, 5].map(|time| tick(time, 7, in_library("nap")));
+        let mut replay =
+            Replay::of_all(start_nest(7).into_iter().chain(ticks).chain(later), OPTIONS);
+        let shown = maps(&[(BASE, "/srv/nest"), (LIBRARY, "/srv/nest")]);
+        replay.machine.0.lock().proc_files.insert((7, "maps"), shown);
+        folded(&replay.only_window(50))
+    };
+    assert_eq!(replay(None), ["7;[truncated];[unknown] 1", "7;_start;main;nap 2"]);
+    assert_eq!(replay(Some(exec(6, 7, "other"))), ["7;[truncated];[unknown] 3"]);
+}
+
+#[test]
 fn a_selector_takes_a_process_with_its_children_and_its_cgroup() {
     let records = start_nest(7).into_iter().chain([
         exec(1, 9, "stranger"),

@@ -3,7 +3,7 @@
 use bytemuck::{Zeroable, bytes_of, cast_slice, pod_read_unaligned};
 use perf_event_open_sys::bindings as sys;
 use profiler_common::scheduler::{Cause, Facts, LONG_WAIT, Switch, Wake};
-use profiler_common::{FrameRecord, SampleHeader, Section, chain_end, record, tag};
+use profiler_common::{FrameRecord, RunCounts, SampleHeader, Section, chain_end, record, tag};
 
 use super::nest;
 use crate::system::fields::Fields;
@@ -107,6 +107,13 @@ pub(super) fn tick(time: u64, pid: u32, pc: u64) -> Raw {
     sample(SampleHeader { kind: record::SAMPLE, weight: PERIOD as u32, ..header(time, pid, pc) })
 }
 
+/// As [`tick`], of a thread that has blocked so often and run for so long.
+pub(super) fn counted_tick(time: u64, pid: u32, pc: u64, blocks: u32, cpu_time: u64) -> Raw {
+    let cpu_time = ((cpu_time * MILLISECOND) >> RunCounts::TIME_SHIFT) as u32;
+    let (weight, detail) = (PERIOD as u32, bytemuck::cast(RunCounts { blocks, cpu_time }));
+    sample(SampleHeader { kind: record::SAMPLE, weight, detail, ..header(time, pid, pc) })
+}
+
 /// The stack of the wait that began at `since`, in a function that `main` has called.
 pub(super) fn wait_stack(time: u64, pid: u32, since: u64, function: &str) -> Raw {
     drawn_stack(time, pid, since, function, LONG_WAIT)
@@ -114,8 +121,8 @@ pub(super) fn wait_stack(time: u64, pid: u32, since: u64, function: &str) -> Raw
 
 /// The same for a short wait, whose stack is taken with a chance of `weight` in [`LONG_WAIT`].
 pub(super) fn drawn_stack(time: u64, pid: u32, since: u64, function: &str, weight: u32) -> Raw {
-    let (kind, since) = (record::WAIT_STACK, since * MILLISECOND);
-    sample(SampleHeader { kind, weight, since, ..header(time, pid, nest::inside(function)) })
+    let (kind, detail) = (record::WAIT_STACK, since * MILLISECOND);
+    sample(SampleHeader { kind, weight, detail, ..header(time, pid, nest::inside(function)) })
 }
 
 fn header(time: u64, pid: u32, pc: u64) -> SampleHeader {

@@ -1,6 +1,7 @@
 //! Profiles as files: ours, and those of other tools.
 
 mod error;
+pub mod firefox;
 pub mod folded;
 mod imported;
 mod limits;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use profiler_model::reasons::Loss;
 use profiler_model::{
     Aggregation, Cost, Event, Profile, SampleType, SeriesId, Span, TimeKind, Unit,
@@ -27,13 +26,22 @@ fn add_event(
     let labels = profile.intern_labels([("comm", function)]);
     profile.add_to(series, stack, labels, Cost { count: 1, value: weight });
     let span = tid.is_multiple_of(2).then_some(Span { trace_id: [1; 16], span_id: [tid as u8; 8] });
-    let time = Timestamp::from_second(tid.into()).unwrap();
-    profile.events.push(Event { time, tid, series, stack, labels, weight, span });
+    let time = tid.into();
+    profile.events.push(Event {
+        time,
+        tid,
+        series,
+        stack,
+        labels,
+        weight,
+        span,
+        ..Event::default()
+    });
 }
 
 fn events(profile: &Profile) -> Vec<String> {
     let spell = |event: Event| {
-        assert_eq!(event.time.as_second(), i64::from(event.tid));
+        assert_eq!(event.time, i64::from(event.tid));
         let function = profile.function_name(profile.split_leaf(event.stack).unwrap().1);
         assert_eq!(profile.label(event.labels, "comm"), Some(function));
         let name = &profile.all_series()[event.series.index()].sample_type().name;

@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::origin::Owner;
 use super::pair::{Costs, Pair};
+use crate::owner::Owner;
 use crate::tree::{Name, Node, Tree};
 
 /// A caller is on the path when this part of the change is under it.

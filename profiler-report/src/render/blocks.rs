@@ -10,6 +10,8 @@ pub enum Block {
     /// Sentences about the rows of the table before it.
     List(Vec<String>),
     Table(Table),
+    /// Lines that are laid out already.
+    Chart(Vec<String>),
 }
 
 impl Block {

@@ -19,6 +19,9 @@ pub(super) fn write(blocks: &[Block], out: &mut dyn Write) -> io::Result<()> {
                 items.iter().try_for_each(|item| writeln!(out, "- {}", prose(item)))?
             }
             Block::Table(table) => write_table(table, out)?,
+            Block::Chart(lines) => {
+                lines.iter().try_for_each(|line| writeln!(out, "    {}", printable(line)))?
+            }
         }
     }
     Ok(())

@@ -37,6 +37,9 @@ pub(super) fn write(blocks: &[Block], style: &Style, out: &mut dyn Write) -> io:
                 items.iter().try_for_each(|item| writeln!(out, "{}", wrap(item, style.width)))?
             }
             Block::Table(table) => write_table(table, style, out)?,
+            Block::Chart(lines) => {
+                lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line.trim_end())))?
+            }
         }
     }
     Ok(())

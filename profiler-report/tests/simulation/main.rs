@@ -6,3 +6,4 @@ mod causes;
 mod chance;
 mod flat;
 mod service;
+mod stalls;

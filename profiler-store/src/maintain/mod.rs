@@ -4,6 +4,7 @@
 //! Each step is one transaction that leaves the store whole, so any recorder can stop anywhere.
 
 mod age;
+mod event_room;
 mod expire;
 mod maintainer;
 mod maintenance;
@@ -13,6 +14,7 @@ mod roll_up;
 mod summary;
 mod sweep;
 
+pub(crate) use event_room::EventRoom;
 pub use maintainer::Upkeep;
 pub(crate) use maintainer::{Maintainer, delete_recording};
 pub(crate) use notices::Notices;

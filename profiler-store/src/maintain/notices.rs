@@ -12,6 +12,8 @@ pub(crate) struct Notices {
     pub(super) no_room: Deleted,
     /// The size limit took detail before its time.
     pub(super) lost_detail: Once,
+    /// The recording has more events than it may keep.
+    pub(super) lost_events: Once,
     /// The clock alone would have history deleted.
     pub(super) spared: Once,
 }
@@ -35,6 +37,7 @@ impl Notices {
         self.too_old.merge(other.too_old);
         self.no_room.merge(other.no_room);
         self.lost_detail.is_met |= other.lost_detail.is_met;
+        self.lost_events.is_met |= other.lost_events.is_met;
         self.spared.is_met |= other.spared.is_met;
     }
 
@@ -43,6 +46,9 @@ impl Notices {
             self.too_old.take("it is past the age limit"),
             self.no_room.take("the store is at its size limit"),
             self.lost_detail.take("the store is at its size limit, so old history loses detail early"),
+            self.lost_events.take(
+                "single samples have filled a tenth of the store's size limit, so the oldest windows keep only their sums",
+            ),
             self.spared.take(
                 "by the clock, some history is long past the age limit; it is kept for up to a week of recording, in case the clock is wrong",
             ),

@@ -1,6 +1,6 @@
 //! Snapping a range to the stored windows, and saying what they do not cover.
 
-use crate::time::{nanoseconds, span};
+use crate::time::{duration, nanoseconds, span};
 use crate::window::{MAX_SEAM, WindowRow};
 use crate::{Note, TimeRange};
 
@@ -9,13 +9,22 @@ pub(super) fn extent<'a>(windows: impl Iterator<Item = &'a WindowRow>) -> Option
     windows.map(|window| (window.start, window.end)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
-/// Of the windows that touch `range`, those whose middle is in it, so that neighbouring ranges
-/// share none. A range too short to hold any middle keeps all.
+/// Of the windows that touch `range`, those that have events, and those whose middle is in it, so
+/// that neighbouring ranges share no sample. A range too short to hold any middle keeps all.
 pub(super) fn snap(touching: &[WindowRow], range: &TimeRange) -> Vec<WindowRow> {
     let range = nanoseconds(range.start)..nanoseconds(range.end);
-    let inside: Vec<_> =
-        touching.iter().filter(|window| range.contains(&window.middle())).copied().collect();
+    let counts = |window: &&WindowRow| window.has_events || range.contains(&window.middle());
+    let inside: Vec<_> = touching.iter().filter(counts).copied().collect();
     if inside.is_empty() { touching.to_vec() } else { inside }
+}
+
+/// That `windows` have only sums, if there are any.
+pub(super) fn note_on_sums<'a>(
+    windows: impl Iterator<Item = &'a WindowRow> + Clone,
+) -> Option<Note> {
+    let (start, end) = extent(windows.clone())?;
+    let resolution = duration(windows.map(|window| window.duration).max()?);
+    Some(Note::OnlySums { span: span(start, end), resolution })
 }
 
 /// Where some spans of time fall short of `range`, or exceed it. They are in order of start, and a
@@ -31,10 +40,15 @@ pub fn coverage_notes(spans: &[(i64, i64)], usual_window: i64, range: &TimeRange
 pub(super) fn notes(touching: &[WindowRow], chosen: &[WindowRow], range: &TimeRange) -> Vec<Note> {
     let (start, end) = (nanoseconds(range.start), nanoseconds(range.end));
     let mut notes = Vec::new();
-    if let Some((first, last)) = extent(chosen.iter())
-        && first.abs_diff(start).max(last.abs_diff(end)) > MAX_SEAM as u64
+    let cut: Vec<_> = chosen.iter().map(|window| window.cut_to([start, end])).collect();
+    let is_at_edge = |window: &&WindowRow| window.start < start || window.end > end;
+    let coarse = touching.iter().filter(|window| !window.has_events).filter(is_at_edge);
+    let resolution = coarse.map(|window| window.duration).max();
+    let slack = resolution.map_or(MAX_SEAM, |_| MAX_SEAM.min(end.saturating_sub(start) / 20));
+    if let Some((first, last)) = extent(cut.iter())
+        && first.abs_diff(start).max(last.abs_diff(end)) > slack as u64
     {
-        notes.push(Note::Snapped(span(first, last)));
+        notes.push(Note::Snapped { span: span(first, last), resolution: resolution.map(duration) });
     }
     let mut gaps = Vec::new();
     let mut covered = start;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use profiler_model::{Table, label};
 
 use super::Databases;
 use crate::dictionary::LabelSets;
@@ -16,6 +17,9 @@ pub const NONE_PASSES_ALL: &str = "no sample passes all the label filters togeth
 pub const NO_WAITS: &str = "waiting was not recorded; record again with `profilerd --off-cpu`";
 /// How many of a label's values an error lists.
 pub const MAX_EXAMPLES: usize = 8;
+
+/// Beyond any ID that a store gives out.
+const FIRST_OF_THREADS: u64 = 1 << 62;
 
 /// Label sets of one folder that are left equal are all known by the ID of the first.
 pub(super) struct LabelFilter<'a> {
@@ -31,6 +35,21 @@ struct FolderLabels<'a> {
     by_id: HashMap<u64, Option<u64>>,
     first_with: HashMap<Rc<Labels>, u64>,
     kept: HashMap<u64, Rc<Labels>>,
+    /// Label sets with a thread ID added. Their IDs count from `FIRST_OF_THREADS`.
+    of_threads: Table<(u64, u32)>,
+}
+
+impl FolderLabels<'_> {
+    fn get(&mut self, id: u64) -> Result<Labels> {
+        let index = id.checked_sub(FIRST_OF_THREADS);
+        let Some(&(stored, tid)) = index.and_then(|at| self.of_threads.values().get(at as usize))
+        else {
+            return self.label_sets.get(id);
+        };
+        let mut labels = self.label_sets.get(stored)?;
+        labels.insert(label::TID.to_owned(), tid.to_string());
+        Ok(labels)
+    }
 }
 
 impl<'a> LabelFilter<'a> {
@@ -40,6 +59,7 @@ impl<'a> LabelFilter<'a> {
             by_id: HashMap::default(),
             first_with: HashMap::default(),
             kept: HashMap::default(),
+            of_threads: Table::default(),
         };
         Self {
             selection,
@@ -52,7 +72,7 @@ impl<'a> LabelFilter<'a> {
         if let Some(&kept_as) = self.folders[folder].by_id.get(&id) {
             return Ok(kept_as);
         }
-        let mut labels = self.folders[folder].label_sets.get(id)?;
+        let mut labels = self.folders[folder].get(id)?;
         let kept_as = self.passes(&labels).then(|| {
             labels.retain(|key, _| self.selection.needs(key));
             let FolderLabels { first_with, kept, .. } = &mut self.folders[folder];
@@ -63,6 +83,11 @@ impl<'a> LabelFilter<'a> {
         });
         self.folders[folder].by_id.insert(id, kept_as);
         Ok(kept_as)
+    }
+
+    /// An ID for the label set with the label `tid` added, to give to [`Self::apply`].
+    pub(super) fn with_thread(&mut self, folder: usize, id: u64, tid: u32) -> u64 {
+        FIRST_OF_THREADS + u64::from(self.folders[folder].of_threads.intern(&(id, tid), |&it| it))
     }
 
     /// What is left of a label set that `apply` returned.

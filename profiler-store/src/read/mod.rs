@@ -1,5 +1,6 @@
 //! Answering a selection: choosing its windows, and summing them into profiles or a timeline.
 
+mod counted;
 mod coverage;
 mod databases;
 mod filter;

@@ -239,6 +239,9 @@ impl Overlap {
         windows.iter().fold(0, |sum, window| {
             let shared =
                 self.deductions.get(&window.key()).map_or(0, |deduction| deduction.shared_time);
+            let shared = window.uncut.map_or(shared, |uncut| {
+                (shared as f64 * window.duration as f64 / uncut.duration as f64) as i64
+            });
             sum.saturating_add(window.duration.saturating_sub(shared).max(0))
         })
     }

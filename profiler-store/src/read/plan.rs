@@ -26,6 +26,8 @@ pub(crate) struct Plan {
     /// Windows that may stand in for all their children.
     summaries: HashMap<RowKey, WindowRow>,
     pub(super) overlap: Overlap,
+    /// Whether only a part of some window counts.
+    pub(super) is_cut: bool,
     /// The runs that count, each with its row.
     pub(super) runs: Vec<(RowKey, Run)>,
     pub(crate) notes: Vec<Note>,
@@ -45,6 +47,9 @@ impl Plan {
         let (recordings, stored) = read(databases, &selection.source)?;
         let (mut finest, summaries): (Vec<_>, Vec<_>) =
             stored.into_iter().partition(|window| window.children == 0);
+        if selection.whole_windows {
+            finest.iter_mut().for_each(|window| window.has_events = false);
+        }
         finest.sort_by_key(|window| (window.start, window.key()));
 
         let mut plan = Self::default();
@@ -56,7 +61,9 @@ impl Plan {
             (Source::Recording(_), Some(range)) => {
                 plan.take_range(&finest, range);
                 if plan.windows.is_empty() {
-                    return Ok(Err(format!("the recording has nothing from {range}")));
+                    let own = extent(finest.iter()).map(|(start, end)| time::span(start, end));
+                    let own = own.map(|own| format!("; it lasts from {own}")).unwrap_or_default();
+                    return Ok(Err(format!("the recording has nothing from {range}{own}")));
                 }
             }
             (Source::Recording(_), None) => {
@@ -74,6 +81,15 @@ impl Plan {
             let around = plan.with_neighbours(finest, range);
             plan.overlap = Overlap::find(databases, &plan.windows, &around, &recordings)?;
             plan.notes.extend(plan.overlap.notes());
+        }
+        if let Some(range) = selection.range() {
+            plan.windows.iter_mut().for_each(|window| *window = window.cut_to(bounds(&range)));
+        }
+        plan.is_cut = plan.windows.iter().any(|window| window.uncut.is_some());
+        if !selection.whole_windows && (selection.events || selection.needs_threads()) {
+            plan.summaries.retain(|_, summary| summary.tier > 1);
+            let sums = plan.windows.iter().filter(|window| !window.has_events && window.count > 0);
+            plan.notes.extend(coverage::note_on_sums(sums));
         }
         Ok(Ok(plan))
     }
@@ -189,9 +205,8 @@ impl Plan {
                 break;
             }
             let mut present = HashMap::<RowKey, usize>::default();
-            for window in
-                windows.iter().filter(|one| one.tier == tier && !self.overlap.touches(one))
-            {
+            let is_whole = |one: &WindowRow| one.uncut.is_none() && !self.overlap.touches(one);
+            for window in windows.iter().filter(|one| one.tier == tier && is_whole(one)) {
                 *present.entry(parent_key(window)).or_default() += 1;
             }
             present.retain(|id, found| {

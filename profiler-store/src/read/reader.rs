@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use profiler_model::{
-    Aggregation, Cost, Event, Losses, Measure, Meta, Profile, Quality, SampleType, SeriesId, Table,
+    Aggregation, Cost, Event, Losses, MOST_EVENTS, Measure, Meta, Profile, Quality, SampleType,
+    SeriesId, Table, WaitCount,
 };
 
+use super::counted::Counted;
 use super::databases::Databases;
 use super::filter::{LabelFilter, NO_WAITS};
 use super::outline;
@@ -14,8 +16,8 @@ use super::shares::scaled;
 use crate::dictionary::WantedStacks;
 use crate::error::Result;
 use crate::samples::{self, Combine, StoredEvent, Sum};
-use crate::window::{PartReader, Watched, WindowRow};
-use crate::{Loaded, Outline, Point, Replicates, Selection, time};
+use crate::window::{Header, Part, PartReader, Watched, WindowRow};
+use crate::{Loaded, Note, Outline, Point, Replicates, Selection, time};
 
 /// How many windows are summed at once.
 const BATCH: usize = 96;
@@ -27,6 +29,10 @@ pub(crate) struct Reader<'a> {
     filter: LabelFilter<'a>,
     selection: &'a Selection,
     has_found_waits: bool,
+    /// How many events have been read, and the start of the last window that gave any.
+    events_read: (usize, i64),
+    /// Whether some were passed over, since they are too many.
+    has_more_events: bool,
 }
 
 /// A profile while the windows of one folder after another are added to it.
@@ -37,12 +43,15 @@ struct Answer {
     measures: BTreeMap<SeriesId, (Measure, f64)>,
     /// Set if an outline cut the stacks.
     quality: Option<Quality>,
+    /// Whether some waits were stored without their counts.
+    lacks_wait_counts: bool,
 }
 
 /// The windows of one folder, with stacks and label sets still as IDs.
 #[derive(Default)]
 struct FolderSums {
     samples: BTreeMap<SeriesId, Sum>,
+    wait_counts: Option<Sum>,
     events: Vec<(SeriesId, StoredEvent)>,
 }
 
@@ -50,13 +59,24 @@ impl<'a> Reader<'a> {
     pub(crate) fn new(databases: &'a Databases<'a>, selection: &'a Selection) -> Self {
         let parts = databases.folders().map(|folder| PartReader::new(databases.get(folder)));
         let filter = LabelFilter::new(databases, selection);
-        Self { databases, parts: parts.collect(), filter, selection, has_found_waits: false }
+        Self {
+            databases,
+            parts: parts.collect(),
+            filter,
+            selection,
+            has_found_waits: false,
+            events_read: (0, 0),
+            has_more_events: false,
+        }
     }
 
     /// The inner error says why nothing is selected.
-    pub(crate) fn load(&mut self, plan: Plan) -> Result<Result<Loaded, String>> {
+    pub(crate) fn load(&mut self, mut plan: Plan) -> Result<Result<Loaded, String>> {
         let outline = self.selection.outline.filter(|_| !self.selection.events);
         let (profile, quality) = self.sum(&plan, &plan.windows, outline)?;
+        if let Some(last) = plan.windows.last().filter(|_| self.has_more_events) {
+            plan.notes.push(Note::TooManyEvents(time::span(self.events_read.1, last.end)));
+        }
         let runs = plan.runs.into_iter().map(|(_, run)| run).collect();
         Ok(self.check(Loaded { profile, quality, runs, notes: plan.notes }))
     }
@@ -94,7 +114,8 @@ impl<'a> Reader<'a> {
                 }
             }
             let span = time::span(window.start, window.end);
-            timeline.push(Point { span, totals: totals.into_iter().collect() });
+            let totals = totals.into_iter().collect();
+            timeline.push(Point { span, totals, has_events: window.has_events });
         }
         Ok(timeline)
     }
@@ -102,19 +123,17 @@ impl<'a> Reader<'a> {
     /// What counts of each label set in each wanted series of a window. A level is its mean.
     fn totals(&mut self, plan: &Plan, window: &WindowRow) -> Result<Vec<(u64, Cost)>> {
         self.databases.note_use(window.folder);
-        let parts = &mut self.parts[window.folder];
-        let header = parts.header(window)?;
+        let header = self.parts[window.folder].header(window)?;
         let mut all = Vec::new();
         for (series, measure) in header.series.iter().enumerate() {
-            if !self.selection.wants(&measure.sample_type) {
+            if !self.wants(plan, &measure.sample_type) {
                 continue;
             }
             let shares = plan.overlap.shares(window, &measure.sample_type);
-            let mut totals = match shares {
-                Some(shares) => {
-                    samples::totals(&shares.apply(&parts.samples(window, &header, series)?)?)?
-                }
-                None => parts.totals(window, &header, series)?,
+            let mut totals = if shares.is_some() || self.regroups(window) {
+                samples::totals(&self.counted(plan, window, &header, series, false)?.samples)?
+            } else {
+                self.parts[window.folder].totals(window, &header, series)?
             };
             if measure.sample_type.aggregation == Aggregation::Level {
                 let readings = measure.readings as f64 * shares.map_or(1.0, |shares| shares.others);
@@ -125,6 +144,56 @@ impl<'a> Reader<'a> {
             all.append(&mut totals);
         }
         Ok(all)
+    }
+
+    fn wants(&self, plan: &Plan, sample_type: &SampleType) -> bool {
+        self.selection.wants(sample_type) && !(plan.is_cut && *sample_type == SampleType::SCHEDULER)
+    }
+
+    /// Whether the sums that are wanted of a window are not those that are stored.
+    fn regroups(&self, window: &WindowRow) -> bool {
+        window.uncut.is_some() || window.has_events && self.selection.needs_threads()
+    }
+
+    fn counted(
+        &mut self,
+        plan: &Plan,
+        window: &WindowRow,
+        header: &Header,
+        series: usize,
+        with_events: bool,
+    ) -> Result<Counted> {
+        let sample_type = &header.series[series].sample_type;
+        let (shares, regroups) = (plan.overlap.shares(window, sample_type), self.regroups(window));
+        let (db, parts) = (self.databases.get(window.folder), &mut self.parts[window.folder]);
+        let samples = parts.samples(window, header, series)?;
+        let events = match window.has_events && (with_events || regroups) {
+            true => parts.events(window, series, &samples)?,
+            false => None,
+        };
+        let wait_counts = match *sample_type == SampleType::OFF_CPU {
+            true => window.part(db, &Part::wait_counts(series))?,
+            false => None,
+        };
+        let mut counted = Counted { samples, wait_counts, events: Vec::new() };
+        let Some(events) = events else {
+            shares.map_or(Ok(()), |shares| counted.deduct(shares))?;
+            return Ok(counted);
+        };
+        counted.events = events;
+        counted.cut_events(window);
+        if let Some(shares) = shares {
+            shares.thin_out(&mut counted.events);
+        }
+        if self.selection.needs_threads() {
+            for event in &mut counted.events {
+                event.labels = self.filter.with_thread(window.folder, event.labels, event.tid);
+            }
+        }
+        if regroups || shares.is_some() {
+            counted.sum_events()?;
+        }
+        Ok(counted)
     }
 
     fn check<T>(&self, answer: T) -> Result<T, String> {
@@ -141,8 +210,7 @@ impl<'a> Reader<'a> {
         windows: &[WindowRow],
         outline: Option<Outline>,
     ) -> Result<(Profile, Option<Quality>)> {
-        // Summaries have no events.
-        let mut windows = plan.coarsen(windows, if self.selection.events { usize::MAX } else { 0 });
+        let mut windows = plan.coarsen(windows, 0);
         let meta = Meta {
             start: windows.iter().map(|window| window.start).min().map(time::timestamp),
             duration: time::duration(plan.overlap.duration(&windows)),
@@ -153,6 +221,7 @@ impl<'a> Reader<'a> {
             losses: Losses::default(),
             measures: BTreeMap::new(),
             quality: None,
+            lacks_wait_counts: false,
         };
         windows.sort_by_key(|window| window.folder);
         let by_folder: Vec<_> = windows.chunk_by(|a, b| a.folder == b.folder).collect();
@@ -160,7 +229,8 @@ impl<'a> Reader<'a> {
         let outline = outline.filter(|_| by_folder.len() == 1);
         for windows in by_folder {
             let mut sums = FolderSums::default();
-            for window in windows {
+            // The newest first, which keep their events if there are too many.
+            for window in windows.iter().rev() {
                 self.add_window(plan, window, &mut sums, &mut answer)?;
             }
             self.add_folder(windows[0].folder, sums, outline, &mut answer)?;
@@ -176,34 +246,35 @@ impl<'a> Reader<'a> {
         answer: &mut Answer,
     ) -> Result<()> {
         self.databases.note_use(window.folder);
-        let parts = &mut self.parts[window.folder];
-        let relabel = &mut |labels| self.filter.apply(window.folder, labels);
-        let header = parts.header(window)?;
+        let header = self.parts[window.folder].header(window)?;
         answer.losses.merge(&header.losses);
+        let wants_events = self.selection.events && window.has_events;
+        let with_events = wants_events && self.events_read.0 < MOST_EVENTS;
+        self.has_more_events |= wants_events && !with_events;
         for (index, measure) in header.series.iter().enumerate() {
-            if !self.selection.wants(&measure.sample_type) {
+            if !self.wants(plan, &measure.sample_type) {
                 continue;
             }
-            self.has_found_waits |= measure.sample_type == SampleType::OFF_CPU;
             let shares = plan.overlap.shares(window, &measure.sample_type);
             let readings = shares.map_or(measure.readings as f64, |shares| shares.readings);
             let series = answer.add_series(measure, readings);
-            let mut blob = parts.samples(window, &header, index)?;
-            if self.selection.events {
-                for event in parts.events(window, index, &blob)? {
-                    // Of a process that counts only in part, no event is known to count.
-                    if shares.is_none_or(|shares| !shares.covered.contains_key(&event.labels))
-                        && let Some(labels) = relabel(event.labels)?
-                    {
-                        sums.events.push((series, StoredEvent { labels, ..event }));
-                    }
+            let counted = self.counted(plan, window, &header, index, with_events)?;
+            let relabel = &mut |labels| self.filter.apply(window.folder, labels);
+            for event in counted.events.into_iter().filter(|_| with_events) {
+                if let Some(labels) = relabel(event.labels)? {
+                    sums.events.push((series, StoredEvent { labels, ..event }));
+                    self.events_read = (self.events_read.0 + 1, window.start);
                 }
             }
-            if let Some(shares) = shares {
-                blob = shares.apply(&blob)?;
-            }
             let sum = sums.samples.entry(series).or_insert_with(|| Sum::new(BATCH, Combine::Add));
-            sum.add(blob, relabel)?;
+            sum.add(counted.samples, relabel)?;
+            let is_of_waits = measure.sample_type == SampleType::OFF_CPU;
+            self.has_found_waits |= is_of_waits;
+            answer.lacks_wait_counts |= is_of_waits && counted.wait_counts.is_none();
+            if let Some(blob) = counted.wait_counts {
+                let sum = sums.wait_counts.get_or_insert_with(|| Sum::new(BATCH, Combine::Max));
+                sum.add(blob, relabel)?;
+            }
         }
         Ok(())
     }
@@ -218,16 +289,20 @@ impl<'a> Reader<'a> {
     ) -> Result<()> {
         let db = self.databases.get(folder);
         let (mut wanted, mut label_sets) = (WantedStacks::default(), Table::<u64>::default());
-        let mut all_series = Vec::new();
-        for (series, sum) in sums.samples {
+        let mut entries_of = |sum: &Sum| {
             let mut entries = Vec::new();
             sum.for_each(&mut |labels| self.filter.apply(folder, labels), |entry| {
                 let labels = label_sets.intern(&entry.labels, Clone::clone);
                 entries.push((wanted.want(entry.stack), labels, entry.cost));
                 Ok(())
-            })?;
-            all_series.push((series, entries));
+            })
+            .map(|()| entries)
+        };
+        let mut all_series = Vec::new();
+        for (series, sum) in sums.samples {
+            all_series.push((series, entries_of(&sum)?));
         }
+        let wait_counts = sums.wait_counts.as_ref().map(entries_of).transpose()?;
         sums.events.sort_by_key(|(_, event)| event.time);
         let event_slots: Vec<_> = (sums.events.iter())
             .map(|(_, event)| {
@@ -251,10 +326,15 @@ impl<'a> Reader<'a> {
                 profile.add_to(series, stacks[stack as usize], label_sets[labels as usize], cost);
             }
         }
+        for (stack, labels, Cost { count, value }) in wait_counts.into_iter().flatten() {
+            let key = (stacks[stack as usize], label_sets[labels as usize]);
+            profile.wait_counts.entry(key).or_default().merge(WaitCount { count, longest: value });
+        }
         for ((series, event), (stack, labels)) in sums.events.into_iter().zip(event_slots) {
             profile.events.push(Event {
-                time: time::timestamp(event.time),
+                time: event.time,
                 tid: event.tid,
+                kind: event.kind,
                 series,
                 stack: stacks[stack as usize],
                 labels: label_sets[labels as usize],
@@ -285,6 +365,9 @@ impl Answer {
                 measure.readings = readings.round() as u64;
             }
             self.profile.all_series_mut()[series.index()].measure = measure;
+        }
+        if self.lacks_wait_counts {
+            self.profile.wait_counts.clear();
         }
         self.profile.losses = Some(self.losses);
         (self.profile, self.quality)

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use profiler_model::{Cost, Measure};
 
 use crate::error::Result;
-use crate::samples;
+use crate::samples::{self, StoredEvent};
 
 pub(super) struct Shares {
     /// For each label set that a higher recording covers, the share of its cost that counts.
@@ -22,6 +22,24 @@ impl Shares {
 
     pub(super) fn of(&self, labels: u64) -> f64 {
         self.covered.get(&labels).copied().unwrap_or(self.others)
+    }
+
+    /// Leaves the events that count. Of a label set that counts in part, they are evenly spread.
+    pub(super) fn thin_out(&self, events: &mut Vec<StoredEvent>) {
+        let mut owed = 0.5;
+        events.retain(|event| {
+            owed += self.of(event.labels);
+            let is_kept = owed >= 1.0;
+            owed -= f64::from(u8::from(is_kept));
+            is_kept
+        });
+    }
+
+    /// A blob without the label sets that do not count at all.
+    pub(super) fn without_hidden(&self, blob: &[u8]) -> Result<Vec<u8>> {
+        let mut entries = Vec::new();
+        samples::for_each(blob, |entry| entries.push(entry))?;
+        samples::encode(entries.into_iter().filter(|entry| self.of(entry.labels) > 0.0))
     }
 
     /// What counts of a blob of samples.

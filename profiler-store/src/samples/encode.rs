@@ -1,7 +1,7 @@
 //! Writing a blob of samples.
 
 use super::columns::{self, differences, palette};
-use super::entry::{Entry, SECTION_ENTRIES};
+use super::entry::{Combine, Entry, SECTION_ENTRIES};
 use crate::error::Result;
 use crate::varint;
 
@@ -16,6 +16,23 @@ pub(crate) fn encode(entries: impl IntoIterator<Item = Entry>) -> Result<Vec<u8>
     let mut encoder = Encoder::default();
     entries.into_iter().try_for_each(|entry| encoder.push(entry))?;
     encoder.finish()
+}
+
+pub(crate) fn encode_unordered(entries: Vec<Entry>, combine: Combine) -> Result<Vec<u8>> {
+    encode(in_order(entries, combine))
+}
+
+/// One entry for each stack and label set, in order of those.
+pub(crate) fn in_order(mut entries: Vec<Entry>, combine: Combine) -> Vec<Entry> {
+    entries.sort_unstable_by_key(|entry| (entry.stack, entry.labels));
+    entries.dedup_by(|next, kept| {
+        let is_same = (next.stack, next.labels) == (kept.stack, kept.labels);
+        if is_same {
+            combine.apply(&mut kept.cost, next.cost);
+        }
+        is_same
+    });
+    entries
 }
 
 impl Encoder {

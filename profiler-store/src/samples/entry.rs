@@ -11,3 +11,23 @@ pub(crate) struct Entry {
     pub(crate) labels: u64,
     pub(crate) cost: Cost,
 }
+
+/// What becomes of the values of two entries with the same stack and labels. Their counts add up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Combine {
+    Add,
+    Max,
+}
+
+impl Combine {
+    #[inline]
+    pub(crate) fn apply(self, sum: &mut Cost, more: Cost) {
+        match self {
+            Self::Add => *sum += more,
+            Self::Max => {
+                sum.count = sum.count.saturating_add(more.count);
+                sum.value = sum.value.max(more.value);
+            }
+        }
+    }
+}

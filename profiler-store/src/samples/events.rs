@@ -5,7 +5,7 @@
 //! series' samples. That takes half the room of an ID, and leaves a sweep nothing to look for.
 
 use foldhash::HashMap;
-use profiler_model::Span;
+use profiler_model::{EventKind, Span};
 
 use super::columns::{self, differences, palette, running_sums};
 use super::decode::for_each;
@@ -14,6 +14,8 @@ use crate::error::{Problem, Result};
 use crate::varint::{self, Numbers};
 
 const SECTION_EVENTS: usize = 1 << 16;
+/// The numbers below it that no kind has are left for later releases, and read as samples.
+const FIRST_OF_SHORT_WAITS: u64 = 16;
 const SPAN_BYTES: usize = 24;
 /// At worst, each event has a track, a weight and a span of its own.
 const MAX_COLUMN_BYTES: u64 = (SECTION_EVENTS as u64 + 1) * 64;
@@ -23,6 +25,7 @@ const MAX_COLUMN_BYTES: u64 = (SECTION_EVENTS as u64 + 1) * 64;
 pub(crate) struct StoredEvent {
     pub(crate) time: i64,
     pub(crate) tid: u32,
+    pub(crate) kind: EventKind,
     pub(crate) stack: u64,
     pub(crate) labels: u64,
     pub(crate) weight: u64,
@@ -42,7 +45,7 @@ pub(crate) fn encode(
     for entry in entries {
         stacks.entry(entry.labels).or_default().push(entry.stack);
     }
-    events.sort_by_key(|event| (event.labels, event.tid, event.time));
+    events.sort_unstable_by_key(|event| (event.labels, event.tid, event.time));
     let mut blob = Vec::new();
     for section in events.chunks(SECTION_EVENTS) {
         encode_section(section, &stacks, window_start, &mut blob)?;
@@ -66,7 +69,9 @@ fn encode_section(
         differences(ticks).for_each(|ticks| varint::put(&mut times, ticks));
         let known = stacks.get(&track[0].labels).map_or(&[][..], Vec::as_slice);
         for event in *track {
-            varint::put(&mut stack_column, known.partition_point(|&id| id < event.stack) as u64);
+            let index = (known.binary_search(&event.stack))
+                .map_err(|_| Problem::Other("an event has no sample".to_owned()))?;
+            varint::put(&mut stack_column, index as u64);
         }
     }
     let (weights, weight_column) = palette(events.iter().map(|event| event.weight));
@@ -86,7 +91,8 @@ fn encode_section(
         tables.extend(trace_id);
         tables.extend(span_id);
     }
-    let all = [tables, times, stack_column, weight_column, span_column];
+    let kinds = varint::encode(events.iter().map(|event| number_of(event.kind)));
+    let all = [tables, times, stack_column, weight_column, span_column, kinds];
     all.iter().try_for_each(|column| columns::put(blob, column))
 }
 
@@ -95,7 +101,7 @@ pub(crate) fn decode(blob: &[u8], samples: &[u8], window_start: i64) -> Result<V
     let mut stacks = StacksByLabels::default();
     for_each(samples, |entry| stacks.entry(entry.labels).or_default().push(entry.stack))?;
     let (mut sections, mut events) = (columns::verify(blob)?, Vec::new());
-    let mut section: [Vec<u8>; 5] = Default::default();
+    let mut section: [Vec<u8>; 6] = Default::default();
     while !sections.is_empty() {
         for column in &mut section {
             columns::take(&mut sections, MAX_COLUMN_BYTES, column)?;
@@ -106,12 +112,12 @@ pub(crate) fn decode(blob: &[u8], samples: &[u8], window_start: i64) -> Result<V
 }
 
 fn decode_section(
-    section: &[Vec<u8>; 5],
+    section: &[Vec<u8>; 6],
     stacks: &StacksByLabels,
     window_start: i64,
     events: &mut Vec<StoredEvent>,
 ) -> Result<()> {
-    let [mut tables, mut times, mut stack_column, mut weight_column, mut span_column] =
+    let [mut tables, mut times, mut stack_column, mut weight_column, mut span_column, mut kinds] =
         section.each_ref().map(|column| Numbers(column));
     let earliest = window_start.wrapping_add(tables.expect()? as i64);
     let tick = tables.expect()?;
@@ -129,6 +135,7 @@ fn decode_section(
             events.push(StoredEvent {
                 time: earliest.wrapping_add(ticks.wrapping_mul(tick) as i64),
                 tid: tid as u32,
+                kind: kind_of(kinds.expect()?),
                 stack: pick(known, &mut stack_column)?,
                 labels,
                 weight: pick(&weights, &mut weight_column)?,
@@ -137,6 +144,28 @@ fn decode_section(
         }
     }
     Ok(())
+}
+
+fn number_of(kind: EventKind) -> u64 {
+    match kind {
+        EventKind::Sample => 0,
+        EventKind::SampleAfterPause => 1,
+        EventKind::SampleWithoutPause => 2,
+        EventKind::Wait => 3,
+        EventKind::RestOfWait => 4,
+        EventKind::ShortWaits(count) => FIRST_OF_SHORT_WAITS + u64::from(count),
+    }
+}
+
+fn kind_of(number: u64) -> EventKind {
+    match number {
+        1 => EventKind::SampleAfterPause,
+        2 => EventKind::SampleWithoutPause,
+        3 => EventKind::Wait,
+        4 => EventKind::RestOfWait,
+        FIRST_OF_SHORT_WAITS.. => EventKind::ShortWaits((number - FIRST_OF_SHORT_WAITS) as u32),
+        _ => EventKind::Sample,
+    }
 }
 
 fn read_span(bytes: &[u8; SPAN_BYTES]) -> Option<Span> {

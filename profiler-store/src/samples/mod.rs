@@ -13,8 +13,8 @@ mod sum;
 mod totals;
 
 pub(crate) use decode::{for_each, for_each_label_set};
-pub(crate) use encode::encode;
-pub(crate) use entry::Entry;
+pub(crate) use encode::{encode, encode_unordered, in_order};
+pub(crate) use entry::{Combine, Entry};
 pub(crate) use events::StoredEvent;
-pub(crate) use sum::{Combine, Sum};
+pub(crate) use sum::Sum;
 pub(crate) use totals::{encode_totals, totals};

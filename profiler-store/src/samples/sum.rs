@@ -4,20 +4,13 @@ use foldhash::HashMap;
 
 use super::decode::{Decoder, Relabel};
 use super::encode::Encoder;
-use super::entry::Entry;
+use super::entry::{Combine, Entry};
 use crate::error::Result;
 
 /// What the blobs that wait may weigh, on average.
 const BYTES_A_BLOB: usize = 256 << 10;
 /// How many consecutive stack IDs are summed at a time.
 const BAND: usize = 1024;
-
-/// What becomes of the values of two entries with the same stack and labels. Their counts add up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Combine {
-    Add,
-    Max,
-}
 
 /// Holds blobs as they are, compressed, and folds them into one when they grow too many.
 ///
@@ -93,11 +86,7 @@ impl Band {
             at = *self.others.entry((entry.stack, entry.labels)).or_insert(next);
         }
         match self.sums.get_mut(at as usize) {
-            Some(sum) if self.combine == Combine::Add => sum.cost += entry.cost,
-            Some(sum) => {
-                sum.cost.count = sum.cost.count.saturating_add(entry.cost.count);
-                sum.cost.value = sum.cost.value.max(entry.cost.value);
-            }
+            Some(sum) => self.combine.apply(&mut sum.cost, entry.cost),
             None => self.sums.push(entry),
         }
     }

@@ -67,15 +67,16 @@ impl<'a> PartReader<'a> {
         samples::totals(&blob)
     }
 
-    /// The events of a series, whose blob is `samples`.
+    /// The events of a series, whose blob is `samples`. None if it has only sums.
     pub(crate) fn events(
         &self,
         window: &WindowRow,
         series: usize,
         samples: &[u8],
-    ) -> Result<Vec<StoredEvent>> {
+    ) -> Result<Option<Vec<StoredEvent>>> {
         let blob = window.part(self.db, &Part::Events(series))?;
-        blob.map_or(Ok(Vec::new()), |blob| events::decode(&blob, samples, window.start))
+        let start = window.uncut.map_or(window.start, |uncut| uncut.start);
+        blob.map(|blob| events::decode(&blob, samples, start)).transpose()
     }
 
     fn format_1(&mut self) -> &mut Format1Reader<'a> {

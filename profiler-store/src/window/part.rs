@@ -52,6 +52,11 @@ pub(crate) enum RollUp<'a> {
 }
 
 impl Part {
+    /// How many waits each sample of a series stands for, and the longest of them.
+    pub(crate) fn wait_counts(series: usize) -> Self {
+        Self::Column { series, combine: Combine::Max, name: "wait".to_owned() }
+    }
+
     pub(crate) fn roll_up(&self) -> RollUp<'_> {
         match self {
             Self::Header | Self::Samples(_) | Self::Totals(_) => RollUp::Rebuild,

@@ -33,6 +33,16 @@ pub(crate) struct WindowRow {
     pub(crate) duration: i64,
     pub(crate) period: Option<u64>,
     pub(crate) count: u64,
+    /// Whether any of its parts are events. Not a column.
+    pub(crate) has_events: bool,
+    /// Set where a reader has cut `start`, `end` and `duration` to a range. Not stored.
+    pub(crate) uncut: Option<Uncut>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Uncut {
+    pub(crate) start: i64,
+    pub(crate) duration: i64,
 }
 
 impl WindowRow {
@@ -40,7 +50,9 @@ impl WindowRow {
     pub(crate) fn select(db: &Connection, condition: &str, with: impl Params) -> Result<Vec<Self>> {
         let mut query = db.prepare_cached(&format!(
             "SELECT id, recording, run, tier, parent, children, sequence, start, end, duration,
-                    period, count FROM window WHERE {condition}"
+                    period, count, tier = 0 AND EXISTS (SELECT 1 FROM part
+                        WHERE part.window = window.id AND kind GLOB 'events/*')
+             FROM window WHERE {condition}"
         ))?;
         let windows = query.query_map(with, |row| {
             Ok(Self {
@@ -57,6 +69,8 @@ impl WindowRow {
                 duration: row.get(9)?,
                 period: row.get(10)?,
                 count: row.get(11)?,
+                has_events: row.get(12)?,
+                uncut: None,
             })
         })?;
         Ok(windows.collect::<Result<_, _>>()?)
@@ -97,6 +111,16 @@ impl WindowRow {
 
     pub(crate) fn middle(&self) -> i64 {
         self.start.midpoint(self.end)
+    }
+
+    /// The part of it from `start` to `end`, if events can tell that from the rest.
+    pub(crate) fn cut_to(self, [start, end]: [i64; 2]) -> Self {
+        if !self.has_events || start <= self.start && self.end <= end {
+            return self;
+        }
+        let uncut = Some(Uncut { start: self.start, duration: self.duration });
+        let (start, end) = (start.max(self.start), end.min(self.end));
+        Self { start, end, duration: end.saturating_sub(start), uncut, ..self }
     }
 
     pub(crate) fn part(&self, db: &Connection, part: &Part) -> Result<Option<Vec<u8>>> {

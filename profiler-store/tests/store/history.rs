@@ -25,8 +25,10 @@ fn a_range_snaps_to_windows_and_neighbours_share_none() {
     let dir = tempdir().unwrap();
     record(&mut service(dir.path()), 0, 100);
     assert_eq!(load(dir.path(), &range(20, 50)).notes, []);
-    assert_eq!(load(dir.path(), &range(13, 47)).notes, [Note::Snapped(span(10, 50))]);
-    assert_eq!(load(dir.path(), &range(11, 13)).notes, [Note::Snapped(span(10, 20))]);
+    let snapped =
+        |span| Note::Snapped { span, resolution: Some(std::time::Duration::from_secs(10)) };
+    assert_eq!(load(dir.path(), &range(13, 47)).notes, [snapped(span(10, 50))]);
+    assert_eq!(load(dir.path(), &range(11, 13)).notes, [snapped(span(10, 20))]);
     assert_eq!(count(dir.path(), &range(0, 47)) + count(dir.path(), &range(47, 100)), 30);
 }
 

@@ -3,6 +3,7 @@
 
 mod lockstep;
 mod speedup;
+mod stalls;
 mod storm;
 mod waiting;
 

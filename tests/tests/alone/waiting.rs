@@ -66,7 +66,7 @@ fn threads_that_were_deadlocked_before_the_recording_show_with_their_stacks() {
 #[test]
 fn every_report_and_export_takes_each_kind() {
     let (_turn, lab) = alone(&["scale.c"]);
-    lab.run("profilerd --name ab --off-cpu --repeat 3 --vary length=40,120 -- ./scale sleeper 1 {length}");
+    lab.run("profilerd --name ab --off-cpu --repeat 6 --vary length=40,240 -- ./scale sleeper 1 {length}");
     let [cpu, waiting, wall] = ["cpu", "off-cpu", "wall"].map(|kind| {
         lab.run(&format!(
             "for report in flamegraph 'callers ab worker' 'annotate ab worker' 'flamegraph --diff ab'; do profctl $report --kind {kind} | grep -c worker; done

@@ -79,7 +79,7 @@ fn runtimes_on_a_fuse_mount_are_read() {
         let split = local.command("split", "2000").replacen(folder, "mount", 1);
         // The namespaces take the mount and its server along when they end.
         local.lab.run(&format!(
-            "mkdir mount; unshare -mpf --mount-proc sh -ec 'bindfs -r --resolve-symlinks {folder} mount; profilerd -F 2999 -o out.pb.gz -- {split}'"
+            "mkdir mount; unshare -mpf --mount-proc sh -ec 'bindfs -r --resolve-symlinks {folder} mount; profilerd -F 4999 -o out.pb.gz -- {split}'"
         ));
         local.check_split();
     }

@@ -47,7 +47,7 @@ fn windows_that_wait_for_a_full_disk_outlive_a_reload() {
     let lab = Lab::default();
     let name = format!("r{}", std::process::id());
     lab.build_as(&name, "brief.c", FRAME_POINTERS);
-    lab.write("config.toml", format!("comm = ['^{name}$']\nwindow = '200ms'\nfrequency = 499\n"));
+    lab.write("config.toml", format!("comm = ['^{name}$']\nwindow = '200ms'\nfrequency = 2999\n"));
     let disk = SmallDisk::new(&lab);
     let daemon = disk.start("profilerd --config config.toml");
     daemon.wait_for("Recording ");
@@ -60,7 +60,7 @@ fn windows_that_wait_for_a_full_disk_outlive_a_reload() {
     daemon.wait_for("can be written again");
     daemon.stop();
     let stored = Folded::parse(&disk.run("profctl folded 5m")).total();
-    assert!(stored > 480, "{stored} of 499 samples");
+    assert!(stored > 2850, "{stored} of 2,999 samples");
 }
 
 #[test]

@@ -167,7 +167,7 @@ fn beside_another_target_a_command_is_the_load_and_is_not_sampled() {
     lab.build_as("server", "brief.c", FRAME_POINTERS);
     lab.build_as("load", "brief.c", FRAME_POINTERS);
     let server = lab.start("./server 60000");
-    lab.run(&format!("profilerd -p {} -F 999 --name ab --repeat 2 -- ./load 100", server.pid()));
+    lab.run(&format!("profilerd -p {} -F 999 --name ab --repeat 2 -- ./load 500", server.pid()));
     for run in [1, 2] {
         let stacks = Folded::parse(&lab.run(&format!("profctl folded ab@run={run}")));
         stacks.assert_at_least(100.0, |stack| stack.process == "server");

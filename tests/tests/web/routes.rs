@@ -264,6 +264,8 @@ fn a_running_sweep_resolves_to_the_runs_that_have_ended() {
         "-F 997 --window 100ms --name ab --repeat 3 --vary ms=150,300 -- sh run.sh {ms}",
     );
     wait_until(|| "the fifth run".to_owned(), || client.lab.path("last").exists());
+    let is_stored = || client.lab.attempt("profctl top ab@run=3").status == 0;
+    wait_until(|| "a window of the fifth run".to_owned(), is_stored);
     let resolved = client.json("resolve?source=ab");
     let source = resolved["source"].as_str().unwrap();
     assert!(resolved["live"] == true && source.contains(".."), "{resolved}");

@@ -171,6 +171,7 @@ fn settings(options: SamplerOptions, automaton: &Automaton) -> Result<Settings> 
         cpus,
         walks_on_resume: walks_on_resume.into(),
         offsets: types.offsets()?,
+        padding: 0,
     })
 }
 

@@ -70,6 +70,7 @@ impl KernelTypes {
             task_state: bytes(&task, "__state")?,
             task_on_cpu: bytes(&task, "on_cpu")?,
             task_cpu_time: bytes(&task, "se.sum_exec_runtime")?,
+            task_blocks: bytes(&task, "nvcsw")?,
             task_credentials: bytes(&task, "cred")?,
             credentials_uid: bytes(&credentials, "uid")?,
             task_cgroups: bytes(&task, "cgroups")?,

@@ -47,9 +47,10 @@ impl Decoder {
                 let sample = &sample(header, fields)?;
                 let event = if kind == record::WAIT_STACK {
                     let chance = f64::from(header.weight) / f64::from(LONG_WAIT);
-                    Event::WaitStack { sample, since: header.since, chance }
+                    Event::WaitStack { sample, since: header.detail, chance }
                 } else {
-                    Event::Tick { sample, weight: header.weight.into() }
+                    let counts = (header.detail != 0).then(|| bytemuck::cast(header.detail));
+                    Event::Tick { sample, weight: header.weight.into(), counts }
                 };
                 handle(header.time, event)
             }

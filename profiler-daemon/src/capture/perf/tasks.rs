@@ -65,7 +65,7 @@ impl Tasks {
                 let user = stacks.user_state(&mut self.chain).filter(|_| !task.is_loading);
                 let (who, kernel_stack) = (task.who, stacks.kernel);
                 let sample = Sample { time, who, command_line: &[], kernel_stack, user };
-                handle(time, Event::Tick { sample: &sample, weight });
+                handle(time, Event::Tick { sample: &sample, weight, counts: None });
                 return None;
             }
             sys::PERF_RECORD_COMM => {

@@ -8,7 +8,7 @@ mod tests;
 mod thread;
 mod tracker;
 
-pub(crate) use self::ledger::{Amounts, Charge};
+pub(crate) use self::ledger::{Amounts, Charge, Episode};
 pub(crate) use self::slots::Phase;
 pub(crate) use self::thread::ThreadTotals;
 pub(crate) use self::tracker::Schedule;

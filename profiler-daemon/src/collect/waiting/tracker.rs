@@ -13,6 +13,8 @@ use crate::collect::stack_key::{Owner, StackKey};
 pub(crate) struct Schedule {
     pub(crate) threads: Vec<ThreadTotals>,
     pub(crate) slots: SlotTotals,
+    /// At most how many episodes the threads have, also those that have yet to hand theirs over.
+    pub(crate) episodes: usize,
 }
 
 pub(crate) struct WaitTracker {
@@ -66,6 +68,7 @@ impl WaitTracker {
             self.known.push(tid);
         }
         thread.enter(Some(state), since, &mut self.slots);
+        schedule.episodes += std::mem::take(&mut thread.ledger.new_episodes);
     }
 
     pub(crate) fn identify(&mut self, time: u64, tid: u32, owner: Owner, cpu_time: Option<u64>) {

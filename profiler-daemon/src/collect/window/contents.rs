@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use profiler_binary::unwind::Rule;
 use profiler_model::reasons::Cut;
 use profiler_model::schedule::Others;
-use profiler_model::{Cost, Coverage, Losses, Step, Table};
+use profiler_model::{Coverage, EventKind, Losses, Step, Table};
 use profiler_runtime::SourceFrame;
 
 use super::recent::RecentSites;
@@ -19,9 +19,11 @@ use crate::collect::waiting::Schedule;
 use crate::system::host::Host;
 use crate::track::CodeId;
 
-/// A window that holds more than this closes early: the first bounds descriptors, the second memory.
+/// A window that holds more than this closes early: the first bounds descriptors, the others memory.
 const MOST_FILES: usize = 256;
 const MOST_FRAMES: usize = 4 << 20;
+/// Each takes some 150 bytes on its way to the store.
+const MOST_EVENTS: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Waits {
@@ -29,6 +31,16 @@ pub(crate) enum Waits {
     Tracked,
     /// The number of threads that the program was given is known.
     TrackedWithSlots,
+}
+
+pub(crate) struct Tick {
+    /// By the clock of the samples.
+    pub(crate) time: u64,
+    pub(crate) weight: u64,
+    pub(crate) tid: u32,
+    /// An index into the window's `places`.
+    pub(crate) place: u32,
+    pub(crate) kind: EventKind,
 }
 
 pub(crate) struct Window {
@@ -48,8 +60,9 @@ pub(crate) struct Window {
     unwindings: Vec<Unwinding>,
     pub(crate) stacks: Stacks,
     pub(crate) owners: Table<Owner>,
-    /// The CPU samples.
-    pub(crate) costs: HashMap<(StackKey, Option<Others>), Cost>,
+    /// The CPU samples, and what they are summed by.
+    pub(crate) ticks: Vec<Tick>,
+    pub(crate) places: Table<(StackKey, Option<Others>)>,
     pub(crate) waits: Waits,
     pub(crate) schedule: Schedule,
     /// How many stacks of waits were taken.
@@ -78,7 +91,8 @@ impl Window {
             unwindings: Vec::new(),
             stacks: Stacks::default(),
             owners: Table::default(),
-            costs: HashMap::default(),
+            ticks: Vec::new(),
+            places: Table::default(),
             waits: Waits::NotTracked,
             schedule: Schedule::default(),
             wait_stacks: 0,
@@ -93,6 +107,17 @@ impl Window {
     /// By the clock of the samples.
     pub(crate) fn end(&self) -> u64 {
         self.opened_at + self.duration.as_nanos() as u64
+    }
+
+    /// Turns times by the clock of the samples into nanoseconds since 1970, within the window.
+    /// They are rounded down to a multiple of `precision` from its start, which saves disk.
+    pub(crate) fn dates(&self, precision: u64) -> impl Fn(u64) -> i64 + use<> {
+        let (opened_at, start) = (self.opened_at, profiler_store::time::nanoseconds(self.start));
+        let last = (self.duration.as_nanos() as u64).saturating_sub(1);
+        move |time| {
+            let offset = time.saturating_sub(opened_at).min(last);
+            start.saturating_add_unsigned(offset - offset % precision)
+        }
     }
 
     /// The window that starts where this one ends. It reads the wall clock anew, which may have been set.
@@ -167,10 +192,12 @@ impl Window {
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        let entries = self.costs.len()
+        let entries = self.places.values().len()
             + self.kernel_symbols.len()
             + self.wait_stacks
             + 8 * self.schedule.threads.len();
-        self.files.len() > self.most_files || self.stacks.frames() + 16 * entries > self.most_frames
+        self.files.len() > self.most_files
+            || self.stacks.frames() + 16 * entries > self.most_frames
+            || self.ticks.len() + self.schedule.episodes > MOST_EVENTS
     }
 }

@@ -19,7 +19,9 @@ use super::error::excerpt;
 use super::limits::check_size;
 use super::lines::Lines;
 use super::{ImportNote, Imported, ReadError};
-use crate::{Cost, Frame, FunctionKind, LabelSetId, Profile, SeriesId, StringId, UNKNOWN, label};
+use crate::{
+    Cost, Event, Frame, FunctionKind, MOST_EVENTS, Profile, SeriesId, StringId, UNKNOWN, label,
+};
 
 pub(super) fn read(
     lines: Lines,
@@ -61,7 +63,9 @@ struct Reader<'a> {
     lost: u64,
     within: Within,
     /// The sample being read; none while one that is left out goes by.
-    sample: Option<(SeriesId, LabelSetId, u64)>,
+    sample: Option<Event>,
+    /// Whether that sample has a time and a thread.
+    is_timed: bool,
     /// That sample's frames from the leaf.
     frames: Vec<PendingFrame>,
     /// The frame in its header, which is all there is when perf recorded no stacks.
@@ -138,7 +142,11 @@ impl Reader<'_> {
         let (pid, tid) = id.split_once('/').unwrap_or(("", id));
         let labels = [(label::COMM, header.comm), (label::PID, pid), (label::TID, tid)];
         let labels = labels.into_iter().filter(|(_, value)| !value.is_empty());
-        self.sample = Some((series, self.profile.intern_labels(labels), period));
+        let labels = self.profile.intern_labels(labels);
+        let time = header.time.map_or(0, |seconds| (seconds * 1e9).round() as i64);
+        self.is_timed = header.time.is_some() && !tid.is_empty();
+        let tid = tid.parse().unwrap_or(0);
+        self.sample = Some(Event { time, tid, series, labels, weight: period, ..Event::default() });
         self.own_frame = header.frame.as_ref().map(|frame| frame.intern(&mut self.profile));
         Ok(())
     }
@@ -180,7 +188,7 @@ impl Reader<'_> {
 
     fn end_sample(&mut self) {
         let own_frame = self.own_frame.take();
-        let Some((series, labels, value)) = self.sample.take() else { return };
+        let Some(event) = self.sample.take() else { return };
         self.roots.extend(self.frames.last().map(|frame| frame.function.name));
         if self.frames.is_empty() {
             let mut unknown = PendingFrame::default();
@@ -207,6 +215,11 @@ impl Reader<'_> {
                 self.profile.intern_frame(Frame { function, line, is_inlined, ..Frame::default() });
             stack = self.profile.push_frame(stack, frame);
         }
-        self.profile.add_to(series, stack, labels, Cost { count: 1, value });
+        if self.is_timed && self.profile.events.len() < MOST_EVENTS {
+            self.profile.add_event(Event { stack, ..event });
+        } else {
+            let cost = Cost { count: 1, value: event.weight };
+            self.profile.add_to(event.series, stack, event.labels, cost);
+        }
     }
 }

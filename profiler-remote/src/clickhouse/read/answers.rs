@@ -20,6 +20,10 @@ pub(super) fn load(mut plan: Plan) -> Result<Loaded> {
     let recorded = note_gaps(&mut plan)?;
     let max_duration = if plan.selection.source.is_command() { i64::MAX } else { recorded };
     let profile = profiles(&mut plan, Split::Sum { max_duration })?.pop();
+    if plan.selection.events {
+        let ((start, end), resolution) = (plan.extent(), time::duration(plan.usual_window()));
+        plan.notes.push(Note::OnlySums { span: time::span(start, end), resolution });
+    }
     if let hosts @ 2.. = plan.hosts() {
         plan.notes.push(Note::Hosts(hosts));
     }

@@ -66,7 +66,8 @@ pub(super) fn points(plan: &Plan, key: &str, points: usize) -> Result<Vec<Point>
             }
             *by_label.entry(total.label.clone()).or_default() += cost;
         }
-        Point { span: time::span(from, to), totals: by_label.into_iter().collect() }
+        let totals = by_label.into_iter().collect();
+        Point { span: time::span(from, to), totals, has_events: false }
     };
     Ok(totals.chunk_by(|first, second| first.step == second.step).map(point).collect())
 }

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::occurrences::Occurrences;
 use super::{Move, MoveKind};
-use crate::diff::origin::Owner;
 use crate::diff::pair::{AFTER, BEFORE, Pair};
+use crate::owner::Owner;
 use crate::tree::Name;
 
 /// The callers must have gained this part of the function's cost.

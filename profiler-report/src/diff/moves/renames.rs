@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::occurrences::Occurrences;
 use super::{Move, MoveKind};
-use crate::diff::origin::{Origin, Owner};
+use crate::diff::origin::Origin;
 use crate::diff::pair::{AFTER, BEFORE, Pair};
+use crate::owner::Owner;
 use crate::tree::{Name, ROOT};
 
 /// Costs within this factor are alike. Without stacks, a source file is all that they share.

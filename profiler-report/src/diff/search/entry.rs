@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::extent::Change;
 use super::scene::{Part, base, size};
-use crate::diff::origin::{Origin, Owner};
+use crate::diff::origin::Origin;
 use crate::diff::pair::BEFORE;
 use crate::diff::stacks::{Stack, minus};
 use crate::diff::stats::SIGNIFICANCE;
+use crate::owner::Owner;
 use crate::tree::Name;
 
 /// A caller with this much of a library's change is the one that began to call more.

@@ -10,11 +10,11 @@ use super::pool::{BULK, Levels, Pool};
 use super::rounds::NO_REST;
 use super::scene::{Part, Scene, base, size};
 use crate::By;
-use crate::diff::origin::Owner;
 use crate::diff::pair::{AFTER, BEFORE, Costs, Pair};
 use crate::diff::stacks::{Stack, Stacks, delta};
 use crate::diff::stats::{Estimate, Noise, SIGNIFICANCE};
 use crate::diff::{Basis, KnownLoad};
+use crate::owner::Owner;
 use crate::tree::Name;
 
 /// The chance of falsely blaming all that is left.

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::entry::Cause;
 use super::judge::Judge;
 use super::scene::Scene;
-use crate::diff::origin::Owner;
 use crate::diff::path;
 use crate::diff::stacks::{Stack, delta, plus};
 use crate::diff::stats::Estimate;
+use crate::owner::Owner;
 use crate::tree::Name;
 
 /// A callee with less of the change is no evidence.

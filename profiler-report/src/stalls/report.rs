@@ -1,0 +1,218 @@
+//! Sums up the stretches of all threads: one row for each place in each program.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use profiler_model::filter::Filter;
+use profiler_model::{FunctionKind, Profile, StackId, Track, label};
+use serde::Serialize;
+
+use super::stretch::{Places, Standing, Stretch};
+use super::{running, safepoints, waiting};
+use crate::owner::{Owner, owner};
+
+/// How many of a row's stretches are listed.
+const MOST_OCCURRENCES: usize = 1000;
+
+pub struct StallOptions<'a> {
+    /// The time that the profile covers, in nanoseconds since 1970.
+    pub range: Range<i64>,
+    pub shortest: Duration,
+    pub limit: usize,
+    /// Whether busy threads and idle waits are listed too.
+    pub with_routine: bool,
+    /// Its `focus` and `ignore` choose among the stalls. Taking samples out would hide what
+    /// interrupts a stretch.
+    pub filter: &'a Filter,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Stalls {
+    /// In nanoseconds, as all lengths: the least that is reported, and the time between samples.
+    pub shortest: u64,
+    pub interval: Option<u64>,
+    pub rows: Vec<Stall>,
+    pub left_out: usize,
+    /// How many places are not listed because they are what their threads usually do.
+    pub routine: usize,
+    #[serde(skip)]
+    pub(super) has_waits: bool,
+    /// Whether samples say if their threads paused between them.
+    #[serde(skip)]
+    pub(super) knows_pauses: bool,
+    /// If set, times are shown as offsets from it.
+    #[serde(skip)]
+    pub origin: Option<Timestamp>,
+}
+
+/// The stretches in one place. The fields of a single one are those of the longest.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Stall {
+    pub name: String,
+    #[serde(flatten)]
+    pub longest: Occurrence,
+    pub comm: String,
+    pub thread: String,
+    /// `running` or `waiting`.
+    pub state: &'static str,
+    /// The label `wait`; or `safepoint`, where a JVM had stopped its application.
+    pub reason: Option<String>,
+    /// From the root to `name`, and for a wait beyond it.
+    pub path: Vec<String>,
+    /// Whether the lengths come from samples.
+    pub estimated: bool,
+    pub routine: bool,
+    /// Stretches of several threads that overlap count once, here and in `total`.
+    pub count: usize,
+    pub total: u64,
+    pub threads: usize,
+    /// The median time from one to the next.
+    pub every: Option<u64>,
+    /// In order of time; of very many, the longest.
+    pub occurrences: Vec<Occurrence>,
+    /// A source that selects the samples of the longest. Whoever knows the source's name sets it.
+    pub source: String,
+    /// The nearest callers that are the user's own code.
+    #[serde(skip)]
+    pub(super) callers: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Occurrence {
+    pub start: Timestamp,
+    pub duration: u64,
+    pub pid: u32,
+    pub tid: u32,
+}
+
+pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
+    let (places, tracks) = (Places::new(profile), profile.tracks());
+    let (interval, shortest) = (profile.sampling_interval(), options.shortest.as_nanos() as u64);
+    let is_root_of_cut = |frame| matches!(profile.function(frame).kind, FunctionKind::Truncated(_));
+    let covered = options.range.end.abs_diff(options.range.start);
+    let recorded = Some(profile.meta.duration.as_nanos() as u64).filter(|&it| it > 0);
+    let in_samples = interval.map(|interval| running::Search {
+        places: &places,
+        interval: interval as f64,
+        // An estimate may fall short by a sample.
+        shortest: shortest as f64 - interval as f64 / 2.0,
+        slots: recorded.map_or(covered, |it| it.min(covered)) as f64 / interval as f64,
+        is_cut: profile.stacks_holding(is_root_of_cut),
+    });
+    let in_waits = waiting::Search::new(&places, shortest);
+    let is_kept = options.filter.keeps(profile);
+
+    let mut groups = HashMap::<_, Vec<(&Track, Stretch)>>::default();
+    for threads in tracks.chunk_by(|a, b| a.pid == b.pid) {
+        let times = threads.iter().flat_map(Track::events).map(|event| event.time);
+        let life =
+            times.clone().max().zip(times.min()).map_or(0, |(last, first)| last.abs_diff(first));
+        let mut found =
+            Vec::from_iter(in_samples.iter().flat_map(|it| safepoints::find(it, threads)));
+        for track in threads {
+            let search = in_samples.iter().filter(|_| !safepoints::runs_in_pauses(track));
+            let ran = search.flat_map(|it| it.find(track, life + it.interval as u64));
+            found.extend(ran.chain(in_waits.find(track)).map(|stretch| (track, stretch)));
+        }
+        for (track, stretch) in
+            found.into_iter().filter(|(_, it)| is_kept(it.wait.unwrap_or(it.stack)))
+        {
+            let reason = reason(profile, track, &stretch);
+            let name = places.tree.name_of(places.of(stretch.stack));
+            let name = name.filter(|_| reason != Some(safepoints::REASON));
+            let key = (track.process, name, reason, stretch.standing == Standing::Routine);
+            groups.entry(key).or_default().push((track, stretch));
+        }
+    }
+    let standing = |group: &[(&Track, Stretch)]| group.iter().map(|(_, it)| it.standing).min();
+    let rows = groups.into_values().filter_map(|it| Some((standing(&it)?, sum_up(profile, it)?)));
+    let mut rows: Vec<_> = rows.collect();
+    rows.sort_by_key(|(standing, row)| (*standing, Reverse(row.longest.duration), row.longest.tid));
+    let is_hidden = |(_, row): &mut (_, Stall)| row.routine && !options.with_routine;
+    let routine = rows.extract_if(.., is_hidden).count();
+    let mut kinds = profile.events.iter().map(|event| event.kind);
+    Stalls {
+        shortest,
+        interval,
+        left_out: rows.len().saturating_sub(options.limit),
+        rows: rows.into_iter().take(options.limit).map(|(_, row)| row).collect(),
+        routine,
+        has_waits: kinds.clone().any(|kind| kind.is_wait()),
+        knows_pauses: kinds.all(|kind| kind != profiler_model::EventKind::Sample),
+        origin: None,
+    }
+}
+
+fn reason<'a>(profile: &'a Profile, track: &Track, stretch: &Stretch) -> Option<&'a str> {
+    let of_running = safepoints::runs_in_pauses(track).then_some(safepoints::REASON);
+    profile.label(stretch.labels, label::WAIT).or(of_running)
+}
+
+fn sum_up(profile: &Profile, mut group: Vec<(&Track, Stretch)>) -> Option<Stall> {
+    group.sort_by_key(|(track, stretch)| (stretch.start, track.tid));
+    let mut joined: Vec<Range<i64>> = Vec::new();
+    for (_, stretch) in &group {
+        let end = stretch.start.saturating_add_unsigned(stretch.length);
+        match joined.last_mut() {
+            Some(last) if stretch.start < last.end => last.end = last.end.max(end),
+            _ => joined.push(stretch.start..end),
+        }
+    }
+    let mut gaps = Vec::from_iter(joined.array_windows().map(|[a, b]| b.start.abs_diff(a.start)));
+    gaps.sort_unstable();
+    let mut tids: Vec<_> = group.iter().map(|(track, _)| track.tid).collect();
+    tids.sort_unstable();
+    tids.dedup();
+
+    let occurrence = |(track, stretch): &(&Track, Stretch)| Occurrence {
+        start: Timestamp::from_nanosecond(stretch.start.into()).unwrap_or_default(),
+        duration: stretch.length,
+        pid: track.pid,
+        tid: track.tid,
+    };
+    group.sort_by_key(|(_, stretch)| Reverse(stretch.length));
+    let mut occurrences: Vec<_> = group.iter().take(MOST_OCCURRENCES).map(occurrence).collect();
+    let (longest, (track, stretch)) = (*occurrences.first()?, group.first()?);
+    occurrences.sort_by_key(|it| (it.start, it.tid));
+    let name_of = |frame| profile.function_name(frame).to_owned();
+    let mut path: Vec<_> =
+        profile.frames_from_leaf(stretch.wait.unwrap_or(stretch.stack)).map(name_of).collect();
+    path.reverse();
+    Some(Stall {
+        name: profile.frames_from_leaf(stretch.stack).map(name_of).next().unwrap_or_default(),
+        longest,
+        comm: track.process.to_owned(),
+        thread: profile.label(stretch.labels, label::THREAD).unwrap_or(track.thread).to_owned(),
+        state: if stretch.wait.is_some() { "waiting" } else { "running" },
+        reason: reason(profile, track, stretch).map(str::to_owned),
+        path,
+        estimated: stretch.wait.is_none(),
+        routine: stretch.standing == Standing::Routine,
+        count: joined.len(),
+        total: joined.iter().map(|it| it.end.abs_diff(it.start)).sum(),
+        threads: tids.len(),
+        every: gaps.get(gaps.len() / 2).copied(),
+        occurrences,
+        source: String::new(),
+        callers: callers(profile, stretch.stack),
+    })
+}
+
+/// Up to two, from the outer one. In a language's stack they are that language's.
+fn callers(profile: &Profile, stack: StackId) -> Vec<String> {
+    let all = || profile.frames_from_leaf(stack).skip(1);
+    let is_managed = |&frame: &_| profile.function(frame).language.is_managed();
+    let has_language = all().any(|frame| is_managed(&frame));
+    let own = all()
+        .filter(|frame| owner(profile, *frame) == Owner::User && is_managed(frame) == has_language);
+    let mut names: Vec<_> =
+        own.take(2).map(|frame| profile.function_name(frame).to_owned()).collect();
+    names.reverse();
+    names
+}
