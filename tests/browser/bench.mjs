@@ -1,6 +1,7 @@
 // Times the page for `cargo xtask bench web`, and prints milliseconds.
 //
 //   node bench.mjs URL               the first drawing; the median zoom, the slowest, and the median CPU time of one
+//   node bench.mjs URL tracks        the first drawing of the timeline tab, and a zoom in it
 //   node bench.mjs FILE speedscope   until speedscope has read FILE
 
 import { createRequire } from "node:module";
@@ -9,11 +10,11 @@ import { pathToFileURL } from "node:url";
 
 import { Reader, launch } from "./browser.mjs";
 
-const [target, peer] = process.argv.slice(2);
+const [target, job] = process.argv.slice(2);
 const browser = await launch();
 const page = await browser.newPage({ viewport: { width: 1920, height: 1080 } });
 page.setDefaultTimeout(300_000);
-console.log((await (peer ? timeSpeedscope() : timeOurs())).join(" "));
+console.log((await ({ speedscope: timeSpeedscope, tracks: timeTracks }[job] ?? timeOurs)()).join(" "));
 await browser.close();
 
 async function timeOurs() {
@@ -56,6 +57,18 @@ async function timeOurs() {
   }
   const [median, slowest] = [zooms.sort((a, b) => a - b)[zooms.length >> 1], zooms.at(-1)];
   return [drawn, median, slowest, zoomCpu.sort((a, b) => a - b)[zooms.length >> 1]];
+}
+
+async function timeTracks() {
+  await page.goto(`${target}#source=1h&tab=timeline`);
+  await page.waitForSelector(".tracks .legend span");
+  const drawn = await page.evaluate(() => performance.now());
+  const reader = new Reader(page);
+  await reader.settle();
+  const start = performance.now();
+  await page.locator(".lanes").press("+");
+  await reader.settle();
+  return [drawn, performance.now() - start];
 }
 
 async function timeSpeedscope() {

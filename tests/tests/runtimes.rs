@@ -219,3 +219,34 @@ fn node_is_named_on_large_pages() {
     node.check_split_attached();
     assert_mostly_named(&node.lab);
 }
+
+#[test]
+fn mozillas_reader_agrees_on_the_totals_and_the_times_of_an_export() {
+    let lab = Lab::default();
+    lab.build("loop.c", profiler_tests::FRAME_POINTERS);
+    lab.run("profilerd --name a -F 499 -o a.firefox.json.gz -- ./loop 1900 300 2000");
+    let program = conda().join("profiler-cli/node_modules/.bin/profiler-cli");
+    let node = path("nodejs=24", "node");
+    let reader = format!(
+        "env PROFILER_CLI_SESSION_DIR=$PWD/sessions {} {}",
+        node.display(),
+        program.display()
+    );
+    // Its `load` gives up on a daemon that takes half a second to start.
+    let daemon = lab.start(&format!("{reader} --daemon $PWD/a.firefox.json.gz --session own"));
+    let has_loaded = || lab.attempt(&format!("{reader} profile info --session own")).status == 0;
+    wait_until(|| daemon.said(), has_loaded);
+    let samples_in = |function: &str| {
+        let listed =
+            lab.run(&format!("{reader} thread functions --json --search {function} --session own"));
+        let listed: serde_json::Value = serde_json::from_str(&listed).unwrap();
+        listed["functions"][0]["totalSamples"].as_u64().unwrap_or(0)
+    };
+    let ours =
+        |function: &str| lab.json(&format!("top a --focus '^{function}$'"))["samples"].clone();
+    for function in ["rebuild_index", "handle_request"] {
+        assert_eq!(ours(function), samples_in(function));
+    }
+    lab.run(&format!("{reader} zoom push 0,0.8 --session own"));
+    assert!(samples_in("rebuild_index") == 0 && samples_in("handle_request") > 0);
+}

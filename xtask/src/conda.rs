@@ -33,6 +33,10 @@ const WITH_LIBRARIES: &str = "python=3.12";
 const LIBRARIES: [&str; 5] =
     ["flask==3.*", "gevent", "sqlalchemy==2.*", "gunicorn", "py-spy==0.4.*"];
 
+/// A compiler to record, and Mozilla's reader of profiles, each with its folder.
+const NPM_PROGRAMS: [(&str, &str); 2] =
+    [("typescript", "typescript@5"), ("profiler-cli", "@firefox-devtools/profiler-cli@0.10.0")];
+
 /// Returns the folder that holds them.
 pub(crate) fn prepare(shell: &Shell, runtimes: &[&str]) -> Result<PathBuf> {
     cmd!(shell, "micromamba --version").quiet().ignore_stdout().run().context(
@@ -55,10 +59,12 @@ pub(crate) fn prepare(shell: &Shell, runtimes: &[&str]) -> Result<PathBuf> {
         })?;
     }
     setup::install_npm(shell)?;
-    let folder = conda.join("typescript");
-    install_once(shell, &folder, || {
-        Ok(cmd!(shell, "npm install --silent --prefix {folder} typescript@5").quiet().run()?)
-    })?;
+    for (name, package) in NPM_PROGRAMS {
+        let folder = conda.join(name);
+        install_once(shell, &folder, || {
+            Ok(cmd!(shell, "npm install --silent --prefix {folder} {package}").quiet().run()?)
+        })?;
+    }
     Ok(conda)
 }
 

@@ -19,7 +19,7 @@ impl Stalls {
         let who = if who.is_empty() { "A thread" } else { who };
         let what = match first.estimated {
             true if is_pause => {
-                format!("was stopped by its JVM for about {length}, mostly in {name}")
+                format!("was stopped by its JVM for about {length}, in {name}")
             }
             true => format!("ran for about {length} without pause in {name}"),
             false => format!("waited for {length} in {name}"),
@@ -110,7 +110,7 @@ impl Report for Stalls {
         if self.routine > 0 {
             let places = counted(self.routine as u64, "place");
             blocks.push(Block::Sentence(format!(
-                "Left out: {places} in which a thread is usually busy or idle (--all)."
+                "Left out: {places} in which a thread starts up, or is usually busy or idle (--all)."
             )));
         }
         blocks

@@ -111,13 +111,12 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
     let mut groups = HashMap::<_, Vec<(&Track, Stretch)>>::default();
     for threads in tracks.chunk_by(|a, b| a.pid == b.pid) {
         let times = threads.iter().flat_map(Track::events).map(|event| event.time);
-        let life =
-            times.clone().max().zip(times.min()).map_or(0, |(last, first)| last.abs_diff(first));
+        let life = times.clone().min().unwrap_or(0)..times.max().unwrap_or(0);
         let mut found =
             Vec::from_iter(in_samples.iter().flat_map(|it| safepoints::find(it, threads)));
         for track in threads {
             let search = in_samples.iter().filter(|_| !safepoints::runs_in_pauses(track));
-            let ran = search.flat_map(|it| it.find(track, life + it.interval as u64));
+            let ran = search.flat_map(|it| it.find(track, &life));
             found.extend(ran.chain(in_waits.find(track)).map(|stretch| (track, stretch)));
         }
         for (track, stretch) in

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use profiler_model::{Event, EventKind, FunctionKind, StackId, Track};
+use profiler_model::{Event, EventKind, Extent, FunctionKind, StackId, Track};
 use statrs::function::factorial::ln_binomial;
 
 use super::stretch::{Places, Standing, Stretch};
@@ -17,6 +17,10 @@ const FALSE_SHARE: f64 = 0.01;
 pub(super) const LONGEST_GAP: f64 = 2.5;
 /// In nanoseconds: how long a thread that has not paused may have gone without a CPU.
 const LONGEST_PREEMPTION: f64 = 100e6;
+/// In nanoseconds: how long a launcher may take to start the thread that starts the program.
+const LAUNCH: f64 = 30e6;
+/// A process's first stretch is its start-up if a command was recorded, or if no deeper function holds it.
+const START_UP_DEPTH: u32 = 3;
 /// Threads whose long stretches hold nobody up: the JVM's compilers, and its concurrent collectors.
 const BACKGROUND_THREADS: [&str; 5] = ["C1 Compiler", "C2 Compiler", "JVMCI", "G1 Conc", "ZWorker"];
 
@@ -57,8 +61,8 @@ struct Thread<'a> {
 }
 
 impl Search<'_> {
-    /// `life` is the time from the first sample of the thread's process to its last.
-    pub(super) fn find(&self, track: &Track, life: u64) -> Vec<Stretch> {
+    /// `life` is from the first event of the thread's process to its last.
+    pub(super) fn find(&self, track: &Track, life: &Range<i64>) -> Vec<Stretch> {
         let is_sample = |it: &Event| !it.kind.is_wait() && it.series == Default::default();
         let samples: Vec<_> = track.events().filter(is_sample).collect();
         let mut thread =
@@ -182,7 +186,7 @@ impl Thread<'_> {
     }
 
     /// Of runs that lie inside each other, one is reported.
-    fn stretches(&self, life: u64) -> Vec<Stretch> {
+    fn stretches(&self, life: &Range<i64>) -> Vec<Stretch> {
         let mut inner: Vec<Vec<usize>> = Vec::new();
         let mut outermost: Vec<usize> = Vec::new();
         for (at, run) in self.runs.iter().enumerate() {
@@ -229,12 +233,19 @@ impl Thread<'_> {
         }
     }
 
-    fn describe(&self, run: &Run, life: u64) -> Stretch {
+    fn describe(&self, run: &Run, life: &Range<i64>) -> Stretch {
         let Search { places, interval, slots, .. } = *self.search;
         let (first, length) = (self.samples[run.samples.start], self.length(&run.samples));
         let rests = (self.samples.len() as f64) < 0.9 * slots;
+        let is_first = first.time.abs_diff(life.start) as f64 <= 2.0 * interval + LAUNCH;
+        let is_start_up = is_first
+            && (places.profile.meta.extent == Extent::Runs
+                || places.depths[run.node] <= START_UP_DEPTH);
         let standing = match rests {
-            true if length < 0.9 * life as f64 => Standing::Stall,
+            _ if is_start_up => Standing::Routine,
+            true if length < 0.9 * (life.end.abs_diff(life.start) as f64 + interval) => {
+                Standing::Stall
+            }
             false if !self.recurs_or_interrupts(run) => Standing::Routine,
             _ => Standing::Busy,
         };

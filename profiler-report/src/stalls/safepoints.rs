@@ -1,7 +1,7 @@
 //! Finds the JVM's pauses. Its collector's threads take turns in one, so none of them shows it whole.
 
 use foldhash::HashMap;
-use profiler_model::{Event, Language, Track};
+use profiler_model::{Event, Language, StackId, Track};
 
 use super::running::{FEWEST_SAMPLES, LONGEST_GAP, Search};
 use super::stretch::{Standing, Stretch};
@@ -63,8 +63,16 @@ fn describe<'a>(
         *by_thread.entry(event.tid).or_insert(0) += 1;
     }
     let stacks = pause.iter().flat_map(|(event, _)| outward(event.stack));
-    let holding_most = stacks.filter(|&stack| 2 * by_place[&places.of(stack)] > pause.len());
-    let stack = holding_most.max_by_key(|&stack| places.depths[places.of(stack)])?;
+    // The operation, or the task that took longest, says more than the templates under it.
+    let rank = |&stack: &StackId| {
+        let node = places.of(stack);
+        let name = places.tree.name_of(node).map_or("", |name| places.tree.name(name));
+        let is_operation = name.starts_with("VM_") && name.contains("::doit");
+        let is_task = name.contains("Task::work");
+        let named = if is_operation || is_task { by_place[&node] } else { 0 };
+        (is_operation, named, 2 * by_place[&node] > pause.len(), places.depths[node])
+    };
+    let stack = stacks.max_by_key(rank)?;
     let (busiest, track) = pause.iter().max_by_key(|(event, _)| by_thread[&event.tid])?;
     let stretch = Stretch {
         start: first.time.saturating_sub((edge / 2.0) as i64),

@@ -5,8 +5,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use jiff::Timestamp;
 use profiler_model::{
-    Cost, Frame, FrameId, Function, Importer, LabelSetId, Losses, Measure, Meta, Module, Profile,
-    Sample, SampleType, StackId,
+    Cost, Event, EventKind, Frame, FrameId, Function, Importer, LabelSetId, Losses, Measure, Meta,
+    Module, Profile, Sample, SampleType, StackId,
 };
 
 const UNITS: usize = 50;
@@ -14,6 +14,8 @@ const FUNCTIONS_A_UNIT: usize = 1000;
 const THREADS_A_UNIT: usize = 4;
 const FREQUENCY: u64 = 19;
 const PERIOD: u64 = 1_000_000_000 / FREQUENCY;
+/// Of the times that the daemon gives its samples at this frequency.
+const PRECISION: u64 = 100_000;
 /// The daemon moves its period by these thousandths, in turn, every 200 periods.
 const SHIFTS: [i64; 6] = [5, -10, 15, -5, 10, -15];
 
@@ -21,6 +23,8 @@ pub(crate) struct Host {
     /// Holds the stacks and labels, and no samples.
     tables: Profile,
     cpus: u64,
+    /// Whether windows of the finest tier have them.
+    pub(crate) has_events: bool,
     rng: Rng,
     frames: Vec<Vec<FrameId>>,
     threads: Vec<Vec<LabelSetId>>,
@@ -36,8 +40,16 @@ impl Host {
         let frames = (0..UNITS).map(|unit| functions(&mut tables, unit)).collect();
         let harmonic = (1..=stacks).map(|rank| 1.0 / rank as f64).sum();
         let rng = Rng::with_seed(1);
-        let mut host =
-            Self { tables, cpus, rng, frames, threads: vec![], stacks: vec![], harmonic };
+        let mut host = Self {
+            tables,
+            cpus,
+            has_events: true,
+            rng,
+            frames,
+            threads: vec![],
+            stacks: vec![],
+            harmonic,
+        };
         for rank in 0..stacks {
             let stack = host.new_stack(rank % UNITS);
             host.stacks.push(stack);
@@ -58,6 +70,7 @@ impl Host {
     /// A window of whole seconds. Those over a minute stand for old history, and use one thread.
     pub(crate) fn window(&mut self, start: i64, seconds: u64) -> Profile {
         let (mut samples, threads) = (Vec::new(), if seconds > 60 { 1 } else { THREADS_A_UNIT });
+        let (mut events, has_events) = (Vec::new(), self.has_events && seconds <= 10);
         let taken = (self.cpus * FREQUENCY * seconds) as f64;
         // The ranks' expected counts lie end to end; samples fall on them as a Poisson process.
         let (mut reached, mut next) = (0.0, self.exponential());
@@ -68,10 +81,15 @@ impl Host {
             }
             let mut costs = [Cost::default(); THREADS_A_UNIT];
             while next < reached {
-                let turn = (start as u64 + self.rng.u64(..seconds)) * FREQUENCY / 200;
+                let tick = self.rng.u64(..seconds * FREQUENCY);
+                let turn = (start as u64 * FREQUENCY + tick) / 200;
                 let shift = PERIOD as i64 / 1000 * SHIFTS[turn as usize % SHIFTS.len()];
-                let value = PERIOD.saturating_add_signed(shift);
-                costs[self.rng.usize(..threads)] += Cost { count: 1, value };
+                let (value, thread) =
+                    (PERIOD.saturating_add_signed(shift), self.rng.usize(..threads));
+                costs[thread] += Cost { count: 1, value };
+                if has_events {
+                    events.push(self.event(rank, thread, start, tick, value));
+                }
                 next += self.exponential();
             }
             let (stack, labels) = (self.stacks[rank], &self.threads[rank % UNITS]);
@@ -84,7 +102,26 @@ impl Host {
         window.losses = Some(Losses::default());
         let mut importer = Importer::new(&self.tables);
         samples.into_iter().for_each(|sample| importer.add(&mut window, sample));
+        for event in events {
+            let stack = importer.stack(&mut window, event.stack);
+            let labels = importer.labels(&mut window, event.labels);
+            window.events.push(Event { stack, labels, ..event });
+        }
         window
+    }
+
+    /// The thread is on any CPU, each of which has a timer of its own. That compresses worst.
+    fn event(&mut self, rank: usize, thread: usize, start: i64, tick: u64, weight: u64) -> Event {
+        let offset = tick * PERIOD + self.rng.u64(..self.cpus) * PERIOD / self.cpus;
+        Event {
+            time: start * 1_000_000_000 + (offset - offset % PRECISION) as i64,
+            tid: (1000 + rank % UNITS * THREADS_A_UNIT + thread) as u32,
+            kind: [EventKind::SampleAfterPause, EventKind::SampleWithoutPause][self.rng.usize(..2)],
+            stack: self.stacks[rank],
+            labels: self.threads[rank % UNITS][thread],
+            weight,
+            ..Event::default()
+        }
     }
 
     fn exponential(&mut self) -> f64 {

@@ -3,6 +3,8 @@
 //! `month fill DIR STACKS DAYS` writes 64 CPUs up to the last full hour, and prints that time.
 //! Up to two days are written as they are once their minutes have expired.
 //! `month steady DIR CPUS` records as the daemon does, and prints bytes and microseconds a sample.
+//! `month sums DIR CPUS` does the same without events.
+//! `month recent DIR SECONDS` writes that much of 64 CPUs, up to now.
 //! `month upgrade DIR END` starts a service on a history that ends then, and prints the milliseconds
 //! that it takes to begin, to write its first window, and for its longest call of upkeep.
 
@@ -18,7 +20,7 @@ use profiler_store::{Kind, NewRecording, Recorder, Retention, Upkeep};
 
 const HOUR: i64 = 3600;
 
-const USAGE: &str = "usage: month fill DIR STACKS DAYS | steady DIR CPUS | upgrade DIR END";
+const USAGE: &str = "usage: month fill DIR STACKS DAYS | steady|sums DIR CPUS | recent DIR SECONDS | upgrade DIR END";
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
@@ -32,7 +34,8 @@ fn main() -> Result<()> {
     let mut recorder = Recorder::begin(dir, service)?;
     match (job.as_str(), &numbers[..]) {
         ("fill", &[stacks, days]) => fill(&mut recorder, Host::new(64, stacks as usize), days)?,
-        ("steady", &[cpus]) => steady(&mut recorder, dir, cpus as u64)?,
+        ("steady" | "sums", &[cpus]) => steady(&mut recorder, dir, cpus as u64, job == "steady")?,
+        ("recent", &[seconds]) => recent(&mut recorder, seconds)?,
         ("upgrade", &[end]) => go_on(&mut recorder, began.elapsed(), end)?,
         _ => return Err(USAGE.into()),
     }
@@ -68,9 +71,16 @@ fn fill(recorder: &mut Recorder, mut host: Host, days: i64) -> Result<()> {
     Ok(())
 }
 
+fn recent(recorder: &mut Recorder, seconds: i64) -> Result<()> {
+    let (mut host, end) = (Host::new(64, 200_000), Timestamp::now().as_second());
+    let mut starts = (end - seconds..end - 9).step_by(10);
+    Ok(starts.try_for_each(|start| recorder.write_window(&host.window(start, 10)))?)
+}
+
 /// Half an hour of windows, on a store that knows the host's stacks from the hours before.
-fn steady(recorder: &mut Recorder, dir: &Path, cpus: u64) -> Result<()> {
+fn steady(recorder: &mut Recorder, dir: &Path, cpus: u64, has_events: bool) -> Result<()> {
     let mut host = Host::new(cpus, 200_000 * cpus as usize / 64);
+    host.has_events = has_events;
     let start = Timestamp::now().as_second() / HOUR * HOUR;
     for hours in 1..=3 {
         recorder.write_window(&host.window(start - hours * HOUR, 3600))?;

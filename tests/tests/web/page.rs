@@ -181,6 +181,15 @@ fn filters_searches_and_downloads_are_those_that_are_shown_in_either_browser() {
 }
 
 #[test]
+fn threads_stalls_and_single_samples_are_drawn_over_time() {
+    let lab = Lab::default();
+    lab.build("loop.c", FRAME_POINTERS);
+    lab.write("sums.folded", "main;hot 1000\n");
+    lab.run("profilerd --name loop -F 999 --off-cpu -- ./loop 2900 300 1000");
+    browse(&lab, "loop sums.folded", "tracks.mjs", "");
+}
+
+#[test]
 fn files_too_large_to_send_whole_are_still_exact() {
     let lab = Lab::default();
     let mut leaves = "main;sys_[k] 9998\nmain;zz;[libz.so.1] 1\nmain;zz;leaf(a) 1\n".to_owned();

@@ -95,13 +95,18 @@ fn tenfold(profctl: &Path, day: &Month) -> Result<()> {
 }
 
 fn writing(bench: &Bench, generator: &Path) -> Result<()> {
-    table::header(&["Busy CPUs", "Bytes a sample", "Time a sample"]);
+    table::header(&["Busy CPUs", "Bytes a sample", "Time a sample", "Of those, for events"]);
     for cpus in ["1", "8", "64"] {
-        let dir = bench.path(cpus);
-        let figures = cmd!(bench.shell, "{generator} steady {dir} {cpus}").quiet().read()?;
-        let (bytes, time) = figures.split_once(' ').context("the generator printed no figures")?;
-        let (bytes, time): (f64, f64) = (bytes.parse()?, time.parse()?);
-        table::row(&[cpus, &format!("{bytes:.1}"), &format!("{time:.1} us")]);
+        let cost = |job: &str| -> Result<(f64, f64)> {
+            let dir = bench.path(&format!("{job}-{cpus}"));
+            let figures = cmd!(bench.shell, "{generator} {job} {dir} {cpus}").quiet().read()?;
+            let (bytes, time) = figures.split_once(' ').context("the generator printed nothing")?;
+            Ok((bytes.parse()?, time.parse()?))
+        };
+        let ((bytes, time), sums) = (cost("steady")?, cost("sums")?);
+        let verdict = table::verdict("at most 4 bytes", bytes - sums.0 <= 4.0);
+        let more = format!("{:.1} bytes and {:.2} us; {verdict}", bytes - sums.0, time - sums.1);
+        table::row(&[cpus, &format!("{bytes:.1}"), &format!("{time:.1} us"), &more]);
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Opening and zooming large profiles in the page of `profctl serve`, beside speedscope.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, BufReader, BufWriter, Write};
@@ -27,6 +28,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let modules = std::env::join_paths([ours, peers.join("node_modules")])?;
     let _modules = bench.shell.push_env("NODE_PATH", modules);
 
+    million_events(bench, &profctl)?;
     let columns = [
         "Stacks",
         "File",
@@ -40,8 +42,9 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     table::header(&columns);
     for stacks in [50_000, 500_000] {
         let file = write_stacks(bench, stacks)?;
-        let rounds =
-            (0..ROUNDS).map(|_| open(bench, &profctl, &file)).collect::<Result<Vec<_>>>()?;
+        let rounds = (0..ROUNDS)
+            .map(|_| open(bench, &profctl, &[file.as_os_str()], None))
+            .collect::<Result<Vec<_>>>()?;
         let [read, drawn, zoom, slowest, cpu] =
             [0, 1, 2, 3, 4].map(|at| median(rounds.iter().map(|one| one[at])));
         let beside = if stacks == 500_000 {
@@ -61,15 +64,41 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+/// Fourteen minutes of a host with 64 busy CPUs, 200 threads and 200,000 stacks.
+fn million_events(bench: &Bench, profctl: &Path) -> Result<()> {
+    let (generator, store) = (bench.binary("examples/month")?, bench.path("events"));
+    cmd!(bench.shell, "{generator} recent {store} 830").quiet().run()?;
+    let arguments = ["--store".as_ref(), store.as_os_str()];
+    let rounds = (0..ROUNDS).map(|_| open(bench, profctl, &arguments, Some("tracks")));
+    let rounds = rounds.collect::<Result<Vec<_>>>()?;
+    let [drawn, zoom] = [1, 2].map(|at| median(rounds.iter().map(|one| one[at])));
+    let verdict = table::verdict("drawn within 1 s", drawn <= 1000.0);
+    println!(
+        "The tracks of a million events: {drawn:.0} ms, and {zoom:.0} ms for a zoom; {verdict}\n"
+    );
+    Ok(())
+}
+
 /// In milliseconds, with a new server and a new browser: the server's start, then the page's times.
-fn open(bench: &Bench, profctl: &Path, file: &Path) -> Result<Vec<f64>> {
+fn open(
+    bench: &Bench,
+    profctl: &Path,
+    arguments: &[&OsStr],
+    job: Option<&str>,
+) -> Result<Vec<f64>> {
     let started = Instant::now();
     let mut command = Command::new(profctl);
-    let mut server =
-        command.arg("serve").arg(file).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let mut server = command
+        .arg("serve")
+        .args(arguments)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
     let url = server.stdout.take().and_then(|out| BufReader::new(out).lines().next()?.ok());
     let start = started.elapsed().as_secs_f64() * 1e3;
-    let times = url.context("profctl serve did not start").and_then(|url| drive(bench, &[&url]));
+    let times = url
+        .context("profctl serve did not start")
+        .and_then(|url| drive(bench, &Vec::from_iter([&*url].into_iter().chain(job))));
     server.kill()?;
     server.wait()?;
     Ok([vec![start], times?].concat())
