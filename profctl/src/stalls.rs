@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::SignedDuration;
+use profiler_model::TimeKind;
 
 use crate::flags::SharedFlags;
 use crate::outcome::Outcome;
@@ -19,6 +20,9 @@ pub(crate) struct Args {
     /// The shortest stretch to report
     #[arg(long, value_name = "LENGTH", default_value = "100ms")]
     over: Shortest,
+    /// Only waits, as with --kind off-cpu [default: running too]
+    #[arg(long, conflicts_with = "kind")]
+    off_cpu: bool,
     /// How many rows [default: 25, or all in CSV and JSON]
     #[arg(short = 'n', long, value_name = "ROWS")]
     limit: Option<usize>,
@@ -47,7 +51,9 @@ impl FromStr for Shortest {
 
 impl Args {
     pub(crate) fn run(self) -> Result<Outcome> {
-        let timed = self.shared.query().timed(&self.source.unwrap_or_default())?;
+        let mut query = self.shared.query();
+        query.kind = query.kind.or(self.off_cpu.then_some(TimeKind::OffCpu));
+        let timed = query.timed(&self.source.unwrap_or_default())?;
         let table = &self.shared.table;
         let stalls = timed.stalls(self.over.0, table.limit(self.limit), table.rows.all);
         output::print(&stalls, &timed.notes, &table.print)?;

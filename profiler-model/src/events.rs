@@ -24,8 +24,8 @@ pub enum EventKind {
     SampleWithoutPause,
     /// One wait, which begins at the event's time and lasts for its weight.
     Wait,
-    /// The same for a wait that began before its window or range.
-    RestOfWait,
+    /// The same for a wait that began before its range, or this many milliseconds before its window.
+    RestOfWait(u32),
     /// The sum of about this many waits of under a millisecond, around the event's time.
     ShortWaits(u32),
 }
@@ -75,22 +75,23 @@ impl WaitCount {
 
 impl EventKind {
     pub fn is_wait(self) -> bool {
-        matches!(self, Self::Wait | Self::RestOfWait | Self::ShortWaits(_))
+        matches!(self, Self::Wait | Self::RestOfWait(_) | Self::ShortWaits(_))
     }
 
     /// Whether its weight is the length of one stretch of time. Other events lie at an instant.
     pub fn lasts(self) -> bool {
-        matches!(self, Self::Wait | Self::RestOfWait)
+        matches!(self, Self::Wait | Self::RestOfWait(_))
     }
 
     /// What an event of this kind and weight adds to the count of its waits.
     pub fn wait_count(self, weight: u64) -> WaitCount {
-        let count = match self {
-            Self::Wait => 1,
-            Self::ShortWaits(count) => count.into(),
-            _ => 0,
+        let (count, longest) = match self {
+            Self::Wait => (1, weight),
+            Self::RestOfWait(before) => (0, weight.saturating_add(1_000_000 * u64::from(before))),
+            Self::ShortWaits(count) => (count.into(), 0),
+            _ => (0, 0),
         };
-        WaitCount { count, longest: if self.lasts() { weight } else { 0 } }
+        WaitCount { count, longest }
     }
 
     /// The kind, time and weight of the part of an event that lies in `range`.
@@ -100,7 +101,7 @@ impl EventKind {
         }
         let start = time.max(range.start);
         let end = time.saturating_add_unsigned(weight).min(range.end);
-        let kind = if start > time { Self::RestOfWait } else { self };
+        let kind = if start > time { Self::RestOfWait(0) } else { self };
         (start < end).then(|| (kind, start, end.abs_diff(start)))
     }
 }

@@ -222,6 +222,12 @@ impl Profile {
             .map(|(_, frame)| frame)
     }
 
+    /// `stack`, then that of its caller, and so on up to the outermost frame.
+    pub fn stacks_from_leaf(&self, stack: StackId) -> impl Iterator<Item = StackId> {
+        std::iter::successors(Some(stack), |&stack| Some(self.split_leaf(stack)?.0))
+            .take_while(|&stack| stack != StackId::default())
+    }
+
     pub fn labels(&self, id: LabelSetId) -> impl Iterator<Item = (&str, &str)> {
         self.label_sets.values()[id.index()]
             .iter()

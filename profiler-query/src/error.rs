@@ -112,6 +112,12 @@ pub enum Error {
     #[error("{mismatch} {name} has no samples; fix the failure, and record again.")]
     SideFailed { mismatch: String, name: String },
 
+    #[error("telling a stall from routine takes all of a thread's waits; leave out {0}")]
+    NeedsEveryWait(LabelFilter),
+    #[error("{name}: {event} does not say when a thread ran; record cpu-clock or cycles too")]
+    NotSampledByTime { name: String, event: String },
+    #[error("no sample of {name} has the label {key:?}; try comm, pid, thread, tid or unit")]
+    NoTimelineLabel { name: String, key: String },
     #[error("this report accounts for all of a program's time; leave out --focus and --ignore")]
     NeedsEveryStack,
     #[error(

@@ -68,7 +68,10 @@ fn cut(files: &mut [ImportedFile], path: &Path, spec: &Spec, needs: &Needs) -> R
     if let Some(part) = &spec.part {
         let is_timed = files.iter().all(|it| it.profile.is_timed());
         let own = range.filter(|_| is_timed).ok_or_else(|| Error::NoTimesInFile(file.clone()))?;
-        let asked = TimeRange::parse_part(part, own.start, &ZonedDateTime::now())?;
+        // A file has no present for an open range to end at.
+        let part =
+            if part.trim_end().ends_with("..") { format!("{part}end") } else { part.clone() };
+        let asked = TimeRange::parse_part(&part, own.start, &ZonedDateTime::now())?;
         let Some(asked) = asked.filter(|it| it.start < own.end && it.end > own.start) else {
             return Err(Error::OutsideFile { file, length: own.length().as_secs_f64() });
         };

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use profiler_model::filter::Filter;
-use profiler_model::{Profile, label};
+use profiler_model::format::ImportNote;
+use profiler_model::{Profile, SampleType, Series, Unit, label};
 use profiler_report::{StallOptions, Stalls};
 use profiler_store::{TimeRange, time};
 
@@ -33,8 +34,20 @@ impl Query {
         let every_stack = Filter { focus: Vec::new(), ignore: Vec::new(), ..self.stacks.clone() };
         let needs =
             Needs { events: true, series: WantedSeries::AllUnlessChosen, ..Needs::default() };
-        let Summed { name, profile, notes, whole, .. } =
+        let Summed { name, mut profile, mut notes, whole, .. } =
             Query { stacks: every_stack, ..self.clone() }.sum(source, &needs)?;
+        if let Some(filter) = self.spec(source).labels.iter().find(|it| it.key == label::WAIT) {
+            return Err(Error::NeedsEveryWait(filter.clone()));
+        }
+        if !follows_time(profile.series().sample_type()) {
+            let mut types = profile.all_series().iter().map(Series::sample_type);
+            let Some(better) = types.find(|it| follows_time(it)).cloned() else {
+                let event = profile.series().sample_type().name.to_string();
+                return Err(Error::NotSampledByTime { name, event });
+            };
+            notes.retain(|it| !matches!(it, Note::Import(ImportNote::DefaultEvent { .. })));
+            profile = profile.into_type(&better);
+        }
         let is_matched = |focus| profile.frame_ids().any(|id| profile.matches(id, focus));
         if let Some(focus) = self.stacks.focus.iter().find(|focus| !is_matched(focus)) {
             return Err(Error::FocusMatchesNothing(focus.to_string()));
@@ -59,6 +72,14 @@ impl Query {
         let range = time::span(known.start.min(extent.start), known.end.max(extent.end));
         Ok(Timed { profile, range, notes, whole, filter: self.stacks.clone() })
     }
+}
+
+/// Whether a thread that keeps running is sampled at a steady pace.
+fn follows_time(sample_type: &SampleType) -> bool {
+    sample_type.unit == Unit::Nanoseconds
+        || ["cycles", "clock", "samples", "instructions"]
+            .iter()
+            .any(|it| sample_type.name.contains(it))
 }
 
 impl Timed {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 
 use jiff::{SignedDuration, Timestamp};
 use profiler_model::{Cost, Profile, TimeKind, Unit, label};
-use profiler_report::{By, SortBy};
+use profiler_report::By;
 use profiler_store::{Point, Selection, Source, Store, TimeRange};
 use serde::Serialize;
 
@@ -168,13 +168,15 @@ impl Query {
         key: &str,
         most_points: usize,
     ) -> Result<(Timeline, Vec<Note>)> {
-        let needs = Needs::rows(&By::Label(key.to_owned()));
         let kind = self.kind.or((key == label::WAIT).then_some(TimeKind::OffCpu));
         let query = Self { kind, ..self.clone() };
         let timeline = query.timeline(source, key, most_points)?;
-        if timeline.series.is_empty() || key != label::COMM && timeline.series[0].name.is_empty() {
-            let profile = query.sum(source, &needs)?.profile;
-            profiler_report::top(&profile, &By::Label(key.to_owned()), SortBy::SelfCost, 0)?;
+        if timeline.series.iter().all(|series| series.name.is_empty()) {
+            // Reading it says why it is empty, if it is.
+            let Summed { name, .. } = query.sum(source, &Needs::rows(&By::Function))?;
+            if key != label::COMM {
+                return Err(Error::NoTimelineLabel { name, key: key.to_owned() });
+            }
         }
         let steps = timeline.points.iter().map(|point| point.span.length());
         let is_coarse = !timeline.exact && timeline.points.len() < most_points / 2;

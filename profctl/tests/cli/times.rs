@@ -66,6 +66,11 @@ fn a_stall_names_the_source_that_has_just_its_samples() {
         );
     }
     assert!(scratch.text("stalls perf.txt --format csv").contains("\ncompact,1970-01-01T01:23:2"));
+    scratch.shell(
+        "sed s/cpu-clock/page-faults/ perf.txt > faults.txt; cat faults.txt perf.txt > both.txt",
+    );
+    scratch.refuses("stalls faults.txt", "page-faults does not say when a thread ran");
+    assert_eq!(scratch.json("stalls both.txt")["rows"][0]["duration"], 300_000_000);
     scratch.refuses("stalls sums.folded", "does not have the time of each sample");
 }
 
@@ -89,7 +94,7 @@ fn a_timeline_adds_up_to_the_total_and_shows_when_a_function_ran() {
     assert!(
         scratch.text("timeline perf.txt --by tid --format csv").starts_with("start,end,tid,cost\n")
     );
-    scratch.refuses("timeline perf.txt --by unit", "no sample has the label");
+    scratch.refuses("timeline perf.txt --by unit", "has the label \"unit\"");
     scratch.refuses("timeline perf.txt --focus nothing", "matches no function");
 }
 

@@ -12,6 +12,8 @@ use crate::system::clock::SECOND;
 /// A thread that has blocked, but run for this part of the time, has not paused. A collector that
 /// waits for its helpers does that.
 const LEAST_BUSY_PERCENT: u64 = 70;
+/// A thread that blocks more often than this is serving requests, however short its waits are.
+const BETWEEN_BLOCKS: u64 = SECOND / 1000;
 /// A thread that has had no sample for this long is forgotten.
 const MEMORY: u64 = 2 * SECOND;
 
@@ -28,7 +30,9 @@ impl Pauses {
         let has_kept_running = |(then, before): (u64, RunCounts)| {
             let ran = u64::from(counts.cpu_time.wrapping_sub(before.cpu_time));
             let passed = time.saturating_sub(then) >> RunCounts::TIME_SHIFT;
-            counts.blocks == before.blocks || 100 * ran >= LEAST_BUSY_PERCENT * passed
+            let blocks = u64::from(counts.blocks.wrapping_sub(before.blocks));
+            let is_seldom = blocks <= 2 + time.saturating_sub(then) / BETWEEN_BLOCKS;
+            blocks == 0 || is_seldom && 100 * ran >= LEAST_BUSY_PERCENT * passed
         };
         match self.last.insert(tid, (time, counts)).is_some_and(has_kept_running) {
             true => EventKind::SampleWithoutPause,

@@ -114,10 +114,10 @@ impl<'a> WaitSeries<'a, '_> {
         let (mut cost, waits) =
             (Cost { count, value: 0 }, profile.wait_counts.entry((stack, labels)));
         let waits = waits.or_default();
-        for &Episode { start, length, kind, whole_length, .. } in episodes {
+        for &Episode { start, length, kind, .. } in episodes {
             let (time, weight) = (date(start), length.round() as u64);
             cost.value += weight;
-            waits.merge(kind.wait_count(whole_length.round() as u64));
+            waits.merge(kind.wait_count(weight));
             profile.events.push(Event {
                 time,
                 tid,

@@ -50,8 +50,8 @@ fn wait_count(window: &Profile) -> WaitCount {
 
 #[test]
 fn a_sample_says_whether_its_thread_has_paused_since_the_last() {
-    // Preempted; then blocked for 1 ms of 10; then for 7.
-    let ticks = [(20, 5, 10), (30, 5, 20), (90, 5, 30), (100, 6, 39), (110, 7, 42)];
+    // Preempted; then blocked for 1 ms of 10; then for 7; then a hundred times for a moment.
+    let ticks = [(20, 5, 10), (30, 5, 20), (90, 5, 30), (100, 6, 39), (110, 7, 42), (120, 107, 51)];
     let ticks = ticks.map(|(time, blocks, ran)| counted_tick(time, 7, inside("nap"), blocks, ran));
     let kinds = events(&replay(ticks, 200)).into_iter().map(|(time, kind, _)| (time, kind));
     let expected = [
@@ -60,6 +60,7 @@ fn a_sample_says_whether_its_thread_has_paused_since_the_last() {
         (90, SampleWithoutPause),
         (100, SampleWithoutPause),
         (110, SampleAfterPause),
+        (120, SampleAfterPause),
     ];
     assert_eq!(Vec::from_iter(kinds), expected);
 }
@@ -73,8 +74,12 @@ fn a_wait_across_windows_counts_once_and_knows_its_whole_length() {
         runs(2270, 7, 0),
     ];
     let windows = replay(records, 2500);
-    let expected =
-        [(700, Wait, 300), (1000, RestOfWait, 1000), (2000, RestOfWait, 250), (2250, Wait, 20)];
+    let expected = [
+        (700, Wait, 300),
+        (1000, RestOfWait(300), 1000),
+        (2000, RestOfWait(1300), 250),
+        (2250, Wait, 20),
+    ];
     assert_eq!(events(&windows), expected);
     let counts = windows.iter().map(wait_count).map(|it| (it.count, it.longest / MILLISECOND));
     assert_eq!(Vec::from_iter(counts), [(1, 300), (0, 1300), (1, 1550)]);

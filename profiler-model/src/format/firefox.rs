@@ -74,7 +74,7 @@ fn end_to_end(profile: &Profile) -> Profile {
             _ if measure.exact || sample.cost.count == 0 => value.saturating_mul(interval),
             _ => sample.cost.count.saturating_mul(interval),
         };
-        let (stack, labels, kind) = (sample.stack, sample.labels, EventKind::RestOfWait);
+        let (stack, labels, kind) = (sample.stack, sample.labels, EventKind::Wait);
         let event =
             Event { time: *time, tid: *tid, kind, stack, labels, weight, ..Event::default() };
         laid_out.events.push(event);

@@ -10,7 +10,7 @@ use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
 
 impl Stalls {
     pub fn headline(&self, style: &Style) -> String {
-        let Some(first) = self.rows.first().filter(|row| !row.routine) else {
+        let Some(first) = &self.first else {
             return format!("No stall of {} or more.", time(self.shortest as f64));
         };
         let (name, length) = (style.name(&first.name), time(first.longest.duration as f64));
@@ -29,6 +29,7 @@ impl Stalls {
                 format!(": {} times, about every {every}", first.count)
             }
             Some(every) => format!(": twice, {every} apart"),
+            None if first.count > 1 => format!(": {} times", first.count),
             None => String::new(),
         };
         format!("{who} {what}{again}.")
@@ -97,10 +98,12 @@ impl Stalls {
 impl Report for Stalls {
     fn blocks(&self, style: &Style) -> Vec<Block> {
         let mut blocks = vec![Block::Heading(self.headline(style))];
-        if let Some(first) = self.rows.first() {
+        if !self.rows.is_empty() {
             let header = ["longest", "at", "times", "every", "state", "thread", "where"];
             let rows = self.rows.iter().map(|row| self.cells(row, style));
             blocks.push(Block::Table(Table::new(&header, rows)));
+        }
+        if let Some(first) = self.rows.first().filter(|row| !row.routine) {
             let kind = if first.estimated { "" } else { " --kind off-cpu" };
             let source = first.source.replace('\'', r"'\''");
             blocks.push(Block::Chart(vec![format!("Look closer: profctl top '{source}'{kind}")]));

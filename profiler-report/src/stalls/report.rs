@@ -24,8 +24,8 @@ pub struct StallOptions<'a> {
     pub limit: usize,
     /// Whether busy threads and idle waits are listed too.
     pub with_routine: bool,
-    /// Its `focus` and `ignore` choose among the stalls. Taking samples out would hide what
-    /// interrupts a stretch.
+    /// Its `focus` and `ignore` keep the stalls in which a fifth of the samples pass. Taking samples
+    /// out would hide what interrupts a stretch.
     pub filter: &'a Filter,
 }
 
@@ -39,6 +39,9 @@ pub struct Stalls {
     pub left_out: usize,
     /// How many places are not listed because they are what their threads usually do.
     pub routine: usize,
+    /// The worst, whatever the limit on rows.
+    #[serde(skip)]
+    pub(super) first: Option<Stall>,
     #[serde(skip)]
     pub(super) has_waits: bool,
     /// Whether samples say if their threads paused between them.
@@ -71,7 +74,7 @@ pub struct Stall {
     pub count: usize,
     pub total: u64,
     pub threads: usize,
-    /// The median time from one to the next.
+    /// The median time from one to the next, if they come regularly.
     pub every: Option<u64>,
     /// In order of time; of very many, the longest.
     pub occurrences: Vec<Occurrence>,
@@ -106,7 +109,10 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
         is_cut: profile.stacks_holding(is_root_of_cut),
     });
     let in_waits = waiting::Search::new(&places, shortest);
-    let is_kept = options.filter.keeps(profile);
+    let passes = options.filter.keeps(profile);
+    let is_kept = |Stretch { within, .. }: &Stretch| {
+        5 * within.iter().filter(|&&stack| passes(stack)).count() >= within.len()
+    };
 
     let mut groups = HashMap::<_, Vec<(&Track, Stretch)>>::default();
     for threads in tracks.chunk_by(|a, b| a.pid == b.pid) {
@@ -119,9 +125,7 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
             let ran = search.flat_map(|it| it.find(track, &life));
             found.extend(ran.chain(in_waits.find(track)).map(|stretch| (track, stretch)));
         }
-        for (track, stretch) in
-            found.into_iter().filter(|(_, it)| is_kept(it.wait.unwrap_or(it.stack)))
-        {
+        for (track, stretch) in found.into_iter().filter(|(_, it)| is_kept(it)) {
             let reason = reason(profile, track, &stretch);
             let name = places.tree.name_of(places.of(stretch.stack));
             let name = name.filter(|_| reason != Some(safepoints::REASON));
@@ -132,13 +136,16 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
     let standing = |group: &[(&Track, Stretch)]| group.iter().map(|(_, it)| it.standing).min();
     let rows = groups.into_values().filter_map(|it| Some((standing(&it)?, sum_up(profile, it)?)));
     let mut rows: Vec<_> = rows.collect();
-    rows.sort_by_key(|(standing, row)| (*standing, Reverse(row.longest.duration), row.longest.tid));
+    rows.sort_by_key(|(standing, row)| {
+        (*standing, row.routine && !row.estimated, Reverse(row.longest.duration), row.longest.tid)
+    });
     let is_hidden = |(_, row): &mut (_, Stall)| row.routine && !options.with_routine;
     let routine = rows.extract_if(.., is_hidden).count();
     let mut kinds = profile.events.iter().map(|event| event.kind);
     Stalls {
         shortest,
         interval,
+        first: rows.first().map(|(_, row)| row.clone()).filter(|row| !row.routine),
         left_out: rows.len().saturating_sub(options.limit),
         rows: rows.into_iter().take(options.limit).map(|(_, row)| row).collect(),
         routine,
@@ -196,11 +203,18 @@ fn sum_up(profile: &Profile, mut group: Vec<(&Track, Stretch)>) -> Option<Stall>
         count: joined.len(),
         total: joined.iter().map(|it| it.end.abs_diff(it.start)).sum(),
         threads: tids.len(),
-        every: gaps.get(gaps.len() / 2).copied(),
+        every: regular_gap(&gaps),
         occurrences,
         source: String::new(),
         callers: callers(profile, stretch.stack),
     })
+}
+
+/// The median of the sorted `gaps`, if most of them are within a fifth of it.
+fn regular_gap(gaps: &[u64]) -> Option<u64> {
+    let median = gaps.get(gaps.len() / 2)?.midpoint(gaps[(gaps.len() - 1) / 2]);
+    let near = gaps.iter().filter(|gap| gap.abs_diff(median) <= median / 5).count();
+    (2 * near > gaps.len()).then_some(median)
 }
 
 /// Up to two, from the outer one. In a language's stack they are that language's.

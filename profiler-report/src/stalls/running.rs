@@ -17,10 +17,13 @@ const FALSE_SHARE: f64 = 0.01;
 pub(super) const LONGEST_GAP: f64 = 2.5;
 /// In nanoseconds: how long a thread that has not paused may have gone without a CPU.
 const LONGEST_PREEMPTION: f64 = 100e6;
+/// A run of a thread's main loop is a stall if it is this many times the mean of its short ones.
+const OUTLIER: usize = 30;
 /// In nanoseconds: how long a launcher may take to start the thread that starts the program.
 const LAUNCH: f64 = 30e6;
-/// A process's first stretch is its start-up if a command was recorded, or if no deeper function holds it.
-const START_UP_DEPTH: u32 = 3;
+/// A process's first stretch is its start-up if a command was recorded, or if only one of these holds it.
+const ENTRY_FUNCTIONS: [&str; 4] =
+    ["_start", "__libc_start_main", "__libc_start_call_main", "main"];
 /// Threads whose long stretches hold nobody up: the JVM's compilers, and its concurrent collectors.
 const BACKGROUND_THREADS: [&str; 5] = ["C1 Compiler", "C2 Compiler", "JVMCI", "G1 Conc", "ZWorker"];
 
@@ -50,6 +53,9 @@ struct Use {
     samples: usize,
     runs: usize,
     long_runs: usize,
+    /// The samples of the runs that are not long, and of the longest.
+    in_short_runs: usize,
+    longest: usize,
 }
 
 struct Thread<'a> {
@@ -69,11 +75,7 @@ impl Search<'_> {
             Thread { search: self, samples, uses: HashMap::default(), runs: Vec::new() };
         let mut start = 0;
         for end in 1..=thread.samples.len() {
-            if thread
-                .samples
-                .get(end)
-                .is_none_or(|next| !self.follows(&thread.samples[end - 1], next))
-            {
+            if !self.goes_on(&thread.samples, end) {
                 thread.find_runs(std::mem::replace(&mut start, end)..end);
             }
         }
@@ -84,14 +86,25 @@ impl Search<'_> {
         found
     }
 
-    fn follows(&self, sample: &Event, next: &Event) -> bool {
-        let gap = next.time.abs_diff(sample.time) as f64;
+    /// Whether there is a sample `at`, and no pause between it and the one before.
+    fn goes_on(&self, samples: &[Event], at: usize) -> bool {
+        let Some(next) = samples.get(at) else { return false };
+        let gap = next.time.abs_diff(samples[at - 1].time) as f64;
+        let is_steady = |at: Option<usize>| {
+            at.and_then(|at| samples.get(at))
+                .is_some_and(|it| it.kind == EventKind::SampleWithoutPause)
+        };
+        let is_close = gap <= LONGEST_GAP * self.interval;
         match next.kind {
-            EventKind::SampleAfterPause => false,
+            // One short block amid steady running, as for a collector's helpers, ends nothing.
+            EventKind::SampleAfterPause => {
+                is_close
+                    && [-2, -1, 1, 2].into_iter().all(|by| is_steady(at.checked_add_signed(by)))
+            }
             EventKind::SampleWithoutPause => {
                 gap <= LONGEST_GAP * self.interval + LONGEST_PREEMPTION
             }
-            _ => gap <= LONGEST_GAP * self.interval,
+            _ => is_close,
         }
     }
 }
@@ -142,6 +155,8 @@ impl Thread<'_> {
         let used = self.uses.entry(node).or_default();
         used.samples += samples.len();
         used.runs += 1;
+        used.longest = used.longest.max(samples.len());
+        used.in_short_runs += if is_long { 0 } else { samples.len() };
         if is_long {
             used.long_runs += 1;
             self.runs.push(Run { node, samples, burst: burst.clone(), is_stall: false });
@@ -168,13 +183,27 @@ impl Thread<'_> {
                 let is_known = rests_often
                     && self.samples[samples.end - 1].kind == EventKind::SampleWithoutPause
                     && 5 * samples.len() >= 4 * burst.len();
-                self.runs[at].is_stall = rank < rare || is_known;
+                self.runs[at].is_stall =
+                    (rank < rare || is_known) && !self.is_main_loop(&self.runs[at]);
             }
         }
     }
 
+    /// Of the thread's time. A freeze that fills much of the range must not count toward it.
     fn share(&self, node: Node) -> f64 {
-        (self.uses[&node].samples as f64 / self.search.slots).min(1.0)
+        let (Use { samples, longest, .. }, slots) = (self.uses[&node], self.search.slots);
+        let is_freeze = (0.25 * slots..0.95 * slots).contains(&(longest as f64));
+        let left_out = if is_freeze { longest - 1 } else { 0 };
+        ((samples - left_out) as f64 / (slots - left_out as f64)).min(1.0)
+    }
+
+    /// A run of the function that holds all of a thread's many short bursts is a rush of work.
+    fn is_main_loop(&self, run: &Run) -> bool {
+        let used = self.uses[&run.node];
+        let short_runs = used.runs - used.long_runs;
+        10 * used.samples >= 9 * self.samples.len()
+            && short_runs > 2 * used.long_runs
+            && run.samples.len() * short_runs < OUTLIER * used.in_short_runs
     }
 
     /// How many such runs there would be if each tick met the function by lot.
@@ -209,6 +238,24 @@ impl Thread<'_> {
                 found.push(Stretch { standing: Standing::Routine, ..stretch });
             }
         }
+        self.join(found)
+    }
+
+    /// One odd sample must not make two stalls of one.
+    fn join(&self, mut found: Vec<Stretch>) -> Vec<Stretch> {
+        let Search { places, interval, .. } = *self.search;
+        found.sort_by_key(|stretch| stretch.start);
+        found.dedup_by(|next, last| {
+            let offset = next.start.abs_diff(last.start);
+            let is_same = places.of(next.stack) == places.of(last.stack)
+                && next.standing == last.standing
+                && offset as f64 <= last.length as f64 + 1.5 * interval;
+            if is_same {
+                last.length = offset + next.length;
+                last.within.append(&mut next.within);
+            }
+            is_same
+        });
         found
     }
 
@@ -223,7 +270,7 @@ impl Thread<'_> {
             };
             let (kept, used) = (self.runs[next].samples.len(), self.uses[&run.node]);
             let is_all_but_edge = whole - kept <= (whole / 10).max(1);
-            let is_ordinary = used.runs > 2 * used.long_runs && self.runs[next].is_stall;
+            let is_ordinary = 4 * used.in_short_runs >= used.samples && self.runs[next].is_stall;
             if is_ordinary && 2 * kept >= run.samples.len() && !is_all_but_edge {
                 whole = kept;
             } else if !is_all_but_edge {
@@ -238,9 +285,9 @@ impl Thread<'_> {
         let (first, length) = (self.samples[run.samples.start], self.length(&run.samples));
         let rests = (self.samples.len() as f64) < 0.9 * slots;
         let is_first = first.time.abs_diff(life.start) as f64 <= 2.0 * interval + LAUNCH;
+        let name = places.tree.name_of(run.node).map_or("", |name| places.tree.name(name));
         let is_start_up = is_first
-            && (places.profile.meta.extent == Extent::Runs
-                || places.depths[run.node] <= START_UP_DEPTH);
+            && (places.profile.meta.extent == Extent::Runs || ENTRY_FUNCTIONS.contains(&name));
         let standing = match rests {
             _ if is_start_up => Standing::Routine,
             true if length < 0.9 * (life.end.abs_diff(life.start) as f64 + interval) => {
@@ -249,13 +296,14 @@ impl Thread<'_> {
             false if !self.recurs_or_interrupts(run) => Standing::Routine,
             _ => Standing::Busy,
         };
-        let own = self.samples[run.samples.clone()].iter();
-        let stack = own.filter_map(|sample| named_stack(places, sample.stack, run.node)).next();
+        let within = Vec::from_iter(self.samples[run.samples.clone()].iter().map(|it| it.stack));
+        let stack = named_stack(places, &within, run.node);
         Stretch {
             start: first.time.saturating_sub((interval / 2.0) as i64),
             length: length as u64,
             stack: stack.unwrap_or(first.stack),
             wait: None,
+            within,
             labels: first.labels,
             standing,
         }
@@ -269,21 +317,28 @@ impl Thread<'_> {
         let goes_back = around.is_some_and(|(before, after)| {
             depths[tree.common(before, after)] > depths[tree.common(before, run.node)]
         });
-        goes_back || self.uses[&run.node].long_runs > 1
+        goes_back || around.is_some() && self.uses[&run.node].long_runs > 1
     }
 }
 
-/// The part of `stack` that leads to `node`, less the frames without a name at its end.
-fn named_stack(places: &Places, stack: StackId, node: Node) -> Option<StackId> {
+/// The stack that leads to `node`, or to a caller near it that has a name. Where there is none, as
+/// under the made-up roots of code without frame pointers, that of the function that ran most.
+fn named_stack(places: &Places, stacks: &[StackId], node: Node) -> Option<StackId> {
     let profile = places.profile;
-    let outward = std::iter::successors(Some(stack), |&it| Some(profile.split_leaf(it)?.0));
-    let mut from_node = outward.skip_while(|&it| places.of(it) != node).peekable();
-    let own = *from_node.peek()?;
-    let is_named = |&it: &StackId| {
-        profile
-            .split_leaf(it)
-            .is_some_and(|(_, frame)| profile.function(frame).kind == FunctionKind::Named)
+    let is_named = |&stack: &StackId| {
+        let leaf = profile.split_leaf(stack);
+        leaf.is_some_and(|(_, frame)| profile.function(frame).kind == FunctionKind::Named)
     };
-    // A name that is further out says less than that of the binary.
-    Some(from_node.take(3).find(is_named).unwrap_or(own))
+    let own = stacks
+        .iter()
+        .flat_map(|&it| profile.stacks_from_leaf(it))
+        .find(|&it| places.of(it) == node)?;
+    let ran_most = || {
+        let mut named: Vec<_> =
+            stacks.iter().filter_map(|&it| profile.stacks_from_leaf(it).find(is_named)).collect();
+        let name = |stack: &StackId| places.tree.name_of(places.of(*stack));
+        named.sort_by_key(name);
+        named.chunk_by(|a, b| name(a) == name(b)).max_by_key(|same| same.len()).map(|same| same[0])
+    };
+    profile.stacks_from_leaf(own).take(3).find(is_named).or_else(ran_most).or(Some(own))
 }

@@ -56,13 +56,14 @@ fn describe<'a>(
     }
     let places = search.places;
     let (mut by_place, mut by_thread) = (HashMap::<Node, usize>::default(), HashMap::default());
-    let outward =
-        |stack| std::iter::successors(Some(stack), |&it| Some(places.profile.split_leaf(it)?.0));
     for (event, _) in pause {
-        outward(event.stack).for_each(|stack| *by_place.entry(places.of(stack)).or_default() += 1);
+        places
+            .profile
+            .stacks_from_leaf(event.stack)
+            .for_each(|stack| *by_place.entry(places.of(stack)).or_default() += 1);
         *by_thread.entry(event.tid).or_insert(0) += 1;
     }
-    let stacks = pause.iter().flat_map(|(event, _)| outward(event.stack));
+    let stacks = pause.iter().flat_map(|(event, _)| places.profile.stacks_from_leaf(event.stack));
     // The operation, or the task that took longest, says more than the templates under it.
     let rank = |&stack: &StackId| {
         let node = places.of(stack);
@@ -79,6 +80,7 @@ fn describe<'a>(
         length: (between + edge) as u64,
         stack,
         wait: None,
+        within: pause.iter().map(|(event, _)| event.stack).collect(),
         labels: busiest.labels,
         standing: Standing::Stall,
     };

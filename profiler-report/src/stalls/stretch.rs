@@ -1,6 +1,6 @@
 //! A stretch of one thread's time, and the call tree in which its place is a node.
 
-use profiler_model::{Profile, StackId};
+use profiler_model::{LabelSetId, Profile, StackId};
 
 use crate::tree::{Node, Tree};
 
@@ -12,7 +12,9 @@ pub(super) struct Stretch {
     pub(super) stack: StackId,
     /// For a wait: its whole stack.
     pub(super) wait: Option<StackId>,
-    pub(super) labels: profiler_model::LabelSetId,
+    /// The stacks of its samples, or of some of them.
+    pub(super) within: Vec<StackId>,
+    pub(super) labels: LabelSetId,
     pub(super) standing: Standing,
 }
 

@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use profiler_model::schedule::Wait;
-use profiler_model::{Event, EventKind, Track, label};
+use profiler_model::{Event, EventKind, FunctionKind, Language, Track, label};
 use regex::Regex;
 
 use super::stretch::{Places, Standing, Stretch};
 use crate::blocking::Blockers;
-use crate::tree::Node;
+use crate::tree::{Node, ROOT};
 
 /// The functions in which event loops, servers and pools wait for something to do.
 static IDLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -31,6 +31,8 @@ pub(super) struct Search<'a> {
     blockers: Blockers<'a>,
     /// By stack.
     is_idle: Vec<bool>,
+    /// By stack, without the kernel's frames, which differ for a wait that has not ended.
+    user_places: Vec<Node>,
     shortest: u64,
 }
 
@@ -44,12 +46,28 @@ struct Habit {
 impl<'a> Search<'a> {
     pub(super) fn new(places: &'a Places<'a>, shortest: u64) -> Self {
         let profile = places.profile;
-        let is_idle = profile.stacks_holding(|frame| IDLE.is_match(profile.function_name(frame)));
-        Self { places, blockers: Blockers::new(profile), is_idle, shortest }
+        let holding =
+            |is_it: fn(&str) -> bool| profile.stacks_holding(|it| is_it(profile.function_name(it)));
+        // Node waits for a child in a loop of its own, while the application's stands still.
+        let is_nested = holding(|name| name.contains("SyncProcessRunner"));
+        let is_idle = holding(|name| IDLE.is_match(name)).into_iter().zip(is_nested);
+        let is_idle = is_idle.map(|(is_idle, is_nested)| is_idle && !is_nested).collect();
+        let mut user_places = Vec::with_capacity(profile.stack_ids().len());
+        for stack in profile.stack_ids() {
+            let is_user = |frame| {
+                let function = profile.function(frame);
+                function.language != Language::Kernel && function.kind != FunctionKind::Marker
+            };
+            user_places.push(match profile.split_leaf(stack) {
+                Some((parent, frame)) if !is_user(frame) => user_places[parent.index()],
+                _ => places.of(stack),
+            });
+        }
+        Self { places, blockers: Blockers::new(profile), is_idle, user_places, shortest }
     }
 
     pub(super) fn find(&self, track: &Track) -> Vec<Stretch> {
-        let (mut habits, mut life) = (HashMap::<Node, Habit>::default(), 0u64);
+        let (mut habits, mut life) = (HashMap::<_, Habit>::default(), 0u64);
         // A wait that outlasts a window has an event in each.
         let mut waits: Vec<Event> = Vec::new();
         for event in track.events() {
@@ -57,7 +75,7 @@ impl<'a> Search<'a> {
             if !event.kind.is_wait() {
                 continue;
             }
-            let habit = habits.entry(self.places.of(event.stack)).or_default();
+            let habit = habits.entry(self.place(&event)).or_default();
             habit.time += event.weight;
             habit.count += event.kind.wait_count(0).count;
             match waits.last_mut() {
@@ -71,16 +89,18 @@ impl<'a> Search<'a> {
             }
         }
         waits.retain(|wait| wait.weight >= self.shortest);
+        let ends = track.events().next().zip(track.events().next_back());
+        let (first, last) = ends.map_or((0, 0), |(first, last)| (first.time, last.end()));
+        let life = life.max(last.abs_diff(first));
         let describe = |wait: Event| {
-            let habit = &habits[&self.places.of(wait.stack)];
-            let is_usual = 2 * habit.time > life && !self.stands_out(&wait, habit);
-            let is_routine =
-                is_usual || self.is_idle[wait.stack.index()] && !self.is_for_cpu(&wait);
+            let is_enclosed = first < wait.time && wait.end() < last.saturating_sub(1_000_000);
+            let is_routine = self.is_routine(&wait, &habits[&self.place(&wait)], life, is_enclosed);
             Stretch {
                 start: wait.time,
                 length: wait.weight,
                 stack: self.blockers.up_to_blocker(wait.stack),
                 wait: Some(wait.stack),
+                within: vec![wait.stack],
                 labels: wait.labels,
                 standing: if is_routine { Standing::Routine } else { Standing::Stall },
             }
@@ -92,12 +112,33 @@ impl<'a> Search<'a> {
         self.places.profile.label(wait.labels, label::WAIT).and_then(Wait::from_name)
     }
 
+    fn place(&self, wait: &Event) -> (Node, Option<Wait>) {
+        (self.user_places[wait.stack.index()], self.reason(wait))
+    }
+
+    /// `is_enclosed` says whether the thread was seen to do other things before and after it.
+    fn is_routine(&self, wait: &Event, habit: &Habit, life: u64, is_enclosed: bool) -> bool {
+        let (place, reason) = self.place(wait);
+        let [elsewhere, there] = [life, habit.time].map(|time| time.saturating_sub(wait.weight));
+        match reason {
+            Some(Wait::Poll | Wait::Peer | Wait::Other) | None => {
+                self.is_idle[wait.stack.index()] || place == ROOT || 2 * habit.time > life
+            }
+            Some(Wait::Io | Wait::Sleep) if self.is_idle[wait.stack.index()] => true,
+            Some(Wait::Io | Wait::Sleep) if !is_enclosed => {
+                2 * habit.time > life && !self.stands_out(wait, habit)
+            }
+            // A hang takes most of its thread's time, so it must not count toward what is usual.
+            _ => (2 * there > elsewhere || elsewhere < life / 10) && !self.stands_out(wait, habit),
+        }
+    }
+
     fn is_for_cpu(&self, wait: &Event) -> bool {
         self.reason(wait) == Some(Wait::RunQueue)
     }
 
     fn continues(&self, wait: &Event, next: &Event) -> bool {
-        next.kind == EventKind::RestOfWait
+        matches!(next.kind, EventKind::RestOfWait(_))
             && self.is_for_cpu(wait) == self.is_for_cpu(next)
             && next.time.abs_diff(wait.end()) < self.shortest.max(10_000_000)
     }

@@ -73,9 +73,8 @@ fn most_time(
     stacks: &HashMap<Node, (f64, StackId)>,
 ) -> Vec<(Node, FrameId)> {
     let with_path = |&(time, stack): &(f64, StackId)| {
-        let outward = std::iter::successors(Some(stack), |&it| Some(profile.split_leaf(it)?.0));
         let step = |it: StackId| Some((nodes[it.index()], profile.split_leaf(it)?.1));
-        let mut path: Vec<_> = outward.filter_map(step).collect();
+        let mut path: Vec<_> = profile.stacks_from_leaf(stack).filter_map(step).collect();
         path.reverse();
         (time, path)
     };

@@ -156,7 +156,7 @@ fn a_wait_is_whole_across_windows_and_a_hang_stands_out_from_its_usual_lock() {
     for tid in [1, 2] {
         host.wait(tid, "main;nap;[sleeping]", "sleep", EventKind::Wait, [0, 9900]);
         host.wait(tid, "main;update;[lock]", "lock", EventKind::Wait, [9900, 10_000]);
-        host.wait(tid, "main;update;[lock]", "lock", EventKind::RestOfWait, [10_000, 10_150]);
+        host.wait(tid, "main;update;[lock]", "lock", EventKind::RestOfWait(100), [10_000, 10_150]);
         // As much time again, in thousands of short waits.
         host.wait(tid, "main;count;[lock]", "lock", EventKind::ShortWaits(5000), [11_000, 11_250]);
     }
@@ -166,4 +166,46 @@ fn a_wait_is_whole_across_windows_and_a_hang_stands_out_from_its_usual_lock() {
     let rows =
         found.iter().map(|it| (&*it.name, it.longest.duration / 1_000_000, it.count, it.threads));
     assert_eq!(Vec::from_iter(rows), [("commit", 28_000, 1, 1), ("update", 250, 1, 2)]);
+}
+
+#[test]
+fn a_freeze_that_fills_most_of_the_range_is_the_first_row() {
+    for busy in [false, true] {
+        let mut host = Host::new(97, 6, true);
+        host.run(1, |now| match now {
+            1000..4400 => Some(("main;turn;script", false)),
+            _ => (busy || now % 3 == 0).then_some(("main;turn;get", !busy)),
+        });
+        host.wait(2, "main;epoll_wait;[events]", "poll", EventKind::Wait, [0, 1000]);
+        host.wait(2, "main;debug;nanosleep;[sleeping]", "sleep", EventKind::Wait, [1000, 4300]);
+        host.wait(2, "main;epoll_wait;[events]", "poll", EventKind::Wait, [4300, 5000]);
+        // PostgreSQL waits for its locks where it also waits for work.
+        host.wait(2, "main;ProcSleep;epoll_wait;[lock]", "lock", EventKind::Wait, [5000, 5800]);
+        let mut names = Vec::from_iter(host.stalls().into_iter().map(|it| it.path[1..].join(";")));
+        names.sort();
+        assert_eq!(
+            names,
+            ["ProcSleep;epoll_wait;[lock]", "debug;nanosleep;[sleeping]", "turn;script"]
+        );
+    }
+}
+
+#[test]
+fn a_rush_of_requests_is_no_stall_of_the_loop_that_serves_them() {
+    let (mut host, mut rng) = (Host::new(97, 30, true), Rng::with_seed(1));
+    host.run(1, |now| {
+        let is_rush = now % 3000 < 150;
+        let stack = ["main;turn;read", "main;turn;get", "main;turn;write"][rng.usize(..3)];
+        (is_rush || rng.f64() < 0.1).then_some((stack, !is_rush))
+    });
+    assert!(host.stalls().is_empty(), "{:?}", host.stalls());
+}
+
+#[test]
+fn stalls_at_odd_times_have_no_interval() {
+    let mut host = Host::new(97, 30, true);
+    let is_stalled = |now| [1000, 4300, 13_100].iter().any(|&at| (at..at + 300).contains(&now));
+    host.run(1, |now| is_stalled(now).then_some(("main;loop;command;keys", false)));
+    let found = host.stalls();
+    assert_eq!((found[0].count, found[0].every), (3, None));
 }

@@ -62,7 +62,11 @@ impl Plan {
                 plan.take_range(&finest, range);
                 if plan.windows.is_empty() {
                     let own = extent(finest.iter()).map(|(start, end)| time::span(start, end));
-                    let own = own.map(|own| format!("; it lasts from {own}")).unwrap_or_default();
+                    let own = own
+                        .map(|own| {
+                            format!("; it lasts from {own}, and [2s..end] counts from its start")
+                        })
+                        .unwrap_or_default();
                     return Ok(Err(format!("the recording has nothing from {range}{own}")));
                 }
             }

@@ -15,7 +15,7 @@ use crate::varint::{self, Numbers};
 
 const SECTION_EVENTS: usize = 1 << 16;
 /// The numbers below it that no kind has are left for later releases, and read as samples.
-const FIRST_OF_SHORT_WAITS: u64 = 16;
+const FIRST_WITH_NUMBER: u64 = 16;
 const SPAN_BYTES: usize = 24;
 /// At worst, each event has a track, a weight and a span of its own.
 const MAX_COLUMN_BYTES: u64 = (SECTION_EVENTS as u64 + 1) * 64;
@@ -152,8 +152,8 @@ fn number_of(kind: EventKind) -> u64 {
         EventKind::SampleAfterPause => 1,
         EventKind::SampleWithoutPause => 2,
         EventKind::Wait => 3,
-        EventKind::RestOfWait => 4,
-        EventKind::ShortWaits(count) => FIRST_OF_SHORT_WAITS + u64::from(count),
+        EventKind::RestOfWait(before) => FIRST_WITH_NUMBER + 2 * u64::from(before) + 1,
+        EventKind::ShortWaits(count) => FIRST_WITH_NUMBER + 2 * u64::from(count),
     }
 }
 
@@ -162,8 +162,10 @@ fn kind_of(number: u64) -> EventKind {
         1 => EventKind::SampleAfterPause,
         2 => EventKind::SampleWithoutPause,
         3 => EventKind::Wait,
-        4 => EventKind::RestOfWait,
-        FIRST_OF_SHORT_WAITS.. => EventKind::ShortWaits((number - FIRST_OF_SHORT_WAITS) as u32),
+        FIRST_WITH_NUMBER.. => {
+            let kind = if number % 2 == 1 { EventKind::RestOfWait } else { EventKind::ShortWaits };
+            kind(((number - FIRST_WITH_NUMBER) / 2) as u32)
+        }
         _ => EventKind::Sample,
     }
 }

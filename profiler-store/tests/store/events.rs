@@ -27,7 +27,11 @@ fn random_window(rng: &mut Rng, start: i64, events: usize) -> Profile {
         let is_wait = rng.u8(..20) == 0;
         let samples =
             [EventKind::Sample, EventKind::SampleAfterPause, EventKind::SampleWithoutPause];
-        let waits = [EventKind::Wait, EventKind::RestOfWait, EventKind::ShortWaits(rng.u32(..))];
+        let waits = [
+            EventKind::Wait,
+            EventKind::RestOfWait(rng.u32(..500)),
+            EventKind::ShortWaits(rng.u32(..)),
+        ];
         let event = Event {
             time: nanoseconds(start) + rng.i64(0..9_000_000_000),
             kind: if is_wait { waits[rng.usize(..3)] } else { samples[rng.usize(..3)] },
@@ -149,7 +153,7 @@ fn any_range_has_just_the_samples_and_the_parts_of_waits_that_lie_in_it() {
         let mut expected = [0; 2];
         for event in windows.iter().flat_map(|window| window.events.iter()) {
             expected[event.series.index()] += match event.kind {
-                EventKind::Wait | EventKind::RestOfWait => {
+                EventKind::Wait | EventKind::RestOfWait(_) => {
                     ((event.time + event.weight as i64).min(end) - event.time.max(start)).max(0)
                         as u64
                 }
@@ -197,7 +201,9 @@ fn the_count_and_the_longest_of_waits_outlive_the_events() {
             EventKind::ShortWaits(count) => expected.count += u64::from(count),
             _ => {}
         }
-        expected.longest = expected.longest.max(event.end().abs_diff(event.time));
+        let before = if let EventKind::RestOfWait(before) = event.kind { before } else { 0 };
+        let length = event.end().abs_diff(event.time) + 1_000_000 * u64::from(before);
+        expected.longest = expected.longest.max(length);
     }
     for (start, end) in &TIER_STEPS[1..] {
         let waits = Selection { types: vec![SampleType::OFF_CPU], ..range(0, 120) };

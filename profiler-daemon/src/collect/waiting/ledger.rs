@@ -37,8 +37,6 @@ pub(crate) struct Episode {
     pub(crate) length: f64,
     pub(crate) is_ready: bool,
     pub(crate) kind: EventKind,
-    /// With what earlier windows have of the same wait. 0 for an estimate.
-    pub(crate) whole_length: f64,
 }
 
 /// From leaving the CPU to having it again.
@@ -156,8 +154,10 @@ impl Ledger {
                     start: if part == 0 { start } else { start + amounts.blocked as u64 },
                     length: lengths[part],
                     is_ready: part == 1,
-                    kind: if charged[part] > 0.0 { EventKind::RestOfWait } else { EventKind::Wait },
-                    whole_length: charged[part] + lengths[part],
+                    kind: match charged[part] {
+                        0.0 => EventKind::Wait,
+                        before => EventKind::RestOfWait((before / 1e6).round() as u32),
+                    },
                 });
             self.new_episodes += 2;
             let charge = self.charge(stack.map(|(stack, _)| stack), reason);
@@ -203,7 +203,6 @@ impl Ledger {
                     length: length * time / all_time,
                     is_ready: part == 1,
                     kind: EventKind::ShortWaits(count as u32),
-                    whole_length: 0.0,
                 });
             }
             waits_before += waits;
