@@ -156,6 +156,10 @@ impl Events {
         }
     }
 
+    pub(crate) fn times(&self) -> &[i64] {
+        &self.times
+    }
+
     /// In the order in which they were pushed.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Event> + Clone {
         (0..self.times.len()).map(|at| self.get(at))

@@ -37,11 +37,14 @@ impl Profile {
         let pid_of = |set| self.label(set, label::PID).and_then(|pid| pid.parse().ok());
         let pids: Vec<u32> = self.label_set_ids().map(|set| pid_of(set).unwrap_or(0)).collect();
         let mut by_thread = HashMap::<(u32, u32), Vec<u32>>::default();
-        for (at, event) in (0..).zip(self.events.iter()) {
-            by_thread.entry((pids[event.labels.index()], event.tid)).or_default().push(at);
+        let threads =
+            Vec::from_iter(self.events.iter().map(|it| (pids[it.labels.index()], it.tid)));
+        let mut indexes = 0..;
+        for run in threads.chunk_by(|a, b| a == b) {
+            by_thread.entry(run[0]).or_default().extend(indexes.by_ref().take(run.len()));
         }
         let track = |((pid, tid), mut own): ((u32, u32), Vec<u32>)| {
-            own.sort_by_key(|&at| self.events.get(at as usize).time);
+            own.sort_by_key(|&at| self.events.times()[at as usize]);
             let labels = self.events.get(own[own.len() - 1] as usize).labels;
             let process = self.label(labels, label::COMM).unwrap_or_default();
             let thread = self.label(labels, label::THREAD).unwrap_or(process);
@@ -63,8 +66,7 @@ impl Profile {
     pub fn sampling_interval(&self) -> Option<u64> {
         let is_sample = |event: &Event| !event.kind.is_wait();
         let mut found: Vec<u64> = if self.series().sample_type().unit == crate::Unit::Nanoseconds {
-            let samples = self.events.iter().filter(is_sample);
-            samples.step_by(self.events.len() / 1000 + 1).map(|event| event.weight).collect()
+            self.events.iter().filter(is_sample).take(1000).map(|event| event.weight).collect()
         } else {
             let gaps = |track: Track| {
                 let times: Vec<_> = track.events().map(|event| event.time).collect();

@@ -160,8 +160,9 @@ struct SeriesEncoder<'a> {
 
 impl SeriesEncoder<'_> {
     fn events(&mut self, series: SeriesId) -> Result<Vec<StoredEvent>> {
-        let mut events = Vec::new();
-        for event in self.profile.events.iter().filter(|event| event.series == series) {
+        let own = self.profile.events.iter().filter(|event| event.series == series);
+        let mut events = Vec::with_capacity(own.clone().count());
+        for event in own {
             events.push(StoredEvent {
                 time: event.time,
                 tid: event.tid,

@@ -108,7 +108,8 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
         slots: recorded.map_or(covered, |it| it.min(covered)) as f64 / interval as f64,
         is_cut: profile.stacks_holding(is_root_of_cut),
     });
-    let in_waits = waiting::Search::new(&places, shortest);
+    let has_waits = profile.events.iter().any(|event| event.kind.is_wait());
+    let in_waits = has_waits.then(|| waiting::Search::new(&places, shortest));
     let passes = options.filter.keeps(profile);
     let is_kept = |Stretch { within, .. }: &Stretch| {
         5 * within.iter().filter(|&&stack| passes(stack)).count() >= within.len()
@@ -116,14 +117,18 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
 
     let mut groups = HashMap::<_, Vec<(&Track, Stretch)>>::default();
     for threads in tracks.chunk_by(|a, b| a.pid == b.pid) {
-        let times = threads.iter().flat_map(Track::events).map(|event| event.time);
+        let ends = threads.iter().flat_map(|it| [it.events().next(), it.events().next_back()]);
+        let times = ends.flatten().map(|event| event.time);
         let life = times.clone().min().unwrap_or(0)..times.max().unwrap_or(0);
         let mut found =
             Vec::from_iter(in_samples.iter().flat_map(|it| safepoints::find(it, threads)));
         for track in threads {
             let search = in_samples.iter().filter(|_| !safepoints::runs_in_pauses(track));
             let ran = search.flat_map(|it| it.find(track, &life));
-            found.extend(ran.chain(in_waits.find(track)).map(|stretch| (track, stretch)));
+            found.extend(
+                ran.chain(in_waits.iter().flat_map(|it| it.find(track)))
+                    .map(|stretch| (track, stretch)),
+            );
         }
         for (track, stretch) in found.into_iter().filter(|(_, it)| is_kept(it)) {
             let reason = reason(profile, track, &stretch);
@@ -149,7 +154,7 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
         left_out: rows.len().saturating_sub(options.limit),
         rows: rows.into_iter().take(options.limit).map(|(_, row)| row).collect(),
         routine,
-        has_waits: kinds.clone().any(|kind| kind.is_wait()),
+        has_waits,
         knows_pauses: kinds.all(|kind| kind != profiler_model::EventKind::Sample),
         origin: None,
     }

@@ -7,7 +7,7 @@ use profiler_model::{Event, EventKind, Extent, FunctionKind, StackId, Track};
 use statrs::function::factorial::ln_binomial;
 
 use super::stretch::{Places, Standing, Stretch};
-use crate::tree::{Node, ROOT};
+use crate::tree::{Node, ROOT, Tree};
 
 /// Fewer samples in a row say nothing, however long each stands for.
 pub(super) const FEWEST_SAMPLES: usize = 4;
@@ -73,11 +73,19 @@ impl Search<'_> {
         let samples: Vec<_> = track.events().filter(is_sample).collect();
         let mut thread =
             Thread { search: self, samples, uses: HashMap::default(), runs: Vec::new() };
-        let mut start = 0;
-        for end in 1..=thread.samples.len() {
-            if !self.goes_on(&thread.samples, end) {
-                thread.find_runs(std::mem::replace(&mut start, end)..end);
-            }
+        let ends = (1..=thread.samples.len()).filter(|&end| !self.goes_on(&thread.samples, end));
+        let bursts = ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end));
+        let (long, short): (Vec<_>, Vec<_>) = bursts.partition(|burst| thread.is_long(burst));
+        for burst in long {
+            thread.find_runs(burst, |node| node);
+        }
+        if thread.runs.is_empty() {
+            return Vec::new();
+        }
+        // Most samples are in short bursts, where only the nodes that have a long run matter.
+        let mut nearest: HashMap<_, _> = thread.runs.iter().map(|it| (it.node, it.node)).collect();
+        for burst in short {
+            thread.find_runs(burst, |node| nearest_known(&self.places.tree, &mut nearest, node));
         }
         thread.judge();
         let is_background = BACKGROUND_THREADS.iter().any(|name| track.thread.starts_with(name));
@@ -131,12 +139,17 @@ impl Thread<'_> {
         places.of(stack(at))
     }
 
-    fn find_runs(&mut self, burst: Range<usize>) {
+    fn is_long(&self, samples: &Range<usize>) -> bool {
+        samples.len() >= FEWEST_SAMPLES && self.length(samples) >= self.search.shortest
+    }
+
+    /// `shorten` may put a caller in the place of each sample's node.
+    fn find_runs(&mut self, burst: Range<usize>, mut shorten: impl FnMut(Node) -> Node) {
         let Places { tree, depths, .. } = self.search.places;
         // By depth, the first sample of the run that is open.
         let (mut starts, mut last) = (Vec::<usize>::new(), ROOT);
         for at in burst.start..=burst.end {
-            let next = if at < burst.end { self.place(at, &burst) } else { ROOT };
+            let next = if at < burst.end { shorten(self.place(at, &burst)) } else { ROOT };
             let common = tree.common(last, next);
             while last != common
                 && let Some(start) = starts.pop()
@@ -150,8 +163,7 @@ impl Thread<'_> {
     }
 
     fn close(&mut self, node: Node, samples: Range<usize>, burst: &Range<usize>) {
-        let is_long =
-            samples.len() >= FEWEST_SAMPLES && self.length(&samples) >= self.search.shortest;
+        let is_long = self.is_long(&samples);
         let used = self.uses.entry(node).or_default();
         used.samples += samples.len();
         used.runs += 1;
@@ -319,6 +331,15 @@ impl Thread<'_> {
         });
         goes_back || around.is_some() && self.uses[&run.node].long_runs > 1
     }
+}
+
+/// What `known` has for `node` or its nearest caller, or else the root. It learns the answer.
+fn nearest_known(tree: &Tree, known: &mut HashMap<Node, Node>, node: Node) -> Node {
+    let callers = || std::iter::successors(Some(node), |&it| Some(tree.split(it)?.0));
+    let found = callers().enumerate().find_map(|(steps, it)| Some((steps, *known.get(&it)?)));
+    let (steps, nearest) = found.unwrap_or((usize::MAX, ROOT));
+    known.extend(callers().take(steps).map(|it| (it, nearest)));
+    nearest
 }
 
 /// The stack that leads to `node`, or to a caller near it that has a name. Where there is none, as

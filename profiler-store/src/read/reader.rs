@@ -283,7 +283,7 @@ impl<'a> Reader<'a> {
     fn add_folder(
         &mut self,
         folder: usize,
-        mut sums: FolderSums,
+        sums: FolderSums,
         outline: Option<Outline>,
         answer: &mut Answer,
     ) -> Result<()> {
@@ -303,7 +303,6 @@ impl<'a> Reader<'a> {
             all_series.push((series, entries_of(&sum)?));
         }
         let wait_counts = sums.wait_counts.as_ref().map(entries_of).transpose()?;
-        sums.events.sort_by_key(|(_, event)| event.time);
         let event_slots: Vec<_> = (sums.events.iter())
             .map(|(_, event)| {
                 (wanted.want(event.stack), label_sets.intern(&event.labels, Clone::clone))

@@ -54,13 +54,21 @@ pub(super) fn palette<T: Copy + Ord + Hash>(
     values: impl Iterator<Item = T> + Clone,
 ) -> (Vec<T>, Vec<u8>) {
     let mut indexes: HashMap<T, u64> = HashMap::default();
-    for value in values.clone() {
+    // Most columns have long runs of one value, which need no hashing.
+    let mut last = None;
+    for value in values.clone().filter(|&value| last.replace(value) != Some(value)) {
         indexes.insert(value, 0);
     }
     let mut distinct: Vec<T> = indexes.keys().copied().collect();
     distinct.sort_unstable();
     indexes.extend(distinct.iter().copied().zip(0..));
-    (distinct, varint::encode(values.map(|value| indexes[&value])))
+    let mut last = None;
+    let index_of = |value| match last {
+        Some((same, index)) if same == value => index,
+        _ => last.insert((value, indexes[&value])).1,
+    };
+    let column = varint::encode(values.map(index_of));
+    (distinct, column)
 }
 
 /// Each number less the one before, modulo 2^64.

@@ -61,7 +61,8 @@ fn encode_section(
 ) -> Result<()> {
     let earliest = events.iter().map(|event| event.time).min().unwrap_or(window_start);
     // Times stay exact, and cost only the precision that the recorder gave them.
-    let tick = events.iter().map(|event| event.time.abs_diff(earliest)).fold(0, gcd).max(1);
+    let offsets = events.iter().map(|event| event.time.abs_diff(earliest));
+    let tick = offsets.fold(0, |tick, offset| gcd(offset, tick)).max(1);
     let tracks: Vec<_> = events.chunk_by(|a, b| (a.labels, a.tid) == (b.labels, b.tid)).collect();
     let (mut times, mut stack_column) = (Vec::new(), Vec::new());
     for track in &tracks {
@@ -83,7 +84,7 @@ fn encode_section(
     let mut tables = varint::encode(
         ([first_time, tick].into_iter().chain(sizes.map(|size| size as u64)))
             .chain(differences(tracks.iter().map(|track| track[0].labels)))
-            .chain(tracks.iter().map(|track| track[0].tid.into()))
+            .chain(differences(tracks.iter().map(|track| track[0].tid.into())).map(zigzag))
             .chain(tracks.iter().map(|track| track.len() as u64))
             .chain(differences(weights.into_iter())),
     );
@@ -123,7 +124,13 @@ fn decode_section(
     let tick = tables.expect()?;
     let [tracks, weights, lacks_span] = [tables.expect()?, tables.expect()?, tables.expect()?];
     let label_sets: Vec<u64> = running_sums(&mut tables, tracks).collect();
-    let tids: Vec<u64> = tables.by_ref().take(label_sets.len()).collect();
+    let steps = tables.by_ref().take(label_sets.len()).map(unzigzag);
+    let tids: Vec<u64> = steps
+        .scan(0u64, |tid, step| {
+            *tid = tid.wrapping_add(step);
+            Some(*tid)
+        })
+        .collect();
     let lengths: Vec<u64> = tables.by_ref().take(label_sets.len()).collect();
     let weights: Vec<u64> = running_sums(&mut tables, weights).collect();
     let mut spans = if lacks_span == 1 { vec![None] } else { Vec::new() };
@@ -144,6 +151,15 @@ fn decode_section(
         }
     }
     Ok(())
+}
+
+/// Makes a small negative difference a small number.
+fn zigzag(difference: u64) -> u64 {
+    (difference << 1) ^ ((difference as i64 >> 63) as u64)
+}
+
+fn unzigzag(number: u64) -> u64 {
+    (number >> 1) ^ (number & 1).wrapping_neg()
 }
 
 fn number_of(kind: EventKind) -> u64 {

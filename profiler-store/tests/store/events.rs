@@ -82,7 +82,7 @@ fn events_come_back_exactly_in_order_of_time_and_obey_filters() {
     let all = named(dir.path(), "a");
     assert!(load(dir.path(), &all).profile.events.is_empty());
     let read = load(dir.path(), &with_events(all.clone())).profile;
-    assert!(read.events.iter().is_sorted_by_key(|event| event.time));
+    assert!(read.tracks().iter().all(|track| track.events().is_sorted_by_key(|event| event.time)));
     let mut expected = describe(&windows);
     assert!(describe(&[read]) == expected);
     expected.retain(|event| event.starts_with("pid=1 "));
