@@ -54,7 +54,10 @@ impl Args {
             output::print(&closures, &summed.notes, &table.print)?;
         } else {
             let rank = if table.print.names.verbatim { top } else { top_or_blockers };
-            let top = rank(&summed.profile, &self.by, order, limit)?;
+            let mut top = rank(&summed.profile, &self.by, order, limit)?;
+            if table.is_for_people() && !table.rows.all && order == SortBy::SelfCost {
+                top.keep_blockers();
+            }
             let unnamed = UnnamedRows::among([&summed.profile], &self.by);
             let unnamed = unnamed.note(top.rows.iter().map(|row| &row.name));
             output::print(&top, unnamed.iter().chain(&summed.notes), &table.print)?;

@@ -76,10 +76,7 @@ pub fn top_or_blockers(
     }
     by.check([profile].into_iter())?;
     let (charged, waits) = Blockers::new(profile).charge(by);
-    // The callers of what blocked are no answer to what did.
-    let is_shortened = order == SortBy::SelfCost && limit < usize::MAX;
-    let mut top =
-        rank(&charged, by, order, if is_shortened { limit.min(waits.len()) } else { limit });
+    let mut top = rank(&charged, by, order, limit);
     let has_counts = !profile.wait_counts.is_empty();
     for row in &mut top.rows {
         row.waits = waits.get(&row.name).map(|own| Waits {
@@ -163,6 +160,13 @@ pub(crate) fn cost_cells(cost: f64, whole: f64, sample_type: &SampleType) -> [Ce
 }
 
 impl Top {
+    /// Of waits, leaves out the mere callers of what blocked, which are no answer to what did.
+    pub fn keep_blockers(&mut self) {
+        if self.rows.iter().any(|row| row.waits.is_some()) {
+            self.left_out += self.rows.extract_if(.., |row| row.own == 0.0).count();
+        }
+    }
+
     /// A column without text takes no room.
     fn wait_cells(&self, row: &TopRow) -> [Cell; 3] {
         let waits = row.waits.as_ref();

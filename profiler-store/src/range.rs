@@ -8,7 +8,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, ZonedDateTime};
 
-use crate::{Error, time};
+use crate::Error;
 
 /// From `start` up to `end`. Displays in local time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -70,11 +70,6 @@ impl TimeRange {
         };
         let [start, end] = offsets.map(|it| origin.checked_add(it).unwrap_or(Timestamp::MAX));
         Ok(Some(Self { start, end }))
-    }
-
-    /// In nanoseconds since 1970.
-    pub fn nanoseconds(&self) -> std::ops::Range<i64> {
-        time::nanoseconds(self.start)..time::nanoseconds(self.end)
     }
 
     pub fn length(&self) -> Duration {

@@ -1,5 +1,6 @@
 //! Times and durations as stores hold them: in nanoseconds, and times since 1970 in UTC.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -35,6 +36,13 @@ pub fn now() -> i64 {
 /// The latest time that a store can hold unless the clock was set back since.
 pub(crate) fn horizon() -> i64 {
     now().saturating_add(15 * SECOND)
+}
+
+impl TimeRange {
+    /// Undoes [`span`].
+    pub fn nanoseconds(&self) -> Range<i64> {
+        nanoseconds(self.start)..nanoseconds(self.end)
+    }
 }
 
 pub fn span(start: i64, end: i64) -> TimeRange {

@@ -29,7 +29,7 @@ fn the_web_page_gets_its_answers_from_the_fleet() {
         (format!("labels?source={RANGE}"), "version"),
         (format!("values?source={RANGE}&key=version"), "1.4"),
         (format!("flame?source={RANGE}"), "sys_write"),
-        (format!("top?source={RANGE}&kind=off-cpu"), "sys_futex"),
+        (format!("top?source={RANGE}&kind=off-cpu"), r#""reason":"lock""#),
         (format!("diff?{sides}"), "slower"),
     ] {
         let answer = get(&route);
