@@ -226,14 +226,14 @@ fn mozillas_reader_agrees_on_the_totals_and_the_times_of_an_export() {
     lab.build("loop.c", profiler_tests::FRAME_POINTERS);
     lab.run("profilerd --name a -F 499 -o a.firefox.json.gz -- ./loop 1900 300 2000");
     let program = conda().join("profiler-cli/node_modules/.bin/profiler-cli");
-    let node = path("nodejs=24", "node");
-    let reader = format!(
-        "env PROFILER_CLI_SESSION_DIR=$PWD/sessions {} {}",
-        node.display(),
-        program.display()
-    );
+    // `env` would take the folder's name for a variable.
+    std::os::unix::fs::symlink(path("nodejs=24", "node"), lab.path("node")).unwrap();
+    let reader = format!("env PROFILER_CLI_SESSION_DIR=$PWD/sessions ./node {}", program.display());
     // Its `load` gives up on a daemon that takes half a second to start.
     let daemon = lab.start(&format!("{reader} --daemon $PWD/a.firefox.json.gz --session own"));
+    let is_up =
+        || ["sock", "json"].iter().all(|it| lab.path(&format!("sessions/own.{it}")).exists());
+    wait_until(|| daemon.said(), is_up);
     let has_loaded = || lab.attempt(&format!("{reader} profile info --session own")).status == 0;
     wait_until(|| daemon.said(), has_loaded);
     let samples_in = |function: &str| {
