@@ -1,5 +1,5 @@
 /** After a line of input, serves for some seconds with a large live heap.
- * With an argument, it collects three times. */
+ * With an argument, it collects five times. */
 public class Pause {
     record Node(Node next, long value) {}
 
@@ -15,10 +15,10 @@ public class Pause {
         for (int at = 0; at < 14000000; at++) live[at * 7 % 1000] = new Node(live[at * 7 % 1000], at);
         System.out.println("up");
         System.in.read();
-        for (int round = 0; round < 3; round++) {
-            serve(400);
+        for (int round = 0; round < 5; round++) {
+            serve(300);
             if (arguments.length > 0) System.gc();
         }
-        serve(400);
+        serve(300);
     }
 }

@@ -14,7 +14,7 @@ pub(super) const FEWEST_SAMPLES: usize = 4;
 /// Of the stretches that are reported for one function, this share may be chance.
 const FALSE_SHARE: f64 = 0.01;
 /// In sampling intervals. CPUs have timers of their own, so a thread that moves can miss a tick.
-pub(super) const LONGEST_GAP: f64 = 2.5;
+const LONGEST_GAP: f64 = 2.5;
 /// In nanoseconds: how long a thread that has not paused may have gone without a CPU.
 const LONGEST_PREEMPTION: f64 = 100e6;
 /// A run of a thread's main loop is a stall if it is this many times the mean of its short ones.
@@ -102,18 +102,17 @@ impl Search<'_> {
             at.and_then(|at| samples.get(at))
                 .is_some_and(|it| it.kind == EventKind::SampleWithoutPause)
         };
-        let is_close = gap <= LONGEST_GAP * self.interval;
-        match next.kind {
-            // One short block amid steady running, as for a collector's helpers, ends nothing.
-            EventKind::SampleAfterPause => {
-                is_close
-                    && [-2, -1, 1, 2].into_iter().all(|by| is_steady(at.checked_add_signed(by)))
-            }
-            EventKind::SampleWithoutPause => {
-                gap <= LONGEST_GAP * self.interval + LONGEST_PREEMPTION
-            }
-            _ => is_close,
-        }
+        // One short block amid steady running, as for a collector's helpers, ends nothing.
+        let is_amid_running =
+            || [-2, -1, 1, 2].into_iter().all(|by| is_steady(at.checked_add_signed(by)));
+        gap <= self.longest_gap(next)
+            && (next.kind != EventKind::SampleAfterPause || is_amid_running())
+    }
+
+    /// How long before `sample` the last one of the same stretch may be.
+    pub(super) fn longest_gap(&self, sample: &Event) -> f64 {
+        let may_have_queued = sample.kind == EventKind::SampleWithoutPause;
+        LONGEST_GAP * self.interval + if may_have_queued { LONGEST_PREEMPTION } else { 0.0 }
     }
 }
 

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use profiler_model::{Event, Language, StackId, Track};
 
-use super::running::{FEWEST_SAMPLES, LONGEST_GAP, Search};
+use super::running::{FEWEST_SAMPLES, Search};
 use super::stretch::{Standing, Stretch};
 use crate::tree::Node;
 
@@ -38,7 +38,7 @@ pub(super) fn find<'a>(search: &Search, threads: &'a [Track]) -> Vec<(&'a Track<
     let is_same_pause = |(one, own): &(Event, Option<_>), (next, other): &(Event, Option<_>)| {
         own.is_some()
             && other.is_some()
-            && next.time.abs_diff(one.time) as f64 <= LONGEST_GAP * search.interval
+            && next.time.abs_diff(one.time) as f64 <= search.longest_gap(next)
     };
     samples.chunk_by(is_same_pause).filter_map(|pause| describe(search, pause)).collect()
 }

@@ -185,7 +185,7 @@ fn threads_stalls_and_single_samples_are_drawn_over_time() {
     let lab = Lab::default();
     lab.build("loop.c", FRAME_POINTERS);
     lab.write("sums.folded", "main;hot 1000\n");
-    lab.run("profilerd --name loop -F 999 --off-cpu -- ./loop 2900 300 1000");
+    lab.run("profilerd --name loop -F 999 --off-cpu -- nice -n -20 ./loop 2900 300 1000");
     browse(&lab, "loop sums.folded", "tracks.mjs", "");
 }
 
