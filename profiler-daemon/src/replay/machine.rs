@@ -21,6 +21,8 @@ pub(super) struct Machine(pub(super) Mutex<State>);
 #[derive(Default)]
 pub(super) struct State {
     pub(super) now: u64,
+    /// How far the wall clock has been set ahead, in nanoseconds.
+    pub(super) wall_offset: i64,
     /// Every other process exists.
     pub(super) ended: HashSet<u32>,
     /// By process and file name.
@@ -37,8 +39,11 @@ impl Host for Machine {
     }
 
     fn wall_time(&self) -> Timestamp {
-        Timestamp::from_nanosecond(i128::from(BOOTED_AT) * 1_000_000_000 + i128::from(self.now()))
-            .unwrap()
+        let state = self.0.lock();
+        Timestamp::from_nanosecond(i128::from(
+            BOOTED_AT * 1_000_000_000 + state.now as i64 + state.wall_offset,
+        ))
+        .unwrap()
     }
 
     fn read_proc(&self, pid: u32, file: &str, _limit: u64) -> Option<Vec<u8>> {

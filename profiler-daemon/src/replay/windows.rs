@@ -70,3 +70,15 @@ fn a_sample_that_arrives_after_its_window_has_closed_goes_into_the_next() {
     let windows = Replay::of_all(start_nest(7).into_iter().chain(ticks), ONE_SECOND).end_at(1500);
     assert_eq!(outlines(&windows), [(0, 1000, 1, 0), (1000, 500, 2, 0)]);
 }
+
+#[test]
+fn windows_meet_to_the_nanosecond_until_the_clock_is_set() {
+    let mut replay = Replay::of_all(busy(), ONE_SECOND);
+    for (offset, until) in [(-100, 1500), (3_000_000, 2500), (60_000_000_000, 3500)] {
+        replay.machine.0.lock().wall_offset = offset;
+        replay.run_until(until);
+    }
+    let start = |window: &Profile| window.meta.start.unwrap().as_nanosecond() as i64;
+    let starts = replay.end_at(3600).iter().map(start).collect::<Vec<_>>();
+    assert_eq!(starts, [0, 1, 2, 63].map(|second| (BOOTED_AT + second) * 1_000_000_000));
+}

@@ -24,6 +24,9 @@ const MOST_FILES: usize = 256;
 const MOST_FRAMES: usize = 4 << 20;
 /// Each takes some 150 bytes on its way to the store.
 const MOST_EVENTS: usize = 100_000;
+/// The two clocks are not read at one instant. If windows followed each such difference they would
+/// overlap, and a range that ends with one would take in a sliver of the next.
+const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Waits {
@@ -120,12 +123,16 @@ impl Window {
         }
     }
 
-    /// The window that starts where this one ends. It reads the wall clock anew, which may have been set.
+    /// The window that starts where this one ends, unless the wall clock has been set.
     pub(crate) fn successor(&self, host: &dyn Host) -> Self {
         let now = Self::open(host, self.period);
         let since_end = Duration::from_nanos(now.opened_at - self.end());
+        let by_the_clock = now.start.checked_sub(since_end).unwrap_or(now.start);
+        let seamless = self.start.checked_add(self.duration).ok();
+        let agrees =
+            |end: &Timestamp| end.duration_since(by_the_clock).unsigned_abs() < CLOCK_SLACK;
         Self {
-            start: now.start.checked_sub(since_end).unwrap_or(now.start),
+            start: seamless.filter(agrees).unwrap_or(by_the_clock),
             opened_at: self.end(),
             follows_another: true,
             waits: self.waits,
