@@ -7,7 +7,7 @@ use profiler_model::TimeKind;
 use profiler_report::By;
 use profiler_report::diff::{Diff, Listing, Verdict};
 
-use crate::flags::{DiffFlags, Format, SharedFlags};
+use crate::flags::{DiffFlags, Format, SharedFlags, fraction};
 use crate::outcome::Outcome;
 use crate::output;
 
@@ -104,14 +104,4 @@ fn gate(diff: &Diff, limit: f64, kind: Option<TimeKind>) -> Result<Outcome> {
         outcome = Outcome::Failed;
     }
     Ok(outcome)
-}
-
-fn fraction(text: &str) -> Result<f64, &'static str> {
-    match text.trim().trim_end_matches('%').trim_end().parse::<f64>() {
-        Ok(part) if part > 0.0 && part < 1.0 && !text.contains('%') => {
-            Err("it could be a fraction or a percentage; end it in %")
-        }
-        Ok(percent) if percent >= 0.0 && percent.is_finite() => Ok(percent / 100.0),
-        _ => Err("write it as 2% or 0.5%"),
-    }
 }

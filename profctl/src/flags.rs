@@ -157,6 +157,10 @@ pub(crate) struct DiffFlags {
     /// Compare shares of the total
     #[arg(long, conflicts_with = "per")]
     share: bool,
+    /// Take the repeated measurements in turns through each side's time, so that a swing in load,
+    /// as from day to night, is no noise
+    #[arg(long)]
+    interleave: bool,
     /// Edit function names first, as in s/_v[0-9]+//; repeatable
     #[arg(long, value_name = "EXPR")]
     mod_funcname: Vec<Substitution>,
@@ -225,6 +229,7 @@ impl DiffFlags {
     pub(crate) fn are_given(&self) -> bool {
         self.per.is_some()
             || self.share
+            || self.interleave
             || !self.mod_funcname.is_empty()
             || !self.mod_filename.is_empty()
     }
@@ -233,9 +238,21 @@ impl DiffFlags {
         Options {
             by,
             basis: if self.share { Some(Basis::Share) } else { self.per },
+            interleaves: self.interleave,
             function_edits: self.mod_funcname.clone(),
             file_edits: self.mod_filename.clone(),
             ..Options::default()
         }
+    }
+}
+
+/// A percentage, as a part of 1.
+pub(crate) fn fraction(text: &str) -> Result<f64, &'static str> {
+    match text.trim().trim_end_matches('%').trim_end().parse::<f64>() {
+        Ok(part) if part > 0.0 && part < 1.0 && !text.contains('%') => {
+            Err("it could be a fraction or a percentage; end it in %")
+        }
+        Ok(percent) if percent >= 0.0 && percent.is_finite() => Ok(percent / 100.0),
+        _ => Err("write it as 2% or 0.5%"),
     }
 }

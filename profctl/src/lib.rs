@@ -3,6 +3,7 @@
 //! Each command turns its arguments into a [`profiler_query::Query`], and prints the answer.
 
 mod arguments;
+mod changes;
 mod diff;
 mod doctor;
 mod export;
@@ -51,6 +52,7 @@ struct Cli {
 enum Command {
     Top(top::Args),
     Diff(diff::Args),
+    Changes(changes::Args),
     Flamegraph(flamegraph::Args),
     Timeline(timeline::Args),
     Stalls(stalls::Args),
@@ -73,6 +75,7 @@ impl Command {
         match self {
             Self::Top(args) => args.run(),
             Self::Diff(args) => args.run(),
+            Self::Changes(args) => args.run(),
             Self::Flamegraph(args) => args.run(),
             Self::Timeline(args) => args.run(),
             Self::Stalls(args) => args.run(),

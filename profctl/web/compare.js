@@ -33,7 +33,7 @@ function invitation() {
 export function compareTab() {
   /** The source that gives each side alone. */
   let words = ["", ""];
-  const set = (/** @type {string[]} */ [a, b]) => go({ a, b, zoom: "", swap: "" });
+  const set = (/** @type {string[]} */ [a, b]) => go({ a, b, zoom: "", swap: "", interleave: "" });
   const fields = [
     sourceField("Before", (word) => set([word, words[1]])),
     sourceField("After", (word) => set([words[0], word])),

@@ -4,8 +4,8 @@ import { isOffline } from "./api.js";
 import { button, el, icon, segments } from "./dom.js";
 import { downloadMenu } from "./downloads.js";
 import { keySheet } from "./keys.js";
-import { kind, session, tab } from "./session.js";
-import { go, link } from "./state.js";
+import { kind, session, source, tab } from "./session.js";
+import { go, link, view } from "./state.js";
 import { switchTheme } from "./theme.js";
 
 const KINDS = [
@@ -45,7 +45,10 @@ export function header(tabs) {
     element,
     update() {
       links.forEach((anchor, at) => {
-        anchor.href = link(tabs[at] === tab() ? {} : { tab: tabs[at], zoom: "", sort: "", by: "" });
+        // The hour that the page opens with is too short a history to search.
+        const wider = tabs[at] === "changes" && !view.source && session.sources.length === 0 && source() === "1h";
+        const fresh = { tab: tabs[at], zoom: "", sort: "", by: "", ...(wider && { source: "7d" }) };
+        anchor.href = link(tabs[at] === tab() ? {} : fresh);
         anchor.setAttribute("aria-current", tabs[at] === tab() ? "page" : "false");
       });
       kinds.element.hidden = !["profile", "compare"].includes(tab());

@@ -83,5 +83,6 @@ export const profileParams = () => ({ source: pinned(shown()), ...filters() });
 /** An offline report holds one diff, on the terms with which it was saved. */
 export function diffParams() {
   const words = Object.fromEntries(Object.entries(sides()).map(([side, word]) => [side, pinned(word)]));
-  return { ...words, ...(isOffline ? {} : { by: view.by, per: view.per, swap: view.swap }), ...filters() };
+  const { by, per, swap, interleave } = view;
+  return { ...words, ...(isOffline ? {} : { by, per, swap, interleave }), ...filters() };
 }

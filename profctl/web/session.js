@@ -65,7 +65,8 @@ export const pair = () => (view.a || view.b || view.source ? [view.a, view.b] : 
 export const shown = () => pair()[view.side === "b" ? 1 : 0] || source();
 
 /** What the timeline spans: what is shown, or the source that it was selected from. */
-export const spanned = () => (!isOffline && (tab() === "compare" || rangeOf(shown())) ? source() : shown());
+export const spanned = () =>
+  !isOffline && (["compare", "changes"].includes(tab()) || rangeOf(shown())) ? source() : shown();
 
 /** The sides of the diff. Without either, the source may hold both. @returns {Record<string, string>} */
 export function sides() {

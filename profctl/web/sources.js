@@ -17,7 +17,19 @@ import { local, span, zoneName } from "./time.js";
 const RANGES = ["5m", "15m", "1h", "6h", "1d", "7d", "30d"];
 
 /** The parts of the view that a new source resets. */
-export const FRESH = { a: "", b: "", side: "", zoom: "", fn: "", span: "", tid: "", threads: "", paused: [], swap: "" };
+export const FRESH = {
+  a: "",
+  b: "",
+  side: "",
+  zoom: "",
+  fn: "",
+  span: "",
+  tid: "",
+  threads: "",
+  paused: [],
+  swap: "",
+  interleave: "",
+};
 
 /** A name means its newest recording, so older ones go by ID. @param {Recordings} list */
 export function newestFirst({ recordings }) {

@@ -1,7 +1,7 @@
 // The view: all that the reader has chosen. It lives in the URL's fragment, so Back and links work.
 
 export const BLANK = {
-  /** profile, compare, timeline, threads, speedup or recordings. */
+  /** profile, compare, changes, timeline, threads, speedup or recordings. */
   tab: "",
   /** What the timeline spans. */
   source: "",
@@ -33,6 +33,8 @@ export const BLANK = {
   by: "",
   sort: "",
   per: "",
+  /** Whether a diff takes its repeated measurements in turns. */
+  interleave: "",
   /** Whether the two counts of one file change sides. */
   swap: "",
   /** Whether a diff lists what is within noise. */

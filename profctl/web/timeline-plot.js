@@ -27,6 +27,8 @@ export class TimelinePlot {
   #marks = el("div");
   #draft = el("div", { class: "mark draft", hidden: true });
   #area = el("div", "area", this.#marks, this.#draft);
+  /** Holds the flags of deploys, over the same stretch as the area. */
+  flags = el("div", "deploys");
   /** Where a drag began. @type {{ time: number, x: number } | null} */
   #anchor = null;
   /** The points that the keys have led from and to. */
@@ -40,10 +42,10 @@ export class TimelinePlot {
       { class: "plot", tabindex: 0, role: "application", "aria-label": label },
       this.#canvas,
       this.#area,
+      this.flags,
     );
-    styled(this.#area, {
-      inset: [MARGIN.top, MARGIN.right, MARGIN.bottom, MARGIN.left].map((size) => `${size}px`).join(" "),
-    });
+    const inset = [MARGIN.top, MARGIN.right, MARGIN.bottom, MARGIN.left].map((size) => `${size}px`).join(" ");
+    [this.#area, this.flags].forEach((layer) => styled(layer, { inset }));
     this.#area.addEventListener("pointerdown", (event) => {
       if (isOffline || event.button !== 0) return;
       this.#anchor = { time: this.#timeAt(event), x: event.clientX };

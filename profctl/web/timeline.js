@@ -1,6 +1,7 @@
 // The timeline with its legend and tools.
 
-import { Failure, isOffline } from "./api.js";
+import { Failure, get, isOffline } from "./api.js";
+import { deployFlags } from "./deploys.js";
 import { button, el, fill, menu } from "./dom.js";
 import { filterBy, labelKeys } from "./filters.js";
 import { Panel } from "./panel.js";
@@ -12,7 +13,7 @@ import { span, times } from "./time.js";
 import { assignColours } from "./timeline-paint.js";
 import { TimelinePlot, seriesTitle } from "./timeline-plot.js";
 
-/** @import { Part, Timeline } from "./types.js" */
+/** @import { Deploy, Part, Timeline } from "./types.js" */
 
 /** @type {Record<string, string>} */
 const TITLES = { cpu: "CPU cores in use", "off-cpu": "Threads waiting", wall: "Threads" };
@@ -47,6 +48,14 @@ function select(timeline, range, isSecond) {
   if (!a || (tab() !== "compare" && !isSecond)) go({ source: spanned(), a: word, b: "", side: "", span: "" });
   else if (b && tab() === "compare") go(distance(a) < distance(b) ? { a: word } : { b: word });
   else go({ ...(range[0] < a[0] ? { a: word, b: view.a } : { b: word }), tab: "compare", side: "", zoom: "" });
+}
+
+/** @param {Timeline} timeline @param {number[][]} sides @param {string} filter */
+function compareSides(timeline, sides, filter) {
+  const [a, b] = sides
+    .map((range) => partOfSource(timeline, range))
+    .map((word) => (word.includes(filter) ? word : word + filter));
+  go({ tab: "compare", source: spanned(), a, b, side: "", zoom: "", span: "", interleave: "" });
 }
 
 function marks() {
@@ -103,7 +112,30 @@ export function timelineCard() {
   const tools = el("div", "tools", title, !isOffline && stack.element, entries, !isOffline && buttons);
   const element = el("section", { class: "card timeline", "aria-label": "Timeline" }, tools, panel.element);
 
+  /** @type {Deploy[]} */
+  let deploys = [];
+  let [deploysOf, flagged] = ["", ""];
+
+  /** Flags are only an aid, so the timeline neither waits for them nor fails with them. @param {import("./types.js").Params} params */
+  async function loadDeploys(params) {
+    const request = JSON.stringify(params);
+    if (isOffline || request === deploysOf) return;
+    deploysOf = request;
+    const { rows } = await get("deploys", params).catch(() => ({ rows: [] }));
+    if (request !== deploysOf) return;
+    deploys = rows;
+    drawFlags();
+  }
+
+  function drawFlags() {
+    const [own, key] = [timeline, JSON.stringify([deploys, timeline?.start, timeline?.end, timeline?.recording])];
+    if (key === flagged) return;
+    flagged = key;
+    fill(plot.flags, ...(own ? deployFlags(deploys, own, (sides, filter) => compareSides(own, sides, filter)) : []));
+  }
+
   function draw() {
+    drawFlags();
     if (timeline) plot.show(timeline, marks());
     // Buttons are kept where they can be, so that one under the pointer or the focus stays.
     const key = JSON.stringify([
@@ -151,6 +183,7 @@ export function timelineCard() {
         (answer) => take(answer),
         (error) => take(null, error),
       );
+      loadDeploys({ source: params.source, where });
       draw();
     },
   };

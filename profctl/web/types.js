@@ -100,4 +100,14 @@
  *   threads: Track[], left_out: number, tid: number | null, chart: Chart | null, heat: Heat | null }} Tracks
  */
 
+/**
+ * @typedef {{ name: string, calling: string | null, verdict: Verdict, shape: "step" | "drift", time: string,
+ *   labels: Record<string, string>, before: number, after: number, cores: number, mended: string | null,
+ *   at_that_time: string, sources: string[], compares_shares: boolean, command: string }} Change
+ * @typedef {{ name: string, times: string[], shares: number[] }} ShareSeries
+ * @typedef {{ step: number, rows: Change[], recent: Change[], series: ShareSeries[], left_out: number,
+ *   headline: string, remarks: string[], short_names: ShortNames, notes: string[] }} Changes
+ * @typedef {Span & { service: string | null, filter: string | null, what: string }} Deploy
+ */
+
 export {};

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use profiler_symbols::child as symbolizer;
 
-use crate::run::{Flags, LaunchError};
+use crate::run::{Flags, LaunchError, regressions};
 use crate::system::files::server as file_server;
 
 /// As `env` and `timeout` have it: the statuses below belong to the command.
@@ -30,6 +30,7 @@ fn main() -> ExitCode {
     let as_helper = match std::env::args_os().next() {
         Some(name) if name == symbolizer::NAME => Some(symbolizer::run()),
         Some(name) if name == file_server::NAME => Some(file_server::run()),
+        Some(name) if name == regressions::NAME => Some(regressions::run()),
         _ => None,
     };
     if let Some(outcome) = as_helper {

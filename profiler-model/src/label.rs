@@ -8,6 +8,8 @@ pub const UID: &str = "uid";
 pub const CGROUP: &str = "cgroup";
 pub const UNIT: &str = "unit";
 pub const CONTAINER: &str = "container";
+/// profilerd does not set it, and takes it for the name of a service.
+pub const CONTAINER_NAME: &str = "container_name";
 /// Only with `--cmdline`.
 pub const CMDLINE: &str = "cmdline";
 pub const RUN: &str = "run";

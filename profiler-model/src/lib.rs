@@ -1,6 +1,7 @@
 //! The profile that every part of profilerd speaks, and its file formats.
 
 mod coverage;
+mod deploy;
 mod events;
 pub mod filter;
 pub mod format;
@@ -18,10 +19,13 @@ mod run;
 mod sample_type;
 pub mod schedule;
 mod series;
+mod service;
+mod slices;
 mod table;
 mod tracks;
 
 pub use coverage::Coverage;
+pub use deploy::{Deploy, DeployKind};
 pub use events::{Event, EventKind, Events, MOST_EVENTS, Span, WaitCount};
 pub use function::{
     Frame, FrameKind, Function, FunctionKind, Language, Module, Step, TRUNCATED, UNKNOWN,
@@ -36,5 +40,7 @@ pub use quality::Quality;
 pub use run::RunOutcome;
 pub use sample_type::{Aggregation, SampleType, Unit};
 pub use series::{Cost, Measure, Sample, Series};
+pub use service::Service;
+pub use slices::{Slice, SliceCosts, Slices};
 pub use table::{FrameId, FunctionId, LabelSetId, ModuleId, SeriesId, StackId, StringId, Table};
 pub use tracks::Track;

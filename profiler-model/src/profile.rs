@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use crate::coverage::Coverage;
+use crate::deploy::Deploy;
 use crate::events::{Event, Events, WaitCount};
 use crate::function::{Frame, FrameKind, Function, FunctionKind, Module};
 use crate::losses::Losses;
@@ -28,6 +29,8 @@ pub struct Profile {
     pub losses: Option<Losses>,
     /// Which processes were watched. Only a window as it was recorded has that.
     pub coverage: Option<Coverage>,
+    /// The deploys that were noticed in it. Only a window as it was recorded has them.
+    pub deploys: Vec<Deploy>,
     pub events: Events,
     /// For the samples that are waits. Empty unless they come from a recorder or a local store.
     pub wait_counts: HashMap<(StackId, LabelSetId), WaitCount>,
@@ -56,6 +59,7 @@ impl Profile {
             meta,
             losses: None,
             coverage: None,
+            deploys: Vec::new(),
             events: Events::default(),
             wait_counts: HashMap::default(),
             pprof_header: PprofHeader::default(),

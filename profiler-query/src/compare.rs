@@ -26,7 +26,11 @@ pub struct Compared {
 impl Query {
     /// `sources` are before and after, or one that holds both, or none for the newest recording.
     pub fn compare(&self, sources: &[OsString], options: &Options) -> Result<Compared> {
-        let needs = Needs { replicates: true, ..Needs::rows(&options.by) };
+        let needs = Needs {
+            replicates: true,
+            interleaves: options.interleaves,
+            ..Needs::rows(&options.by)
+        };
         let (mut sides, mut notes) = match sources {
             [] => split(self, OsStr::new(""), &needs)?,
             [both] => split(self, both, &needs)?,

@@ -30,6 +30,11 @@ pub enum Error {
     )]
     NotPreloaded(String),
 
+    #[error(
+        "{0} is a file, and has no history to search; name a recording or a time range, or compare two files with `profctl diff`"
+    )]
+    NoHistoryInFile(String),
+
     #[error("cannot read {file}: {cause}")]
     CannotRead { file: String, cause: io::Error },
     #[error("--symbols {path}: {cause}; give a binary, a debug file or a folder of them")]
@@ -143,7 +148,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the source is sound, and only has no sample that passes the filters.
-    pub(crate) fn is_empty_selection(&self) -> bool {
+    pub fn is_empty_selection(&self) -> bool {
         matches!(
             self,
             Self::FocusMatchesNothing(_)

@@ -18,7 +18,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod changes;
 mod compare;
+mod deploys;
 mod error;
 mod files;
 mod filter;
@@ -48,6 +50,7 @@ mod syntax;
 mod timeline;
 mod unnamed;
 
+pub use changes::USUAL_HISTORY;
 pub use compare::Compared;
 pub use error::Error;
 pub use labels::{LabelValue, LabelValues};

@@ -7,6 +7,8 @@ use profiler_report::{By, FileFormat};
 pub struct Needs {
     /// Whether runs, or blocks of windows, are kept apart.
     pub(crate) replicates: bool,
+    /// Whether blocks take turns through the time, and do not follow each other.
+    pub(crate) interleaves: bool,
     /// The only labels that the report reads; none for all. Long ranges load faster with few.
     pub(crate) labels: Option<Vec<String>>,
     /// The label whose values are the report's rows.

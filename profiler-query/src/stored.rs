@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::ZonedDateTime;
 use profiler_model::{Extent, Profile, TimeKind, label};
+use profiler_report::changes::{INTERLEAVED_BLOCKS, INTERLEAVED_TURNS};
 use profiler_report::diff::Side;
 use profiler_store::{Kind, Outline, Recording, Run, Selection, Source, Store, TimeRange};
 
@@ -45,7 +46,14 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
 
     let mut selected = Selected { added_labels: spec.added_labels.clone(), ..Selected::default() };
     let (mut profiles, are_blocks, runs, mut store_notes) = if needs.replicates {
-        let found = store.replicates(&selection, BLOCKS)?;
+        let blocks = if needs.interleaves { INTERLEAVED_TURNS } else { BLOCKS };
+        let mut found = store.replicates(&selection, blocks)?;
+        if needs.interleaves && found.are_blocks {
+            let later = found.profiles.split_off(INTERLEAVED_BLOCKS.min(found.profiles.len()));
+            for (turn, block) in later.into_iter().enumerate() {
+                found.profiles[turn % INTERLEAVED_BLOCKS].merge(&block);
+            }
+        }
         (found.profiles, found.are_blocks, found.runs, found.notes)
     } else {
         let found = store.load(&selection)?;

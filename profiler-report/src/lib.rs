@@ -7,6 +7,7 @@ mod amount;
 mod annotate;
 mod blocking;
 mod callers;
+pub mod changes;
 pub mod diff;
 mod error;
 mod file;

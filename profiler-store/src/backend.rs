@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use profiler_model::Deploy;
+
 use crate::{
-    Error, Heartbeat, History, Loaded, Point, Recording, Replicates, Selection, TimeRange,
+    Error, Heartbeat, History, Loaded, Point, Recording, Replicates, Selection, Sliced, TimeRange,
 };
 
 /// [`crate::Store`] describes each question.
@@ -25,4 +27,7 @@ pub trait Backend: Send {
         key: &str,
         points: usize,
     ) -> Result<Vec<Point>, Error>;
+    fn slices(&self, selection: &Selection, work: &mut dyn FnMut(Sliced)) -> Result<(), Error>;
+    /// The restarts and new builds of the selection, in any order. There may be others among them.
+    fn deploys(&self, selection: &Selection) -> Result<Vec<Deploy>, Error>;
 }

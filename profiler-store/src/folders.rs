@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use profiler_model::Deploy;
 use rusqlite::{Connection, Transaction};
 
 use crate::backend::Backend;
 use crate::error::{Problem, Result};
-use crate::read::{Databases, Plan, Reader};
+use crate::read::{Databases, Plan, Reader, SliceReader};
 use crate::{Error, Heartbeat, History, Loaded, Note, Point, Recording, Replicates, TimeRange};
-use crate::{Selection, Source, catalog, database, location, maintain, time};
+use crate::{Selection, Sliced, Source, catalog, database, deploys, location, maintain, time};
 
 #[derive(Default)]
 pub(crate) struct Folders {
@@ -95,6 +96,25 @@ impl Backend for Folders {
     ) -> Result<Vec<Point>, Error> {
         let selection = Selection { labels: Some(vec![key.to_owned()]), ..selection.clone() };
         self.answer(&selection, |reader, plan| reader.timeline(plan, key, points).map(Ok))
+    }
+
+    fn slices(&self, selection: &Selection, work: &mut dyn FnMut(Sliced)) -> Result<(), Error> {
+        let dir = &self.folders_of(&selection.source)?[0].dir;
+        self.answer(selection, |reader, mut plan| {
+            let notes = std::mem::take(&mut plan.notes);
+            Ok(SliceReader::new(reader, plan)?.map(|(mut reader, slices)| {
+                let read = &mut |slice, costs: &mut _| {
+                    reader.read(slice, costs).map_err(|problem| problem.at(dir))
+                };
+                work(Sliced { slices, notes, read });
+            }))
+        })
+    }
+
+    fn deploys(&self, selection: &Selection) -> Result<Vec<Deploy>, Error> {
+        let each =
+            self.folders.iter().map(|it| it.read(|db| deploys::since_start_of(db, selection)));
+        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
     }
 }
 

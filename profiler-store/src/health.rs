@@ -1,5 +1,6 @@
 //! What a running recorder says about itself, for `profctl status`.
 
+use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -34,6 +35,8 @@ pub struct Health {
     pub windows_waiting: u64,
     pub last_error: Option<String>,
     pub push: Vec<PushHealth>,
+    /// What a service's last search of its history found, and is not mended.
+    pub regressions: Vec<Regression>,
 }
 
 impl Health {
@@ -60,6 +63,7 @@ impl Default for Health {
             windows_waiting: 0,
             last_error: None,
             push: Vec::new(),
+            regressions: Vec::new(),
         }
     }
 }
@@ -78,6 +82,43 @@ pub struct PushHealth {
     pub failures: u64,
     /// Why the last attempt failed.
     pub error: Option<String>,
+}
+
+/// A row of `profctl changes`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Regression {
+    pub service: String,
+    pub name: String,
+    pub time: Timestamp,
+    /// In percent of the service.
+    pub before: f64,
+    pub after: f64,
+    pub cores: f64,
+    pub command: String,
+}
+
+impl Regression {
+    pub fn is_in_same_code(&self, other: &Self) -> bool {
+        self.service == other.service && self.name == other.name
+    }
+
+    /// Its time is an estimate, which moves a little as history grows.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.is_in_same_code(other) && self.time.duration_since(other.time).as_hours().abs() < 12
+    }
+}
+
+impl fmt::Display for Regression {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { service, name, before, after, cores, .. } = self;
+        let time = self.time.to_zoned_datetime(jiff::tz::TimeZone::system());
+        let time = time.strftime("%F %R %Z");
+        write!(
+            f,
+            "{name} went from {before:.1}% to {after:.1}% of {service} at {time}, and costs {cores:.3} cores more"
+        )
+    }
 }
 
 /// The last thing that a recorder said.

@@ -32,7 +32,7 @@
 //!
 //! A [`Store`] lists recordings, turns a word into a [`Source`], and answers a [`Selection`] with
 //! one profile ([`Store::load`]), with replicates for a diff ([`Store::replicates`]) or with totals
-//! over time ([`Store::timeline`]). Reading needs no write access.
+//! over time ([`Store::timeline`]) or stacks over time ([`Store::slices`]). Reading needs no write access.
 //!
 //! # Fleets
 //!
@@ -44,6 +44,7 @@ mod backend;
 mod catalog;
 mod codec;
 mod database;
+mod deploys;
 mod dictionary;
 mod error;
 mod folders;
@@ -59,6 +60,7 @@ mod recorder;
 mod recording;
 mod samples;
 mod selection;
+mod slicing;
 mod store;
 pub mod time;
 mod time_set;
@@ -71,7 +73,7 @@ mod writer;
 pub use backend::Backend;
 pub use catalog::alive_until;
 pub use error::{Error, Problem};
-pub use health::{Health, Heartbeat, PushHealth};
+pub use health::{Health, Heartbeat, PushHealth, Regression};
 pub use location::{SERVICE_STORE, sudo_uid, user_store};
 pub use maintain::{Retention, Upkeep};
 pub use outbox::{Backlog, Batch, Outbox, Queued};
@@ -83,5 +85,6 @@ pub use recent_hashes::RecentHashes;
 pub use recorder::Recorder;
 pub use recording::{History, Kind, Labels, NewRecording, Recording, Run, check_name};
 pub use selection::{Loaded, Note, Outline, Point, Replicates, Selection, Source};
+pub use slicing::{Sliced, slice_length};
 pub use store::Store;
 pub use window::MAX_SEAM;

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::ZonedDateTime;
+use profiler_model::Deploy;
 
 use crate::backend::Backend;
 use crate::folders::Folders;
 use crate::{Error, Heartbeat, History, Loaded, Point, Recording, Replicates, TimeRange};
-use crate::{SERVICE_STORE, Selection, Source, location, user_store};
+use crate::{SERVICE_STORE, Selection, Sliced, Source, location, user_store};
 
 /// Each answer comes from one snapshot, whatever recorders do meanwhile.
 pub struct Store(Box<dyn Backend>);
@@ -107,5 +108,22 @@ impl Store {
         points: usize,
     ) -> Result<Vec<Point>, Error> {
         self.0.timeline(selection, key, points)
+    }
+
+    /// Lends `work` the selection's CPU time in slices, which it may read in any order and again.
+    pub fn slices<T>(
+        &self,
+        selection: &Selection,
+        mut work: impl FnMut(Sliced) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut answer = Err(Error::NoRecordings);
+        self.0.slices(selection, &mut |sliced| answer = work(sliced))?;
+        answer
+    }
+
+    /// The restarts and new builds that recorders noticed, in no order. They are those of the
+    /// selection's time and perhaps more, whatever its filters.
+    pub fn deploys(&self, selection: &Selection) -> Result<Vec<Deploy>, Error> {
+        self.0.deploys(selection)
     }
 }

@@ -13,7 +13,9 @@ use crate::format::Format;
 use crate::maintain::{EventRoom, Maintainer, Notices};
 use crate::samples::{self, Combine, Entry, StoredEvent, events};
 use crate::window::{self, Header, Part, Watched, WindowRow};
-use crate::{Kind, NewRecording, Retention, Run, Upkeep, catalog, location, time, upgrade};
+use crate::{
+    Kind, NewRecording, Retention, Run, Upkeep, catalog, deploys, location, time, upgrade,
+};
 
 /// It must be dropped after any error, since it caches the IDs of rows that were rolled back.
 pub(crate) struct Writer {
@@ -131,6 +133,7 @@ impl Writer {
                 total += series.total();
             }
         }
+        parts.extend(deploys::encode(&profile.deploys)?);
         let window = WindowRow {
             recording: self.row,
             run: run.map(|run| catalog::save_run(db, self.row, run)).transpose()?,

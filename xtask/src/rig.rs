@@ -96,7 +96,7 @@ fn fetch_once(rig: &Path, name: &str, fill: &dyn Fn(&Path) -> Result<()>) -> Res
     Ok(())
 }
 
-fn pip(shell: &Shell, arguments: &[&str], folder: &Path) -> Result<()> {
+pub(crate) fn pip(shell: &Shell, arguments: &[&str], folder: &Path) -> Result<()> {
     Ok(cmd!(shell, "python3 -m pip install --quiet --target {folder} {arguments...}")
         .quiet()
         .run()?)

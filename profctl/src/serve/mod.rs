@@ -5,6 +5,7 @@
 
 mod cache;
 mod catalog;
+mod changes;
 mod diff;
 mod download;
 mod events;

@@ -14,7 +14,7 @@ macro_rules! web {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../web/", $name)))),*] };
 }
 
-const STYLES: &[(&str, &str)] = web!("theme.css" "layout.css" "controls.css" "floating.css" "table.css" "views.css" "scaling.css" "tracks.css");
+const STYLES: &[(&str, &str)] = web!("theme.css" "layout.css" "controls.css" "floating.css" "table.css" "views.css" "scaling.css" "tracks.css" "changes.css");
 const MODULES: &[(&str, &str)] = web!(
     "api.js" "callers.js" "combobox.js" "compare.js" "dom.js" "downloads.js" "filters.js"
     "flame-canvas.js" "flame-paint.js" "flame-tip.js" "flame.js" "format.js" "functions.js"
@@ -23,6 +23,7 @@ const MODULES: &[(&str, &str)] = web!(
     "recordings.js" "scaling.js" "search.js" "session.js" "sources.js" "speedup.js" "state.js"
     "summary.js" "table.js" "theme.js" "threads.js" "timeline-paint.js" "timeline-plot.js"
     "timeline.js" "tooltip.js" "verdicts.js" "heat.js" "tracks.js" "tracks-paint.js" "tracks-plot.js"
+    "changes.js" "changes-paint.js" "deploys.js"
 );
 
 pub(super) struct Page {

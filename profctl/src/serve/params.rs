@@ -57,6 +57,7 @@ pub(super) struct Sides {
     pub(super) after: Option<String>,
     pub(super) by: Option<Parsed<By>>,
     pub(super) per: Option<Parsed<Per>>,
+    pub(super) interleave: bool,
     pub(super) swap: bool,
 }
 

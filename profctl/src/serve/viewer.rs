@@ -114,7 +114,8 @@ impl Viewer {
     fn diff_options(&self, params: &Sides) -> Options {
         let basis = params.per.as_ref().map(|per| per.value.0).or(self.diff_options.basis);
         let by = params.by.as_ref().map_or(&self.diff_options.by, |by| &by.value).clone();
-        Options { by, basis, ..self.diff_options.clone() }
+        let interleaves = params.interleave || self.diff_options.interleaves;
+        Options { by, basis, interleaves, ..self.diff_options.clone() }
     }
 
     pub(super) fn profile(&self, params: &Stacks, needs: &Needs) -> Result<Arc<Summed>> {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use profiler_report::render::{Block, Cell, Table};
 use profiler_store::{Heartbeat, Kind};
 
-use super::recorder::{RecorderStatus, State, length};
+use super::recorder::{RecorderStatus, State, describe_regressions, length};
 
 /// A host that has been silent for longer has left the fleet.
 const FORGET_AFTER: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
@@ -52,6 +52,9 @@ pub(super) fn blocks(recorders: &[RecorderStatus], most_rows: usize) -> Vec<Bloc
     ];
     let left_out = rows.len().saturating_sub(most_rows);
     blocks.extend(Block::left_out(left_out));
+    blocks.extend(
+        describe_regressions(recorders.iter().flat_map(|it| &it.regressions)).map(Block::Sentence),
+    );
     blocks
 }
 

@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use profiler_model::Quality;
-use profiler_report::number;
-use profiler_store::{Heartbeat, Kind, PushHealth};
+use profiler_report::{counted, number};
+use profiler_store::{Heartbeat, Kind, PushHealth, Regression};
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -43,6 +43,7 @@ pub(super) struct RecorderStatus {
     windows_waiting: u64,
     last_error: Option<String>,
     pub(super) push: Vec<PushHealth>,
+    pub(super) regressions: Vec<Regression>,
 }
 
 impl From<Heartbeat> for RecorderStatus {
@@ -74,6 +75,7 @@ impl From<Heartbeat> for RecorderStatus {
             windows_waiting: health.windows_waiting,
             last_error: health.last_error,
             push: health.push,
+            regressions: health.regressions,
         }
     }
 }
@@ -145,6 +147,7 @@ impl RecorderStatus {
                 lines.push(format!("Cannot push: {error}."));
             }
         }
+        lines.extend(describe_regressions(&self.regressions));
         lines
     }
 
@@ -176,6 +179,16 @@ impl RecorderStatus {
         };
         format!("Own cost: {cpu} since it started, {megabytes:.0} MB of memory.")
     }
+}
+
+/// Names the one that costs most.
+pub(super) fn describe_regressions<'a>(
+    open: impl IntoIterator<Item = &'a Regression>,
+) -> Option<String> {
+    let open = Vec::from_iter(open);
+    let worst = open.iter().max_by(|a, b| a.cores.total_cmp(&b.cores))?;
+    let count = counted(open.len() as u64, "open regression");
+    Some(format!("{count}: {worst}. See `profctl changes`."))
 }
 
 /// To the second, or after an hour to the minute: `5m 3s`, `26h 5m`.

@@ -4,6 +4,7 @@
 
 mod bad_input;
 mod blame;
+mod changes;
 mod gate;
 mod graphs;
 mod history;

@@ -3,6 +3,7 @@
 //! who ran `sudo`.
 
 mod backlog;
+mod deploys;
 mod files;
 mod monitor;
 mod output;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use profiler_model::Quality;
 use profiler_remote::PushHandle;
-use profiler_store::Health;
+use profiler_store::{Health, Regression};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::watch;
 
@@ -36,6 +36,7 @@ pub(crate) struct Monitor {
     pub(crate) symbolizers: watch::Receiver<SymbolizerStatus>,
     pub(crate) writer: watch::Receiver<WriterStatus>,
     pub(crate) pushers: Vec<PushHandle>,
+    pub(crate) regressions: watch::Receiver<Vec<Regression>>,
 }
 
 impl Monitor {
@@ -67,6 +68,7 @@ impl Monitor {
             windows_waiting: writer.windows_waiting,
             last_error: writer.last_error,
             push: self.pushers.iter().map(PushHandle::health).collect(),
+            regressions: self.regressions.borrow().clone(),
             ..Health::default()
         }
     }

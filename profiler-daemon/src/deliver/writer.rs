@@ -12,11 +12,13 @@ use profiler_store::{NewRecording, Retention};
 use tokio::sync::watch;
 
 use super::backlog::Handover;
+use super::deploys::DeployWatch;
 use super::files::Files;
 use super::monitor::{Monitor, WriterStatus};
 use super::output::Output;
 use super::store::StoreWriter;
 use crate::collect::Recorded;
+use crate::system::linux::LINUX;
 use crate::system::threads;
 use crate::system::user::User;
 
@@ -59,11 +61,12 @@ pub(crate) fn spawn_writer(
             Some(user) => error.context(format!("as {}, who ran sudo", user.name)),
             None => error,
         })?;
+        let deploys = DeployWatch::new(LINUX, monitor.window_length);
         let begin =
             |dir| StoreWriter::begin(dir, recording, retention, handover, status.clone(), monitor);
         let store = store.map(begin).transpose()?;
         let _ = opened.send(());
-        write(profiles, files, store, &status)
+        write(profiles, files, store, deploys, &status)
     })?;
     match outcome.recv() {
         Ok(()) => Ok(thread),
@@ -75,6 +78,7 @@ fn write(
     profiles: Receiver<Recorded<Profile>>,
     mut files: Files,
     mut store: Option<StoreWriter>,
+    mut deploys: DeployWatch,
     status: &watch::Sender<WriterStatus>,
 ) -> Result<Written> {
     let mut written = Written::default();
@@ -86,6 +90,9 @@ fn write(
         let quality = quality_of(&mut window);
         status.send_modify(|status| add_quality(&mut status.quality, &quality));
         if let Some(store) = &mut store {
+            if run.is_none() {
+                deploys.mark(&mut window);
+            }
             store.write(&window, run.as_ref());
         }
         files.add(*window, run.as_ref());

@@ -16,7 +16,7 @@ use super::flags::Unwind;
 use crate::capture::SamplerKind;
 
 const MAX_BYTES: u64 = 1 << 20;
-const EXAMPLES: [&str; 15] = [
+const EXAMPLES: [&str; 16] = [
     "frequency = 19",
     r#"window = "10s""#,
     r#"unwind = "auto""#,
@@ -24,6 +24,7 @@ const EXAMPLES: [&str; 15] = [
     r#"sampler = "bpf""#,
     r#"store = "/var/lib/profilerd""#,
     r#"metrics = "127.0.0.1:9464""#,
+    r#"changes_every = "1h""#,
     r#"push = ["clickhouse://db:8123/profiles"]"#,
     r#"cgroup = ["/kubepods.slice"]"#,
     r#"unit = ["nginx.service"]"#,
@@ -45,6 +46,8 @@ pub(super) struct Config {
     pub(super) sampler: Option<SamplerKind>,
     pub(super) store: Option<PathBuf>,
     pub(super) metrics: Option<SocketAddr>,
+    #[serde(with = "humantime_serde")]
+    pub(super) changes_every: Option<Duration>,
     pub(super) push: Urls,
     pub(super) cgroup: Vec<String>,
     pub(super) unit: Vec<String>,

@@ -11,7 +11,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use profiler_model::reasons::Loss;
-use profiler_store::PushHealth;
+use profiler_store::{PushHealth, Regression};
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -95,6 +95,7 @@ async fn metrics(State(monitor): State<Monitor>) -> impl IntoResponse {
         registry.register(name, help, ConstGauge::new(value as i64));
     }
     register_pushing(&mut registry, &health.push);
+    register_regressions(&mut registry, &health.regressions);
     let mut text = String::new();
     let encoded = prometheus_client::encoding::text::encode(&mut text, &registry);
     let content_type =
@@ -106,7 +107,7 @@ fn register_pushing(registry: &mut Registry, destinations: &[PushHealth]) {
     let [sent, dropped, failures] = [(); 3].map(|()| Family::<_, Counter>::default());
     let backlog = Family::<_, Gauge>::default();
     for push in destinations {
-        let label = [("destination", push.destination.replace(['"', '\\'], "_"))];
+        let label = [("destination", label_value(&push.destination))];
         sent.get_or_create(&label).inc_by(push.sent);
         dropped.get_or_create(&label).inc_by(push.dropped);
         failures.get_or_create(&label).inc_by(push.failures);
@@ -116,6 +117,25 @@ fn register_pushing(registry: &mut Registry, destinations: &[PushHealth]) {
     registry.register("push_dropped_windows", "Windows rolled up unsent, or refused", dropped);
     registry.register("push_failures", "Attempts to push that failed", failures);
     registry.register("push_backlog_windows", "Windows that wait to be pushed", backlog);
+}
+
+fn register_regressions(registry: &mut Registry, open: &[Regression]) {
+    let cores = Family::<_, Gauge<f64, AtomicU64>>::default();
+    for it in open {
+        let labels = [("service", label_value(&it.service)), ("function", label_value(&it.name))];
+        cores.get_or_create(&labels).inc_by(it.cores);
+    }
+    registry.register(
+        "regressions",
+        "Lasting regressions that are not mended",
+        ConstGauge::new(open.len() as i64),
+    );
+    registry.register("regression_cores", "The CPU time that each of them adds", cores);
+}
+
+/// The encoder escapes nothing.
+fn label_value(text: &str) -> String {
+    text.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n")
 }
 
 fn by_reason(

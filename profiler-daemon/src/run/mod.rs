@@ -12,6 +12,7 @@ mod notify;
 mod pipeline;
 mod plan;
 mod record;
+pub(crate) mod regressions;
 mod runs;
 mod session;
 mod settings;

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use anyhow::Result;
 use crossbeam_channel::{Sender, bounded};
 use profiler_remote::PushHandle;
-use profiler_store::Run;
+use profiler_store::{Regression, Run};
 use tokio::sync::watch;
 
 use super::settings::Settings;
@@ -34,6 +34,7 @@ impl Pipeline {
     pub(super) fn start(
         settings: &Settings,
         pushers: Vec<PushHandle>,
+        regressions: watch::Receiver<Vec<Regression>>,
         handover: Handover,
     ) -> Result<Self> {
         let (windows, unnamed) = bounded(1);
@@ -67,7 +68,15 @@ impl Pipeline {
             namer.run(&unnamed, &profiles, &symbolizer_status);
         })?;
 
-        let monitor = Monitor { started_at, window_length, progress, symbolizers, writer, pushers };
+        let monitor = Monitor {
+            started_at,
+            window_length,
+            progress,
+            symbolizers,
+            writer,
+            pushers,
+            regressions,
+        };
         let options = settings.for_writer(handover);
         let writer = deliver::spawn_writer(options, unwritten, writer_status, monitor.clone())?;
         Ok(Self { watcher, monitor, collector, windows, writer })

@@ -8,14 +8,14 @@ use anyhow::{Result, bail};
 use profiler_store::Kind;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tokio::io::unix::AsyncFd;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::messages::StatusLine;
-use super::metrics;
 use super::pipeline::Pipeline;
 use super::settings::Settings;
 use super::signals::{ECHO, Signals};
+use super::{metrics, regressions};
 use crate::deliver::{Handover, Pushers, Written, prepare_pushers};
 use crate::system::threads;
 
@@ -28,6 +28,7 @@ pub(super) struct Session {
     kind: Kind,
     pushers: Pushers,
     pub(super) status: StatusLine,
+    search: Option<JoinHandle<()>>,
     server: Option<JoinHandle<io::Result<()>>>,
 }
 
@@ -44,12 +45,17 @@ impl Session {
         let user = settings.user.as_ref();
         let prepared = prepare_pushers(&settings.push, user)?;
         let handles = prepared.iter().map(|(_, handle)| handle.clone()).collect();
-        let pipeline = Pipeline::start(settings, handles, handover)?;
+        let search = settings.for_search();
+        let (open, seen_open) =
+            watch::channel(search.as_ref().map(regressions::known).unwrap_or_default());
+        let pipeline = Pipeline::start(settings, handles, seen_open, handover)?;
+        let progress = pipeline.monitor.progress.clone();
         let serve = |listener| tokio::spawn(metrics::serve(listener, pipeline.monitor.clone()));
         Ok(Self {
             kind: settings.recording.kind,
             pushers: Pushers::start(prepared, settings.store.as_deref(), user)?,
             status: StatusLine::new(pipeline.monitor.progress.clone(), shows_status),
+            search: search.map(|it| tokio::spawn(regressions::watch(it, open, progress))),
             server: listener.map(serve),
             pipeline,
         })
@@ -68,6 +74,7 @@ impl Session {
     }
 
     async fn stop_serving(self) -> (Pipeline, Pushers, StatusLine) {
+        self.search.inspect(JoinHandle::abort);
         if let Some(server) = self.server {
             // A reload needs the port back.
             server.abort();

@@ -14,6 +14,7 @@ use regex::Regex;
 
 use super::config::Config;
 use super::flags::{Flags, Unwind};
+use super::regressions::SearchOptions;
 use crate::capture::{SamplerOptions, Selectors};
 use crate::collect::CollectorOptions;
 use crate::deliver::{Handover, Output, WriterOptions};
@@ -43,6 +44,8 @@ pub(crate) struct Settings {
     pub(crate) window: Duration,
     pub(crate) store: Option<PathBuf>,
     pub(crate) retention: Retention,
+    /// How often a service searches its history; zero for never.
+    changes_every: Duration,
     pub(crate) outputs: Vec<Output>,
     pub(crate) metrics: Option<SocketAddr>,
     pub(crate) push: Vec<Address>,
@@ -103,6 +106,7 @@ impl Settings {
             },
             store,
             retention: config.retention(),
+            changes_every: config.changes_every.unwrap_or(Duration::from_hours(1)),
             outputs: flags
                 .output
                 .iter()
@@ -160,6 +164,17 @@ impl Settings {
         let as_user = move || User::act_as(user.as_ref());
         let debuginfod = Debuginfod::start(home.as_deref(), || Server::tls().build(), as_user)?;
         Ok(NamerOptions { labels, recorded_with, debuginfod })
+    }
+
+    pub(super) fn for_search(&self) -> Option<SearchOptions> {
+        let NewRecording { kind, frequency, target, .. } = self.recording.clone();
+        let store = self
+            .store
+            .as_ref()
+            .filter(|_| kind == Kind::Service && !self.changes_every.is_zero())?;
+        let every = self.changes_every.clamp(self.window, Duration::from_hours(24 * 7));
+        // The child starts in another folder.
+        Some(SearchOptions { store: std::path::absolute(store).ok()?, every, frequency, target })
     }
 
     pub(super) fn for_writer(&self, handover: Handover) -> WriterOptions {

@@ -14,7 +14,7 @@ pub(super) const COVERAGE: &str = "coverage";
 /// Says that a window has a series, even an empty one, and how it was measured. The row's one label
 /// value is the kind of the series' samples. Every window has the CPU series, without such a row.
 pub(super) const SERIES: &str = "series";
-/// Reserved for what happened at a moment, such as a deploy or a restart, as its labels say.
+/// A restart or a new build, as its labels say.
 pub(super) const MARK: &str = "mark";
 
 /// The key of the number of readings, among the counts of a level's rows.

@@ -11,6 +11,7 @@ mod client;
 mod frames;
 mod keys;
 mod kinds;
+mod marks;
 mod read;
 mod row_binary;
 mod schema;

@@ -29,7 +29,7 @@ static BUILD_DETAILS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-fn normalized(name: &str) -> String {
+pub(crate) fn normalized(name: &str) -> String {
     // Matching is much quicker than capturing, and few names match.
     if !BUILD_DETAILS.is_match(name) {
         return name.to_owned();

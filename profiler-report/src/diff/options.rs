@@ -9,6 +9,8 @@ pub struct Options {
     pub by: By,
     /// None for what suits the sides: a run for commands and files, a second for the rest.
     pub basis: Option<Basis>,
+    /// Whether the replicates of a stretch of time are to take turns through it. Whoever reads the sides sees to that.
+    pub interleaves: bool,
     pub function_edits: Vec<Substitution>,
     pub file_edits: Vec<Substitution>,
     /// Whether hashes, compiler suffixes and build folders make names differ.

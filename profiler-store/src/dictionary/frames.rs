@@ -112,6 +112,7 @@ impl FrameRows {
         db: &Connection,
         profile: &mut Profile,
         used: impl Iterator<Item = u32>,
+        edit: fn(Frame) -> Frame,
     ) -> Result<Vec<FrameId>> {
         let mut is_used = vec![false; self.slots];
         used.for_each(|slot| is_used[slot as usize] = true);
@@ -135,7 +136,7 @@ impl FrameRows {
             let function = Function { name, file, start_line, module, language, kind, offset };
             let function = profile.intern_function(function);
             frames[row.slot as usize] =
-                profile.intern_frame(Frame { function, line, is_inlined, step });
+                profile.intern_frame(edit(Frame { function, line, is_inlined, step }));
         }
         Ok(frames)
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use profiler_model::{Profile, StackId};
+use profiler_model::{Frame, Profile, StackId};
 use rusqlite::Connection;
 
 use super::frames::{FrameOutlines, FrameRows};
@@ -98,8 +98,19 @@ impl StackRows {
 
     /// Adds the stacks to `profile`, and returns them by slot.
     pub(crate) fn add_to(self, db: &Connection, profile: &mut Profile) -> Result<Vec<StackId>> {
+        self.add_edited(db, profile, |frame| frame)
+    }
+
+    /// As [`Self::add_to`]. Stacks that `edit` makes equal are one.
+    pub(crate) fn add_edited(
+        self,
+        db: &Connection,
+        profile: &mut Profile,
+        edit: fn(Frame) -> Frame,
+    ) -> Result<Vec<StackId>> {
         let rows = || self.rows.iter().rev().map(|row| StackRow::new(row, &self.row_frames));
-        let frames = self.frames.add_to(db, profile, rows().flat_map(|row| row.frames).copied())?;
+        let frames =
+            self.frames.add_to(db, profile, rows().flat_map(|row| row.frames).copied(), edit)?;
         let mut stacks = vec![StackId::default(); self.slots];
         for row in rows() {
             let push = |stack, &frame: &u32| profile.push_frame(stack, frames[frame as usize]);

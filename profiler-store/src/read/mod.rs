@@ -11,6 +11,7 @@ mod processes;
 mod reader;
 mod services;
 mod shares;
+mod slices;
 
 pub use coverage::coverage_notes;
 pub(crate) use databases::Databases;
@@ -18,3 +19,4 @@ pub use filter::{MAX_EXAMPLES, NO_WAITS, NONE_PASSES_ALL, no_match};
 pub(crate) use plan::Plan;
 pub use plan::leave_out_failed;
 pub(crate) use reader::Reader;
+pub(crate) use slices::SliceReader;

@@ -13,6 +13,7 @@ use super::filter::{LabelFilter, NO_WAITS};
 use super::outline;
 use super::plan::Plan;
 use super::shares::scaled;
+use crate::deploys;
 use crate::dictionary::WantedStacks;
 use crate::error::Result;
 use crate::samples::{self, Combine, StoredEvent, Sum};
@@ -23,10 +24,10 @@ use crate::{Loaded, Note, Outline, Point, Replicates, Selection, time};
 const BATCH: usize = 96;
 
 pub(crate) struct Reader<'a> {
-    databases: &'a Databases<'a>,
+    pub(super) databases: &'a Databases<'a>,
     /// A reader for each folder.
     parts: Vec<PartReader<'a>>,
-    filter: LabelFilter<'a>,
+    pub(super) filter: LabelFilter<'a>,
     selection: &'a Selection,
     has_found_waits: bool,
     /// How many events have been read, and the start of the last window that gave any.
@@ -99,7 +100,34 @@ impl<'a> Reader<'a> {
         let (mut profile, _) = self.sum(&Plan::default(), &[window], None)?;
         let watched = self.parts[window.folder].header(&window)?.watched;
         profile.coverage = watched.and_then(Watched::into_coverage);
+        profile.deploys = deploys::of_window(self.databases.get(window.folder), &window)?;
         Ok(profile)
+    }
+
+    /// The CPU time of each folder, with stacks and label sets still as IDs.
+    pub(super) fn cpu_sums(&mut self, plan: &Plan) -> Result<BTreeMap<usize, Sum>> {
+        let mut sums = BTreeMap::new();
+        for window in plan.coarsen(&plan.windows, 0) {
+            if let Some(blob) = self.samples_of(plan, &window, &SampleType::CPU)? {
+                let sum =
+                    sums.entry(window.folder).or_insert_with(|| Sum::new(BATCH, Combine::Add));
+                sum.add(blob, &mut |labels| self.filter.apply(window.folder, labels))?;
+            }
+        }
+        Ok(sums)
+    }
+
+    /// What counts of one series of a window, as a blob.
+    pub(super) fn samples_of(
+        &mut self,
+        plan: &Plan,
+        window: &WindowRow,
+        sample_type: &SampleType,
+    ) -> Result<Option<Vec<u8>>> {
+        self.databases.note_use(window.folder);
+        let header = self.parts[window.folder].header(window)?;
+        let counted = |series| Ok(self.counted(plan, window, &header, series, false)?.samples);
+        header.index_of(sample_type).map(counted).transpose()
     }
 
     pub(crate) fn timeline(&mut self, plan: Plan, key: &str, points: usize) -> Result<Vec<Point>> {

@@ -31,8 +31,15 @@ pub(super) struct Decoder<'a> {
 
 /// Calls `visit` with every entry of `blob`.
 pub(crate) fn for_each(blob: &[u8], visit: impl FnMut(Entry)) -> Result<()> {
-    let keep = &mut |labels| Ok(Some(labels));
-    Decoder::new(blob, keep)?.read_through(u64::MAX, keep, visit)
+    for_each_relabelled(blob, &mut |labels| Ok(Some(labels)), visit)
+}
+
+pub(crate) fn for_each_relabelled(
+    blob: &[u8],
+    relabel: &mut impl Relabel,
+    visit: impl FnMut(Entry),
+) -> Result<()> {
+    Decoder::new(blob, relabel)?.read_through(u64::MAX, relabel, visit)
 }
 
 /// Calls `visit` with each label set of `blob`, at least once. It reads only the palettes.

@@ -118,7 +118,7 @@ impl WindowRow {
         if !self.has_events || start <= self.start && self.end <= end {
             return self;
         }
-        let uncut = Some(Uncut { start: self.start, duration: self.duration });
+        let uncut = self.uncut.or(Some(Uncut { start: self.start, duration: self.duration }));
         let (start, end) = (start.max(self.start), end.min(self.end));
         Self { start, end, duration: end.saturating_sub(start), uncut, ..self }
     }

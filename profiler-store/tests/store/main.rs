@@ -14,5 +14,6 @@ mod ranges;
 mod recordings;
 mod retention;
 mod series;
+mod slices;
 mod support;
 mod upgrade;

@@ -1,6 +1,7 @@
 //! Pushing, against real ClickHouse servers, today's engine, and a strict stand-in for Pyroscope.
 
 mod answers;
+mod changes;
 mod daemonset;
 mod faults;
 mod overlap;

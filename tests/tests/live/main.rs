@@ -2,6 +2,7 @@
 
 mod bad_binaries;
 mod bad_input;
+mod changes;
 mod command;
 mod debug_files;
 mod debug_information;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::{Cost, FunctionKind, Measure, Meta, Profile, SampleType};
+use profiler_model::{Cost, Deploy, DeployKind, FunctionKind, Measure, Meta, Profile, SampleType};
 use profiler_store::{Kind, NewRecording, Recorder, Retention, Upkeep};
 use profiler_tests::clickhouse::ClickHouse;
 use profiler_tests::{FRAME_POINTERS, Folded, Lab, rig, wait_until};
@@ -100,6 +100,42 @@ fn guessed_stacks_and_other_sample_types_are_shown_as_what_they_are() {
     ];
     lab.write("heap.pb", heap.concat());
     browse(&lab, "unwindless heap.pb", "measures.mjs", "");
+}
+
+#[test]
+fn changes_and_deploys_lead_to_their_comparisons() {
+    let lab = Lab::default();
+    let service = NewRecording { kind: Kind::Service, ..NewRecording::default() };
+    let mut recorder = Recorder::begin(&lab.path("store"), service).unwrap();
+    let first: Timestamp = "2026-01-05T00:00:00Z".parse().unwrap();
+    for hour in 0..120 {
+        let (start, duration) = (first + SignedDuration::from_hours(hour), Duration::from_hours(1));
+        let meta = Meta { start: Some(start), duration, ..Meta::default() };
+        let mut window = Profile::new(meta, SampleType::CPU);
+        let labels = window.intern_labels([("unit", "<b>.service"), ("comm", "api")]);
+        let added = if hour < 80 { 0 } else { 2 };
+        for (name, part) in [("render", 5), ("parse", 3), (MARKUP, added)] {
+            let frames = ["main", name].map(|it| window.intern_stand_in(it, FunctionKind::Named));
+            let (stack, count) =
+                (window.intern_stack(frames), part * (5000 + hour as u64 % 24 * 20));
+            window.add(stack, labels, Cost { count, value: count * 50_000_000 });
+        }
+        if hour == 80 {
+            let ([name, from, to], labels) =
+                (Default::default(), [("unit".into(), "<b>.service".into())].into());
+            window.deploys.push(Deploy {
+                time: start,
+                kind: DeployKind::Restart,
+                name,
+                from,
+                to,
+                labels,
+            });
+        }
+        recorder.write_window(&window).unwrap();
+    }
+    recorder.finish().unwrap();
+    browse(&lab, "", "changes.mjs", &format!("MARKUP='{MARKUP}'"));
 }
 
 #[test]

@@ -132,7 +132,7 @@ impl<'a> Bench<'a> {
         }
     }
 
-    /// The release build of `profilerd`, `profctl`, or `examples/NAME` of the store or the remotes.
+    /// The release build of `profilerd`, `profctl`, or `examples/NAME` of a library.
     pub(super) fn binary(&self, name: &str) -> Result<PathBuf> {
         if let Some(folder) = &self.options.programs
             && !name.starts_with("examples/")
@@ -143,7 +143,7 @@ impl<'a> Bench<'a> {
         let targets = match name {
             "profilerd" => "--package profiler-daemon",
             _ => {
-                "--package profiler-store --package profiler-remote --examples --package profctl --bin profctl"
+                "--package profiler-store --package profiler-remote --package profiler-report --examples --package profctl --bin profctl"
             }
         };
         cmd!(self.shell, "cargo build --quiet --release").args(targets.split(' ')).quiet().run()?;

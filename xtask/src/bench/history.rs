@@ -14,6 +14,8 @@ use super::{Bench, table};
 const HOUR: u64 = 3600;
 const DAY: u64 = 24 * HOUR;
 const STACKS: u64 = 200_000;
+/// Generating a month of ten times the stacks would take half an hour.
+const TENFOLD_DAYS: u64 = 2;
 const REPEATS: usize = 5;
 
 /// What is drawn: its name, and its start and end in seconds before the history ends.
@@ -43,8 +45,11 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let month = Month::generate(bench, &generator, STACKS, days)?;
     println!("\n{days} days take {} MB.\n", month.megabytes()?);
     flame_graphs(&profctl, &month)?;
+    searches(&profctl, &month)?;
     upgrade(bench, &generator, &profctl)?;
-    tenfold(&profctl, &Month::generate(bench, &generator, 10 * STACKS, 1)?)?;
+    let many = Month::generate(bench, &generator, 10 * STACKS, TENFOLD_DAYS)?;
+    tenfold(&profctl, &many)?;
+    tenfold_search(&profctl, &Month::generate(bench, &generator, STACKS, TENFOLD_DAYS)?, &many)?;
     beside_inferno(bench, &profctl, &month)
 }
 
@@ -59,6 +64,40 @@ fn flame_graphs(profctl: &Path, month: &Month) -> Result<()> {
             format!("{:.0} MB", usual.peak_megabytes),
         ]);
     }
+    Ok(())
+}
+
+/// A flame graph of the same range is the peer: it reads the same stacks, and only their sums.
+fn searches(profctl: &Path, month: &Month) -> Result<()> {
+    println!();
+    table::header(&["Changes of", "Wall", "CPU", "Peak", "CPU over a flame graph's", "Target"]);
+    for (name, days, most) in [("A week", 7, 3.0), ("The month", 30, 10.0)] {
+        let usual = |report| typical(|| month.profctl(profctl, report, days * DAY, 0));
+        let (ours, graph) = (usual("changes")?, usual("flamegraph")?);
+        let is_met = ours.wall_seconds <= most && ours.peak_megabytes <= 300.0;
+        table::row(&[
+            name.to_owned(),
+            format!("{:.2} s", ours.wall_seconds),
+            format!("{:.2} s", ours.cpu_seconds),
+            format!("{:.0} MB", ours.peak_megabytes),
+            format!("{:.1}", ours.cpu_seconds / graph.cpu_seconds),
+            table::verdict(&format!("{most} s and 300 MB"), is_met),
+        ]);
+    }
+    Ok(())
+}
+
+/// Changes of the same days, with the usual stacks and with ten times as many.
+fn tenfold_search(profctl: &Path, usual: &Month, tenfold: &Month) -> Result<()> {
+    let search =
+        |month: &Month| typical(|| month.profctl(profctl, "changes", TENFOLD_DAYS * DAY, 0));
+    let (usual, tenfold) = (search(usual)?, search(tenfold)?);
+    let (time, memory) =
+        (tenfold.cpu_seconds / usual.cpu_seconds, tenfold.peak_megabytes / usual.peak_megabytes);
+    let verdict = table::verdict("At most ten times", time.max(memory) <= 10.0);
+    println!(
+        "\nChanges of {TENFOLD_DAYS} days then take {time:.1} times the CPU and {memory:.1} times the memory. {verdict}."
+    );
     Ok(())
 }
 
@@ -79,12 +118,12 @@ fn upgrade(bench: &Bench, generator: &Path, profctl: &Path) -> Result<()> {
     table::header(&["To begin, with the upgrade", "First window", "Longest upkeep"]);
     table::row(&figures.split(' ').map(|time| format!("{time} ms")).collect::<Vec<_>>());
     println!("\nIts old windows are then read as they are.\n");
-    flame_graphs(profctl, &month)
+    flame_graphs(profctl, &month)?;
+    searches(profctl, &month)
 }
 
-/// One day only: generating the month would take half an hour.
 fn tenfold(profctl: &Path, day: &Month) -> Result<()> {
-    println!("\nWith ten times the stacks, a day and the stacks take {} MB.\n", day.megabytes()?);
+    println!("\nWith ten times the stacks, {TENFOLD_DAYS} days take {} MB.\n", day.megabytes()?);
     table::header(&["Flame graph of", "CPU", "Peak"]);
     for (name, length) in [("An hour", HOUR), ("A day", DAY)] {
         let usage = measure(&mut day.profctl(profctl, "flamegraph", length, 0)?)?;

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod causes;
+mod changes;
 mod context;
 mod diff;
 mod fleet;
@@ -34,6 +35,7 @@ type Suite = fn(&Bench) -> Result<()>;
 const SUITES: &[(&str, Suite)] = &[
     ("accuracy", accuracy::run),
     ("causes", causes::run),
+    ("changes", changes::run),
     ("diff", diff::run),
     ("fleet", fleet::run),
     ("folded", folded::run),

@@ -5,7 +5,6 @@ use profiler_store::time;
 use profiler_store::{Loaded, Note, Replicates, coverage_notes};
 
 use super::plan::Plan;
-use super::scope::range_of;
 use super::sums::{Split, profiles};
 use crate::error::Result;
 
@@ -79,7 +78,7 @@ fn note_gaps(plan: &mut Plan) -> Result<i64> {
         plan.scope.windows()
     ))?;
     if !plan.selection.source.is_command() {
-        let range = range_of(plan.selection).unwrap_or(time::span(start, end));
+        let range = plan.selection.range().unwrap_or(time::span(start, end));
         plan.notes.splice(..0, coverage_notes(&spans, window, &range));
     }
     let covered = time::covered(spans);

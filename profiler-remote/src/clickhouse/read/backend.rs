@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use profiler_model::Deploy;
 use profiler_store::{
-    Backend, Error, Heartbeat, History, Loaded, Point, Recording, Replicates, Selection, Store,
-    TimeRange,
+    Backend, Error, Heartbeat, History, Loaded, Point, Recording, Replicates, Selection, Sliced,
+    Store, TimeRange,
 };
 
 use super::plan::Plan;
+use super::slices::SliceReader;
 use super::{answers, timeline};
 use crate::clickhouse::catalog::Catalog;
 use crate::clickhouse::client::{Client, QUERY_TIMEOUT};
+use crate::clickhouse::marks;
 use crate::http::Address;
 
 struct Fleet(Client);
@@ -75,5 +78,15 @@ impl Backend for Fleet {
         points: usize,
     ) -> Result<Vec<Point>, Error> {
         Ok(timeline::points(&Plan::new(&self.0, selection)?, key, points)?)
+    }
+
+    fn slices(&self, selection: &Selection, work: &mut dyn FnMut(Sliced)) -> Result<(), Error> {
+        let (mut reader, slices, notes) = SliceReader::new(Plan::new(&self.0, selection)?)?;
+        work(Sliced { slices, notes, read: &mut |slice, costs| Ok(reader.read(slice, costs)?) });
+        Ok(())
+    }
+
+    fn deploys(&self, selection: &Selection) -> Result<Vec<Deploy>, Error> {
+        Ok(marks::read(&self.0, selection)?)
     }
 }

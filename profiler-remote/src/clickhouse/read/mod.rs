@@ -1,6 +1,6 @@
 //! Answering a selection from the shared store. Filters and sums run in the database.
 //!
-//! `plan` chooses the streams and rows that count. `answers` and `timeline` add those up.
+//! `plan` chooses the streams and rows that count. `answers`, `timeline` and `slices` add those up.
 
 mod answers;
 mod backend;
@@ -9,6 +9,7 @@ mod overlap;
 mod plan;
 mod scope;
 mod series;
+mod slices;
 mod stacks;
 mod streams;
 mod sums;

@@ -24,18 +24,11 @@ pub(super) struct Scope {
     rows_left_out: Vec<String>,
 }
 
-pub(super) fn range_of(selection: &Selection) -> Option<TimeRange> {
-    match selection.source {
-        Source::Range(range) => Some(range),
-        Source::Recording(_) => selection.within,
-    }
-}
-
 impl Scope {
     /// The windows whose middle is in the range, so that neighbouring ranges share none.
     pub(super) fn new(selection: &Selection) -> Self {
         let mut scope = Self::of_source(&selection.source);
-        if let Some(range) = range_of(selection) {
+        if let Some(range) = selection.range() {
             scope.keep_times(nanoseconds(range.start), nanoseconds(range.end).saturating_sub(1));
         }
         scope

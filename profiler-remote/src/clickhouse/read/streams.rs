@@ -2,7 +2,7 @@
 
 use profiler_store::{Labels, Selection};
 
-use super::scope::{Scope, range_of};
+use super::scope::Scope;
 use crate::clickhouse::catalog::Catalog;
 use crate::clickhouse::client::Client;
 use crate::error::{Error, Result};
@@ -26,7 +26,7 @@ pub(super) struct Stream {
 
 /// The streams in order of start, and the scope of their windows. There is at least one.
 pub(super) fn find(client: &Client, selection: &Selection) -> Result<(Scope, Vec<Stream>)> {
-    let range = range_of(selection);
+    let range = selection.range();
     let touching = range.map(|range| Scope::touching(selection, range));
     for scope in [Scope::new(selection)].into_iter().chain(touching) {
         let streams = streams_in(client, &scope)?;

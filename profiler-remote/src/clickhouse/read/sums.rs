@@ -16,7 +16,7 @@ use crate::clickhouse::window_counts::{self, MARKED_FRAMES};
 use crate::error::{Error, Result};
 
 /// More sums than this would take gigabytes as a profile.
-const MAX_SUMS: usize = 10_000_000;
+pub(super) const MAX_SUMS: usize = 10_000_000;
 
 /// How the selected rows are divided into profiles.
 #[derive(Clone, Copy)]
@@ -70,7 +70,8 @@ pub(super) fn profiles(plan: &mut Plan, split: Split) -> Result<Vec<(u64, Profil
     if sums.iter().any(|sum| !groups.contains_key(&sum.group)) {
         return Err(Error::nothing_selected("the store lost days while it was read; try again"));
     }
-    let stacks = read_stacks(plan, &sums)?;
+    let ids = sums.iter().map(|sum| sum.stack).filter(|&id| id != DURATION_STACK);
+    let stacks = read_stacks(plan, &ids.collect())?;
     let mut losses = read_losses(plan, replicate)?;
 
     // The order makes answers repeatable.
@@ -141,13 +142,18 @@ fn read_sums(plan: &Plan, group: Option<&str>) -> Result<Vec<Sum>> {
         plan.windows_and_samples(),
         MAX_SUMS + 1
     ))?;
-    if rows.len() > MAX_SUMS {
+    check_size(rows.len())?;
+    let sum = |(group, stack, count, value)| Sum { group, stack, cost: Cost { count, value } };
+    Ok(rows.into_iter().map(sum).collect())
+}
+
+pub(super) fn check_size(sums: usize) -> Result<()> {
+    if sums > MAX_SUMS {
         return Err(Error::nothing_selected(
             "that is over 10 million different stacks and labels; take a shorter range, or narrow it by label",
         ));
     }
-    let sum = |(group, stack, count, value)| Sum { group, stack, cost: Cost { count, value } };
-    Ok(rows.into_iter().map(sum).collect())
+    Ok(())
 }
 
 fn read_groups(
@@ -174,11 +180,9 @@ fn read_groups(
     Ok(groups.collect())
 }
 
-fn read_stacks(plan: &mut Plan, sums: &[Sum]) -> Result<Stacks> {
-    let ids: HashSet<_> =
-        sums.iter().map(|sum| sum.stack).filter(|&id| id != DURATION_STACK).collect();
+pub(super) fn read_stacks(plan: &mut Plan, ids: &HashSet<u64>) -> Result<Stacks> {
     let (start, end) = plan.extent();
-    let stacks = Stacks::read(plan.client, (day_of(start), day_of(end)), &ids)?;
+    let stacks = Stacks::read(plan.client, (day_of(start), day_of(end)), ids)?;
     if !stacks.is_complete {
         plan.notes.push(Note::MissingStacks);
     }

@@ -8,7 +8,6 @@ use profiler_store::time::{self, nanoseconds};
 
 use super::levels::{Levels, is_level};
 use super::plan::Plan;
-use super::scope::range_of;
 use crate::clickhouse::sql::label_value;
 use crate::error::{Error, Result};
 
@@ -32,7 +31,7 @@ struct Total {
 pub(super) fn points(plan: &Plan, key: &str, points: usize) -> Result<Vec<Point>> {
     let (mut start, mut end) = plan.extent();
     // Beyond the range lie only the ends of some hosts' windows.
-    if let Some(range) = range_of(plan.selection) {
+    if let Some(range) = plan.selection.range() {
         start = start.max(nanoseconds(range.start));
         end = end.min(nanoseconds(range.end));
     }

@@ -7,9 +7,9 @@ use profiler_store::{Kind, Queued, Recording};
 
 use super::stack_ids::StackIds;
 use crate::clickhouse::keys::{DURATION_STACK, day_of, hash_texts, recorder_key, stream_key};
-use crate::clickhouse::kinds::{BOOT, COVERAGE, EXACT, READINGS, SERIES, WINDOW, kind_of};
+use crate::clickhouse::kinds::{BOOT, COVERAGE, EXACT, MARK, READINGS, SERIES, WINDOW, kind_of};
 use crate::clickhouse::row_binary::Put;
-use crate::clickhouse::window_counts;
+use crate::clickhouse::{marks, window_counts};
 
 /// The columns that [`put_window`] fills.
 pub(super) const COLUMNS: &str = "day, time, stream, window_id, host, recorder, is_service, start, \
@@ -42,7 +42,7 @@ fn middle(window: &Profile) -> i64 {
     start(window).saturating_add(length(window.meta.duration) / 2)
 }
 
-/// One row for the window itself, one for its coverage, and the rows of each series.
+/// One row for the window itself, one for its coverage and for each deploy, and the rows of each series.
 pub(super) fn put_window(
     out: &mut Vec<u8>,
     recording: &Recording,
@@ -72,6 +72,10 @@ pub(super) fn put_window(
     });
     if let Some(coverage) = &window.coverage {
         put(coverage_row(coverage));
+    }
+    for labels in window.deploys.iter().map(marks::labels_of) {
+        let labels = labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        put(Row::new(MARK, labels.collect(), Vec::new()));
     }
     for series in window.all_series() {
         put_series(series, ids, &mut put);

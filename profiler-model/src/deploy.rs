@@ -1,0 +1,66 @@
+//! The signs of a deploy: a restart, a new build, or a label with a new value.
+//!
+//! The serialized form is part of the store and fleet formats.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::service::Service;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Deploy {
+    pub time: Timestamp,
+    pub kind: DeployKind,
+    /// The binary's file name, or the label's key.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// Its build ID or its value, before and after.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub from: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub to: String,
+    /// Those of the service's samples; for a label, those of the recording.
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeployKind {
+    Restart,
+    Build,
+    Label,
+}
+
+impl Deploy {
+    /// None if it concerns all services of its host.
+    pub fn service(&self) -> Option<Service> {
+        Service::of(|key| self.labels.get(key).map(String::as_str))
+    }
+
+    /// `restarted, new build of api`. What many hosts did is said once.
+    pub fn describe<'a>(deploys: impl IntoIterator<Item = &'a Self>) -> String {
+        let mut all: Vec<_> = deploys.into_iter().map(|it| (it.kind, it.to_string())).collect();
+        all.sort();
+        all.dedup();
+        let mut words: Vec<_> = all.into_iter().map(|(_, words)| words).collect();
+        if words.len() > 4 {
+            let more = words.split_off(3).len();
+            words.push(format!("{more} more"));
+        }
+        words.join(", ")
+    }
+}
+
+impl fmt::Display for Deploy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { name, from, to, .. } = self;
+        match self.kind {
+            DeployKind::Restart => write!(f, "restarted"),
+            DeployKind::Build => write!(f, "new build of {name}"),
+            DeployKind::Label => write!(f, "{name} {from} -> {to}"),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Searches a source's history for changes that last.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+
+use jiff::tz::TimeZone;
+use profiler_model::{Service, TimeKind};
+use profiler_report::changes::{Change, ChangeOptions, Changes, changes};
+use profiler_store::time::{self, DAY};
+use profiler_store::{Selection, Sliced, Source, Store};
+
+use crate::error::{Error, Result};
+use crate::note::Note;
+use crate::query::Query;
+use crate::{deploys, resolve, stored};
+
+/// The source that is searched unless another is named.
+pub const USUAL_HISTORY: &str = "7d";
+/// A range of a day or more is read with the time before it, which shows what is usual: this much
+/// in all, so that each weekday comes twice, and at least so much before its start.
+const CONTEXT: i64 = 15 * DAY;
+const LEAD_IN: i64 = 2 * DAY;
+
+impl Query {
+    /// With `all`, it takes the time to explain every candidate. `flags` are added to the commands
+    /// that it suggests.
+    pub fn changes(
+        &self,
+        source: &OsStr,
+        all: bool,
+        flags: &[String],
+    ) -> Result<(Changes, Vec<Note>)> {
+        let query = Self { kind: Some(TimeKind::Cpu), ..self.clone() };
+        let Some((store, asked)) = stored::selection(&query, source)? else {
+            return Err(Error::NoHistoryInFile(source.to_string_lossy().into_owned()));
+        };
+        let labels = Some(Service::KEYS.map(str::to_owned).to_vec());
+        let mut selection = Selection { labels, ..asked.clone() };
+        let range = asked.range().map_or(i64::MIN..i64::MAX, |range| range.nanoseconds());
+        let (recording, has_context) = match &asked.source {
+            Source::Recording(recording) => (Some(recording.id.as_str()), false),
+            Source::Range(_) => (None, range.end - range.start >= DAY - DAY / 100),
+        };
+        if has_context {
+            // It fails as other reports do if the range itself is empty.
+            store.timeline(&asked, profiler_model::label::HOST, 1)?;
+            let start = range.start.saturating_sub(LEAD_IN).min(range.end.saturating_sub(CONTEXT));
+            selection.source = Source::Range(time::span(start, range.end));
+        }
+        let filters: String =
+            asked.filters.iter().map(|(key, value)| format!("@{key}={value}")).collect();
+        let options = ChangeOptions {
+            since: range.start,
+            deploys: &deploys::within(&store, &asked)?,
+            zone: TimeZone::system(),
+            all,
+            source: &|span| {
+                resolve::word(recording, Some(time::span(span.start, span.end))) + &filters
+            },
+            flags,
+        };
+        let (mut found, mut notes) = store
+            .slices(&selection, |Sliced { slices, notes, read }| {
+                Ok((changes(&slices, read, &options)?, notes))
+            })?;
+        if recording.is_none() && !has_context {
+            for rows in [&mut found.rows, &mut found.recent] {
+                rows.retain(|row| !is_daily(&store, &selection, row));
+            }
+        }
+        // The report says itself how much was recorded, and in what slices.
+        notes.retain(|it| {
+            !matches!(it, profiler_store::Note::Gaps(_) | profiler_store::Note::Snapped { .. })
+        });
+        Ok((found, notes.into_iter().map(Note::Store).collect()))
+    }
+}
+
+/// Whether the function's share did much the same a day earlier, as that of a nightly job does.
+fn is_daily(store: &Store, selection: &Selection, change: &Change) -> bool {
+    let share = |side: &Range<i64>, earlier: i64| {
+        let mut selection =
+            resolve::part(selection, time::span(side.start - earlier, side.end - earlier));
+        selection.filters.extend(change.labels.clone());
+        let profile = store.load(&selection).ok()?.profile;
+        let holds = profile.stacks_holding(|frame| profile.function_name(frame) == change.series.0);
+        let own: u64 =
+            profile.samples().filter(|it| holds[it.stack.index()]).map(|it| it.cost.value).sum();
+        Some(own as f64 / profile.total().value as f64)
+    };
+    let rise =
+        |earlier| Some(share(&change.sides[1], earlier)? - share(&change.sides[0], earlier)?);
+    rise(DAY).is_some_and(|then| rise(0).is_some_and(|now| now != 0.0 && then / now > 0.5))
+}

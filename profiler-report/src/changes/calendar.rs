@@ -1,0 +1,58 @@
+//! The slices of a history by day and hour, and how long a change must hold among them.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use profiler_model::Slice;
+
+pub(super) const HOUR: i64 = 3_600_000_000_000;
+pub(super) const DAY: i64 = 24 * HOUR;
+pub(super) const WEEK: i64 = 7 * DAY;
+
+pub(super) struct Calendar<'a> {
+    pub(super) slices: &'a [Slice],
+    /// The hour of each slice by the local clock, which cron jobs and people follow. It counts from 1970.
+    pub(super) hours: Vec<i64>,
+    /// The length of most slices.
+    pub(super) step: i64,
+    pub(super) recorded: i64,
+    /// A change that has ended must have held for this long, and one that goes on for half of it.
+    pub(super) lasting: i64,
+}
+
+impl<'a> Calendar<'a> {
+    pub(super) fn new(slices: &'a [Slice], zone: &TimeZone) -> Self {
+        let hour = |slice: &Slice| {
+            let middle = slice.span.start.midpoint(slice.span.end);
+            let offset = i64::from(zone.to_offset(timestamp(middle)).seconds()) * 1_000_000_000;
+            middle.saturating_add(offset).div_euclid(HOUR)
+        };
+        let mut lengths: Vec<_> = slices.iter().map(|it| it.span.end - it.span.start).collect();
+        lengths.sort_unstable();
+        let recorded = slices.iter().map(|slice| slice.recorded).sum();
+        Self {
+            slices,
+            hours: slices.iter().map(hour).collect(),
+            step: lengths.get(lengths.len() / 2).map_or(1, |&length| length.max(1)),
+            recorded,
+            lasting: DAY.min(recorded / 4),
+        }
+    }
+
+    /// Whether there are days enough to tell what is usual at each hour.
+    pub(super) fn has_days(&self) -> bool {
+        (HOUR..DAY / 2).contains(&self.step) && self.recorded >= 3 * DAY
+    }
+
+    /// The slices whose middle is in `span`.
+    pub(super) fn within(&self, span: &Range<i64>) -> Range<usize> {
+        let first =
+            |time| self.slices.partition_point(|it| it.span.start.midpoint(it.span.end) < time);
+        first(span.start)..first(span.end)
+    }
+}
+
+pub(super) fn timestamp(nanoseconds: i64) -> Timestamp {
+    Timestamp::from_nanosecond(nanoseconds.into()).unwrap_or_default()
+}
