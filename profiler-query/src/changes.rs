@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 use std::ops::Range;
 
 use jiff::tz::TimeZone;
-use profiler_model::{Service, TimeKind};
-use profiler_report::changes::{Change, ChangeOptions, Changes, changes};
+use profiler_model::{Profile, Service, TimeKind, label};
+use profiler_report::changes::{ChangeOptions, Changes, changes};
+use profiler_report::diff::normalized;
 use profiler_store::time::{self, DAY};
-use profiler_store::{Selection, Sliced, Source, Store};
+use profiler_store::{Labels, Selection, Sliced, Source, Store};
 
 use crate::error::{Error, Result};
 use crate::note::Note;
@@ -17,7 +18,8 @@ use crate::{deploys, resolve, stored};
 /// The source that is searched unless another is named.
 pub const USUAL_HISTORY: &str = "7d";
 /// A range of a day or more is read with the time before it, which shows what is usual: this much
-/// in all, so that each weekday comes twice, and at least so much before its start.
+/// in all, so that each weekday comes twice, and at least so much before its start. A shorter
+/// one is read with a quarter more.
 const CONTEXT: i64 = 15 * DAY;
 const LEAD_IN: i64 = 2 * DAY;
 
@@ -41,17 +43,20 @@ impl Query {
             Source::Recording(recording) => (Some(recording.id.as_str()), false),
             Source::Range(_) => (None, range.end - range.start >= DAY - DAY / 100),
         };
-        if has_context {
+        if recording.is_none() {
             // It fails as other reports do if the range itself is empty.
-            store.timeline(&asked, profiler_model::label::HOST, 1)?;
-            let start = range.start.saturating_sub(LEAD_IN).min(range.end.saturating_sub(CONTEXT));
+            store.timeline(&asked, label::HOST, 1)?;
+            let start = match has_context {
+                true => range.start.saturating_sub(LEAD_IN).min(range.end.saturating_sub(CONTEXT)),
+                false => range.start.saturating_sub((range.end - range.start) / 4),
+            };
             selection.source = Source::Range(time::span(start, range.end));
         }
         let filters: String =
             asked.filters.iter().map(|(key, value)| format!("@{key}={value}")).collect();
         let options = ChangeOptions {
             since: range.start,
-            deploys: &deploys::within(&store, &asked)?,
+            deploys: &deploys::within(&store, &selection)?,
             zone: TimeZone::system(),
             all,
             source: &|span| {
@@ -65,8 +70,15 @@ impl Query {
             })?;
         if recording.is_none() && !has_context {
             for rows in [&mut found.rows, &mut found.recent] {
-                rows.retain(|row| !is_daily(&store, &selection, row));
+                rows.retain(|it| {
+                    !is_daily(&store, &selection, &it.labels, &it.sides, |all| {
+                        share_of(&it.series.0, all)
+                    })
+                });
             }
+            let cores =
+                |all: &Profile| all.total().value as f64 / all.meta.duration.as_nanos() as f64;
+            found.load.retain(|it| !is_daily(&store, &selection, &it.labels, &it.sides, cores));
         }
         // The report says itself how much was recorded, and in what slices.
         notes.retain(|it| {
@@ -76,19 +88,26 @@ impl Query {
     }
 }
 
-/// Whether the function's share did much the same a day earlier, as that of a nightly job does.
-fn is_daily(store: &Store, selection: &Selection, change: &Change) -> bool {
-    let share = |side: &Range<i64>, earlier: i64| {
+/// Whether a measure of a service did much the same a day earlier, as that of a nightly job does.
+fn is_daily(
+    store: &Store,
+    selection: &Selection,
+    service: &Labels,
+    sides: &[Range<i64>; 2],
+    measure: impl Fn(&Profile) -> f64,
+) -> bool {
+    let level = |side: &Range<i64>, earlier: i64| {
         let mut selection =
             resolve::part(selection, time::span(side.start - earlier, side.end - earlier));
-        selection.filters.extend(change.labels.clone());
-        let profile = store.load(&selection).ok()?.profile;
-        let holds = profile.stacks_holding(|frame| profile.function_name(frame) == change.series.0);
-        let own: u64 =
-            profile.samples().filter(|it| holds[it.stack.index()]).map(|it| it.cost.value).sum();
-        Some(own as f64 / profile.total().value as f64)
+        selection.filters.extend(service.clone());
+        Some(measure(&store.load(&selection).ok()?.profile))
     };
-    let rise =
-        |earlier| Some(share(&change.sides[1], earlier)? - share(&change.sides[0], earlier)?);
+    let rise = |earlier| Some(level(&sides[1], earlier)? - level(&sides[0], earlier)?);
     rise(DAY).is_some_and(|then| rise(0).is_some_and(|now| now != 0.0 && then / now > 0.5))
+}
+
+fn share_of(name: &str, profile: &Profile) -> f64 {
+    let holds = profile.stacks_holding(|frame| normalized(profile.function_name(frame)) == name);
+    let own = profile.samples().filter(|sample| holds[sample.stack.index()]);
+    own.map(|sample| sample.cost.value as f64).sum::<f64>() / profile.total().value as f64
 }

@@ -99,13 +99,18 @@ pub struct Regression {
 }
 
 impl Regression {
-    pub fn is_in_same_code(&self, other: &Self) -> bool {
+    fn is_in_same_code(&self, other: &Self) -> bool {
         self.service == other.service && self.name == other.name
     }
 
     /// Its time is an estimate, which moves a little as history grows.
     pub fn is_same(&self, other: &Self) -> bool {
-        self.is_in_same_code(other) && self.time.duration_since(other.time).as_hours().abs() < 12
+        self.is_in_same_code(other) && self.time.duration_since(other.time).as_hours().abs() < 3
+    }
+
+    /// That of a drift may move by days. A further regression would start where this one ended.
+    pub fn has_same_start(&self, other: &Self) -> bool {
+        self.is_in_same_code(other) && other.before < self.before.midpoint(self.after)
     }
 }
 

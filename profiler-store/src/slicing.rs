@@ -30,7 +30,7 @@ pub struct Sliced<'a> {
     pub read: &'a mut dyn FnMut(usize, &mut SliceCosts) -> Result<(), Error>,
 }
 
-/// For a selection that spans `extent`, in windows that can be divided no finer than `resolution`.
+/// For a selection that was recorded for `extent`, in windows that can be divided no finer than `resolution`.
 /// Slices begin at its multiples.
 pub fn slice_length(extent: i64, resolution: i64) -> i64 {
     // Windows close a moment late.

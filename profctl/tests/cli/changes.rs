@@ -92,7 +92,7 @@ fn a_regression_has_its_time_size_and_deploy_and_its_command_shows_it() {
     let diff = scratch.shell(&command);
     assert!(diff.starts_with("1 regression") && diff.contains("slower   order_row"), "{diff}");
     let text = scratch.text("changes");
-    assert!(text.starts_with("1 lasting regression in the last 5 days."), "{text}");
+    assert!(text.starts_with("1 lasting regression in "), "{text}");
     assert!(text.contains("0.0% -> 20%") && text.contains("+0.25 cores"), "{text}");
     assert_eq!(scratch.text("changes --format csv").lines().count(), 2);
 }

@@ -8,6 +8,8 @@ use profiler_model::reasons::Loss;
 use profiler_model::{Losses, Profile};
 use profiler_store::{Error, Recorder, Run};
 
+use super::deploys::DeployWatch;
+
 /// An hour of default windows, or some 20 MB of them.
 const MOST_WINDOWS: usize = 360;
 /// Nodes of stacks and events count alike.
@@ -20,17 +22,20 @@ pub(super) struct Backlog {
     outcomes: VecDeque<Run>,
 }
 
-/// The backlogs that outlive their pipeline, on their way to the next one after a reload.
+/// What outlives a pipeline, on its way to the next one after a reload.
 #[derive(Clone, Default)]
-pub(crate) struct Handover(Arc<Mutex<Vec<Backlog>>>);
+pub(crate) struct Handover {
+    backlogs: Arc<Mutex<Vec<Backlog>>>,
+    pub(super) deploys: Arc<Mutex<DeployWatch>>,
+}
 
 impl Handover {
     pub(super) fn give(&self, backlogs: Vec<Backlog>) {
-        self.0.lock().extend(backlogs);
+        self.backlogs.lock().extend(backlogs);
     }
 
     pub(super) fn take(&self) -> Vec<Backlog> {
-        std::mem::take(&mut self.0.lock())
+        std::mem::take(&mut self.backlogs.lock())
     }
 }
 

@@ -3,7 +3,7 @@
 //! who ran `sudo`.
 
 mod backlog;
-mod deploys;
+pub(crate) mod deploys;
 mod files;
 mod monitor;
 mod output;

@@ -12,7 +12,6 @@ use profiler_store::{NewRecording, Retention};
 use tokio::sync::watch;
 
 use super::backlog::Handover;
-use super::deploys::DeployWatch;
 use super::files::Files;
 use super::monitor::{Monitor, WriterStatus};
 use super::output::Output;
@@ -61,12 +60,13 @@ pub(crate) fn spawn_writer(
             Some(user) => error.context(format!("as {}, who ran sudo", user.name)),
             None => error,
         })?;
-        let deploys = DeployWatch::new(LINUX, monitor.window_length);
+        let (deploys, window_length) = (handover.deploys.clone(), monitor.window_length);
+        let mark_deploys = |window: &mut Profile| deploys.lock().mark(LINUX, window, window_length);
         let begin =
             |dir| StoreWriter::begin(dir, recording, retention, handover, status.clone(), monitor);
         let store = store.map(begin).transpose()?;
         let _ = opened.send(());
-        write(profiles, files, store, deploys, &status)
+        write(profiles, files, store, mark_deploys, &status)
     })?;
     match outcome.recv() {
         Ok(()) => Ok(thread),
@@ -78,7 +78,7 @@ fn write(
     profiles: Receiver<Recorded<Profile>>,
     mut files: Files,
     mut store: Option<StoreWriter>,
-    mut deploys: DeployWatch,
+    mark_deploys: impl Fn(&mut Profile),
     status: &watch::Sender<WriterStatus>,
 ) -> Result<Written> {
     let mut written = Written::default();
@@ -91,7 +91,7 @@ fn write(
         status.send_modify(|status| add_quality(&mut status.quality, &quality));
         if let Some(store) = &mut store {
             if run.is_none() {
-                deploys.mark(&mut window);
+                mark_deploys(&mut window);
             }
             store.write(&window, run.as_ref());
         }

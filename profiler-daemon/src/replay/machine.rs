@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -44,6 +45,10 @@ impl Host for Machine {
             BOOTED_AT * 1_000_000_000 + state.now as i64 + state.wall_offset,
         ))
         .unwrap()
+    }
+
+    fn uptime(&self) -> Duration {
+        Duration::from_nanos(self.now())
     }
 
     fn read_proc(&self, pid: u32, file: &str, _limit: u64) -> Option<Vec<u8>> {

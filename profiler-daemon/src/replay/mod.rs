@@ -4,6 +4,7 @@
 //! The records are either captured (`fixtures/capture.sh`) or built here byte by byte.
 
 mod captured;
+mod deploys;
 mod events;
 mod kernel;
 mod machine;

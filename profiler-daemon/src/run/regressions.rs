@@ -30,6 +30,8 @@ const FEWEST_INTERVALS: u32 = 24;
 /// one, the next comes that much later.
 const ALLOWANCE: Duration = Duration::from_millis(720);
 const LONGEST_DELAY: f64 = 24.0;
+/// A drift may have begun before the week that is searched.
+const OLDEST: jiff::SignedDuration = jiff::SignedDuration::from_hours(15 * 24);
 const MOST_REGRESSIONS: usize = 20;
 const MOST_LOGGED: usize = 200;
 const MOST_BYTES: u64 = 4 << 20;
@@ -49,18 +51,19 @@ struct Answer {
     cpu_time: Duration,
 }
 
+/// Searches that fail must not keep a regression open for ever.
+fn is_current(regression: &Regression) -> bool {
+    jiff::Timestamp::now().duration_since(regression.time) < OLDEST
+}
+
 /// What the service knew before a restart or a reload, and has logged.
 pub(super) fn known(options: &SearchOptions) -> Vec<Regression> {
     let heartbeats = Store::open(&options.store).and_then(|store| store.heartbeats());
     let is_own = |it: &profiler_store::Heartbeat| {
         it.recording.kind == Kind::Service && it.recording.target == options.target
     };
-    heartbeats
-        .unwrap_or_default()
-        .into_iter()
-        .rfind(is_own)
-        .map(|it| it.health.regressions)
-        .unwrap_or_default()
+    let last = heartbeats.unwrap_or_default().into_iter().rfind(is_own);
+    last.into_iter().flat_map(|it| it.health.regressions).filter(is_current).collect()
 }
 
 /// Keeps `open` up to date, for as long as it is polled.
@@ -73,6 +76,7 @@ pub(super) async fn watch(
     let (mut logged, mut trouble) = (VecDeque::from(open.borrow().clone()), None);
     loop {
         tokio::time::sleep(pause).await;
+        open.send_modify(|open| open.retain(is_current));
         let answer = ask_child(&options).await;
         let busy_cores = progress.borrow().samples as f64
             / f64::from(options.frequency)
@@ -84,7 +88,7 @@ pub(super) async fn watch(
         match answer.map_err(|error| format!("{error:#}")).and_then(|answer| answer.open) {
             Ok(found) => {
                 for regression in &found {
-                    let was_open = open.borrow().iter().any(|it| it.is_in_same_code(regression));
+                    let was_open = open.borrow().iter().any(|it| it.has_same_start(regression));
                     if !was_open && !logged.iter().any(|it| it.is_same(regression)) {
                         let line = format!(
                             "lasting regression: {regression}. Look closer: {}",
@@ -110,16 +114,17 @@ pub(super) async fn watch(
 }
 
 async fn ask_child(options: &SearchOptions) -> Result<Answer> {
-    let child = Helper::spawn(NAME)?;
+    let mut child = Helper::spawn(NAME)?;
     child.socket.set_nonblocking(true)?;
     let mut socket = UnixStream::from_std(child.socket.try_clone()?)?;
     socket.write_all(&serde_json::to_vec(options)?).await?;
     socket.shutdown().await?;
     let mut answer = Vec::new();
     socket.take(MOST_BYTES).read_to_end(&mut answer).await?;
-    serde_json::from_slice(&answer)
-        .ok()
-        .context("the search was killed, perhaps at the service's memory limit")
+    serde_json::from_slice(&answer).ok().with_context(|| match child.wait_for_exit() {
+        Some(status) => format!("the search ended with {status}"),
+        None => "the search gave no answer".to_owned(),
+    })
 }
 
 /// The child's `main`.

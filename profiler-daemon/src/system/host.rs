@@ -1,6 +1,7 @@
 //! The machine, as the stages after the sampler see it. A replay puts a made-up one in its place.
 
 use std::io;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -12,6 +13,9 @@ pub(crate) trait Host: Sync {
     fn now(&self) -> u64;
 
     fn wall_time(&self) -> Timestamp;
+
+    /// By the clock that stamps the start of a process, which runs on through a suspend.
+    fn uptime(&self) -> Duration;
 
     /// Up to `limit` bytes of a file in `/proc/PID`.
     fn read_proc(&self, pid: u32, file: &str, limit: u64) -> Option<Vec<u8>>;

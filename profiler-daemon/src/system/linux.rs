@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::{self, ErrorKind, IoSliceMut, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use profiler_binary::maps;
 use rustix::process::Pid;
+use rustix::time::{ClockId, clock_gettime};
 
 use super::clock;
 use super::files::{FileStat, MappedFile, Root, TargetFile, open_proc_link};
@@ -25,6 +27,10 @@ impl Host for Linux {
 
     fn wall_time(&self) -> Timestamp {
         Timestamp::now()
+    }
+
+    fn uptime(&self) -> Duration {
+        clock_gettime(ClockId::Boottime).try_into().unwrap_or_default()
     }
 
     fn read_proc(&self, pid: u32, file: &str, limit: u64) -> Option<Vec<u8>> {

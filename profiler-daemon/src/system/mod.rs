@@ -6,6 +6,7 @@ pub(crate) mod clock;
 pub(crate) mod fields;
 pub(crate) mod files;
 pub(crate) mod host;
+pub(crate) mod leader;
 pub(crate) mod linux;
 pub(crate) mod mailbox;
 pub(crate) mod own;

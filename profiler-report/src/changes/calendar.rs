@@ -10,6 +10,15 @@ pub(super) const HOUR: i64 = 3_600_000_000_000;
 pub(super) const DAY: i64 = 24 * HOUR;
 pub(super) const WEEK: i64 = 7 * DAY;
 
+/// What `Calendar::lasting` is divided by, to give how long a change must have held.
+#[derive(Clone, Copy)]
+pub(super) enum Hold {
+    Ended = 1,
+    GoingOn = 2,
+    SinceRelease = 8,
+}
+
+#[derive(Clone)]
 pub(super) struct Calendar<'a> {
     pub(super) slices: &'a [Slice],
     /// The hour of each slice by the local clock, which cron jobs and people follow. It counts from 1970.
@@ -17,8 +26,10 @@ pub(super) struct Calendar<'a> {
     /// The length of most slices.
     pub(super) step: i64,
     pub(super) recorded: i64,
-    /// A change that has ended must have held for this long, and one that goes on for half of it.
+    /// A change that has ended must have held for this long.
     pub(super) lasting: i64,
+    /// In the calendar of one service, when it got a new build or label.
+    pub(super) releases: Vec<i64>,
 }
 
 impl<'a> Calendar<'a> {
@@ -37,12 +48,22 @@ impl<'a> Calendar<'a> {
             step: lengths.get(lengths.len() / 2).map_or(1, |&length| length.max(1)),
             recorded,
             lasting: DAY.min(recorded / 4),
+            releases: Vec::new(),
         }
     }
 
     /// Whether there are days enough to tell what is usual at each hour.
     pub(super) fn has_days(&self) -> bool {
         (HOUR..DAY / 2).contains(&self.step) && self.recorded >= 3 * DAY
+    }
+
+    /// Whether `length` is this part of `lasting`. Recorders miss a moment here and there.
+    pub(super) fn is_enough(&self, length: i64, part: Hold) -> bool {
+        length >= self.lasting / part as i64 / 50 * 49
+    }
+
+    pub(super) fn has_release_near(&self, time: i64) -> bool {
+        self.releases.iter().any(|release| (release - time).abs() <= self.step)
     }
 
     /// The slices whose middle is in `span`.

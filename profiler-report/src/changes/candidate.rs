@@ -10,10 +10,12 @@ use super::shares::{FunctionShares, SMALLEST, ServiceShares};
 use super::shifts::{self, Shift};
 use crate::diff::Scope;
 
-pub(super) const SHARE_FLOOR: Floor = Floor { absolute: SMALLEST, relative: 0.05 };
+pub(super) const SHARE_FLOOR: Floor =
+    Floor { absolute: SMALLEST, relative: 0.05, is_share: true, score: 6.0 };
+const LEAST_SCORE: f64 = 4.5;
 const FEWEST_SLICES_A_SIDE: i64 = 6;
 /// In cores.
-const LOAD_FLOOR: Floor = Floor { absolute: 0.02, relative: 0.3 };
+const LOAD_FLOOR: Floor = Floor { absolute: 0.01, relative: 0.3, is_share: false, score: 6.0 };
 
 /// A moment, or a stretch of days, in which a service's code began to cost differently.
 pub(super) struct Candidate {
@@ -32,9 +34,17 @@ impl Candidate {
     }
 }
 
+/// A month of a host has millions of chances to show a step by luck, and a minute of one program a
+/// few thousand. `chances` are its slices times its series.
+pub(super) fn floor_for(chances: usize) -> Floor {
+    let score = (2.0 * (50.0 * chances.max(1) as f64).ln()).sqrt();
+    Floor { score: score.clamp(LEAST_SCORE, SHARE_FLOOR.score), ..SHARE_FLOOR }
+}
+
 pub(super) fn of_service(
     number: usize,
     service: &ServiceShares,
+    floor: Floor,
     calendar: &Calendar,
 ) -> Vec<Candidate> {
     // A chain of callers has one series.
@@ -42,7 +52,7 @@ pub(super) fn of_service(
     for (at, function) in service.functions.iter().enumerate() {
         let find = || {
             let points = points_of(service, function);
-            let mut shifts = shifts::find(points.clone(), SHARE_FLOOR, calendar);
+            let mut shifts = shifts::find(points.clone(), floor, calendar);
             if !shifts.is_empty() && !follows_load(&points, calendar) {
                 shifts.retain(|shift| has_cost_moved(shift, service, function, calendar));
             }

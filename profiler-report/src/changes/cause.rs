@@ -1,36 +1,20 @@
 //! Has the diff name the causes of a candidate, and keeps those that the series bear out.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use profiler_model::Slices;
 
-use profiler_model::{Cost, Extent, Importer, Meta, Profile, Sample, SampleType, Slices};
-
-use super::calendar::{Calendar, timestamp};
+use super::calendar::Calendar;
 use super::candidate::{Candidate, SHARE_FLOOR, points_of};
+use super::evidence::{Evidence, NewBuild, new_builds};
 use super::moved::Calls;
 use super::series::Series;
 use super::shares::{Followed, ServiceShares};
 use super::shifts::{self, Shift};
-use crate::diff::{self, Basis, Diff, Listing, Options, Row, Scope, Side, Verdict};
-use crate::simplified;
+use crate::diff::{self, Basis, Diff, Listing, Options, Row, Scope, Verdict};
 
-/// Each side is cut into so many stretches, which go to so many replicates in turn. Every replicate
-/// then has its part of a swing in load or in the mix of requests, and the swing is no noise.
-pub const INTERLEAVED_TURNS: usize = 24;
-pub const INTERLEAVED_BLOCKS: usize = 6;
 /// Where the series cannot vouch for its size, as after a rename, a change must be this part of the function.
 const UNVOUCHED: f64 = 0.25;
 /// Costs that differ by less than this factor are the same cost, in another place.
 const SAME_COST: f64 = 1.35;
-
-/// The samples of both sides of a candidate.
-pub(super) struct Evidence<'a> {
-    pub(super) candidate: &'a Candidate,
-    /// By the index of a sample in its service, its cost in each replicate.
-    pub(super) costs: Vec<[Cost; 2 * INTERLEAVED_BLOCKS]>,
-    /// Each slice that counts, with its replicate.
-    pub(super) slices: BTreeMap<usize, usize>,
-}
 
 pub(super) struct Cause {
     pub(super) row: Row,
@@ -39,215 +23,182 @@ pub(super) struct Cause {
     pub(super) shift: Shift,
     /// The row's share of the service.
     pub(super) shares: [f64; 2],
-    /// Whether only a diff of shares showed it.
-    pub(super) needs_shares: bool,
     has_moved: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Explained {
     pub(super) causes: Vec<Cause>,
-    /// The binaries that have another build ID afterwards: the name, and the ID on each side.
-    pub(super) builds: Vec<[String; 3]>,
+    /// Whether only a diff of shares showed them.
+    pub(super) needs_shares: bool,
+    pub(super) builds: Vec<NewBuild>,
 }
 
-impl<'a> Evidence<'a> {
-    pub(super) fn new(
-        candidate: &'a Candidate,
-        service: &ServiceShares,
-        calendar: &Calendar,
-    ) -> Self {
-        let mut slices = BTreeMap::new();
-        for (side, span) in candidate.sides.iter().enumerate() {
-            let own = calendar.within(span);
-            let turns = own.len().min(INTERLEAVED_TURNS);
-            for (at, slice) in own.clone().enumerate() {
-                slices.insert(
-                    slice,
-                    side * INTERLEAVED_BLOCKS + at * turns / own.len() % INTERLEAVED_BLOCKS,
-                );
-            }
-        }
-        Self { candidate, costs: vec![Default::default(); service.samples.len()], slices }
-    }
-
-    pub(super) fn explain(
-        &self,
-        slices: &Slices,
-        followed: &Followed,
-        calendar: &Calendar,
-    ) -> Explained {
-        let service = &followed.services[self.candidate.service];
-        let sides = self.sides(slices, service);
-        let builds = new_builds(&sides);
-        // A cost a second tells which of two functions changed. Shares hold where load changed a lot too.
-        for basis in [Basis::Second, Basis::Share] {
-            let options = Options { basis: Some(basis), ..Options::default() };
-            let Ok(comparison) = diff::compare(sides.clone(), &options) else { break };
-            let diff = comparison.report(Listing::default());
-            let lead = &followed.names.values()
-                [service.functions[self.candidate.shifts[0].0].name as usize];
-            let mut causes = self.borne_out(&diff, &Calls::of(&comparison), followed);
-            if !causes.is_empty() || diff.moves.iter().any(|it| [&it.from, &it.to].contains(&lead))
-            {
-                drop_moved(&mut causes);
-                causes.retain(|cause| {
-                    cause.shift.is_drift()
-                        || !is_seasonal(cause, self.candidate, followed, calendar)
-                });
-                return Explained { causes, builds };
-            }
-        }
-        Explained::default()
-    }
-
-    fn sides(
-        &self,
-        Slices { tables, samples, list }: &Slices,
-        service: &ServiceShares,
-    ) -> [Side; 2] {
-        // The tables of the whole history are too large to import from a dozen times.
-        let (mut small, mut importer) = (Profile::default(), Importer::new(tables));
-        let used = service
-            .samples
-            .iter()
-            .zip(&self.costs)
-            .filter(|(_, costs)| costs.iter().any(|it| it.count > 0));
-        let import = |(&at, costs): (&u32, _)| {
-            let Sample { stack, labels, .. } = samples[at as usize];
-            (importer.stack(&mut small, stack), importer.labels(&mut small, labels), costs)
-        };
-        let used: Vec<(_, _, &[Cost; _])> = used.map(import).collect();
-        let replicate = |number: usize| {
-            let own =
-                self.slices.iter().filter(|it| *it.1 == number).map(|(&slice, _)| &list[slice]);
-            let meta = Meta {
-                start: Some(timestamp(own.clone().next()?.span.start)),
-                duration: Duration::from_nanos(own.map(|slice| slice.recorded).sum::<i64>() as u64),
-                extent: Extent::Interval,
-                ..Meta::default()
+pub(super) fn explain(
+    evidence: &Evidence,
+    slices: &Slices,
+    followed: &Followed,
+    calendar: &Calendar,
+) -> Explained {
+    let (candidate, service) = (evidence.candidate, &followed.services[evidence.candidate.service]);
+    let (sides, check) = (evidence.sides(slices, service), Check { candidate, service, followed });
+    // A cost a second tells which of two functions changed. Shares hold where load changed a lot too.
+    for basis in [Basis::Second, Basis::Share] {
+        let options = Options { basis: Some(basis), ..Options::default() };
+        let Ok(comparison) = diff::compare(sides.clone(), &options) else { break };
+        let diff = comparison.report(Listing::default());
+        let mut causes = check.borne_out(&diff, &Calls::of(&comparison));
+        let lead = check.name_of(candidate.shifts[0].0);
+        if !causes.is_empty() || diff.moves.iter().any(|it| [&it.from, &it.to].contains(&lead)) {
+            drop_moved(&mut causes);
+            causes.retain(|cause| cause.shift.is_drift() || !check.is_seasonal(cause, calendar));
+            return Explained {
+                causes,
+                needs_shares: basis == Basis::Share,
+                builds: new_builds(&sides),
             };
-            let (mut profile, mut importer) =
-                (Profile::new(meta, SampleType::CPU), Importer::new(&small));
-            for &(stack, labels, costs) in used.iter().filter(|it| it.2[number].count > 0) {
-                importer.add(&mut profile, Sample { stack, labels, cost: costs[number] });
-            }
-            Some(match simplified(&profile) {
-                std::borrow::Cow::Owned(shorter) => shorter,
-                std::borrow::Cow::Borrowed(_) => profile,
-            })
-        };
-        [0, INTERLEAVED_BLOCKS].map(|first| Side {
-            profiles: (first..first + INTERLEAVED_BLOCKS).filter_map(replicate).collect(),
-            are_blocks: true,
-            ..Side::default()
-        })
+        }
+    }
+    Explained::default()
+}
+
+/// Holds the rows of a diff against the series of their service.
+struct Check<'a> {
+    candidate: &'a Candidate,
+    service: &'a ServiceShares,
+    followed: &'a Followed,
+}
+
+/// One row of a diff, in shares of the service.
+struct Claim<'a> {
+    row: &'a Row,
+    shares: [f64; 2],
+    /// By what factor the larger causes have changed the shares of all other code.
+    dilution: f64,
+}
+
+impl Claim<'_> {
+    fn undiluted(&self, [before, after]: [f64; 2]) -> [f64; 2] {
+        [before, after / self.dilution]
+    }
+
+    fn change(&self, levels: [f64; 2]) -> f64 {
+        self.undiluted(levels)[1] - levels[0]
+    }
+
+    /// How far these levels go the way of the row.
+    fn size(&self, levels: [f64; 2]) -> f64 {
+        self.change(levels) * if self.row.verdict == Verdict::Slower { 1.0 } else { -1.0 }
+    }
+}
+
+/// By what factor a change of one share changes all others.
+fn dilution_by([before, after]: [f64; 2]) -> f64 {
+    (1.0 - after).max(0.01) / (1.0 - before).max(0.01)
+}
+
+impl Check<'_> {
+    fn name_of(&self, function: usize) -> &String {
+        &self.followed.names.values()[self.service.functions[function].name as usize]
+    }
+
+    /// The index of the series of the row's own function.
+    fn series_of(&self, row: &Row) -> Option<usize> {
+        let name = self.followed.names.find(&row.name).filter(|_| row.calling.is_none())?;
+        self.service.functions.iter().position(|it| it.name == name && it.scope == row.scope)
     }
 
     /// The two sides may also differ by a spike, or by another change. Neither has a shift here.
-    fn borne_out(&self, diff: &Diff, calls: &Calls, followed: &Followed) -> Vec<Cause> {
-        let service = &followed.services[self.candidate.service];
-        let mut rows: Vec<_> = diff
-            .rows
-            .iter()
-            .filter(|it| matches!(it.verdict, Verdict::Slower | Verdict::Faster))
-            .collect();
+    fn borne_out(&self, diff: &Diff, calls: &Calls) -> Vec<Cause> {
+        let mut rows = Vec::from_iter(
+            diff.rows.iter().filter(|it| matches!(it.verdict, Verdict::Slower | Verdict::Faster)),
+        );
         rows.sort_by(|a, b| b.beyond_load.abs().total_cmp(&a.beyond_load.abs()));
-        // One function that grows makes the shares of all others smaller, by this factor.
         let (mut causes, mut dilution) = (Vec::new(), 1.0);
-        for &row in &rows {
-            let sign = if row.verdict == Verdict::Slower { 1.0 } else { -1.0 };
-            let undiluted = |[before, after]: [f64; 2]| [before, after / dilution];
-            let size = |levels: [f64; 2]| sign * (undiluted(levels)[1] - levels[0]);
-            let own = [row.before / diff.before, row.after / diff.after];
-            let callees = row.callees.iter().map(|callee| &callee.name);
-            let names: Vec<_> = [&row.name]
-                .into_iter()
-                .chain(&row.calling)
-                .chain(&row.mostly_in)
-                .chain(callees)
-                .collect();
-            let name_of = |function: usize| {
-                &followed.names.values()[service.functions[function].name as usize]
-            };
-            let agreeing = self.candidate.shifts.iter().filter(|(function, shift)| {
-                let is_total = service.functions[*function].scope == Scope::Total;
-                let inner = rows.iter().filter(|it| {
-                    is_total
-                        && it.verdict == row.verdict
-                        && it.name != row.name
-                        && it.path.contains(name_of(*function))
-                });
-                let inner: f64 =
-                    inner.map(|it| sign * (it.after / diff.after - it.before / diff.before)).sum();
-                names.contains(&name_of(*function))
-                    && shift.size() * sign > 0.0
-                    && size(shift.levels) - inner >= size(own) / 2.0
-                    && SHARE_FLOOR.is_passed(undiluted(shift.levels))
-            });
-            let misfit =
-                |shift: &Shift| (shift.levels[0] - own[0]).abs() + (shift.levels[1] - own[1]).abs();
+        for row in rows {
+            let claim =
+                Claim { row, shares: [row.before / diff.before, row.after / diff.after], dilution };
             let Some((function, shift)) =
-                agreeing.min_by(|a, b| misfit(&a.1).total_cmp(&misfit(&b.1)))
+                self.own_shift(&claim, diff).or_else(|| self.mirrored_shift(&claim))
             else {
                 continue;
             };
-            let is_vouched = size(shift.levels) <= 2.0 * size(own);
-            if !is_vouched && size(own) < (UNVOUCHED * own[0].min(own[1])).max(SHARE_FLOOR.absolute)
-            {
+            let (size, [before, after]) = (claim.size(claim.shares), claim.shares);
+            let is_vouched = claim.size(shift.levels) <= 2.0 * size;
+            if !is_vouched && size < (UNVOUCHED * before.min(after)).max(SHARE_FLOOR.absolute) {
                 continue;
             }
-            let has_moved = calls.has_moved(&row.name, row.scope, sign * size(own), dilution)
-                || calls.has_moved(
-                    name_of(*function),
-                    service.functions[*function].scope,
-                    sign * size(shift.levels),
-                    dilution,
-                );
+            let scope = self.service.functions[function].scope;
+            let has_moved =
+                calls.has_moved(&row.name, row.scope, claim.change(claim.shares), dilution)
+                    || calls.has_moved(
+                        self.name_of(function),
+                        scope,
+                        claim.change(shift.levels),
+                        dilution,
+                    );
             // The series knows the levels without spikes and seasons.
-            let is_same = *name_of(*function) == row.name
-                && row.calling.is_none()
-                && service.functions[*function].scope == row.scope;
-            let shares = if is_same && is_vouched { shift.levels } else { own };
+            let shares = if is_vouched && self.series_of(row) == Some(function) {
+                shift.levels
+            } else {
+                claim.shares
+            };
             if !has_moved {
-                dilution *= (1.0 - shares[1]).max(0.01) / (1.0 - shares[0]).max(0.01);
+                dilution *= dilution_by(shares);
             }
-            let (function, shift, needs_shares) =
-                (*function, shift.clone(), diff.per == Basis::Share.name());
-            causes.push(Cause {
-                row: row.clone(),
-                function,
-                shift,
-                shares,
-                needs_shares,
-                has_moved,
-            });
+            causes.push(Cause { row: row.clone(), function, shift, shares, has_moved });
         }
         causes
     }
-}
 
-/// A function may be too new to show a weekly pattern that the caller which is blamed has long had.
-fn is_seasonal(
-    cause: &Cause,
-    candidate: &Candidate,
-    followed: &Followed,
-    calendar: &Calendar,
-) -> bool {
-    let (service, name) =
-        (&followed.services[candidate.service], followed.names.find(&cause.row.name));
-    let blamed =
-        service.functions.iter().find(|it| Some(it.name) == name && it.scope == cause.row.scope);
-    blamed.is_some_and(|blamed| {
-        let series = Series::new(points_of(service, blamed), calendar);
-        cause.row.calling.is_none()
-            && shifts::recurs(
-                &candidate.sides,
-                cause.shares[1] - cause.shares[0],
-                &series,
-                calendar,
-            )
-    })
+    /// The shift of the row's function, or of one of its callees, that fits it best.
+    fn own_shift(&self, claim: &Claim, diff: &Diff) -> Option<(usize, Shift)> {
+        let Claim { row, shares, .. } = *claim;
+        let callees = row.callees.iter().map(|callee| &callee.name);
+        let names = Vec::from_iter(
+            [&row.name].into_iter().chain(&row.calling).chain(&row.mostly_in).chain(callees),
+        );
+        // What other rows claim within a function's total cost is not this row's.
+        let claimed_within = |function: usize| -> f64 {
+            let is_total = self.service.functions[function].scope == Scope::Total;
+            let others = diff
+                .rows
+                .iter()
+                .filter(|it| is_total && it.verdict == row.verdict && it.name != row.name);
+            let inner = others.filter(|it| it.path.contains(self.name_of(function)));
+            inner.map(|it| (it.after / diff.after - it.before / diff.before).abs()).sum()
+        };
+        let agreeing = self.candidate.shifts.iter().filter(|&&(function, ref shift)| {
+            names.contains(&self.name_of(function))
+                && (shift.size() > 0.0) == (row.verdict == Verdict::Slower)
+                && claim.size(shift.levels) - claimed_within(function) >= claim.size(shares) / 2.0
+                && SHARE_FLOOR.is_passed(claim.undiluted(shift.levels))
+        });
+        let misfit = |shift: &Shift| {
+            (shift.levels[0] - shares[0]).abs() + (shift.levels[1] - shares[1]).abs()
+        };
+        agreeing.min_by(|a, b| misfit(&a.1).total_cmp(&misfit(&b.1))).cloned()
+    }
+
+    /// The share of what is most of a service hardly moves. Its change shows in the shares of the rest.
+    fn mirrored_shift(&self, claim: &Claim) -> Option<(usize, Shift)> {
+        let lead = self.candidate.lead();
+        let part = (lead.levels[1] / lead.levels[0]).ln() / dilution_by(claim.shares).ln();
+        let function = self
+            .series_of(claim.row)
+            .filter(|_| claim.shares[0] > 0.5 && (0.6..1.6).contains(&part))?;
+        Some((function, Shift { levels: claim.shares, ..lead.clone() }))
+    }
+
+    /// A function may be too new to show a weekly pattern that the caller which is blamed has long had.
+    fn is_seasonal(&self, cause: &Cause, calendar: &Calendar) -> bool {
+        self.series_of(&cause.row).is_some_and(|blamed| {
+            let series =
+                Series::new(points_of(self.service, &self.service.functions[blamed]), calendar);
+            let shift = Shift { levels: cause.shares, ..cause.shift.clone() };
+            shifts::recurs(&shift, &self.candidate.sides, &series, calendar)
+        })
+    }
 }
 
 /// Takes out the causes that have moved, and each two of which one gained what the other lost, next to it in the code.
@@ -271,25 +222,4 @@ fn drop_moved(causes: &mut Vec<Cause>) {
         causes.remove(a.min(b));
     }
     causes.retain(|cause| !cause.has_moved);
-}
-
-fn new_builds(sides: &[Side; 2]) -> Vec<[String; 3]> {
-    let [before, after] = sides.each_ref().map(|side| {
-        let mut builds = BTreeMap::<&str, Vec<&str>>::new();
-        for profile in &side.profiles {
-            for id in profile.module_ids() {
-                let build = profile.string(profile.module(id).build_id);
-                builds
-                    .entry(profile.module_name(id))
-                    .or_default()
-                    .extend(Some(build).filter(|it| !it.is_empty()));
-            }
-        }
-        builds
-    });
-    let changed = after.iter().filter_map(|(name, new)| {
-        let old = before.get(name).filter(|old| old.iter().all(|id| !new.contains(id)))?;
-        Some([*name, old.first()?, new.first()?].map(str::to_owned))
-    });
-    changed.collect()
 }

@@ -45,11 +45,7 @@ pub(super) fn find(
     if values.len() < 2 * SHORTEST_RAMP || steps.is_empty() && !floor.is_passed(extremes) {
         return None;
     }
-    let ends =
-        (0..values.len()).flat_map(|from| (from + 1..values.len()).map(move |to| (from, to)));
-    let fits = ends.map(|(from, to)| Ramp::fit(&values, from, to));
-    let Ramp { from, to, base, rise, leverage, misfit } =
-        fits.min_by(|a, b| a.misfit.total_cmp(&b.misfit))?;
+    let Ramp { from, to, base, rise, leverage, misfit } = Ramp::best(&values)?;
 
     let mut sampling: Vec<_> = blocks
         .iter()
@@ -80,26 +76,38 @@ struct Ramp {
 }
 
 impl Ramp {
-    fn fit(values: &[f64], from: usize, to: usize) -> Self {
-        let shape = |at: usize| (at.clamp(from, to) - from) as f64 / (to - from) as f64;
+    fn best(values: &[f64]) -> Option<Self> {
         let count = values.len() as f64;
-        let mean_shape = (0..values.len()).map(shape).sum::<f64>() / count;
         let mean = values.iter().sum::<f64>() / count;
-        let (mut leverage, mut product, mut spread) = (0.0, 0.0, 0.0);
-        for (at, value) in values.iter().enumerate() {
-            let (x, y) = (shape(at) - mean_shape, value - mean);
-            leverage += x * x;
-            product += x * y;
-            spread += y * y;
+        let spread: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        let mut best: Option<Self> = None;
+        for from in 0..values.len() {
+            // Of the shape 0, 1, 2... that rises up to `to`: its sum, that of its squares, and that
+            // of its products with the values. Each further block raises all that lie ahead by 1.
+            let (mut sum, mut squares, mut product) = (0.0, 0.0, 0.0);
+            let mut ahead: f64 = values[from + 1..].iter().map(|value| value - mean).sum();
+            for (to, value) in values.iter().enumerate().skip(from + 1) {
+                let (height, raised) = ((to - from) as f64, (values.len() - to) as f64);
+                sum += raised;
+                squares += raised * (2.0 * height - 1.0);
+                product += ahead;
+                ahead -= value - mean;
+                let leverage = squares - sum * sum / count;
+                let slope = product / leverage;
+                let misfit = (spread - slope * product).max(0.0);
+                if best.as_ref().is_none_or(|best| misfit < best.misfit) {
+                    let (base, rise) = (mean - slope * sum / count, slope * height);
+                    best = Some(Self {
+                        from,
+                        to,
+                        base,
+                        rise,
+                        leverage: leverage / (height * height),
+                        misfit,
+                    });
+                }
+            }
         }
-        let rise = product / leverage;
-        Self {
-            from,
-            to,
-            base: mean - rise * mean_shape,
-            rise,
-            leverage,
-            misfit: (spread - rise * product).max(0.0),
-        }
+        best
     }
 }

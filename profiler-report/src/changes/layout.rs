@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::calendar::{DAY, HOUR, WEEK};
-use super::report::{Change, Changes, LoadRise, Shape, service_in};
+use super::report::{Change, Changes, Limits, LoadRise, Shape, service_in};
 use super::search::FEWEST_SLICES;
-use crate::amount::{counted, number};
+use crate::amount::counted;
 use crate::diff::Verdict;
 use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
 
@@ -117,16 +117,20 @@ impl Changes {
             let needed = length(FEWEST_SLICES as i64 * self.step);
             return vec![format!("Record for {needed} or more, or name a longer range.")];
         }
-        let mut line = format!(
-            "{} searched for changes of {} or more that held for {}.",
-            counted(self.services as u64, "service"),
-            percent(self.smallest),
-            length(self.lasting)
-        );
-        if self.too_quiet > 0 {
+        let services = counted(self.services as u64, "service");
+        let mut line =
+            format!("{services} searched for changes that held for {}.", length(self.held));
+        if let Some(Limits { service, new, growth }) = &self.limits {
+            let (new, growth) = (percent(*new), percent(*growth));
+            let which = if self.services > 1 { ", the busiest" } else { "" };
             line += &format!(
-                " In {} of them, samples are too few to show even 10%.",
-                number(self.too_quiet as f64)
+                " In {service}{which}, a new function under {new} would not show, nor a quarter of it growing by under {growth}."
+            );
+        }
+        if self.too_quiet > 0 && (self.services > 1 || self.limits.is_none()) {
+            line += &format!(
+                " In {}, samples are too few to show even 10%.",
+                counted(self.too_quiet as u64, "service")
             );
         }
         let has_findings = !self.rows.is_empty() || !self.load.is_empty();

@@ -2,12 +2,15 @@
 //!
 //! `shares` follows each function's share of its service through time. `shifts` finds the steps and
 //! drifts in each such series, `candidate` joins those that happened together, and `cause` has the
-//! diff name the function behind each. `search` runs these in order.
+//! diff name the function behind each. `finding` words the result, and `search` runs these in order.
 
 mod calendar;
 mod candidate;
 mod cause;
+mod counters;
 mod drift;
+mod evidence;
+mod finding;
 mod layout;
 mod moved;
 mod parallel;
@@ -19,6 +22,7 @@ mod shares;
 mod shifts;
 mod steps;
 
-pub use cause::{INTERLEAVED_BLOCKS, INTERLEAVED_TURNS};
-pub use report::{Change, Changes, LoadRise, Shape};
-pub use search::{ChangeOptions, changes};
+pub use evidence::{INTERLEAVED_BLOCKS, INTERLEAVED_TURNS};
+pub use finding::ChangeOptions;
+pub use report::{Change, Changes, Limits, LoadRise, Shape};
+pub use search::changes;

@@ -64,6 +64,19 @@ pub struct LoadRise {
     pub before: f64,
     pub after: f64,
     pub at_that_time: String,
+    #[serde(skip)]
+    pub sides: [std::ops::Range<i64>; 2],
+}
+
+/// The least changes that would show in a service, in percent.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Limits {
+    pub service: String,
+    /// The share of a new function.
+    pub new: f64,
+    /// The growth of a function that has a quarter of the service.
+    pub growth: f64,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -79,9 +92,9 @@ pub struct Changes {
     /// that shows what is usual; and for how long a change that goes on must have held.
     pub step: i64,
     pub recorded: i64,
-    pub lasting: i64,
-    /// The least change that was looked for, in percent of a service.
-    pub smallest: f64,
+    pub held: i64,
+    /// Of the busiest service.
+    pub limits: Option<Limits>,
     pub services: usize,
     /// How many of them have too few samples to show a change of a tenth.
     pub too_quiet: usize,
@@ -111,9 +124,13 @@ pub(super) fn service_in(labels: &BTreeMap<String, String>) -> &str {
 impl Changes {
     /// The service to which open regressions add most, and that as a part of its CPU time without them.
     pub fn worst(&self) -> Option<(&str, f64)> {
-        let mut factors = BTreeMap::<&BTreeMap<_, _>, f64>::new();
+        let mut added = BTreeMap::<_, f64>::new();
         for row in self.rows.iter().filter(|row| row.is_open()) {
-            *factors.entry(&row.labels).or_insert(1.0) *= 1.0 + row.relative;
+            *added.entry((&row.labels, row.time)).or_default() += row.relative;
+        }
+        let mut factors = BTreeMap::<_, f64>::new();
+        for ((labels, _), added) in added {
+            *factors.entry(labels).or_insert(1.0) *= 1.0 + added;
         }
         let (labels, factor) = factors.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         Some((service_in(labels), factor - 1.0))

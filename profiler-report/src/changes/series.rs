@@ -19,12 +19,16 @@ impl Point {
     }
 }
 
-/// The least change of a rate that matters.
+/// The least change of a rate that counts.
 #[derive(Clone, Copy)]
 pub(super) struct Floor {
     pub(super) absolute: f64,
     /// As a part of the lower rate.
     pub(super) relative: f64,
+    /// Whether the rate is a share, which has less room to vary the larger it is.
+    pub(super) is_share: bool,
+    /// For a step, in standard errors.
+    pub(super) score: f64,
 }
 
 impl Floor {

@@ -1,11 +1,12 @@
 //! Follows each function's share of its service, from one slice of time to the next.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use foldhash::HashMap;
-use profiler_model::{FunctionKind, Profile, Service, SliceCosts, Slices, StackId, Table, label};
+use profiler_model::{Cost, Profile, Service, SliceCosts, Slices, Table, label};
 
-use crate::diff::{Scope, normalized};
+use super::counters::{Counter, Counters, LANES};
+use crate::diff::Scope;
 
 /// No smaller change is looked for, as a part of the service.
 pub(super) const SMALLEST: f64 = 0.005;
@@ -31,8 +32,8 @@ pub(super) struct Followed {
 
 pub(super) struct ServiceShares {
     pub(super) service: Service,
-    /// What selects just its samples, as `@KEY=VALUE`.
-    pub(super) filter: String,
+    /// What selects just its samples, each as `KEY=VALUE`.
+    pub(super) filters: Vec<String>,
     /// Indexes of samples.
     pub(super) samples: Vec<u32>,
     /// By slice, how many samples it has, and their CPU time.
@@ -54,26 +55,13 @@ impl FunctionShares {
     }
 }
 
-/// The call trees of all services, with callers before their callees.
-#[derive(Default)]
-struct Trees {
-    /// The parent of each node, and the counter of its function's total cost.
-    nodes: Vec<(u32, u32)>,
-    /// By sample, its node and the counter of its self cost.
-    leaves: Vec<(u32, u32)>,
-    /// Number 0 takes what does not count.
-    counters: Vec<Counter>,
-}
-
+/// How far a counter has got.
 #[derive(Clone, Copy)]
-struct Counter {
-    service: u32,
-    name: u32,
-    scope: Scope,
-    /// Its index among the service's functions, once it is followed.
-    followed: u32,
-    /// Its samples until then.
-    earlier: u64,
+enum Following {
+    /// It has been small so far, with this many samples.
+    NotYet(u64),
+    /// Its index among the functions of its service.
+    At(usize),
 }
 
 impl Followed {
@@ -82,61 +70,76 @@ impl Followed {
         read: &mut dyn FnMut(usize, &mut SliceCosts) -> Result<(), E>,
     ) -> Result<Self, E> {
         let mut followed = Self::without_shares(slices);
-        let mut trees = Trees::new(slices, &mut followed);
-        let (mut costs, mut shares_kept) = (Vec::new(), 0);
-        let (mut passing, mut counts) = (vec![0; trees.nodes.len()], vec![0; trees.counters.len()]);
-        let mut touched = vec![0_u64; trees.nodes.len().div_ceil(64)];
-        let mut earlier = vec![0.0; followed.services.len()];
-        for slice in 0..slices.list.len() {
-            costs.clear();
-            read(slice, &mut costs)?;
-            let mut totals = vec![(0, 0); followed.services.len()];
-            for &(sample, cost) in &costs {
-                let service = followed.places[sample as usize].0;
-                let Some(total) = totals.get_mut(service as usize) else { continue };
-                *total = (cost.count.saturating_add(total.0), cost.value.saturating_add(total.1));
-                let ((node, counter), count) = (trees.leaves[sample as usize], cost.count as u32);
-                add(&mut counts[counter as usize], count);
-                add(&mut passing[node as usize], count);
-                touched[node as usize / 64] |= 1 << (node % 64);
-            }
-            trees.add_to_callers(&mut touched, &mut passing, &mut counts);
-
-            for (service, (count, time)) in followed.services.iter_mut().zip(totals) {
-                service.counts.push(count as f64);
-                service.times.push(time as f64);
-            }
-            followed.smallest = SMALLEST * 2f64.powi((shares_kept / SHARES_A_DOUBLING) as i32);
-            for (counter, count) in trees.counters.iter_mut().zip(&mut counts).skip(1) {
-                let count @ 1.. = std::mem::take(count) else { continue };
-                let service = &mut followed.services[counter.service as usize];
-                let share = f64::from(count) / service.counts[slice];
-                if counter.followed == NONE {
-                    if share < followed.smallest || counter.earlier + u64::from(count) < 3 {
-                        counter.earlier += u64::from(count);
-                        continue;
+        let members = followed.services.iter().map(|service| service.samples.as_slice());
+        let mut counters =
+            Counters::new(&slices.tables, &slices.samples, members, &mut followed.names);
+        let (mut following, mut costs) =
+            (vec![Following::NotYet(0); counters.all.len()], Vec::new());
+        for first in (0..slices.list.len()).step_by(LANES) {
+            let batch = first..slices.list.len().min(first + LANES);
+            for (lane, slice) in batch.clone().enumerate() {
+                costs.clear();
+                read(slice, &mut costs)?;
+                let mut totals = vec![Cost::default(); followed.services.len()];
+                for &(sample, cost) in &costs {
+                    if let Some(total) = totals.get_mut(followed.places[sample as usize].0 as usize)
+                    {
+                        *total += cost;
+                        counters.add(sample, lane, cost.count as u32);
                     }
-                    // So far it was small, and its mean stands for all that time.
-                    let mean =
-                        counter.earlier as f64 / f64::max(earlier[counter.service as usize], 1.0);
-                    let mut shares = vec![0; slices.list.len()];
-                    shares[..slice].fill((mean * WHOLE).round() as u16);
-                    shares_kept += shares.len();
-                    counter.followed = service.functions.len() as u32;
-                    service.functions.push(FunctionShares {
-                        name: counter.name,
-                        scope: counter.scope,
-                        shares,
-                    });
                 }
-                service.functions[counter.followed as usize].shares[slice] =
-                    (share * WHOLE).round() as u16;
+                for (service, total) in followed.services.iter_mut().zip(totals) {
+                    service.counts.push(total.count as f64);
+                    service.times.push(total.value as f64);
+                }
             }
-            for (earlier, service) in earlier.iter_mut().zip(&followed.services) {
-                *earlier += service.counts[slice];
+            let kept = slices.list.len()
+                * followed.services.iter().map(|it| it.functions.len()).sum::<usize>();
+            followed.smallest = SMALLEST * 2f64.powi((kept / SHARES_A_DOUBLING) as i32);
+            for (at, counts) in counters.take().into_iter().enumerate().skip(1) {
+                for (slice, count) in batch.clone().zip(counts).filter(|&(_, count)| count > 0) {
+                    followed.note(
+                        counters.all[at],
+                        &mut following[at],
+                        slice..slices.list.len(),
+                        count,
+                    );
+                }
             }
         }
         Ok(followed)
+    }
+
+    /// Takes the count of the first of the slices that are `left`.
+    #[inline]
+    fn note(
+        &mut self,
+        Counter { service, name, scope }: Counter,
+        following: &mut Following,
+        left: Range<usize>,
+        count: u32,
+    ) {
+        let (service, slice) = (&mut self.services[service as usize], left.start);
+        let share = f64::from(count) / service.counts[slice];
+        let at = match *following {
+            Following::At(at) => at,
+            Following::NotYet(earlier)
+                if share < self.smallest || earlier + u64::from(count) < 3 =>
+            {
+                *following = Following::NotYet(earlier + u64::from(count));
+                return;
+            }
+            Following::NotYet(earlier) => {
+                // Its mean stands for all the time in which it was small.
+                let mean = earlier as f64 / service.counts[..slice].iter().sum::<f64>().max(1.0);
+                let mut shares = vec![0; left.end];
+                shares[..slice].fill((mean * WHOLE + 0.5) as u16);
+                service.functions.push(FunctionShares { name, scope, shares });
+                service.functions.len() - 1
+            }
+        };
+        *following = Following::At(at);
+        service.functions[at].shares[slice] = (share * WHOLE + 0.5) as u16;
     }
 
     fn without_shares(Slices { tables, samples, .. }: &Slices) -> Self {
@@ -164,7 +167,7 @@ impl Followed {
                 places[sample as usize] = (number as u32, at as u32);
             }
             ServiceShares {
-                filter: filter_of(service, tables, &services),
+                filters: filters_of(service, tables, &services),
                 service: service.clone(),
                 samples,
                 counts: Vec::new(),
@@ -179,129 +182,15 @@ impl Followed {
 }
 
 /// A program that also runs in some unit is told from that by the unit that it has itself.
-fn filter_of(service: &Service, tables: &Profile, services: &[Option<Service>]) -> String {
+fn filters_of(service: &Service, tables: &Profile, services: &[Option<Service>]) -> Vec<String> {
     let named =
         tables.label_set_ids().filter(|&it| tables.label(it, service.key) == Some(&service.name));
     let (own, others): (Vec<_>, Vec<_>) =
         named.partition(|it| services[it.index()].as_ref() == Some(service));
     let mut units = own.iter().map(|&set| tables.label(set, label::UNIT).unwrap_or_default());
-    match units.next().filter(|&first| !others.is_empty() && units.all(|unit| unit == first)) {
-        Some(unit) => format!("@{service}@{}={unit}", label::UNIT),
-        None => format!("@{service}"),
-    }
-}
-
-#[inline]
-fn add(sum: &mut u32, count: u32) {
-    *sum = sum.saturating_add(count);
-}
-
-impl Trees {
-    fn new(Slices { tables, samples, .. }: &Slices, followed: &mut Followed) -> Self {
-        let names = names_of_frames(tables, &mut followed.names);
-        let is_recursive = recursive_calls(tables, &names, followed.names.values().len());
-        let unused = Counter { service: 0, name: 0, scope: Scope::Own, followed: NONE, earlier: 0 };
-        let mut trees = Self {
-            nodes: vec![(0, 0)],
-            leaves: vec![(0, 0); samples.len()],
-            counters: vec![unused],
-        };
-        // By stack, its node in the last tree that has it.
-        let mut nodes = vec![0; tables.stack_ids().len()];
-        for (service, ServiceShares { samples: own, .. }) in followed.services.iter().enumerate() {
-            let (first_node, mut known) = (trees.nodes.len() as u32, HashMap::default());
-            let mut counter = |stack: StackId, scope: Scope| {
-                let name = tables.split_leaf(stack).map_or(NONE, |(_, frame)| names[frame.index()]);
-                if name == NONE || scope == Scope::Total && is_recursive[stack.index()] {
-                    return 0;
-                }
-                *known.entry((name, scope == Scope::Total)).or_insert_with(|| {
-                    trees.counters.push(Counter { service: service as u32, name, scope, ..unused });
-                    trees.counters.len() as u32 - 1
-                })
-            };
-            let mut missing = Vec::new();
-            for &sample in own {
-                let leaf = samples[sample as usize].stack;
-                missing.extend(
-                    tables.stacks_from_leaf(leaf).take_while(|it| nodes[it.index()] < first_node),
-                );
-                for stack in missing.drain(..).rev() {
-                    let parent = tables.split_leaf(stack).map_or(0, |(it, _)| nodes[it.index()]);
-                    nodes[stack.index()] = trees.nodes.len() as u32;
-                    trees.nodes.push((parent, counter(stack, Scope::Total)));
-                }
-                trees.leaves[sample as usize] = (nodes[leaf.index()], counter(leaf, Scope::Own));
-            }
-        }
-        trees
-    }
-
-    /// Takes the samples of the `touched` nodes up to the roots, and leaves both lists empty.
-    /// An hour has few of a month's stacks, so the others must cost nothing.
-    fn add_to_callers(&self, touched: &mut [u64], passing: &mut [u32], counts: &mut [u32]) {
-        for word in (0..touched.len()).rev() {
-            while let Some(bit) = touched[word].checked_ilog2() {
-                let mut node = word * 64 + bit as usize;
-                let mut count = std::mem::take(&mut passing[node]);
-                // Most nodes come right after their caller.
-                let parent = loop {
-                    let (parent, counter) = self.nodes[node];
-                    add(&mut counts[counter as usize], count);
-                    if parent as usize + 1 != node || node % 64 == 0 {
-                        break parent as usize;
-                    }
-                    node -= 1;
-                    add(&mut count, std::mem::take(&mut passing[node]));
-                };
-                touched[word] &= (1 << (node % 64)) - 1;
-                if parent > 0 {
-                    add(&mut passing[parent], count);
-                    touched[parent / 64] |= 1 << (parent % 64);
-                }
-            }
-        }
-    }
-}
-
-/// `NONE` for a frame that is no code.
-fn names_of_frames(tables: &Profile, names: &mut Table<String>) -> Vec<u32> {
-    let mut known = vec![NONE; tables.string_ids().len()];
-    let name_of = |frame| {
-        let function = tables.function(frame);
-        let name = &mut known[function.name.index()];
-        if *name == NONE && !matches!(function.kind, FunctionKind::Truncated(_)) {
-            *name = names.intern(&normalized(tables.string(function.name)), Clone::clone);
-        }
-        *name
-    };
-    tables.frame_ids().map(name_of).collect()
-}
-
-/// By stack, whether its last function is also among the callers.
-fn recursive_calls(tables: &Profile, names: &[u32], name_count: usize) -> Vec<bool> {
-    let stacks = tables.stack_ids().len();
-    let (mut first_child, mut sibling) = (vec![None; stacks], vec![None; stacks]);
-    for stack in tables.stack_ids() {
-        if let Some((parent, _)) = tables.split_leaf(stack) {
-            sibling[stack.index()] = first_child[parent.index()].replace(stack);
-        }
-    }
-    let (mut is_recursive, mut open) = (vec![false; stacks], vec![0_u32; name_count + 1]);
-    let name = |frame: profiler_model::FrameId| (names[frame.index()] as usize).min(name_count);
-    let mut at = StackId::default();
-    loop {
-        if let Some(child) = first_child[at.index()] {
-            first_child[at.index()] = sibling[child.index()];
-            at = child;
-            let Some((_, frame)) = tables.split_leaf(at) else { continue };
-            is_recursive[at.index()] = open[name(frame)] > 0;
-            open[name(frame)] += 1;
-        } else if let Some((parent, frame)) = tables.split_leaf(at) {
-            open[name(frame)] -= 1;
-            at = parent;
-        } else {
-            return is_recursive;
-        }
-    }
+    let unit = units.next().filter(|&first| !others.is_empty() && units.all(|unit| unit == first));
+    [service.to_string()]
+        .into_iter()
+        .chain(unit.map(|unit| format!("{}={unit}", label::UNIT)))
+        .collect()
 }

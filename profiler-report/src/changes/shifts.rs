@@ -24,7 +24,7 @@ pub(super) struct Shift {
     pub(super) sides: [Range<i64>; 2],
     /// In standard errors.
     pub(super) score: f64,
-    /// For how long the new rate was recorded, up to the next step.
+    /// For how long the new rate was recorded, up to the step that undid half of it.
     pub(super) held: i64,
 }
 
@@ -64,8 +64,7 @@ pub(super) fn find(mut points: Vec<Point>, floor: Floor, calendar: &Calendar) ->
     }
     shifts.extend(drift);
     shifts.retain(|shift| {
-        shift.is_drift() && calendar.has_days()
-            || !recurs(&shift.sides, shift.size(), &raw, calendar)
+        shift.is_drift() && calendar.has_days() || !recurs(shift, &shift.sides, &raw, calendar)
     });
     shifts
 }
@@ -100,8 +99,11 @@ fn slow_drift(
     floor: Floor,
     calendar: &Calendar,
 ) -> Option<Shift> {
-    let mut floor =
-        Floor { absolute: DRIFT_FLOOR * floor.absolute, relative: DRIFT_FLOOR * floor.relative };
+    let mut floor = Floor {
+        absolute: DRIFT_FLOOR * floor.absolute,
+        relative: DRIFT_FLOOR * floor.relative,
+        ..floor
+    };
     if !calendar.has_days() && calendar.recorded > HOUR {
         floor.relative = RELATIVE_DRIFT_WITHOUT_DAYS;
     }
@@ -118,29 +120,32 @@ fn slow_drift(
     Some(Shift { shape: Shape::Drift, time, slack, levels, sides, score, held })
 }
 
-/// Whether the rate made half of a change of `size`, from about the same level, between the same
-/// `sides` of another week; or of another day, where there are too few to know the usual one.
+/// Whether the rate made half of the shift between the same `sides` of another week, from about the
+/// same level and for as long; or of another day, where there are too few to know the usual one.
 pub(super) fn recurs(
-    sides: &[Range<i64>; 2],
-    size: f64,
+    shift: &Shift,
+    [before, after]: &[Range<i64>; 2],
     raw: &Series,
     calendar: &Calendar,
 ) -> bool {
+    let held_for = |period: i64| shift.held <= period;
+    let end = after.end.max(shift.time + shift.held);
+    let stretches = [before.clone(), after.clone(), end - (after.end - after.start)..end];
     let levels = |offset: i64| {
-        let points = sides
-            .clone()
-            .map(|it| raw.within(calendar.within(&(it.start + offset..it.end + offset))));
-        let is_recorded = |side: usize| {
-            2 * raw.recorded(points[side].clone()) > sides[side].end - sides[side].start
-        };
-        (is_recorded(0) && is_recorded(1)).then(|| points.map(|it| raw.rate(it)))
+        stretches.clone().map(|span| {
+            let points = raw.within(calendar.within(&(span.start + offset..span.end + offset)));
+            (2 * raw.recorded(points.clone()) > span.end - span.start).then(|| raw.rate(points))
+        })
     };
-    let (Some(own), margin) = (levels(0), size.abs() / 2.0) else { return false };
-    let is_alike = |other: [f64; 2]| {
-        (other[1] - other[0]) * size.signum() > margin && (other[0] - own[0]).abs() < margin
+    let (Some(own), margin) = (levels(0)[0], shift.size().abs() / 2.0) else { return false };
+    let is_alike = |offset: i64| {
+        let [Some(before), Some(after), in_the_end] = levels(offset) else { return false };
+        let has_moved = |level: f64| (level - before) * shift.size().signum() > margin;
+        (before - own).abs() < margin && has_moved(after) && in_the_end.is_none_or(has_moved)
     };
-    let days: &[i64] = if calendar.has_days() { &[] } else { &[-DAY, DAY] };
-    days.iter().copied().chain([-2 * WEEK, -WEEK, WEEK, 2 * WEEK]).filter_map(levels).any(is_alike)
+    let days: &[i64] = if calendar.has_days() || !held_for(DAY) { &[] } else { &[-DAY, DAY] };
+    let weeks: &[i64] = if held_for(WEEK) { &[-2 * WEEK, -WEEK, WEEK, 2 * WEEK] } else { &[] };
+    !calendar.has_release_near(shift.time) && days.iter().chain(weeks).copied().any(is_alike)
 }
 
 fn points_in(length: i64, calendar: &Calendar) -> usize {
@@ -164,17 +169,16 @@ impl Steps<'_> {
     fn lasting(&self, cuts: &[Cut]) -> Vec<Shift> {
         let edges: Vec<_> =
             [0].into_iter().chain(cuts.iter().map(|it| it.at)).chain([self.calm.len()]).collect();
-        cuts.iter()
-            .zip(edges.windows(3))
-            .filter_map(|(&cut, it)| self.judge(cut, it[0]..it[2]))
-            .collect()
+        let judge = |(at, &cut): (usize, &Cut)| self.judge(cut, &edges[at..]);
+        cuts.iter().enumerate().filter_map(judge).collect()
     }
 
-    /// `room` reaches from the cut before it to the one after.
-    fn judge(&self, Cut { at, width, score }: Cut, room: Range<usize>) -> Option<Shift> {
+    /// `edges` are those of the stretches, from the one that ends at the cut on.
+    fn judge(&self, Cut { at, width, score }: Cut, edges: &[usize]) -> Option<Shift> {
+        let room = edges[0]..edges[2];
         let Self { all, calm, floor, calendar } = *self;
         // Longer sides than it needs would only take in other changes.
-        let needed = (width as f64 * (2.0 * steps::PLAINLY / score).powi(2)) as usize;
+        let needed = (width as f64 * (2.0 * floor.score / score).powi(2)) as usize;
         let reach = needed.min(width).max(points_in(calendar.lasting, calendar)) + 1;
         let sides = [at.saturating_sub(reach).max(room.start)..at, at..room.end.min(at + reach)];
         let levels = sides.clone().map(|side| calm.rate(side));
@@ -202,7 +206,9 @@ impl Steps<'_> {
             time -= (inside(first - 1) * (last_before.end - last_before.start) as f64) as i64;
         }
         let end_of = |end: usize| all.within(0..calm.points[end - 1].slice + 1).end;
-        let blur = (width as f64 * (steps::PLAINLY / score).powi(2)).min(reach as f64 / 2.0);
+        let kept_up = edges[2..].windows(2).take_while(|it| part(calm.rate(it[0]..it[1])) > 0.5);
+        let held_until = kept_up.last().map_or(room.end, |it| it[1]);
+        let blur = (width as f64 * (floor.score / score).powi(2)).min(reach as f64 / 2.0);
         Some(Shift {
             shape: Shape::Step,
             time,
@@ -214,7 +220,7 @@ impl Steps<'_> {
                 span(all, first..end_of(sides[1].end), calendar),
             ],
             score,
-            held: all.recorded(first..end_of(room.end)),
+            held: all.recorded(first..end_of(held_until)),
         })
     }
 }

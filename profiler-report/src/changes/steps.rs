@@ -6,18 +6,18 @@
 
 use std::ops::Range;
 
-use super::calendar::Calendar;
+use super::calendar::{Calendar, Hold};
 use super::series::{Floor, Series, median};
 
 /// In points.
 const WIDTHS: [usize; 6] = [1, 3, 8, 24, 72, 216];
-/// A jump must be so many standard errors. A host has millions of chances for one in a month.
-pub(super) const PLAINLY: f64 = 6.0;
 /// The noise of a width is measured where it fits so many times.
 const FEWEST_WIDTHS: usize = 6;
 /// The median distance from the middle of a normal distribution, in standard deviations.
 const MEDIAN_DEVIATION: f64 = 0.6745;
-const MOST_ROUNDS: usize = 8;
+/// The standard error of a variance from the median deviation of one value, as a part of itself.
+const DEVIATION_ERROR: f64 = 2.3;
+const MOST_ROUNDS: usize = 10;
 
 /// By width, the variance of a contrast beyond that of sampling.
 type Noise = [f64; WIDTHS.len()];
@@ -31,7 +31,7 @@ pub(super) struct Cut {
     pub(super) score: f64,
 }
 
-/// The series without its spikes, and its cuts in order. What has not ended yet is no spike.
+/// The series without its spikes, and its cuts in order.
 pub(super) fn find(mut series: Series, floor: Floor, calendar: &Calendar) -> (Series, Vec<Cut>) {
     // The shortest go first, since the calm between two spikes is short too.
     let mut longest = calendar.lasting / 16;
@@ -40,22 +40,43 @@ pub(super) fn find(mut series: Series, floor: Floor, calendar: &Calendar) -> (Se
         Search { series: &series, floor, cuts: &mut cuts }
             .divide(0..series.len(), Noise::default());
         let starts = [0].into_iter().chain(cuts.iter().map(|cut| cut.at));
-        let ended: Vec<_> = starts.zip(&cuts).map(|(start, cut)| start..cut.at).collect();
-        // The first began before the history did. Where days count, it must still be a whole one.
-        let unseen = |it: &Range<usize>| if it.start == 0 && !calendar.has_days() { 2 } else { 1 };
-        let length = |it: &Range<usize>| series.recorded(it.clone()) * unseen(it);
-        let lasting = calendar.lasting - calendar.lasting / 50;
-        let Some(shortest) = ended.iter().map(length).min().filter(|&it| it < lasting) else {
+        let ends = cuts.iter().map(|cut| cut.at).chain([series.len()]);
+        let stretches: Vec<_> = starts.zip(ends).map(|(start, end)| start..end).collect();
+        let spikes = (0..stretches.len()).filter(|&at| is_spike(&series, &stretches, at, calendar));
+        let spikes: Vec<_> = spikes
+            .map(|at| (stretches[at].clone(), series.recorded(stretches[at].clone())))
+            .collect();
+        let Some(shortest) = spikes.iter().map(|&(_, length)| length).min() else {
             return (series, cuts);
         };
-        longest = (2 * longest).max(shortest + shortest / 2).min(lasting - 1);
+        longest = (2 * longest).max(shortest + shortest / 2);
         let mut kept = series.points.clone();
-        for spike in ended.iter().rev().filter(|it| length(it) <= longest) {
-            kept.drain(spike.clone());
+        for (spike, _) in spikes.into_iter().rev().filter(|&(_, length)| length <= longest) {
+            kept.drain(spike);
         }
         series = Series::new(kept, calendar);
     }
     (series, Vec::new())
+}
+
+/// Whether one of the stretches between cuts is too short to count.
+fn is_spike(series: &Series, stretches: &[Range<usize>], at: usize, calendar: &Calendar) -> bool {
+    let (own, last) = (&stretches[at], stretches.len() - 1);
+    let is_short = |hold| !calendar.is_enough(series.recorded(own.clone()), hold);
+    if at == last {
+        // It may go on, but one odd slice says nothing yet.
+        return at > 0 && own.len() == 1;
+    } else if at == 0 {
+        // It began before the history did. Where days count, it must still be a whole one.
+        return is_short(if calendar.has_days() { Hold::Ended } else { Hold::GoingOn });
+    }
+    let [before, level, after] = [at - 1, at, at + 1].map(|it| series.rate(stretches[it].clone()));
+    let left_of_it = (after - before) / (level - before);
+    // It only got worse, or has lately got a little better, or is the work of a release.
+    let counts_sooner = left_of_it > 1.0
+        || at + 1 == last && left_of_it > 0.5 && stretches[last].len() < own.len()
+        || calendar.has_release_near(calendar.slices[series.points[own.start].slice].span.start);
+    is_short(if counts_sooner { Hold::SinceRelease } else { Hold::Ended })
 }
 
 struct Search<'a> {
@@ -79,7 +100,12 @@ impl Search<'_> {
     #[inline]
     fn contrast(&self, start: usize, at: usize, end: usize) -> (f64, f64) {
         let (before, after) = (self.series.root(start..at), self.series.root(at..end));
-        (after.0 - before.0, before.1 + after.1)
+        let room = if self.floor.is_share {
+            (1.0 - before.0.midpoint(after.0).powi(2)).max(0.05)
+        } else {
+            1.0
+        };
+        (after.0 - before.0, room * (before.1 + after.1))
     }
 
     /// A part of a series is taken to be no calmer than the whole.
@@ -91,7 +117,9 @@ impl Search<'_> {
                     places.map(|at| self.contrast(at - width, at, at + width)).unzip();
                 let middle = median(&mut jumps);
                 jumps.iter_mut().for_each(|jump| *jump = (*jump - middle).abs());
-                (median(&mut jumps) / MEDIAN_DEVIATION).powi(2) - median(&mut sampling)
+                // A short series seems noisier than sampling every other time, by luck.
+                let luck = 1.0 + DEVIATION_ERROR / (range.len() as f64 / width as f64).sqrt();
+                (median(&mut jumps) / MEDIAN_DEVIATION).powi(2) - luck * median(&mut sampling)
             } else {
                 // Between noise that averages out and noise that does not.
                 index.checked_sub(1).map_or(0.0, |narrower| noise[narrower] * 0.6)
@@ -106,9 +134,13 @@ impl Search<'_> {
         let around = |at: usize, width| {
             at.saturating_sub(width).max(range.start)..(at + width).min(range.end)
         };
-        let (mut best, mut highest) = (None, PLAINLY * PLAINLY);
-        for width in WIDTHS.into_iter().take_while(|&width| width < range.len()) {
-            for at in (range.start + 1..range.end).rev().step_by(width.div_ceil(4)) {
+        let (mut best, mut highest) = (None, self.floor.score.powi(2));
+        for width in WIDTHS.into_iter().take_while(|&width| width < 3 * range.len()) {
+            let width = width.min(range.len());
+            for at in (range.start + 1..range.end)
+                .rev()
+                .step_by(width.div_ceil(4).min(range.len().div_ceil(32)))
+            {
                 let Range { start, end } = around(at, width);
                 let (jump, sampling) = self.contrast(start, at, end);
                 if jump * jump <= highest * sampling {

@@ -32,7 +32,7 @@ pub use caveat::Caveat;
 pub use comparison::{Comparison, compare, measure_load};
 pub(crate) use moves::Move;
 pub use moves::MoveKind;
-pub(crate) use names::normalized;
+pub use names::normalized;
 pub use options::{KnownLoad, Listing, Options};
 pub use report::{Diff, Load, Moved};
 pub use row::{Callee, Row, Scope};

@@ -29,7 +29,8 @@ static BUILD_DETAILS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-pub(crate) fn normalized(name: &str) -> String {
+/// A function's name without what differs from build to build.
+pub fn normalized(name: &str) -> String {
     // Matching is much quicker than capturing, and few names match.
     if !BUILD_DETAILS.is_match(name) {
         return name.to_owned();

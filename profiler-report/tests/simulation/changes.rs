@@ -1,9 +1,13 @@
 //! The search for lasting changes, on months whose true regressions are known.
 
+use std::ops::Range;
+
 use fastrand::Rng;
-use profiler_report::changes::{Change, Changes, Shape};
+use profiler_model::{Cost, FunctionKind, Sample, Slice, Slices};
+use profiler_report::changes::{Change, ChangeOptions, Changes, Shape, changes};
 use profiler_report::diff::Verdict;
 
+use crate::chance::{percent_of, poisson};
 use crate::host::{HOURS, Host, hour_of};
 
 const FOREVER: f64 = f64::MAX;
@@ -156,4 +160,99 @@ fn a_rise_of_the_last_hours_is_recent_until_it_has_held_for_half_a_day() {
     let [early, late] = [604, 616].map(|end| host.search(end - 360, end - 168..end));
     assert_eq!((names(&early.rows), names(&early.recent)), (vec![], vec![name.clone()]));
     assert_eq!((names(&late.rows), names(&late.recent)), (vec![name], vec![]));
+}
+
+/// The hour and the end of each row, when a function gains these costs in these hours of 640.
+fn rows_after(costs: &[(f64, Range<f64>)], releases: &[f64]) -> Vec<(f64, Option<f64>)> {
+    let mut host = busy_host(1, 15);
+    let name = host.services[0].regress(0.0, 0.0..FOREVER, &mut Rng::with_seed(1));
+    costs.iter().for_each(|(cost, time)| host.services[0].again(*cost, time.clone()));
+    releases.iter().for_each(|&hour| host.release(hour));
+    let mut rows = host.search(280, 472..640).rows;
+    assert!(rows.iter().all(|row| row.name == name && row.verdict == Verdict::Slower), "{rows:?}");
+    rows.sort_by_key(|row| row.time);
+    rows.iter()
+        .map(|row| (hour_of(row.time).round(), row.mended.map(|it| hour_of(it).round())))
+        .collect()
+}
+
+#[test]
+fn a_regression_stays_open_through_an_odd_hour_and_when_it_gets_worse() {
+    let (young, old) = ((0.25, 624.0..FOREVER), (0.25, 520.0..FOREVER));
+    assert_eq!(rows_after(&[young.clone(), (0.6, 639.0..FOREVER)], &[]), [(624.0, None)]);
+    assert_eq!(rows_after(&[(0.25, 624.0..639.0)], &[]), [(624.0, None)]);
+    assert_eq!(rows_after(&[young, (0.6, 638.0..FOREVER)], &[]), [(624.0, None)]);
+    assert_eq!(rows_after(&[(0.25, 520.0..638.0)], &[]), [(520.0, None)]);
+    assert_eq!(rows_after(&[old, (0.6, 540.0..FOREVER)], &[]), [(520.0, None), (540.0, None)]);
+}
+
+#[test]
+fn what_a_release_brings_counts_sooner_and_is_mended_by_its_rollback() {
+    assert_eq!(rows_after(&[(0.25, 635.0..FOREVER)], &[]), []);
+    assert_eq!(rows_after(&[(0.25, 635.0..FOREVER)], &[635.0]), [(635.0, None)]);
+    assert_eq!(rows_after(&[(0.25, 600.0..610.0)], &[]), []);
+    assert_eq!(rows_after(&[(0.25, 600.0..610.0)], &[600.0, 610.0]), [(600.0, Some(610.0))]);
+}
+
+#[test]
+fn a_change_that_outlasts_last_weeks_is_no_weekly_job() {
+    assert_eq!(rows_after(&[(0.25, 400.0..420.0), (0.25, 568.0..FOREVER)], &[]), [(568.0, None)]);
+}
+
+#[test]
+fn in_a_minute_a_function_that_grows_by_half_is_found_and_an_unchanged_one_is_not() {
+    for (share, factor, least, most) in
+        [(0.3, 1.5, 85.0, 100.0), (0.8, 2.0, 85.0, 100.0), (0.3, 1.0, 0.0, 1.0)]
+    {
+        let named = percent_of(60, |random, _| {
+            let rows = minute(share, factor, random).rows;
+            if factor > 1.0 {
+                matches!(&rows[..], [row] if row.name == "alpha" && row.is_open())
+            } else {
+                !rows.is_empty()
+            }
+        });
+        assert!((least..=most).contains(&named), "{named}% of {share} times {factor}");
+    }
+}
+
+/// One core at 97 Hz. `alpha` has `share` of it, and costs `factor` times as much in the second half.
+fn minute(share: f64, factor: f64, random: &mut Rng) -> Changes {
+    const SECOND: i64 = 1_000_000_000;
+    let list = (0..60).map(|at| Slice { span: at * SECOND..(at + 1) * SECOND, recorded: SECOND });
+    let mut slices = Slices { list: list.collect(), ..Slices::default() };
+    let labels = slices.tables.intern_labels([("comm", "app")]);
+    for name in ["alpha", "beta", "gamma", "delta"] {
+        let frames =
+            ["main", name].map(|it| slices.tables.intern_stand_in(it, FunctionKind::Named));
+        slices.samples.push(Sample {
+            stack: slices.tables.intern_stack(frames),
+            labels,
+            cost: Cost { count: 1000, value: 0 },
+        });
+    }
+    let second = |at| {
+        let rates = [
+            share * if at < 30 { 1.0 } else { factor },
+            0.5 * (1.0 - share),
+            0.3 * (1.0 - share),
+            0.2 * (1.0 - share),
+        ];
+        let counts = rates.map(|rate| poisson(random, 97.0 * rate));
+        Vec::from_iter((0..).zip(counts.map(|count| Cost { count, value: count * 10_309_278 })))
+    };
+    let seconds: Vec<_> = (0..60).map(second).collect();
+    let read = &mut |at: usize, costs: &mut Vec<_>| {
+        costs.extend(&seconds[at]);
+        Ok::<(), ()>(())
+    };
+    let options = ChangeOptions {
+        since: 0,
+        deploys: &[],
+        zone: jiff::tz::TimeZone::UTC,
+        all: true,
+        source: &|_| String::new(),
+        flags: &[],
+    };
+    changes(&slices, read, &options).unwrap()
 }

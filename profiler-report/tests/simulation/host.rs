@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use jiff::tz::TimeZone;
-use profiler_model::{Cost, FunctionKind, Sample, Slice, SliceCosts, Slices};
+use profiler_model::{Cost, Deploy, DeployKind, FunctionKind, Sample, Slice, SliceCosts, Slices};
 use profiler_report::changes::{ChangeOptions, Changes, changes};
 
 use crate::chance::{normal, poisson};
@@ -25,6 +25,7 @@ pub(crate) struct Host {
     pub(crate) services: Vec<Service>,
     /// The hours in which nothing was recorded.
     gaps: Vec<Range<usize>>,
+    pub(crate) deploys: Vec<Deploy>,
     seed: u64,
 }
 
@@ -192,6 +193,11 @@ impl Service {
         frames.pop().unwrap()
     }
 
+    /// Adds more to the function of the last regression.
+    pub(crate) fn again(&mut self, cost: f64, time: Range<f64>) {
+        self.paths.push(Path { cost, times: during(time), ..self.paths.last().unwrap().clone() });
+    }
+
     pub(crate) fn drift(&mut self, cost: f64, ramp: Range<f64>, random: &mut Rng) -> String {
         let name = self.regress(cost, 0.0..f64::MAX, random);
         self.paths.last_mut().unwrap().ramp = ramp;
@@ -235,7 +241,19 @@ impl Host {
             start..start + random.usize(1..=10)
         };
         let gaps = (0..3).map(gap).collect();
-        Self { services: cores.map(|cores| Service::new(cores, random)).collect(), gaps, seed }
+        Self {
+            services: cores.map(|cores| Service::new(cores, random)).collect(),
+            gaps,
+            deploys: Vec::new(),
+            seed,
+        }
+    }
+
+    /// All services get a new label.
+    pub(crate) fn release(&mut self, hour: f64) {
+        let time = jiff::Timestamp::from_second(((FIRST_HOUR + hour) * 3600.0) as i64).unwrap();
+        let ([name, from, to], labels) = Default::default();
+        self.deploys.push(Deploy { time, kind: DeployKind::Label, name, from, to, labels });
     }
 
     pub(crate) fn is_recorded(&self, hour: usize) -> bool {
@@ -297,7 +315,7 @@ impl Host {
         let source = &|_: &_| String::new();
         let options = ChangeOptions {
             since: time(hours.start),
-            deploys: &[],
+            deploys: &self.deploys,
             zone: TimeZone::UTC,
             all: true,
             source,

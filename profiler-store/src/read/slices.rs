@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use profiler_model::{Frame, Profile, Sample, SampleType, Slice, SliceCosts, Slices, Step, Table};
+use foldhash::HashMap;
+use profiler_model::{Frame, Sample, SampleType, Slice, SliceCosts, Slices, Step, Table};
 
 use super::plan::Plan;
 use super::reader::Reader;
@@ -17,15 +18,47 @@ pub(crate) struct SliceReader<'r, 'a> {
     reader: &'r mut Reader<'a>,
     plan: Plan,
     windows: Vec<Vec<WindowRow>>,
-    /// By folder, in order of stack.
-    keys: BTreeMap<usize, Vec<Key>>,
+    /// By folder.
+    indexes: BTreeMap<usize, SampleIndex>,
 }
 
-/// A stack and a label set as they are stored, and the index of their sample.
-struct Key {
-    stack: u64,
-    labels: u64,
-    sample: u32,
+/// Finds the sample of a stack and a label set, as they are stored.
+#[derive(Default)]
+struct SampleIndex {
+    /// By page of stack IDs, where it begins in `first`.
+    pages: HashMap<u64, usize>,
+    /// The first label set of each stack, and its sample. Most have just one.
+    first: Vec<Option<(u32, u32)>>,
+    others: HashMap<(u64, u32), u32>,
+    label_sets: Table<u64>,
+}
+
+const PAGE: u64 = 64;
+
+impl SampleIndex {
+    fn insert(&mut self, stack: u64, labels: u32, sample: u32) {
+        let page = *self.pages.entry(stack / PAGE).or_insert(self.first.len());
+        self.first.resize(self.first.len().max(page + PAGE as usize), None);
+        if *self.first[page + (stack % PAGE) as usize].get_or_insert((labels, sample))
+            != (labels, sample)
+        {
+            self.others.insert((stack, labels), sample);
+        }
+    }
+
+    /// `page` remembers the last one that was asked for.
+    #[inline]
+    fn find(&self, stack: u64, labels: u32, page: &mut (u64, Option<usize>)) -> Option<u32> {
+        if page.0 != stack / PAGE {
+            *page = (stack / PAGE, self.pages.get(&(stack / PAGE)).copied());
+        }
+        let (first_labels, sample) = self.first[page.1? + (stack % PAGE) as usize]?;
+        if first_labels == labels {
+            Some(sample)
+        } else {
+            self.others.get(&(stack, labels)).copied()
+        }
+    }
 }
 
 impl<'r, 'a> SliceReader<'r, 'a> {
@@ -36,68 +69,58 @@ impl<'r, 'a> SliceReader<'r, 'a> {
     ) -> Result<Result<(Self, Slices), String>> {
         let (list, windows) = divide(&plan);
         let mut slices = Slices { list, ..Slices::default() };
-        let (mut keys, mut distinct) = (BTreeMap::new(), Table::default());
+        let (mut indexes, mut distinct) = (BTreeMap::new(), Table::default());
         for (folder, sum) in reader.cpu_sums(&plan)? {
-            let (mut wanted, mut label_sets) = (WantedStacks::default(), Table::<u64>::default());
-            let (mut own, mut entries) = (Vec::new(), Vec::new());
+            let (mut wanted, mut index) = (WantedStacks::default(), SampleIndex::default());
+            let mut entries = Vec::new();
             sum.for_each(&mut |labels| reader.filter.apply(folder, labels), |entry| {
-                let labels = label_sets.intern(&entry.labels, Clone::clone);
-                own.push(Key { stack: entry.stack, labels: entry.labels, sample: 0 });
-                entries.push((wanted.want(entry.stack), labels, entry.cost));
+                let labels = index.label_sets.intern(&entry.labels, Clone::clone);
+                entries.push((entry.stack, wanted.want(entry.stack), labels, entry.cost));
                 Ok(())
             })?;
             drop(sum);
-            let (db, tables): (_, &mut Profile) =
-                (reader.databases.get(folder), &mut slices.tables);
+            let (db, tables) = (reader.databases.get(folder), &mut slices.tables);
             // Real stacks differ mostly in their lines, which a search by function does not need.
             let without_line = |frame| Frame { line: 0, step: Step::Direct, ..frame };
             let stacks = wanted.read(db)?.add_edited(db, tables, without_line)?;
             let intern = |&id| tables.intern_labels(reader.filter.labels(folder, id));
-            let label_sets: Vec<_> = label_sets.values().iter().map(intern).collect();
-            for (key, (stack, labels, cost)) in own.iter_mut().zip(entries) {
-                let (stack, labels) = (stacks[stack as usize], label_sets[labels as usize]);
-                key.sample = distinct.intern(&(stack, labels), Clone::clone);
-                match slices.samples.get_mut(key.sample as usize) {
+            let label_sets: Vec<_> = index.label_sets.values().iter().map(intern).collect();
+            for (id, slot, label_set, cost) in entries {
+                let (stack, labels) = (stacks[slot as usize], label_sets[label_set as usize]);
+                let sample = distinct.intern(&(stack, labels), Clone::clone);
+                index.insert(id, label_set, sample);
+                match slices.samples.get_mut(sample as usize) {
                     Some(sample) => sample.cost += cost,
                     None => slices.samples.push(Sample { stack, labels, cost }),
                 }
             }
-            keys.insert(folder, own);
+            indexes.insert(folder, index);
         }
-        Ok(reader.filter.check(slices).map(|slices| (Self { reader, plan, windows, keys }, slices)))
+        Ok(reader
+            .filter
+            .check(slices)
+            .map(|slices| (Self { reader, plan, windows, indexes }, slices)))
     }
 
     pub(crate) fn read(&mut self, slice: usize, costs: &mut SliceCosts) -> Result<()> {
         for window in &self.windows[slice] {
-            let Some(keys) = self.keys.get(&window.folder) else { continue };
+            let Some(index) = self.indexes.get(&window.folder) else { continue };
             let Some(blob) = self.reader.samples_of(&self.plan, window, &SampleType::CPU)? else {
                 continue;
             };
-            // Both are in order of stack.
-            let mut at = 0;
-            let relabel = &mut |labels| self.reader.filter.apply(window.folder, labels);
-            samples::for_each_relabelled(&blob, relabel, |entry| {
-                at += skip_to(&keys[at..], entry.stack);
-                let mut of_stack = keys[at..].iter().take_while(|key| key.stack == entry.stack);
-                if let Some(key) = of_stack.find(|key| key.labels == entry.labels) {
-                    costs.push((key.sample, entry.cost));
+            let number = &mut |labels| {
+                let kept = self.reader.filter.apply(window.folder, labels)?;
+                Ok(kept.and_then(|id| index.label_sets.find(&id)).map(u64::from))
+            };
+            let mut page = (u64::MAX, None);
+            samples::for_each_relabelled(&blob, number, |entry| {
+                if let Some(sample) = index.find(entry.stack, entry.labels as u32, &mut page) {
+                    costs.push((sample, entry.cost));
                 }
             })?;
         }
         Ok(())
     }
-}
-
-/// How many keys have a lower stack. They are mostly few.
-#[inline]
-fn skip_to(keys: &[Key], stack: u64) -> usize {
-    let (mut passed, mut stride) = (0, 1);
-    while keys.get(passed + stride - 1).is_some_and(|key| key.stack < stack) {
-        passed += stride;
-        stride *= 2;
-    }
-    passed
-        + keys[passed..keys.len().min(passed + stride - 1)].partition_point(|key| key.stack < stack)
 }
 
 /// The slices, and the windows or parts of windows that each is made of.

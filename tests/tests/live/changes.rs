@@ -26,11 +26,11 @@ fn a_bad_deploy_is_logged_once_and_shows_in_status_and_metrics() {
     drop(good);
     let _bad = start("bad");
 
-    daemon.wait_for("lasting regression: audit went from 0.0% to ");
+    daemon.wait_for("lasting regression: audit went from ");
     let status = || lab.attempt("profctl status").stdout;
     wait_until(status, || status().contains(": audit went from"));
-    let metrics = lab.run(&format!("curl -s http://{address}/metrics"));
-    assert!(metrics.contains(r#",function="audit"} 0."#), "{metrics}");
+    let metrics = || lab.run(&format!("curl -s http://{address}/metrics"));
+    wait_until(metrics, || metrics().contains(r#",function="audit"} 0."#));
 
     daemon.signal(libc::SIGHUP);
     let reloaded_at = recorded_seconds(&lab);
@@ -49,9 +49,8 @@ fn a_bad_deploy_is_logged_once_and_shows_in_status_and_metrics() {
     let history = store.resolve("1h", &jiff::ZonedDateTime::now()).unwrap();
     let mut deploys = store.deploys(&Selection::all_of(history)).unwrap();
     deploys.sort_by_key(|it| it.kind);
-    assert_eq!(
-        Vec::from_iter(deploys.iter().map(|it| it.kind)),
-        [DeployKind::Restart, DeployKind::Build],
-        "{deploys:?}"
-    );
+    // Where the tests run in a unit, that is the service, and its oldest process never ends.
+    let kinds = [DeployKind::Restart, DeployKind::Build];
+    let expected = &kinds[usize::from(row["labels"]["unit"].is_string())..];
+    assert_eq!(Vec::from_iter(deploys.iter().map(|it| it.kind)), expected, "{deploys:?}");
 }

@@ -9,7 +9,7 @@ from flask import Flask, jsonify, render_template_string
 app = Flask(__name__)
 database = psycopg2.connect(host=os.getcwd(), user="shop", dbname="postgres")
 database.autocommit = True
-CURRENCIES = {f"C{number}": {"rate": 1 + number / 100, "digits": 2} for number in range(2)}
+CURRENCIES = {f"C{number}": {"rate": 1 + number / 100, "digits": 2} for number in range(10)}
 
 
 def select(query, *values):

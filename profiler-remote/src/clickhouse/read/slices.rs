@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 use profiler_model::{Cost, Sample, Service, Slice, SliceCosts, Slices, label};
-use profiler_store::time::SECOND;
+use profiler_store::time::{self, SECOND};
 use profiler_store::{Note, slice_length};
 
 use super::plan::Plan;
@@ -44,7 +44,8 @@ fn samples_of(plan: &Plan, condition: &str) -> String {
 impl<'a> SliceReader<'a> {
     pub(super) fn new(mut plan: Plan<'a>) -> Result<(Self, Slices, Vec<Note>)> {
         let (start, end) = plan.extent();
-        let length = slice_length(end.saturating_sub(start), plan.usual_window());
+        let recorded = time::covered(plan.streams.iter().map(|stream| (stream.start, stream.end)));
+        let length = slice_length(recorded, plan.usual_window());
         let rows: Vec<(i64, i64, u64)> = plan.client.select(&format!(
             "SELECT toInt64(intDiv(time, {length})) AS slice, sum(duration), uniqExact(host)
              FROM samples FINAL PREWHERE {} GROUP BY slice ORDER BY slice",
