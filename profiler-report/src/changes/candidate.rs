@@ -11,11 +11,11 @@ use super::shifts::{self, Shift};
 use crate::diff::Scope;
 
 pub(super) const SHARE_FLOOR: Floor =
-    Floor { absolute: SMALLEST, relative: 0.05, is_share: true, score: 6.0 };
+    Floor { absolute: SMALLEST, relative: 0.05, is_share: true, score: 6.5 };
 const LEAST_SCORE: f64 = 4.5;
 const FEWEST_SLICES_A_SIDE: i64 = 6;
 /// In cores.
-const LOAD_FLOOR: Floor = Floor { absolute: 0.01, relative: 0.3, is_share: false, score: 6.0 };
+const LOAD_FLOOR: Floor = Floor { absolute: 0.02, relative: 0.3, is_share: false, score: 6.0 };
 
 /// A moment, or a stretch of days, in which a service's code began to cost differently.
 pub(super) struct Candidate {
@@ -37,7 +37,8 @@ impl Candidate {
 /// A month of a host has millions of chances to show a step by luck, and a minute of one program a
 /// few thousand. `chances` are its slices times its series.
 pub(super) fn floor_for(chances: usize) -> Floor {
-    let score = (2.0 * (50.0 * chances.max(1) as f64).ln()).sqrt();
+    // Luck reaches the root of twice the logarithm. Real noise has heavier tails.
+    let score = (3.0 * (chances.max(1) as f64).ln()).sqrt();
     Floor { score: score.clamp(LEAST_SCORE, SHARE_FLOOR.score), ..SHARE_FLOOR }
 }
 

@@ -5,7 +5,7 @@ use profiler_model::Slices;
 use super::calendar::Calendar;
 use super::candidate::{Candidate, SHARE_FLOOR, points_of};
 use super::evidence::{Evidence, NewBuild, new_builds};
-use super::moved::Calls;
+use super::moved::{Calls, has_come_or_gone};
 use super::series::Series;
 use super::shares::{Followed, ServiceShares};
 use super::shifts::{self, Shift};
@@ -47,7 +47,7 @@ pub(super) fn explain(
         let options = Options { basis: Some(basis), ..Options::default() };
         let Ok(comparison) = diff::compare(sides.clone(), &options) else { break };
         let diff = comparison.report(Listing::default());
-        let mut causes = check.borne_out(&diff, &Calls::of(&comparison));
+        let mut causes = check.borne_out(&diff, &Calls::of(&comparison), calendar);
         let lead = check.name_of(candidate.shifts[0].0);
         if !causes.is_empty() || diff.moves.iter().any(|it| [&it.from, &it.to].contains(&lead)) {
             drop_moved(&mut causes);
@@ -109,7 +109,7 @@ impl Check<'_> {
     }
 
     /// The two sides may also differ by a spike, or by another change. Neither has a shift here.
-    fn borne_out(&self, diff: &Diff, calls: &Calls) -> Vec<Cause> {
+    fn borne_out(&self, diff: &Diff, calls: &Calls, calendar: &Calendar) -> Vec<Cause> {
         let mut rows = Vec::from_iter(
             diff.rows.iter().filter(|it| matches!(it.verdict, Verdict::Slower | Verdict::Faster)),
         );
@@ -123,20 +123,26 @@ impl Check<'_> {
             else {
                 continue;
             };
+            if self.name_of(function) != &row.name && !self.is_steady(&claim, calendar) {
+                continue;
+            }
             let (size, [before, after]) = (claim.size(claim.shares), claim.shares);
             let is_vouched = claim.size(shift.levels) <= 2.0 * size;
             if !is_vouched && size < (UNVOUCHED * before.min(after)).max(SHARE_FLOOR.absolute) {
                 continue;
             }
             let scope = self.service.functions[function].scope;
-            let has_moved =
-                calls.has_moved(&row.name, row.scope, claim.change(claim.shares), dilution)
-                    || calls.has_moved(
-                        self.name_of(function),
-                        scope,
-                        claim.change(shift.levels),
-                        dilution,
-                    );
+            // The sides are those of another shift, and have only a part of this one.
+            let is_torn = shift.levels[1] < shift.levels[0] / 10.0 && after > before / 5.0;
+            let has_moved = is_torn
+                || self.has_counterpart(function, &shift)
+                || calls.has_moved(&row.name, row.scope, claim.change(claim.shares), dilution)
+                || calls.has_moved(
+                    self.name_of(function),
+                    scope,
+                    claim.change(shift.levels),
+                    dilution,
+                );
             // The series knows the levels without spikes and seasons.
             let shares = if is_vouched && self.series_of(row) == Some(function) {
                 shift.levels
@@ -155,9 +161,7 @@ impl Check<'_> {
     fn own_shift(&self, claim: &Claim, diff: &Diff) -> Option<(usize, Shift)> {
         let Claim { row, shares, .. } = *claim;
         let callees = row.callees.iter().map(|callee| &callee.name);
-        let names = Vec::from_iter(
-            [&row.name].into_iter().chain(&row.calling).chain(&row.mostly_in).chain(callees),
-        );
+        let names = Vec::from_iter(row.calling.iter().chain(&row.mostly_in).chain(callees));
         // What other rows claim within a function's total cost is not this row's.
         let claimed_within = |function: usize| -> f64 {
             let is_total = self.service.functions[function].scope == Scope::Total;
@@ -169,7 +173,8 @@ impl Check<'_> {
             inner.map(|it| (it.after / diff.after - it.before / diff.before).abs()).sum()
         };
         let agreeing = self.candidate.shifts.iter().filter(|&&(function, ref shift)| {
-            names.contains(&self.name_of(function))
+            let name = self.name_of(function);
+            (*name == row.name || names.contains(&name))
                 && (shift.size() > 0.0) == (row.verdict == Verdict::Slower)
                 && claim.size(shift.levels) - claimed_within(function) >= claim.size(shares) / 2.0
                 && SHARE_FLOOR.is_passed(claim.undiluted(shift.levels))
@@ -178,6 +183,32 @@ impl Check<'_> {
             (shift.levels[0] - shares[0]).abs() + (shift.levels[1] - shares[1]).abs()
         };
         agreeing.min_by(|a, b| misfit(&a.1).total_cmp(&misfit(&b.1))).cloned()
+    }
+
+    /// Whether another function lost at that time what this one gained, or the reverse, and one
+    /// of them came or went.
+    fn has_counterpart(&self, function: usize, shift: &Shift) -> bool {
+        self.candidate.shifts.iter().any(|(other_function, other)| {
+            let beyond_dilution = other.levels[1] / dilution_by(shift.levels) - other.levels[0];
+            self.name_of(*other_function) != self.name_of(function)
+                && (has_come_or_gone(shift.levels) && shift.size() < 0.0
+                    || has_come_or_gone(other.levels))
+                && (SAME_COST.recip()..SAME_COST).contains(&(other.size() / -shift.size()))
+                && beyond_dilution / -shift.size() > 0.5
+        })
+    }
+
+    /// Whether the row's function has changed in most of the time, and not only in a spike.
+    fn is_steady(&self, claim: &Claim, calendar: &Calendar) -> bool {
+        let Some(function) = self.series_of(claim.row) else { return true };
+        let series =
+            Series::new(points_of(self.service, &self.service.functions[function]), calendar);
+        let levels = self
+            .candidate
+            .sides
+            .each_ref()
+            .map(|side| series.usual_rate(series.within(calendar.within(side))));
+        claim.size(levels) >= claim.size(claim.shares) / 3.0
     }
 
     /// The share of what is most of a service hardly moves. Its change shows in the shares of the rest.

@@ -30,14 +30,9 @@ pub(super) fn find(
     let blocks = series.blocks((calendar.lasting / 2).max(calendar.recorded / MOST_BLOCKS));
     let stepped =
         |slice| steps.iter().filter(|step| step.0 <= slice).map(|step| step.1).sum::<f64>();
-    // The median of a block's fifths is safe from spikes, and right for a few samples too.
     let value = |block: &Range<usize>| {
-        let part = block.len().div_ceil(5);
-        let parts = block.clone().step_by(part).map(|start| start..block.end.min(start + part));
-        let rate = |it: Range<usize>| {
-            series.rate(it.clone()) - stepped(series.points[it.start + it.len() / 2].slice)
-        };
-        median(&mut parts.map(rate).collect::<Vec<_>>())
+        series.usual_rate(block.clone())
+            - stepped(series.points[block.start + block.len() / 2].slice)
     };
     let values: Vec<f64> = blocks.iter().map(value).collect();
     let extremes =

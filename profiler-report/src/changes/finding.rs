@@ -1,5 +1,6 @@
 //! Turns causes into the rows of a report: with their deploys, their commands and their ends.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -18,6 +19,8 @@ use crate::diff::Verdict;
 
 /// What is left of a rise in CPU time beside its regressions must be this factor, to be told.
 const LEAST_LOAD: f64 = 1.3;
+/// In standard errors.
+const BEYOND_DOUBT: f64 = 30.0;
 
 pub struct ChangeOptions<'a> {
     /// The slices before it only show what is usual.
@@ -218,7 +221,8 @@ impl Finding {
 
 /// A weak series may put a change at another time than a plain one does, and so make a second candidate of it.
 pub(super) fn drop_repeats(found: &mut Vec<Finding>) {
-    found.sort_by(|a, b| b.shift.score.total_cmp(&a.shift.score));
+    // Of two that are beyond doubt, the later one has taken its first hours for a spike.
+    found.sort_by_key(|it| Reverse((it.shift.score.min(BEYOND_DOUBT) as u32, it.shift.held)));
     let mut kept: Vec<Finding> = Vec::new();
     for finding in found.drain(..) {
         let [before, after] = &finding.change.sides;

@@ -133,6 +133,6 @@ impl<'a> Calls<'a> {
     }
 }
 
-fn has_come_or_gone([before, after]: [f64; 2]) -> bool {
+pub(super) fn has_come_or_gone([before, after]: [f64; 2]) -> bool {
     before.max(after) >= COME_OR_GONE * before.min(after)
 }

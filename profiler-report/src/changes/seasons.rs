@@ -10,6 +10,7 @@ const FEWEST_SAMPLES: f64 = 8.0;
 const FEWEST_DAYS: usize = 3;
 /// No hour or weekday counts for more than so many usual ones, or for less than one in so many.
 const MOST_FACTOR: f64 = 20.0;
+const MOST_WEEKDAY_MIX: f64 = 2.0;
 /// A weekday must differ by so many standard errors of a day.
 const PLAINLY: f64 = 3.0;
 
@@ -23,7 +24,7 @@ struct Day {
 }
 
 /// Scales the exposures, so that a rate which only follows its seasons becomes constant.
-pub(super) fn remove(points: &mut [Point], calendar: &Calendar) {
+pub(super) fn remove(points: &mut [Point], is_share: bool, calendar: &Calendar) {
     if !calendar.has_days() {
         return;
     }
@@ -40,7 +41,10 @@ pub(super) fn remove(points: &mut [Point], calendar: &Calendar) {
     let usual =
         |mut ratios: Vec<f64>| if ratios.len() < FEWEST_DAYS { 1.0 } else { median(&mut ratios) };
     scale(points, &ratios.map(usual), hour);
-    scale(points, &weekday_factors(points, calendar), |point| hour(point).div_euclid(24));
+    // Two weeks are too few to be sure of so much, and a regression could hide in it.
+    let is_wild = |factor: f64| is_share && factor.max(factor.recip()) > MOST_WEEKDAY_MIX;
+    let weekdays = weekday_factors(points, calendar).map(|it| if is_wild(it) { 1.0 } else { it });
+    scale(points, &weekdays, |point| hour(point).div_euclid(24));
 
     let to_mean = before / exposure(points);
     points.iter_mut().for_each(|point| point.exposure *= to_mean);

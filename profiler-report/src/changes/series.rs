@@ -73,6 +73,14 @@ impl Series {
         count / exposure
     }
 
+    /// The median of its fifths, which is safe from spikes, and right for a few samples too.
+    pub(super) fn usual_rate(&self, range: Range<usize>) -> f64 {
+        let part = range.len().div_ceil(5).max(1);
+        let parts =
+            range.clone().step_by(part).map(|start| self.rate(start..range.end.min(start + part)));
+        median(&mut Vec::from_iter(parts))
+    }
+
     /// Anscombe's root of the rate, and its variance from sampling, which is the same at any rate.
     #[inline]
     pub(super) fn root(&self, range: Range<usize>) -> (f64, f64) {

@@ -43,7 +43,7 @@ pub(super) fn find(mut points: Vec<Point>, floor: Floor, calendar: &Calendar) ->
         return Vec::new();
     }
     let raw = Series::new(points.clone(), calendar);
-    seasons::remove(&mut points, calendar);
+    seasons::remove(&mut points, floor.is_share, calendar);
     let all = Series::new(points, calendar);
     let (calm, cuts) = steps::find(Series::new(all.points.clone(), calendar), floor, calendar);
     let mut shifts = Steps { all: &all, calm: &calm, floor, calendar }.lasting(&cuts);
@@ -195,8 +195,13 @@ impl Steps<'_> {
             return None;
         }
         // A spike right before it may be its beginning.
-        let risen = spikes.clone().rev().take_while(|&it| part(all.points[it].rate()) > 0.5);
-        let first = risen.last().unwrap_or(spikes.end);
+        let (mut first, mut lead, mut best) = (spikes.end, 0.0, 0.0);
+        for at in spikes.clone().rev() {
+            lead += part(all.points[at].rate()).clamp(0.0, 1.0) - 0.5;
+            if lead > best {
+                (first, best) = (at, lead);
+            }
+        }
         let [last_before, first_after] =
             [first - 1, first].map(|it| &calendar.slices[all.points[it].slice].span);
         let inside = |at: usize| part(all.points[at].rate()).clamp(0.0, 1.0);

@@ -37,7 +37,7 @@ pub(super) fn find(mut series: Series, floor: Floor, calendar: &Calendar) -> (Se
     let mut longest = calendar.lasting / 16;
     for _ in 0..MOST_ROUNDS {
         let mut cuts = Vec::new();
-        Search { series: &series, floor, cuts: &mut cuts }
+        Search { series: &series, floor, has_days: calendar.has_days(), cuts: &mut cuts }
             .divide(0..series.len(), Noise::default());
         let starts = [0].into_iter().chain(cuts.iter().map(|cut| cut.at));
         let ends = cuts.iter().map(|cut| cut.at).chain([series.len()]);
@@ -72,16 +72,19 @@ fn is_spike(series: &Series, stretches: &[Range<usize>], at: usize, calendar: &C
     }
     let [before, level, after] = [at - 1, at, at + 1].map(|it| series.rate(stretches[it].clone()));
     let left_of_it = (after - before) / (level - before);
-    // It only got worse, or has lately got a little better, or is the work of a release.
-    let counts_sooner = left_of_it > 1.0
-        || at + 1 == last && left_of_it > 0.5 && stretches[last].len() < own.len()
-        || calendar.has_release_near(calendar.slices[series.points[own.start].slice].span.start);
-    is_short(if counts_sooner { Hold::SinceRelease } else { Hold::Ended })
+    let has_got_worse = left_of_it > 1.0;
+    let has_lately_eased = at + 1 == last && left_of_it > 0.5 && stretches[last].len() < own.len();
+    if calendar.has_release_near(calendar.slices[series.points[own.start].slice].span.start) {
+        is_short(Hold::SinceRelease)
+    } else {
+        is_short(if has_got_worse || has_lately_eased { Hold::GoingOn } else { Hold::Ended })
+    }
 }
 
 struct Search<'a> {
     series: &'a Series,
     floor: Floor,
+    has_days: bool,
     cuts: &'a mut Vec<Cut>,
 }
 
@@ -110,15 +113,20 @@ impl Search<'_> {
 
     /// A part of a series is taken to be no calmer than the whole.
     fn noise(&self, range: &Range<usize>, mut noise: Noise) -> Noise {
+        // In a short series, a step would be much of its own noise.
+        let suspect = (!self.has_days).then(|| self.best_split(range, f64::abs)).flatten();
         for (index, width) in WIDTHS.into_iter().enumerate() {
             let own = if range.len() >= FEWEST_WIDTHS * width {
                 let places = (range.start + width..=range.end - width).step_by(width.div_ceil(3));
+                let places = places.filter(|&at| suspect.is_none_or(|it| it.abs_diff(at) >= width));
                 let (mut jumps, mut sampling): (Vec<_>, Vec<_>) =
                     places.map(|at| self.contrast(at - width, at, at + width)).unzip();
                 let middle = median(&mut jumps);
                 jumps.iter_mut().for_each(|jump| *jump = (*jump - middle).abs());
-                // A short series seems noisier than sampling every other time, by luck.
-                let luck = 1.0 + DEVIATION_ERROR / (range.len() as f64 / width as f64).sqrt();
+                // It would also seem noisier than sampling every other time, by luck.
+                let luck = suspect.map_or(1.0, |_| {
+                    1.0 + DEVIATION_ERROR / (range.len() as f64 / width as f64).sqrt()
+                });
                 (median(&mut jumps) / MEDIAN_DEVIATION).powi(2) - luck * median(&mut sampling)
             } else {
                 // Between noise that averages out and noise that does not.
@@ -127,6 +135,15 @@ impl Search<'_> {
             noise[index] = noise[index].max(own);
         }
         noise
+    }
+
+    /// Where the jump between the two parts of `range` has the highest `merit`, by sampling alone.
+    fn best_split(&self, range: &Range<usize>, merit: impl Fn(f64) -> f64) -> Option<usize> {
+        let fit = |at| {
+            let (jump, sampling) = self.contrast(range.start, at, range.end);
+            (at, merit(jump) / sampling.sqrt())
+        };
+        (range.start + 1..range.end).map(fit).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(at, _)| at)
     }
 
     fn plainest(&self, range: &Range<usize>, noise: &Noise) -> Option<Cut> {
@@ -156,12 +173,7 @@ impl Search<'_> {
             }
         }
         let (at, width, jump) = best?;
-        let Range { start, end } = around(at, width);
-        let fit = |at| {
-            let (own, sampling) = self.contrast(start, at, end);
-            own * jump.signum() / sampling.sqrt()
-        };
-        let at = (start + 1..end).max_by(|&a, &b| fit(a).total_cmp(&fit(b)))?;
+        let at = self.best_split(&around(at, width), |own| own * jump.signum())?;
         Some(Cut { at, width, score: highest.sqrt() })
     }
 }
