@@ -67,10 +67,10 @@ fn seven_hundred_frames_are_whole_and_two_thousand_are_marked() {
     at_bottom.assert_at_least(99.0, |stack| reaches_main(stack) && depth(stack) == 700);
 
     let recorded = lab.record("./deep 200 2000");
-    recorded
-        .stacks
-        .only(|stack| stack.has("bottom"))
-        .assert_at_least(100.0, |stack| stack.is_cut() && depth(stack) > 1000);
+    let at_bottom = recorded.stacks.only(|stack| stack.has("bottom"));
+    at_bottom.assert_at_least(100.0, Stack::is_cut);
+    // A walk ends early at a page that the kernel is moving.
+    at_bottom.assert_at_least(97.0, |stack| depth(stack) > 1000);
     assert!(
         recorded.stderr.contains("too-deep") && recorded.stderr.contains("deeper than 1,024"),
         "{}",
