@@ -14,7 +14,11 @@ forget();
 
 /** Makes the next update ask again what its sources are, and read the store again. */
 export function forget() {
-  [resolved, snapshot] = [new Map(), Math.random().toString(36).slice(2)];
+  [resolved, snapshot] = [new Map(), newSnapshot()];
+}
+
+function newSnapshot() {
+  return Math.random().toString(36).slice(2);
 }
 
 export const typedSources = () => [...new Set([source(), ...pair()])].filter(Boolean);
@@ -67,6 +71,8 @@ export function formerRecording() {
 
 /** Moves a live source on. @param {string} word @param {Resolved} newer */
 export function advance(word, newer) {
+  // A recording without a window is pinned to its ID alone, as it is once it has ended.
+  if (facts(word)?.live && !newer.live) snapshot = newSnapshot();
   if (resolved.has(word)) resolved.set(word, newer);
 }
 

@@ -56,11 +56,11 @@ test("a paused comparison with a range that still grows is the one that is saved
   });
 });
 
-const record = (name, milliseconds) => [
+const record = (name, milliseconds, window = "200ms") => [
   "-F",
   "997",
   "--window",
-  "200ms",
+  window,
   "--name",
   name,
   "--",
@@ -104,18 +104,24 @@ test("a page that gets no answer does not say that it is live", () =>
     await page.getByRole("button", { name: "Live", exact: true }).waitFor();
   }));
 
-test("a running recording is marked as live, and is whole once it has ended", async () => {
-  const recorder = spawn("profilerd", record("running", "60000"), { stdio: "ignore" });
-  try {
-    await eventually(() => assert.match(execFileSync("profctl", ["list"], { encoding: "utf8" }), /running/));
-    await visit(browser, `${PAGE}#source=running`, async (reader, page) => {
-      await page.getByRole("button", { name: "Live", exact: true }).waitFor();
+for (const [name, window, samples] of [
+  ["windowed", "200ms", 1],
+  ["windowless", "1h", 0],
+]) {
+  test(`a running recording with windows of ${window} is marked as live, and is whole once it has ended`, async () => {
+    const recorder = spawn("profilerd", record(name, "60000", window), { stdio: "ignore" });
+    try {
+      const listed = () => profctl("list").recordings.find((one) => one.name === name);
+      await eventually(() => assert.ok(listed().samples >= samples));
+      await visit(browser, `${PAGE}#source=${name}`, async (reader, page) => {
+        await page.getByRole("button", { name: "Live", exact: true }).waitFor();
+        recorder.kill("SIGTERM");
+        await once(recorder, "exit");
+        await page.getByRole("button", { name: "Live", exact: true }).waitFor({ state: "hidden" });
+        assert.equal(await reader.samples(), profctl("top", name).samples);
+      });
+    } finally {
       recorder.kill("SIGTERM");
-      await once(recorder, "exit");
-      await page.getByRole("button", { name: "Live", exact: true }).waitFor({ state: "hidden" });
-      assert.equal(await reader.samples(), profctl("top", "running").samples);
-    });
-  } finally {
-    recorder.kill("SIGTERM");
-  }
-});
+    }
+  });
+}
