@@ -96,7 +96,10 @@ impl Runtime {
         in_program.assert_at_least(97.0, is_any_chain);
         let exact = in_program.only(is_any_chain);
         for (middle, share) in SHARES {
-            assert_near(middle, &[exact.percent(|stack| is_chain(stack, middle))], share, 3.0);
+            // Java and Node run by the clock, so on a shared CPU they get fewer samples.
+            let deviation = (share * (100.0 - share) / exact.total() as f64).sqrt();
+            let found = exact.percent(|stack| is_chain(stack, middle));
+            assert_near(middle, &[found], share, (5.0 * deviation).max(3.0));
         }
         self.check_line("spin", "hot");
         self.check_line("third", "third");
