@@ -13,10 +13,8 @@ fn a_window_that_was_rolled_up_unsent_counts_as_dropped_once() {
     let server = server(&lab);
     let url = server.url();
     let mut host = Host::service(&lab, &url, "h", "");
-    let ago = |seconds| {
-        jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() / 60 * 60 - seconds)
-            .unwrap()
-    };
+    let minute = jiff::Timestamp::now().as_second() / 60 * 60;
+    let ago = |seconds| jiff::Timestamp::from_second(minute - seconds).unwrap();
     for seconds in [4 * 3600, 4 * 3600 - 10, 4 * 3600 - 20, 600, 590] {
         host.record(ago(seconds), &[("comm=old", "main;work", 5)]);
     }
