@@ -9,8 +9,8 @@ record offline -F 199 -- sh -c "echo 1 > $cpu; sleep 3; taskset 2 ./brief 2000"
 record replugged -F 199 -- sh -c "echo 0 > $cpu; echo 1 > $cpu; sleep 5; taskset 2 ./brief 2000"
 
 sysctl -qw kernel.kptr_restrict=2
-record restricted -F 199 -- ./syscalls 1000
-SAMPLER="--sampler perf" record hidden -F 199 -- ./syscalls 1000
+record restricted -F 199 -- ./syscalls 2000
+SAMPLER="--sampler perf" record hidden -F 199 -- ./syscalls 2000
 sysctl -qw kernel.kptr_restrict=0
 
 record module -F 499 --window 300ms -- sh -c './syscalls 300; sleep 2; insmod brd.ko; for n in $(seq 60); do dd if=/dev/zero of=/dev/ram0 bs=1M count=4 oflag=direct 2>/dev/null; done'

@@ -2,11 +2,12 @@
 
 use profiler_tests::guest::Sections;
 
+/// A guest that shares the host's CPUs misses most ticks, and its daemon is slow to start reading.
 pub const SCRIPT: &str = "
-record split -F 499 -- ./split 1200
-record deep -F 199 -- sh -c 'cp deep shallow; ./shallow 2000 100; ./deep 3500 700'
-record libc -F 997 -- ./libc 2500
-record calls -F 499 -- sh -c './calls 2000; ./bare 2000; ./signals 1500; ./leaves 1500'
+record split -F 499 -- ./split 3000
+record deep -F 199 -- sh -c 'cp deep shallow; ./shallow 4000 100; ./deep 6000 700'
+record libc -F 997 -- ./libc 4500
+record calls -F 499 -- sh -c './calls 4000; ./bare 3000; ./signals 2500; ./leaves 1500'
 record brief -F 499 -- sh -c 'for round in $(seq 30); do ./brief 30; done'
 ";
 
@@ -17,7 +18,8 @@ pub fn check(guest: &Sections, has_bpf: bool) {
             .iter()
             .any(|it| stack.calls().contains(&format!("main;{it};burn")))
     });
-    split.assert_at_least(35.0, |stack| stack.has("half"));
+    let deviation = 50.0 / (split.total() as f64).sqrt();
+    split.assert_at_least((50.0 - 5.0 * deviation).min(35.0), |stack| stack.has("half"));
 
     let bottom = guest.stacks("deep").only(|stack| stack.has("bottom"));
     let depth = |stack: &profiler_tests::Stack| stack.calls().matches("descend").count();
