@@ -11,8 +11,10 @@ fn a_pid_brings_its_threads_and_children_and_no_stranger() {
         let (mut family, _stranger) =
             (lab.start(&format!("./family 200 {main_thread}")), lab.start("./brief 2000"));
         family.wait_for("ready");
-        let daemon = lab
-            .start_profilerd(&format!("--pid {} -F 999 -o out.folded --name family", family.pid()));
+        let daemon = lab.start_profilerd(&format!(
+            "--pid {} -F 2999 -o out.folded --name family",
+            family.pid()
+        ));
         family.send_line();
         daemon.wait().expect_success("the target's exit ends the recording");
 
