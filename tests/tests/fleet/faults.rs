@@ -125,6 +125,8 @@ fn without_a_destination_there_is_no_thread_for_pushing() {
     let (_target, config) = busy(&lab);
     lab.write("config.toml", config);
     let daemon = lab.start_profilerd("--config config.toml");
+    // A thread names itself once it runs, as all have by the first window.
+    wait_until(|| daemon.said(), || lab.attempt("profctl top 5m").status == 0);
     let threads = lab.run(&format!("cat /proc/{}/task/*/comm || true", daemon.pid()));
     assert!(threads.contains("writer") && !threads.contains("push"), "{threads}");
 }

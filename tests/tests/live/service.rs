@@ -183,7 +183,8 @@ fn a_full_disk_is_logged_once_and_counted_and_writing_resumes() {
 
     inside("dd if=/dev/zero of=store/ballast bs=4k");
     wait_until(|| daemon.said(), || metric("windows_waiting") >= 3.0);
-    assert!(get("healthz").ends_with("503") && metric("store_errors_total") >= 3.0);
+    wait_until(|| get("metrics"), || metric("store_errors_total") >= 3.0);
+    assert!(get("healthz").ends_with("503"));
     inside("rm store/ballast");
     daemon.wait_for("can be written again");
     let taken = metric("samples_total");
