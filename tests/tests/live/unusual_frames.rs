@@ -50,7 +50,9 @@ fn openssl_is_whole_in_its_ciphers_hashes_and_signatures() {
     let lab = Lab::default();
     for work in ["-bytes 16384 -evp aes-128-gcm", "-bytes 16384 sha512", "rsa2048"] {
         let stacks = lab.record(&format!("openssl speed -seconds 1 {work}")).stacks;
-        stacks.assert_at_least(98.0, |stack| stack.has("__libc_start_main") && !stack.is_cut());
+        // It runs by the clock, so on a shared CPU the dynamic linker has more of the samples.
+        let loaded = stacks.only(|stack| !stack.has("_dl_start"));
+        loaded.assert_at_least(98.0, |stack| stack.has("__libc_start_main") && !stack.is_cut());
     }
 }
 
