@@ -8,7 +8,7 @@ pub const SCRIPT: &str = r#"
 chmod 777 .; chosen=$SAMPLER; SAMPLER=
 for level in -1 0 1 2 3; do
     sysctl -qw kernel.perf_event_paranoid=$level
-    AS="./become 0" record user$level -F 499 -- sh -c './split 1500; ./syscalls 200'
+    AS="./become 0" record user$level -F 499 -- sh -c './split 3000; ./syscalls 200'
     [ $level -lt 2 ] || AS="./become 0xc000000000" record capable$level -F 499 -- ./split 1500
 done
 record root -F 499 -- ./split 1500
@@ -19,7 +19,7 @@ AS="./become 0" record own -F 499 -d 2s --off-cpu --kind cpu -p $own
 AS="./become 0" record foreign -d 1s -p 1
 AS="./become 0" record everyone -d 1s
 kill $own
-(ulimit -l 0; AS="./become 0" record little-memory -F 499 -- ./split 1500)
+(ulimit -l 0; AS="./become 0" record little-memory -F 499 -- ./split 3000)
 # Nothing more is written to the full ring, so the ring itself never tells of the loss.
 AS="taskset 2 ./become 0" record stalled -F 499 -- sh -c '
     kill -STOP $PPID; taskset 1 ./split 600000 & sleep 3; taskset -p 2 $!; kill $!; wait; kill -CONT $PPID'
