@@ -21,6 +21,9 @@ const FIXED = new Map([
   ["Python", [0.83, 0.115, 150]],
   ["JVM", [0.83, 0.1, 175]],
   ["JavaScript", [0.86, 0.125, 120]],
+  ["Ruby", [0.81, 0.095, 355]],
+  ["PHP", [0.81, 0.085, 300]],
+  ["Perl", [0.83, 0.085, 215]],
   ["JIT", [0.83, 0.115, 145]],
   ["waiting", [0.76, 0.06, 285]],
   ["no name", [0.84, 0.008, 70]],
@@ -31,6 +34,9 @@ const LANGUAGES = new Map([
   ["[python]", "Python"],
   ["[jvm]", "JVM"],
   ["[javascript]", "JavaScript"],
+  ["[ruby]", "Ruby"],
+  ["[php]", "PHP"],
+  ["[perl]", "Perl"],
 ]);
 /** Orange against blue, which stay apart in every common kind of colour blindness. */
 const VERDICT_HUES = { slower: 38, faster: 248, moved: 100 };

@@ -110,7 +110,7 @@ pub mod tag {
     /// The start of the command line. `detail` is [`crate::CommandLine::ends_at_nul`].
     pub const COMMAND_LINE: u32 = 4;
     /// [`crate::recipe::RuntimeFrame`]s from the leaf. `detail` is the recipe's runtime, and
-    /// `address` the thread's anchor, or the word at the root if the recipe walks no frames.
+    /// `address` the thread's anchor or state, or the word at the root if the recipe walks no frames.
     pub const RUNTIME_FRAMES: u32 = 5;
     /// As `STACK_TOP`, from under the limit of the thread's own stack.
     pub const STACK_FAR: u32 = 6;

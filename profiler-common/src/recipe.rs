@@ -10,11 +10,13 @@ pub const MAX_RUNTIME_FRAMES: usize = 1024;
 pub const MAX_THREAD_STATES: usize = 4096;
 /// How many different recipes can be in use. Number 0 stands for none.
 pub const MAX_RECIPES: u32 = 64;
-pub const MAX_LOADS: usize = 6;
+pub const MAX_LOADS: usize = 16;
 pub const MAX_LOAD_BYTES: u32 = 120;
 pub const STAMP_PARTS: usize = 10;
 /// The words of the buffer that loads may fill.
-pub const BUFFER_WORDS: usize = 48;
+pub const BUFFER_WORDS: usize = 64;
+/// How many words of a C string go into its [`digest`].
+pub const TEXT_WORDS: usize = MAX_LOAD_BYTES as usize / 8;
 
 /// The verifier wants room for the longest load at any index that a mask lets through.
 pub type Buffer = [u64; 80];
@@ -25,7 +27,12 @@ pub mod word {
     pub const ZERO: u32 = 0;
     /// The address of the frame.
     pub const FRAME: u32 = 1;
-    pub const FIRST_FREE: u32 = 2;
+    /// For the head only: the address of the interpreter's state, and the recipe's register.
+    pub const STATE: u32 = 2;
+    pub const REGISTER: u32 = 3;
+    /// The [`super::digest`] of each of the recipe's texts.
+    pub const DIGESTS: [u32; 2] = [4, 5];
+    pub const FIRST_FREE: u32 = 6;
 }
 
 /// Values of [`Recipe::start`].
@@ -36,6 +43,10 @@ pub mod start {
     pub const THREAD_STATE: u32 = 1;
     /// From the frame pointer, and only ever upward.
     pub const FRAME_POINTER: u32 = 2;
+    /// From a state that lies at the root.
+    pub const GLOBAL: u32 = 3;
+    /// From a state that a thread-local variable points to, which [`super::LocalSearch`] finds.
+    pub const THREAD_LOCAL: u32 = 4;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -46,17 +57,53 @@ pub struct Recipe {
     /// One of [`start`].
     pub start: u32,
     pub threads: ThreadSearch,
+    pub local: LocalSearch,
+    pub arrays: Arrays,
     /// A length of 0 ends them.
     pub loads: [Load; MAX_LOADS],
-    /// The word that points to the calling frame.
+    /// The word that points to the calling frame. The head's points to the innermost frame, or to
+    /// what holds the innermost array.
     pub link: u32,
     /// The words that are sent, as the fields of [`RuntimeFrame`] with these names.
     pub function: u32,
     pub position: u32,
     pub code: u32,
     pub mark: u32,
-    pub padding: u32,
+    pub extra: [u32; 6],
+    /// The word of `struct pt_regs` that the head's loads may read through.
+    pub register: u32,
+    /// Each is 0, or the first of [`TEXT_WORDS`] words that hold the start of a C string.
+    pub texts: [u32; 2],
     pub stamp: [Bits; STAMP_PARTS],
+}
+
+/// How a pointer to an interpreter's state is told from the other words around the thread pointer.
+/// That needs no knowledge of where the C library and the loader put thread-local storage.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct LocalSearch {
+    /// The offset of a word of the state. It equals the root, unless `back` is set.
+    pub field: u32,
+    /// In what that word points to, the offset of a pointer back to the state.
+    pub back: u32,
+}
+
+/// The offsets in a structure that holds an array of frames, for frames that are not linked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Arrays {
+    /// From a frame to its caller, in bytes. 0 if frames are linked.
+    pub stride: i32,
+    /// Of the pointer to the array.
+    pub base: u32,
+    /// Of a signed 32-bit index into it, and what one step of that is in bytes. With a negative
+    /// stride it is the innermost frame's. Otherwise the array ends there.
+    pub index: u32,
+    pub scale: u32,
+    /// With a positive stride, of the pointer to the innermost frame.
+    pub innermost: u32,
+    /// Of the pointer to what holds the callers' array; 0 if there is only one.
+    pub outer: u32,
 }
 
 /// The offsets of a list of interpreters, each with a list of thread states. The root points to the
@@ -97,6 +144,9 @@ pub struct Load {
     pub pointer: u32,
     /// The bits that the tag must have set. Reading through what is no pointer costs a page fault.
     pub tag: u32,
+    /// The load is made only if these bits have that value.
+    pub when: Bits,
+    pub equals: u64,
     pub index: Bits,
     pub scale: u32,
     pub offset: i32,
@@ -117,6 +167,14 @@ pub struct RuntimeFrame {
     pub stamp: u64,
 }
 
+/// What is sent in place of a [`RuntimeFrame`] by a recipe that [has a head](Recipe::has_head).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct WideFrame {
+    pub frame: RuntimeFrame,
+    pub extra: [u64; 6],
+}
+
 /// Nothing is mapped below the first, and nothing of a runtime above the second.
 const USER_ADDRESSES: core::ops::Range<u64> = 0x1_0000..1 << 52;
 const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -129,6 +187,22 @@ pub fn is_user_address(address: u64) -> bool {
 #[inline(always)]
 pub fn word_of(buffer: &Buffer, word: u32) -> u64 {
     buffer[word as usize % 64]
+}
+
+/// Of a C string, whatever follows its NUL.
+#[inline(always)]
+pub fn digest(word: impl Fn(usize) -> u64) -> u64 {
+    const ONES: u64 = u64::MAX / 0xff;
+    let (mut sum, mut kept) = (0_u64, u64::MAX);
+    // Without a branch, since the verifier would try both ways at each word.
+    for at in 0..TEXT_WORDS {
+        let word = word(at);
+        let nuls = word.wrapping_sub(ONES) & !word & ONES << 7;
+        let before_nul = nuls.wrapping_sub(1) & !nuls;
+        sum = (sum.rotate_left(23) ^ word & before_nul & kept).wrapping_mul(MIXER);
+        kept &= (before_nul as i64 >> 63) as u64;
+    }
+    sum
 }
 
 impl Bits {
@@ -156,12 +230,34 @@ impl Load {
     pub fn address(&self, buffer: &Buffer) -> Option<u64> {
         let (pointer, tag) = (word_of(buffer, self.pointer), u64::from(self.tag));
         let index = self.index.of(buffer).wrapping_mul(self.scale.into());
-        (is_user_address(pointer) && pointer & tag == tag)
+        (is_user_address(pointer) && pointer & tag == tag && self.when.of(buffer) == self.equals)
             .then(|| (pointer & !3).wrapping_add(index).wrapping_add_signed(self.offset.into()))
     }
 }
 
 impl Recipe {
+    /// Whether its loads are first made once for the interpreter's state, with no frame. What they
+    /// find is sent as the head, whose address is the recipe's register.
+    #[inline(always)]
+    pub fn has_head(&self) -> bool {
+        self.start >= start::GLOBAL
+    }
+
+    /// Whether the frames lie apart from the machine's stack, so that only the walker can get them.
+    pub fn is_needed(&self) -> bool {
+        self.start == start::THREAD_STATE || self.has_head()
+    }
+
+    /// This comes between the loads and the stamp.
+    #[inline(always)]
+    pub fn make_digests(&self, buffer: &mut Buffer) {
+        for (first, to) in self.texts.into_iter().zip(word::DIGESTS) {
+            if first != 0 {
+                buffer[to as usize] = digest(|at| buffer[first as usize % 64 + at]);
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn stamp(&self, buffer: &Buffer) -> u64 {
         let mix =

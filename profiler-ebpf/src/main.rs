@@ -21,6 +21,7 @@ mod scratch;
 mod selectors;
 mod targets;
 mod task;
+mod thread_locals;
 mod thread_states;
 mod threads;
 mod timer;

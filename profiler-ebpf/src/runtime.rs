@@ -3,15 +3,15 @@
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
 use profiler_common::recipe::{
-    BUFFER_WORDS, MAX_LOAD_BYTES, MAX_LOADS, MAX_RECIPES, MAX_RUNTIME_FRAMES, Recipe, RuntimeFrame,
-    is_user_address, start, word, word_of,
+    Arrays, BUFFER_WORDS, MAX_LOAD_BYTES, MAX_LOADS, MAX_RECIPES, MAX_RUNTIME_FRAMES, Recipe,
+    RuntimeFrame, WideFrame, is_user_address, start, word, word_of,
 };
 use profiler_common::{Section, Target, tag};
 
 use crate::memory::UserMemory;
-use crate::scratch::{Job, Scratch, opaque};
+use crate::scratch::{Job, RuntimeWalk, Scratch, opaque};
 use crate::task::Task;
-use crate::{ring, setting, thread_states};
+use crate::{ring, setting, thread_locals, thread_states};
 
 const SEEN_BITS: u32 = 19;
 /// A function that no sample has held for some 20 to 40 minutes is new again.
@@ -30,65 +30,136 @@ pub fn append_frames(scratch: &mut Scratch, task: Task, memory: impl UserMemory,
     let Some(recipe) = RECIPES.get(target.recipe) else { return };
     let walk = &mut scratch.runtime;
     (walk.recipe, walk.next, walk.frames, walk.anchor) = (target.recipe.into(), 0, 0, 0);
+    (walk.end, walk.holder) = (0, 0);
     match recipe.start {
         start::THREAD_STATE => thread_states::find(scratch, task, memory, recipe, target.root),
         start::FRAME_POINTER => scratch.runtime.next = scratch.register(setting!(fp_word)),
+        start::GLOBAL => scratch.runtime.anchor = target.root,
+        start::THREAD_LOCAL => thread_locals::find(scratch, task, memory, recipe, target.root),
         _ => scratch.runtime.anchor = memory.word(target.root),
     }
+    scratch.runtime.is_at_head = if recipe.has_head() { scratch.runtime.anchor } else { 0 };
     let at = scratch.begin_section();
-    scratch.repeat(MAX_RUNTIME_FRAMES, memory, step);
+    // Opening an array takes a step too.
+    scratch.repeat(2 * MAX_RUNTIME_FRAMES, memory, step);
     if recipe.start == start::THREAD_STATE {
         thread_states::remember(scratch);
     }
-    let len = scratch.runtime.frames as u32 * size_of::<RuntimeFrame>() as u32;
+    let len = (scratch.used - at) as u32 - size_of::<Section>() as u32;
     let (address, detail) = (scratch.runtime.anchor, recipe.runtime.into());
     scratch.end_section(at, Section { tag: tag::RUNTIME_FRAMES, len, address, detail });
 }
 
 extern "C" fn step<Memory: UserMemory>(_: u64, job: &mut Job<Memory>) -> i64 {
-    take_frame(job.scratch, job.memory).is_none().into()
+    take_step(job.scratch, job.memory).is_none().into()
 }
 
 #[inline(always)]
-fn take_frame(scratch: &mut Scratch, memory: impl UserMemory) -> Option<()> {
-    let address = Some(scratch.runtime.next).filter(|&address| is_user_address(address))?;
-    let recipe = RECIPES.get(scratch.runtime.recipe as u32)?;
-    let buffer = &mut scratch.runtime.buffer;
-    for word in &mut buffer[..BUFFER_WORDS] {
+fn take_step(scratch: &mut Scratch, memory: impl UserMemory) -> Option<()> {
+    let walk = &mut scratch.runtime;
+    let recipe = RECIPES.get(walk.recipe as u32)?;
+    if walk.is_at_head == 0 {
+        if walk.next == walk.end {
+            return open_array(walk, memory, &recipe.arrays);
+        }
+        if !is_user_address(walk.next) || walk.frames >= MAX_RUNTIME_FRAMES as u64 {
+            return None;
+        }
+    }
+    fill_buffer(scratch, memory, recipe);
+    send_frame(scratch, recipe)?;
+
+    let walk = &mut scratch.runtime;
+    let (address, link) = (walk.next, word_of(&walk.buffer, recipe.link));
+    if recipe.arrays.stride == 0 {
+        let goes_astray = recipe.start == start::FRAME_POINTER && link <= address;
+        walk.next = if goes_astray { 0 } else { link };
+    } else if walk.is_at_head != 0 {
+        walk.holder = link;
+    } else {
+        walk.next = address.wrapping_add_signed(recipe.arrays.stride.into());
+    }
+    walk.is_at_head = 0;
+    Some(())
+}
+
+/// None if there is no more.
+#[inline(always)]
+fn open_array(walk: &mut RuntimeWalk, memory: impl UserMemory, arrays: &Arrays) -> Option<()> {
+    let holder = Some(walk.holder).filter(|&holder| holder != 0)?;
+    let field = |offset: u32| memory.word(holder + u64::from(offset));
+    let base = field(arrays.base);
+    let indexed =
+        base.wrapping_add_signed(i64::from(field(arrays.index) as i32) * i64::from(arrays.scale));
+    (walk.next, walk.end) = match arrays.stride {
+        ..0 => (indexed, base.wrapping_add_signed(arrays.stride.into())),
+        _ => (field(arrays.innermost), indexed),
+    };
+    walk.holder = if arrays.outer == 0 { 0 } else { field(arrays.outer) };
+    Some(())
+}
+
+#[inline(always)]
+fn fill_buffer(scratch: &mut Scratch, memory: impl UserMemory, recipe: &Recipe) {
+    let register = scratch.register(recipe.register);
+    let walk = &mut scratch.runtime;
+    for word in &mut walk.buffer[..BUFFER_WORDS] {
         // SAFETY: a reference is valid to write. A plain store would become a loop over bytes.
         unsafe { core::ptr::write_volatile(word, 0) };
     }
-    buffer[word::FRAME as usize] = address;
-    let mut is_whole = true;
-    for number in 0..MAX_LOADS {
-        let load = &recipe.loads[number];
-        let bytes = opaque(&load.bytes.into()) & u64::from(MAX_LOAD_BYTES);
-        if bytes == 0 {
-            break;
-        }
-        let target = buffer.as_mut_ptr().wrapping_add(opaque(&load.to.into()) as usize % 64);
-        // SAFETY: the buffer has room for the longest load at any of its first 64 words.
-        let read = |source| unsafe { memory.read(target.cast(), bytes, source) };
-        is_whole &= load.address(buffer).is_some_and(read);
+    walk.buffer[word::FRAME as usize] = walk.next;
+    if walk.is_at_head != 0 {
+        walk.buffer[word::STATE as usize] = walk.anchor;
+        walk.buffer[word::REGISTER as usize] = register;
     }
-    let frame = RuntimeFrame {
-        address,
-        function: word_of(buffer, recipe.function),
-        position: word_of(buffer, recipe.position),
-        code: word_of(buffer, recipe.code),
-        mark: word_of(buffer, recipe.mark),
-        stamp: recipe.stamp(buffer),
-    };
-    let caller = word_of(buffer, recipe.link);
-    let goes_astray = recipe.start == start::FRAME_POINTER && caller <= address;
-    scratch.runtime.next = if goes_astray { 0 } else { caller };
+    walk.has_gap = 0;
+    scratch.repeat(MAX_LOADS, memory, load);
+}
 
-    // SAFETY: a free block is aligned for words, and larger than a frame.
-    unsafe { scratch.free_block()?.cast::<RuntimeFrame>().write(frame) };
-    scratch.used += size_of::<RuntimeFrame>() as u64;
+/// A loop of its own, so that the verifier sees one load and not each.
+extern "C" fn load<Memory: UserMemory>(number: u64, job: &mut Job<Memory>) -> i64 {
+    let walk = &mut job.scratch.runtime;
+    let Some(recipe) = RECIPES.get(walk.recipe as u32) else { return 1 };
+    let load = &recipe.loads[opaque(&number) as usize % MAX_LOADS];
+    let bytes = opaque(&load.bytes.into()) & u64::from(MAX_LOAD_BYTES);
+    if bytes == 0 {
+        return 1;
+    }
+    let target = walk.buffer.as_mut_ptr().wrapping_add(opaque(&load.to.into()) as usize % 64);
+    // SAFETY: the buffer has room for the longest load at any of its first 64 words.
+    let read = |source| unsafe { job.memory.read(target.cast(), bytes, source) };
+    if !load.address(&walk.buffer).is_some_and(read) {
+        walk.has_gap = 1;
+    }
+    0
+}
+
+#[inline(always)]
+fn send_frame(scratch: &mut Scratch, recipe: &Recipe) -> Option<()> {
+    let block = scratch.free_block()?.cast::<WideFrame>();
+    // SAFETY: a free block is aligned for words, larger than a frame, and apart from the buffer.
+    let WideFrame { frame, extra } = unsafe { &mut *block };
+    let buffer = &mut scratch.runtime.buffer;
+    recipe.make_digests(buffer);
+    frame.address = buffer[word::FRAME as usize] | buffer[word::REGISTER as usize];
+    frame.function = word_of(buffer, recipe.function);
+    frame.position = word_of(buffer, recipe.position);
+    frame.code = word_of(buffer, recipe.code);
+    frame.mark = word_of(buffer, recipe.mark);
+    frame.stamp = recipe.stamp(buffer);
     scratch.runtime.frames += 1;
-    if is_whole {
-        note_function(scratch, frame.stamp ^ frame.function);
+    if recipe.has_head() {
+        for (sent, &word) in extra.iter_mut().zip(&recipe.extra) {
+            *sent = word_of(buffer, word);
+        }
+        let identity = frame.stamp ^ buffer[word::DIGESTS[0] as usize];
+        scratch.used += size_of::<WideFrame>() as u64;
+        note_function(scratch, identity);
+    } else {
+        scratch.used += size_of::<RuntimeFrame>() as u64;
+        if scratch.runtime.has_gap == 0 {
+            note_function(scratch, frame.stamp ^ frame.function);
+        }
     }
     Some(())
 }

@@ -5,7 +5,7 @@ use core::ffi::c_void;
 use aya_ebpf::helpers::generated::bpf_loop;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
-use profiler_common::recipe::{Buffer, MAX_RUNTIME_FRAMES, RuntimeFrame, ThreadSearch};
+use profiler_common::recipe::{Buffer, LocalSearch, MAX_RUNTIME_FRAMES, ThreadSearch, WideFrame};
 use profiler_common::{
     BLOCK, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, MAX_USER_FRAMES, SampleHeader, SampleSource,
     Section,
@@ -16,7 +16,7 @@ use crate::setting;
 /// The chain, a runtime's frames, the copies, a block for the smaller sections and all heads,
 /// and one to spare.
 const BODY_BYTES: usize = MAX_USER_FRAMES * size_of::<FrameRecord>()
-    + MAX_RUNTIME_FRAMES * size_of::<RuntimeFrame>()
+    + MAX_RUNTIME_FRAMES * size_of::<WideFrame>()
     + MAX_TOP_BYTES
     + FAR_BYTES
     + 2 * BLOCK;
@@ -60,6 +60,19 @@ pub struct RuntimeWalk {
     pub thread_pointer: u64,
     pub state: u64,
     pub interpreter: u64,
+    /// The search around the thread pointer: what it looks for, and the next word on each side.
+    pub local: LocalSearch,
+    pub root: u64,
+    pub sides: [u64; 2],
+    /// Where the state's pointer was found.
+    pub place: u64,
+    /// Not 0 until the head has been taken.
+    pub is_at_head: u64,
+    /// Where the array at hand ends, and what holds the next.
+    pub end: u64,
+    pub holder: u64,
+    /// Not 0 if a load of the frame at hand could not be made.
+    pub has_gap: u64,
     pub buffer: Buffer,
 }
 

@@ -129,6 +129,11 @@ impl Language {
         }
     }
 
+    /// Whether its frames lie apart from the machine's stack, where an evaluator's stand for them.
+    pub fn is_interpreted(self) -> bool {
+        matches!(self, Self::Python | Self::Ruby | Self::Php | Self::Perl)
+    }
+
     /// Whether a runtime runs it.
     pub fn is_managed(self) -> bool {
         !matches!(self, Self::Native | Self::Kernel)

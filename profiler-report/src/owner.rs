@@ -11,7 +11,8 @@ use crate::library::has_library_name;
 static LIBRARY_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x-u)
           /(?:site|dist)-packages/ | /lib/python3 | <frozen\x20 | /node_modules/ | \bnode:[a-z_]
-        | /gems/ | /lib/ruby/ | /\.cargo/(?:registry|git)/ | ^/rustc/ | /rustlib/ | ^/rust/deps/
+        | /gems/ | /lib/ruby/ | /share/php/ | /(?:lib|share|[a-z0-9_]+-linux-gnu)/perl(?:5|-base)?/
+        | /\.cargo/(?:registry|git)/ | ^/rustc/ | /rustlib/ | ^/rust/deps/
         | /pkg/mod/ | /(?:local|lib|share)/go(?:-[0-9.]+)?/src/ | /vendor/
         | ^/usr/include/ | /include/c\+\+/
     ";

@@ -15,6 +15,14 @@ static CALL_HELPERS: LazyLock<Regex> = LazyLock::new(|| {
         | run_(?:mod|eval_code_obj)\b | builtin_(?:exec|eval)\b | \w*vectorcall | slot_[a-z]{2}_
         | (?:type|cfunction|partial)_call\b | call_function\b | do_call_core | function_code_fastcall
         | gen_(?:send_ex|iternext) | property_descr_get | context_run\b
+        # Ruby
+        | (?:rb_)?vm_(?:exec|call|send|yield|invoke|opt_) | rb_(?:yield|funcall|ec_exec_node|ensure|protect)
+        | invoke_block_from_c | ruby_(?:run|exec)_node
+        # PHP
+        | execute_(?:ex|internal)\b | ZEND_\w+_HANDLER | zend_(?:execute|call_|generator_resume)
+        | php_execute_script
+        # Perl
+        | Perl_(?:pp_|runops_|call_) | perl_run$ | S_(?:run_body|docatch)\b
         # HotSpot
         | (?:Interpreter|call_stub|[vi]table\x20(?:stub|chunks?)|InlineCacheBuffer)$
         | (?:I2C/C2I|MethodHandles)\x20adapters
@@ -27,19 +35,31 @@ static CALL_HELPERS: LazyLock<Regex> = LazyLock::new(|| {
     )";
     Regex::new(pattern).expect("the pattern is valid")
 });
-/// What stays of CPython's own binary: its collector, the wait for its lock, matching and sorting.
+/// What stays of an interpreter's own binary: its collector, the wait for its lock, matching and
+/// sorting, and the compiler where each run needs it.
 static NOT_PLUMBING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"^(?:gc_collect|collect$|_?PyGC_Collect|take_gil|sre_\w*(?:match|search)|list_sort)",
-    )
-    .expect("the pattern is valid")
+    let pattern = r"(?x-u) ^(?:
+        # CPython
+          gc_collect | collect$ | _?PyGC_Collect | take_gil | sre_\w*(?:match|search) | list_sort
+        # Ruby
+        | gc_(?:start|marks|sweep|continue|compact)(?:$|[._]) | gvl_acquire | thread_sched_wait_running_turn
+        | onig_(?:search|match) | rb_[yz]jit_(?:compile_iseq|iseq_gen_entry_point)
+        # PHP
+        | zend_gc_collect_cycles | compile_(?:file|string)$ | (?:php_)?pcre2_(?:jit_)?match
+        # Perl
+        | Perl_(?:regexec_flags|sortsv_flags|yyparse)
+    )";
+    Regex::new(pattern).expect("the pattern is valid")
 });
-static PYTHON_BINARY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:lib)?python[0-9.]*[dt]?(?:\.so|$)").expect("the pattern is valid")
+static INTERPRETER_BINARY: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r"^(?:lib)?(?:python[0-9.]*[dt]?|(?:ruby|perl|php(?:-fpm|-cgi)?)[-0-9.]*)(?:\.so|$)";
+    Regex::new(pattern).expect("the pattern is valid")
 });
 static V8_BINARY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:lib)?node(?:js)?(?:\.so|$)").expect("the pattern is valid"));
-const EVALUATOR: &str = "_PyEval_EvalFrameDefault";
+const EVALUATORS: [&str; 4] =
+    ["_PyEval_EvalFrameDefault", "rb_vm_exec", "execute_ex", "Perl_runops_standard"];
 
 /// `profile` without frames such as `_PyEval_EvalFrameDefault`. A stack with no frame of a
 /// language keeps them: there is nothing to charge them to.
@@ -48,30 +68,32 @@ pub fn without_plumbing(profile: &Profile) -> Cow<'_, Profile> {
     if !profile.frame_ids().any(is_managed) {
         return Cow::Borrowed(profile);
     }
-    // Stripped, a program that has Python linked in still exports its evaluator.
-    let mut holds_python = vec![false; profile.module_ids().len()];
-    for frame in profile.frame_ids().filter(|&frame| profile.function_name(frame) == EVALUATOR) {
+    // Stripped, a program that has an interpreter linked in still exports its evaluator.
+    let mut holds_interpreter = vec![false; profile.module_ids().len()];
+    for frame in
+        profile.frame_ids().filter(|&frame| EVALUATORS.contains(&profile.function_name(frame)))
+    {
         let module = profile.function(frame).module;
-        holds_python[module.index()] = !profile.module_name(module).is_empty();
+        holds_interpreter[module.index()] = !profile.module_name(module).is_empty();
     }
     let dropped: Vec<bool> =
-        profile.frame_ids().map(|frame| is_plumbing(profile, frame, &holds_python)).collect();
+        profile.frame_ids().map(|frame| is_plumbing(profile, frame, &holds_interpreter)).collect();
     let affected = profile.stacks_holding(is_managed);
     Cow::Owned(profile.retain_frames_of(|it| affected[it.index()], |it| !dropped[it.index()]))
 }
 
-fn is_plumbing(profile: &Profile, frame: FrameId, holds_python: &[bool]) -> bool {
+fn is_plumbing(profile: &Profile, frame: FrameId, holds_interpreter: &[bool]) -> bool {
     let (function, name) = (profile.function(frame), profile.function_name(frame));
     match function.kind {
         _ if function.language != Language::Native => false,
         FunctionKind::Named => {
-            let is_python = PYTHON_BINARY.is_match(profile.module_name(function.module));
-            (is_python || CALL_HELPERS.is_match(name)) && !NOT_PLUMBING.is_match(name)
+            let is_interpreter = INTERPRETER_BINARY.is_match(profile.module_name(function.module));
+            (is_interpreter || CALL_HELPERS.is_match(name)) && !NOT_PLUMBING.is_match(name)
         }
         FunctionKind::Unnamed(_) => {
             let binary = name.trim_matches(['[', ']']);
-            holds_python[function.module.index()]
-                || PYTHON_BINARY.is_match(binary)
+            holds_interpreter[function.module.index()]
+                || INTERPRETER_BINARY.is_match(binary)
                 || V8_BINARY.is_match(binary)
         }
         FunctionKind::Truncated(_) | FunctionKind::Marker => false,

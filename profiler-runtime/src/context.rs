@@ -24,6 +24,8 @@ pub struct Context<'a> {
     pub time: u64,
     /// The same for samples that are read together. None of them is later than this time.
     pub horizon: u64,
+    /// Whether the walk of the machine's stack has reached its root. It is known once that is over.
+    pub is_native_whole: bool,
     /// Set by a reader that has found code gone, and wants the next samples sooner.
     pub was_late: bool,
     /// Set by a reader that wants the word at this address captured with each sample.
@@ -49,6 +51,11 @@ pub trait Stack {
 
     /// None if there is no code at the address.
     fn is_generated(&self, address: u64) -> Option<bool>;
+
+    /// Whether generated code lies there, in memory that other processes can map too.
+    fn is_shared_code(&self, _address: u64) -> bool {
+        false
+    }
 
     /// The file name of the binary that is mapped at the address.
     fn binary(&self, _address: u64) -> Option<&[u8]> {

@@ -27,8 +27,8 @@ impl Runtime for DotNet {
         Box::new(Self)
     }
 
-    fn perf_map_fix(&self) -> &'static str {
-        "set DOTNET_PerfMapEnabled=1"
+    fn perf_map_fix(&self) -> Option<&'static str> {
+        Some("set DOTNET_PerfMapEnabled=1")
     }
 }
 

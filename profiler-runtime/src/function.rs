@@ -52,6 +52,11 @@ impl Function {
         Self { name, file, start_line, is_stub: false, lines }
     }
 
+    /// One that a runtime has built in.
+    pub(crate) fn builtin(name: &str) -> Self {
+        Self { name: format!("{name} (builtin)"), ..Self::default() }
+    }
+
     pub(crate) fn stub(name: &str) -> Self {
         Self { name: name.to_owned(), is_stub: true, ..Self::default() }
     }

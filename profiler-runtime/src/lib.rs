@@ -9,12 +9,18 @@ mod cache;
 mod context;
 mod cpython;
 mod dotnet;
+mod frame_list;
 mod function;
 mod hotspot;
 mod image;
+mod interpreter;
+mod loads;
 mod memory;
 pub mod perf_map;
+mod perl;
+mod php;
 mod registry;
+mod ruby;
 mod runtime;
 #[cfg(test)]
 mod testing;

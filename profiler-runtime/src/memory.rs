@@ -1,6 +1,6 @@
 //! Bounded reads of a process's memory.
 
-use profiler_common::recipe::{Buffer, Recipe};
+use profiler_common::recipe::{Buffer, Recipe, RuntimeFrame, WideFrame};
 
 const PAGE: u64 = 4096;
 
@@ -49,14 +49,19 @@ impl dyn Memory + '_ {
         self.array(address, offset).map(u16::from_ne_bytes)
     }
 
-    /// A C string of fewer than `limit` bytes. The page after its end may not be mapped.
     pub(crate) fn c_string(&self, address: u64, limit: u64) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.c_bytes(address, limit)?).into_owned())
+    }
+
+    /// A C string of fewer than `limit` bytes. The page after its end may not be mapped.
+    pub(crate) fn c_bytes(&self, address: u64, limit: u64) -> Option<Vec<u8>> {
         let mut bytes = self.bytes(address, limit.min(PAGE - address % PAGE))?;
         if !bytes.contains(&0) {
             let len = bytes.len() as u64;
             bytes.extend(self.bytes(address.checked_add(len)?, limit - len)?);
         }
-        Some(std::ffi::CStr::from_bytes_until_nul(&bytes).ok()?.to_string_lossy().into_owned())
+        bytes.truncate(memchr::memchr(0, &bytes)?);
+        Some(bytes)
     }
 
     /// The stamp that the walker would give `function` now. It makes the recipe's loads from the
@@ -64,9 +69,26 @@ impl dyn Memory + '_ {
     pub(crate) fn stamp(&self, recipe: &Recipe, function: u64) -> u64 {
         let mut buffer: Buffer = [0; _];
         buffer[recipe.function as usize] = function;
-        let loads = recipe.loads.iter().skip_while(|load| load.pointer != recipe.function);
+        self.repeat_loads(recipe, recipe.function, &mut buffer);
+        recipe.stamp(&buffer)
+    }
+
+    /// The walker's buffer, if the function of `wide` still has its stamp. The loads from the first
+    /// that reads through the word `from` are made again, and may use any word that was sent.
+    pub(crate) fn confirm(&self, recipe: &Recipe, from: u32, wide: &WideFrame) -> Option<Buffer> {
+        let (mut buffer, RuntimeFrame { function, code, mark, stamp, .. }) = ([0; _], wide.frame);
+        let words = [recipe.function, recipe.code, recipe.mark].into_iter().chain(recipe.extra);
+        for (word, sent) in words.zip([function, code, mark].into_iter().chain(wide.extra)) {
+            buffer[word as usize] = sent;
+        }
+        self.repeat_loads(recipe, from, &mut buffer);
+        (recipe.stamp(&buffer) == stamp).then_some(buffer)
+    }
+
+    pub(crate) fn repeat_loads(&self, recipe: &Recipe, from: u32, buffer: &mut Buffer) {
+        let loads = recipe.loads.iter().skip_while(|load| load.pointer != from);
         for load in loads.take_while(|load| load.bytes != 0) {
-            let source = load.address(&buffer);
+            let source = load.address(buffer);
             let Some(block) = source.and_then(|at| self.block(at, load.bytes.into())) else {
                 continue;
             };
@@ -74,7 +96,7 @@ impl dyn Memory + '_ {
                 buffer[(load.to + word) as usize] = block.word(8 * u64::from(word));
             }
         }
-        recipe.stamp(&buffer)
+        recipe.make_digests(buffer);
     }
 }
 

@@ -8,7 +8,7 @@ use profiler_common::recipe::Recipe;
 use profiler_model::reasons::{Cut, Unnamed};
 use profiler_model::{Language, Step};
 
-use crate::context::{Context, MachineFrame, Walked};
+use crate::context::{Context, MachineFrame, Stack, Walked};
 use crate::function::SourceFrame;
 use crate::memory::Memory;
 
@@ -30,8 +30,9 @@ pub trait Runtime: Send + Sync {
     /// For a process whose loader has added `bias` to the binary's addresses.
     fn reader(self: Arc<Self>, bias: u64) -> Box<dyn Reader>;
 
-    /// What makes it write a perf map, as an instruction to the user.
-    fn perf_map_fix(&self) -> &'static str;
+    /// What makes it write a perf map, as an instruction to the user. None if generated code that
+    /// its reader does not know is some library's.
+    fn perf_map_fix(&self) -> Option<&'static str>;
 
     /// How far frame pointers can be trusted in generated code that its reader does not know.
     fn frame_pointer_step(&self) -> Step {
@@ -64,6 +65,12 @@ pub trait Reader: Send {
         _frame: &MachineFrame,
         _frames: &mut Vec<SourceFrame>,
     ) -> Option<Unwound> {
+        None
+    }
+
+    /// For generated code that has no frame of its own: an address in the function of the runtime
+    /// that has jumped to it.
+    fn host_of(&self, _stack: &dyn Stack, _generated: u64) -> Option<u64> {
         None
     }
 

@@ -12,6 +12,7 @@ mod outcome;
 mod programs;
 mod running;
 pub mod runtimes;
+pub mod scripts;
 mod times;
 
 pub use folded::{Folded, Stack};

@@ -10,13 +10,16 @@ pub enum Language {
     Python,
     Java,
     JavaScript,
+    Ruby,
+    Php,
+    Perl,
 }
 
 /// One runtime, in a lab of its own.
 pub struct Runtime {
     pub lab: Lab,
     language: Language,
-    /// The path of `python`, `java` or `node`.
+    /// The path of `python`, `java`, `node` or the like.
     program: String,
     /// They go before the workload's name.
     pub flags: &'static str,
@@ -28,7 +31,9 @@ const SHARES: [(&str, f64); 3] = [("half", 50.0), ("third", 30.0), ("fifth", 20.
 pub fn functions(stack: &Stack) -> Vec<&str> {
     let marked =
         stack.frames.iter().filter_map(|it| it.strip_suffix("_[j]").or(it.strip_suffix("_[i]")));
-    marked.map(|name| name.split(" (").next().unwrap().rsplit('.').next().unwrap()).collect()
+    marked
+        .map(|name| name.split(" (").next().unwrap().rsplit(['.', '#', ':']).next().unwrap())
+        .collect()
 }
 
 impl Runtime {
@@ -46,6 +51,13 @@ impl Runtime {
         match self.language {
             Language::Python => format!("{program} $W/{workload}.py {arguments}"),
             Language::JavaScript => format!("{program} --expose-gc $W/{workload}.js {arguments}"),
+            Language::Ruby => format!("{program} $W/{workload}.rb {arguments}"),
+            Language::Perl => format!("{program} $W/{workload}.pl {arguments}"),
+            // It frees functions only between requests.
+            Language::Php if workload == "churn" => {
+                format!("{program} --repeat {arguments} $W/churn.php > /dev/null")
+            }
+            Language::Php => format!("{program} $W/{workload}.php {arguments}"),
             Language::Java => {
                 let class = workload[..1].to_uppercase() + &workload[1..];
                 format!("{program} -cp . {class} {arguments}")
@@ -87,6 +99,12 @@ impl Runtime {
 
     /// Judges the last recording, which is one of `split`.
     pub fn check_split(&self) {
+        self.check_chains();
+        self.check_line("spin", "hot");
+        self.check_line("third", "third");
+    }
+
+    pub(crate) fn check_chains(&self) {
         let in_program = self
             .stacks()
             .only(|stack| functions(stack).iter().any(|it| ["serve", "spin"].contains(it)));
@@ -98,16 +116,17 @@ impl Runtime {
         for (middle, share) in SHARES {
             assert_near(middle, &[exact.percent(|stack| is_chain(stack, middle))], share, 3.0);
         }
-        self.check_line("spin", "hot");
-        self.check_line("third", "third");
     }
 
     /// The function's costliest line is the one whose comment is this word.
-    fn check_line(&self, function: &str, comment: &str) {
+    pub(crate) fn check_line(&self, function: &str, comment: &str) {
         let file = match self.language {
             Language::Python => "split.py",
             Language::Java => "Split.java",
             Language::JavaScript => "split.js",
+            Language::Ruby => "split.rb",
+            Language::Php => "split.php",
+            Language::Perl => "split.pl",
         };
         let line = self.lab.run(&format!("grep -nE '(#|//) {comment}$' $W/{file} | cut -d: -f1"));
         let report = self.lab.json("top out.pb.gz --by line --sort total");
@@ -122,6 +141,9 @@ impl Runtime {
         let (flags, outer, middle) = match self.language {
             Language::Python => (String::new(), "outer (", "middle"),
             Language::JavaScript => (String::new(), "outer (", "Builtins_JSEntry"),
+            Language::Ruby => (String::new(), "#outer (", "qsort_r"),
+            Language::Php => (String::new(), "outer (", "zend_call_function"),
+            Language::Perl => (String::new(), "::outer", "Util"),
             Language::Java => {
                 let headers =
                     format!("$(dirname $(realpath $(command -v {})))/../include", self.program);
@@ -134,10 +156,9 @@ impl Runtime {
         let in_inner = stacks.only(|stack| functions(stack).contains(&"inner"));
         in_inner.assert_at_least(97.0, |stack| {
             let place = |part: &str| stack.frames.iter().rposition(|frame| frame.contains(part));
-            let inner = stack
-                .frames
-                .iter()
-                .rposition(|it| it.starts_with("inner (") || it.contains(".inner_"));
+            let inner = stack.frames.iter().rposition(|it| {
+                ["inner (", ".inner_", "::inner_"].iter().any(|name| it.contains(name))
+            });
             // A stripped Node has no names for its builtins.
             let middle = place(middle).or(place("v8::internal::Execution::Call"));
             !stack.is_cut() && place(outer).is_some() && place(outer) < middle && middle < inner

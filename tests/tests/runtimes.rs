@@ -1,5 +1,8 @@
-//! Every known version of Python, Java and Node, from conda-forge, and real programs on them.
+//! Every known version of each language runtime, from conda-forge, and real programs on them.
 //! `cargo xtask test-runtimes` installs them and runs this.
+
+#[path = "runtimes/scripts.rs"]
+mod scripts;
 
 use std::path::PathBuf;
 

@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 use crate::setup;
 
 /// Each gets a folder of its own name.
-pub(crate) const RUNTIMES: [&str; 18] = [
+pub(crate) const RUNTIMES: [&str; 26] = [
     "go-nocgo=1.26",
     "python=3.9",
     "python=3.10",
@@ -27,6 +27,14 @@ pub(crate) const RUNTIMES: [&str; 18] = [
     "nodejs=22",
     "nodejs=24",
     "nodejs=26",
+    "ruby=3.2",
+    "ruby=3.3",
+    "ruby=3.4",
+    "ruby=4.0",
+    "php=8.1",
+    "php=8.5",
+    "perl=5.32",
+    "perl=5.44",
 ];
 /// It also gets a web application's libraries, and the peer of the benchmarks.
 const WITH_LIBRARIES: &str = "python=3.12";

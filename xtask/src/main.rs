@@ -8,6 +8,7 @@ mod demo;
 mod dist;
 mod ebpf;
 mod lint;
+mod offsets;
 mod paths;
 mod released;
 mod rig;
@@ -33,7 +34,7 @@ enum Task {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<String>,
     },
-    /// Install Python, Java and Node in all known versions with micromamba, and run the tests of those
+    /// Install the language runtimes in all known versions with micromamba, and run the tests of those
     TestRuntimes {
         /// For `cargo test`, such as a part of a test's name
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
@@ -63,6 +64,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Put the offsets of one version of Ruby, PHP or Perl into its table, from its headers
+    RuntimeOffsets(offsets::Options),
     /// Measure profilerd and profctl beside their peers
     Bench(bench::Options),
 }
@@ -93,6 +96,7 @@ fn main() -> Result<()> {
         Task::Lint => lint::run(&shell),
         Task::Circles => circles::check(&shell),
         Task::BuildEbpf { check } => ebpf::build(&shell, check),
+        Task::RuntimeOffsets(options) => offsets::run(&shell, &options),
         Task::Bench(options) => bench::run(&shell, &options),
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn examine(pid: u32, file: &File, (address, offset): (u64, u64)) -> O
         _ => runtime.name(),
     };
     let finding = match checked {
-        Ok(_) if runtime.language() == Language::Python => {
+        Ok(_) if runtime.language().is_interpreted() => {
             Finding::ok(CHECK, "read from its memory, with lines, when profilerd samples with BPF")
         }
         Ok(_) if runtime.language() == Language::JavaScript => Finding::ok(
@@ -47,6 +47,13 @@ pub(super) fn examine(pid: u32, file: &File, (address, offset): (u64, u64)) -> O
 }
 
 fn by_perf_map(pid: u32, runtime: &dyn Runtime, reason: Unnamed) -> Finding {
+    let Some(fix) = runtime.perf_map_fix() else {
+        return Finding::warn(
+            CHECK,
+            "this version or build cannot be read, so only its native frames have names",
+            "use a version that the manual lists under Language runtimes",
+        );
+    };
     // A process in a container names its perf map by its ID there.
     let inner_pid = proc::status(pid).and_then(|status| status.nstgid?.pop());
     let inner_pid = inner_pid.map_or(pid, i32::unsigned_abs);
@@ -57,7 +64,7 @@ fn by_perf_map(pid: u32, runtime: &dyn Runtime, reason: Unnamed) -> Finding {
         Unnamed::NoPerfMap => "it has no perf map, so they have no names",
         _ => "this version or build cannot be read, and it has no perf map, so they have no names",
     };
-    Finding::warn(CHECK, found, runtime.perf_map_fix())
+    Finding::warn(CHECK, found, fix)
 }
 
 impl Memory for ProcessMemory {

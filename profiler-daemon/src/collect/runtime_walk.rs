@@ -61,6 +61,7 @@ impl RuntimeWalker {
             process: walk.process.runtimes.number,
             time,
             horizon: walk.horizon,
+            is_native_whole: false,
             was_late: false,
             wanted_root: None,
         };
@@ -93,13 +94,15 @@ impl Visitor for RuntimeVisitor<'_> {
     ) -> Option<Rule> {
         let start = walk.stack.len();
         let is_generated = walk.is_generated(address)?;
+        let host = is_generated.then(|| self.host_of(walk, address)).flatten();
+        let address = host.unwrap_or(address);
         let (mut rule, mut is_builtin) = (None, false);
-        if !is_generated {
+        if !is_generated || host.is_some() {
             let unwinding = walk.add(address)?;
             (rule, is_builtin) = (Some(unwinding.rule), unwinding.is_builtin);
         }
         let calls_function = std::mem::take(&mut self.last_is_function);
-        if is_generated || is_builtin {
+        if rule.is_none() || is_builtin {
             let registers = self.lists.native.is_empty().then_some(self.registers);
             let fp = frame_pointer();
             let frame = MachineFrame { address, sp, fp, registers, is_builtin, calls_function };
@@ -110,7 +113,8 @@ impl Visitor for RuntimeVisitor<'_> {
         rule.or_else(|| Some(walk.add(address)?.rule))
     }
 
-    fn finish(&mut self, walk: &mut Walk) -> u64 {
+    fn finish(&mut self, walk: &mut Walk, is_whole: bool) -> u64 {
+        self.context.is_native_whole = is_whole;
         let Lists { native, starts, listed, .. } = self.lists;
         for attached in &mut walk.process.runtimes.list {
             match attached.reader.interleave(&mut self.context, native, listed) {
@@ -132,6 +136,12 @@ impl Visitor for RuntimeVisitor<'_> {
 }
 
 impl RuntimeVisitor<'_> {
+    fn host_of(&self, walk: &Walk, generated: FrameAddress) -> Option<FrameAddress> {
+        let mut readers = walk.process.runtimes.list.iter();
+        let host = readers.find_map(|it| it.reader.host_of(self.stack, generated.for_lookup()));
+        host.map(FrameAddress::Interrupted)
+    }
+
     /// Adds the functions that run in the frame. None if no reader knows its code.
     fn ask_readers(&mut self, walk: &mut Walk, frame: &MachineFrame) -> Option<Rule> {
         let functions = &mut self.lists.functions;

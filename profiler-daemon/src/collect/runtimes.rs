@@ -9,7 +9,7 @@ use profiler_runtime::{Memory, Reader, Runtime, Stack};
 
 use crate::capture::{Identity, StackMemory};
 use crate::system::host::Host;
-use crate::track::{Backing, Binary, CodeId, Mappings};
+use crate::track::{Backing, Binary, CodeId, Mapping, Mappings};
 
 #[derive(Default)]
 pub(super) struct Runtimes {
@@ -72,7 +72,8 @@ impl Runtimes {
 
     /// The one that most likely made the process's generated code. Python makes the least.
     pub(super) fn generator(&mut self) -> Option<&mut Attached> {
-        self.list.iter_mut().max_by_key(|attached| attached.runtime.language())
+        let makers = self.list.iter_mut().filter(|it| it.runtime.perf_map_fix().is_some());
+        makers.max_by_key(|attached| attached.runtime.language())
     }
 
     pub(super) fn memory(&self, host: &'static dyn Host, who: Identity) -> ProcessMemory {
@@ -119,6 +120,10 @@ impl Stack for SampleStack<'_> {
 
     fn is_generated(&self, address: u64) -> Option<bool> {
         Some(matches!(self.mappings.find(address)?.backing, Backing::Generated))
+    }
+
+    fn is_shared_code(&self, address: u64) -> bool {
+        self.mappings.find(address).is_some_and(Mapping::is_shared_code)
     }
 
     fn binary(&self, address: u64) -> Option<&[u8]> {

@@ -44,7 +44,7 @@ pub(super) trait Visitor {
     ) -> Option<Rule>;
 
     /// Called after the last frame. Returns the size of the stack copy that its own reads wanted.
-    fn finish(&mut self, _walk: &mut Walk) -> u64 {
+    fn finish(&mut self, _walk: &mut Walk, _is_whole: bool) -> u64 {
         0
     }
 }
@@ -100,7 +100,7 @@ impl Walk<'_> {
         let end = if is_refuted { Err(Cut::NoUnwindRule) } else { end };
         let is_stalled = self.stack.last().is_some_and(|&it| self.window.unwinding(it).is_stalled);
         let mut needs = reader.needs(end.is_ok());
-        needs.top_bytes = needs.top_bytes.max(visitor.finish(self));
+        needs.top_bytes = needs.top_bytes.max(visitor.finish(self, end.is_ok()));
         let (pid, copied) = (self.sample.who.pid, user.memory.top.bytes.len());
         if let Some(plan) = self.process.budget.observe(needs, copied) {
             tracing::debug!("process {pid} now sends up to {} bytes of its stack", plan.bytes);
@@ -137,7 +137,7 @@ impl Walk<'_> {
             sp = record.map_or(sp, |record| record.wrapping_add(16));
             rule
         });
-        visitor.finish(self);
+        visitor.finish(self, false);
         // The C library starts a thread with a zero frame pointer, and keeps none itself.
         let is_started_by_libc = || {
             let last = user.memory.chain.last();

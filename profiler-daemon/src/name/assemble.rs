@@ -3,8 +3,7 @@
 use foldhash::HashMap;
 use profiler_model::reasons::Cut;
 use profiler_model::{
-    Cost, Event, Frame, FrameId, FunctionKind, LabelSetId, Language, Profile, StackId, Step,
-    TRUNCATED, label,
+    Cost, Event, Frame, FrameId, FunctionKind, LabelSetId, Profile, StackId, Step, TRUNCATED, label,
 };
 use profiler_store::Labels;
 
@@ -104,7 +103,7 @@ impl<'a> Assembler<'a> {
         for (depth, site) in from_root().enumerate() {
             // What is inlined into an evaluator did not call the functions that it runs.
             let is_evaluator = callees.next().is_some_and(|callee| {
-                matches!(callee, Site::Source(frame, _) if frame.language == Language::Python)
+                matches!(callee, Site::Source(frame, _) if frame.language.is_interpreted())
             });
             let site = &self.sites[site];
             let called = caller.replace(site).and_then(|caller| self.as_called(caller, site));

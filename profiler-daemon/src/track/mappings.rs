@@ -42,6 +42,11 @@ impl Mapping {
         address.wrapping_sub(self.addresses.start).wrapping_add(self.offset)
     }
 
+    /// Whether it is generated code in memory that other processes can map too.
+    pub(crate) fn is_shared_code(&self) -> bool {
+        matches!(self.backing, Backing::Generated) && self.inode != 0
+    }
+
     /// The runtime that its binary holds, with what the loader has added to the binary's addresses.
     pub(crate) fn runtime(&self) -> Option<(&Arc<dyn Runtime>, u64)> {
         let Backing::Binary(binary) = &self.backing else { return None };

@@ -16,6 +16,7 @@ struct Given {
     root: u64,
     /// One of [`start`].
     start: u32,
+    is_needed: bool,
 }
 
 /// By process. Each is a target, so their number is bounded.
@@ -34,11 +35,18 @@ impl Recipes {
         let Some((recipe, root)) = runtime.recipe() else { return };
         let (number, root) = (filter.install(recipe), root.map_or(0, |it| it.wrapping_add(bias)));
         // A process has one recipe. An interpreter cannot do without its own, and the others can.
-        let gives_way = |old: &Given| old.number == number || old.start == start::THREAD_STATE;
+        // Python comes first, since a program that links to several interpreters most often runs it.
+        let is_python = |start| start == start::THREAD_STATE;
+        let gives_way = |old: &Given| {
+            old.number == number
+                || old.is_needed && (is_python(old.start) || !is_python(recipe.start))
+        };
         if !self.0.get(&pid).is_some_and(gives_way) {
             // The walker wakes the daemon for each new function that it captures.
-            let urgent_until = if recipe.start == start::THREAD_STATE { 0 } else { now + YOUNG };
-            self.give(filter, pid, Given { number, root, start: recipe.start }, urgent_until);
+            let is_needed = recipe.is_needed();
+            let urgent_until = if is_needed { 0 } else { now + YOUNG };
+            let given = Given { number, root, start: recipe.start, is_needed };
+            self.give(filter, pid, given, urgent_until);
         }
     }
 

@@ -26,6 +26,9 @@ const JIT: Hue = ("JIT", [128, 200, 136], [176, 222, 150]);
 const PYTHON: Hue = ("Python", [120, 198, 130], [170, 220, 146]);
 const JVM: Hue = ("JVM", [110, 200, 188], [160, 222, 208]);
 const JAVASCRIPT: Hue = ("JavaScript", [184, 204, 96], [212, 224, 134]);
+const RUBY: Hue = ("Ruby", [226, 140, 168], [240, 178, 196]);
+const PHP: Hue = ("PHP", [176, 156, 226], [204, 188, 240]);
+const PERL: Hue = ("Perl", [112, 196, 216], [164, 220, 230]);
 const UNNAMED: Hue = ("no name", [200, 200, 204], [216, 216, 220]);
 
 const STYLE: &str = "#search { opacity: 0.55 } #frames rect { rx: 1px; stroke: #fff; stroke-width: 0.4 } #frames g:hover rect { stroke: #000 }";
@@ -59,6 +62,9 @@ pub fn write_with_quality(
             Language::Python => Some(PYTHON),
             Language::Jvm => Some(JVM),
             Language::JavaScript => Some(JAVASCRIPT),
+            Language::Ruby => Some(RUBY),
+            Language::Php => Some(PHP),
+            Language::Perl => Some(PERL),
             _ => None,
         };
         if let Some(hue) = hue {
@@ -96,11 +102,12 @@ pub fn write_with_quality(
     flamegraph::from_lines(&mut options, lines.iter().rev().map(String::as_str), &mut drawing)?;
 
     out.write_all(drawing.strip_suffix(b"</svg>").unwrap_or(&drawing))?;
-    let legend: Vec<_> = [NATIVE, INLINED, KERNEL, PYTHON, JVM, JAVASCRIPT, JIT, UNNAMED]
-        .into_iter()
-        .filter(|hue| hues.contains(hue))
-        .map(|(meaning, from, to)| (svg::blend(from, to, 0.5), meaning))
-        .collect();
+    let legend: Vec<_> =
+        [NATIVE, INLINED, KERNEL, PYTHON, JVM, JAVASCRIPT, RUBY, PHP, PERL, JIT, UNNAMED]
+            .into_iter()
+            .filter(|hue| hues.contains(hue))
+            .map(|(meaning, from, to)| (svg::blend(from, to, 0.5), meaning))
+            .collect();
     let caption = format!(
         "{}. {}",
         amount::total(profile),

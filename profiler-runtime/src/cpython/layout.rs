@@ -8,6 +8,7 @@ use profiler_common::recipe::{Bits, Load, Recipe, ThreadSearch, start, word};
 use profiler_model::Language;
 
 use crate::image::Image;
+use crate::loads::Loads;
 use crate::memory::Block;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,39 +156,12 @@ fn threads(minor: u8, debug: impl FnOnce() -> Option<Block>) -> Option<(u32, Thr
     Some((table.u32(40), search))
 }
 
-/// The loads of a recipe, each into the next free words of the buffer.
-#[derive(Default)]
-struct Loads {
-    recipe: Recipe,
-    count: usize,
-    words: u32,
-}
-
-impl Loads {
-    /// Reads from `from` to `to` of a structure, in whole words. Returns the word for an offset.
-    fn span(&mut self, pointer: u32, from: u64, to: u64) -> impl Fn(u64) -> u32 + use<> {
-        let (from, to) = (from / 8, to.div_ceil(8));
-        let load = Load { pointer, offset: 8 * from as i32, ..Load::default() };
-        let first = self.add(load, (to - from) as u32);
-        move |offset| first + (offset / 8 - from) as u32
-    }
-
-    /// Reads a string's length, its first word of text, and its last two.
-    fn text(&mut self, string: u32, length: u64, text: u64) -> [Bits; 4] {
-        let head = self.span(string, length, text + 8);
-        let (index, offset) = (Bits::all(head(length)), text as i32 - 16);
-        let end = self.add(Load { pointer: string, index, scale: 1, offset, ..Load::default() }, 2);
-        [head(length), head(text), end, end + 1].map(Bits::all)
-    }
-
-    /// Returns the first of its words.
-    fn add(&mut self, load: Load, words: u32) -> u32 {
-        let to = word::FIRST_FREE + self.words;
-        self.recipe.loads[self.count] = Load { to, bytes: 8 * words, ..load };
-        self.count += 1;
-        self.words += words;
-        to
-    }
+/// Reads a string's length, its first word of text, and its last two.
+fn string_parts(loads: &mut Loads, string: u32, length: u64, text: u64) -> [Bits; 4] {
+    let head = loads.span(string, length, text + 8);
+    let (index, offset) = (Bits::all(head(length)), text as i32 - 16);
+    let end = loads.add(Load { pointer: string, index, scale: 1, offset, ..Load::default() }, 2);
+    [head(length), head(text), end, end + 1].map(Bits::all)
 }
 
 /// From 3.12 on, each code object has a number. Another interpreter of the process counts afresh,
@@ -198,7 +172,7 @@ fn recipe_with_versions(version: Version, code: CodeFields, mark: u32) -> Recipe
     let fields = loads.span(frame(0), code.first_line, code.line_table + 8);
     let numbers = [code.first_line, code.first_line + 24].map(|at| Bits::high_half(fields(at)));
     let extra_head = if version.is_free_threaded { 16 } else { 0 };
-    let name = loads.text(fields(code.name), 16 + extra_head, 40 + extra_head);
+    let name = string_parts(&mut loads, fields(code.name), 16 + extra_head, 40 + extra_head);
     let mut stamp = [Bits::default(); _];
     stamp[..6].copy_from_slice(&[&numbers[..], &name].concat());
     let mut own_bytecode = word::ZERO;
@@ -226,7 +200,8 @@ fn recipe_without_versions(minor: u8, code: CodeFields) -> Recipe {
     let frame = loads.span(word::FRAME, 24, position.max(64) + 8);
     let fields = loads.span(frame(function), code.first_line, code.line_table + 8);
     let own = [Bits::low_half(fields(code.first_line)), Bits::all(fields(code.line_table))];
-    let [name, file] = [code.name, code.file].map(|text| loads.text(fields(text), 16, 48));
+    let [name, file] =
+        [code.name, code.file].map(|text| string_parts(&mut loads, fields(text), 16, 48));
     let mut stamp = [Bits::default(); _];
     stamp.copy_from_slice(&[&own[..], &name, &file].concat());
     let (link, function, position, mark) =

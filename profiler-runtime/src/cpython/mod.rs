@@ -61,8 +61,8 @@ impl Runtime for CPython {
         Box::new(PythonReader::new(self.layout.clone(), self.evaluator.clone(), bias))
     }
 
-    fn perf_map_fix(&self) -> &'static str {
-        "use Python 3.12 or later with `-X perf` or PYTHONPERFSUPPORT=1"
+    fn perf_map_fix(&self) -> Option<&'static str> {
+        Some("use Python 3.12 or later with `-X perf` or PYTHONPERFSUPPORT=1")
     }
 
     /// Other code that it runs comes from compilers such as Numba's.

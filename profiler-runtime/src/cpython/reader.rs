@@ -7,7 +7,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use profiler_common::recipe::{MAX_RUNTIME_FRAMES, RuntimeFrame};
 use profiler_model::Language;
 use profiler_model::reasons::{Cut, Unnamed};
@@ -16,6 +15,7 @@ use super::code::Objects;
 use super::layout::Layout;
 use crate::cache::Key;
 use crate::context::{Captured, Context, Walked};
+use crate::frame_list::cut_to_whole;
 use crate::function::{Function, SourceFrame};
 use crate::memory::Memory;
 use crate::runtime::Reader;
@@ -182,7 +182,7 @@ impl Reader for PythonReader {
             self.stand_in(why, native, 0, frames);
             return Ok(None);
         };
-        let end = cut_to_whole(&mut captured.frames);
+        let end = cut_to_whole(&mut captured.frames, MAX_RUNTIME_FRAMES, |frame| (frame, &[]));
         let groups = self.name_groups(context, &layout, captured, frames);
         self.assign(&groups, native, frames);
         end?;
@@ -205,22 +205,4 @@ fn start_of_greenlet(context: &Context, native: &[Walked], from: usize) -> Optio
         binary.is_some_and(|name| name.starts_with(b"_greenlet."))
     };
     Some((from..native.len()).take(MOST_HELPERS).find(is_greenlet)? + 1)
-}
-
-/// Drops the frames from where the list loops or could not be read, and says why it is not whole.
-fn cut_to_whole(frames: &mut &[RuntimeFrame]) -> Result<(), Cut> {
-    let all = *frames;
-    if let [before @ .., last] = all
-        && (last.function, last.position, last.mark) == (0, 0, 0)
-    {
-        *frames = before;
-        return Err(Cut::BrokenFrameList);
-    }
-    if all.len() < MAX_RUNTIME_FRAMES {
-        return Ok(());
-    }
-    let mut met = HashSet::default();
-    let again = all.iter().position(|frame| !met.insert(frame.address)).ok_or(Cut::TooDeep)?;
-    *frames = &all[..again];
-    Err(Cut::BrokenFrameList)
 }

@@ -77,6 +77,7 @@ fn read<M: Memory + Stack>(
         process: 1,
         time: 1,
         horizon: 1,
+        is_native_whole: true,
         was_late: false,
         wanted_root: None,
     };

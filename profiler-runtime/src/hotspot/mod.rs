@@ -56,8 +56,10 @@ impl Runtime for HotSpot {
         Box::new(JvmReader::new(self.exports.clone(), bias))
     }
 
-    fn perf_map_fix(&self) -> &'static str {
-        "start java with -XX:+PreserveFramePointer, and run `jcmd PID Compiler.perfmap` while recording"
+    fn perf_map_fix(&self) -> Option<&'static str> {
+        Some(
+            "start java with -XX:+PreserveFramePointer, and run `jcmd PID Compiler.perfmap` while recording",
+        )
     }
 
     fn has_builtins(&self) -> bool {

@@ -207,17 +207,18 @@ fn recipe(shared: u64, script: u64) -> Recipe {
         // A script that has died keeps pointing at its name's place, whatever lies there next.
         Bits::high_half(NAME_LENGTH),
     ]);
+    let mut loads = [Load::default(); _];
+    loads[..5].copy_from_slice(&[
+        Load { tag: 0, ..field(word::FRAME, BYTECODE_OFFSET as u64, FRAME, 6) },
+        field(slot(CLOSURE), shared, SHARED, 1),
+        field(SHARED, script, SCRIPT, 3),
+        field(SCRIPT, SCRIPT_NAME, NAME, 7),
+        field(NAME, 8, NAME_LENGTH, 1),
+    ]);
     Recipe {
         runtime: Language::JavaScript as u32,
         start: start::FRAME_POINTER,
-        loads: [
-            Load { tag: 0, ..field(word::FRAME, BYTECODE_OFFSET as u64, FRAME, 6) },
-            field(slot(CLOSURE), shared, SHARED, 1),
-            field(SHARED, script, SCRIPT, 3),
-            field(SCRIPT, SCRIPT_NAME, NAME, 7),
-            field(NAME, 8, NAME_LENGTH, 1),
-            Load::default(),
-        ],
+        loads,
         link: slot(0),
         function: SHARED,
         position: slot(BYTECODE_OFFSET),

@@ -56,8 +56,8 @@ impl Runtime for V8 {
         Box::new(V8Reader::new(self.layout.clone(), bias))
     }
 
-    fn perf_map_fix(&self) -> &'static str {
-        "start node with --perf-basic-prof --interpreted-frames-native-stack"
+    fn perf_map_fix(&self) -> Option<&'static str> {
+        Some("start node with --perf-basic-prof --interpreted-frames-native-stack")
     }
 
     fn has_builtins(&self) -> bool {

@@ -17,6 +17,7 @@ mod outputs;
 mod plain_sampler;
 mod quality;
 mod runtimes;
+mod scripts;
 mod selection;
 mod service;
 mod stacks;

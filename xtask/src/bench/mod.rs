@@ -12,6 +12,7 @@ mod options;
 mod overhead;
 mod profilers;
 mod programs;
+mod ruby;
 mod runtimes;
 mod service;
 mod slowdown;
@@ -40,6 +41,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("history", history::run),
     ("overhead", overhead::run),
     ("programs", programs::run),
+    ("ruby", ruby::run),
     ("runtimes", runtimes::run),
     ("service", service::run),
     ("slowdown", slowdown::run),

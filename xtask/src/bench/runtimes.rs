@@ -14,7 +14,7 @@ use crate::conda;
 
 const RUNTIMES: [&str; 4] = ["python=3.12", "openjdk=8", "openjdk=21", "nodejs=22"];
 /// JFR samples no faster.
-const FREQUENCY: u32 = 999;
+pub(super) const FREQUENCY: u32 = 999;
 const ROUNDS: usize = 5;
 const PROCESSES: usize = 200;
 
@@ -32,7 +32,11 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     )?;
     lab.run("unzip -q jdk8/src.zip 'java/time/*'; mkdir classes; jdk/bin/javac -d . $W/Split.java");
     agreement(&lab)?;
-    cost(&lab)?;
+    let spy = format!(
+        "python/bin/py-spy record -p PID -r {FREQUENCY} --nonblocking -f raw -o peer -d SECONDS"
+    );
+    let shop = "python/bin/python $W/shop.py 600000";
+    cost(&lab, "Flask and SQLAlchemy", shop, "py-spy --nonblocking", &spy)?;
     slowdown(&lab)?;
     memory(&lab);
     Ok(())
@@ -52,10 +56,11 @@ fn ours(lab: &Lab, command: &str) -> Shares {
 }
 
 /// Names are compared without class and file, which each tool writes in its own way.
-fn shares<'a>(samples: impl Iterator<Item = (&'a str, u64)>) -> Shares {
+pub(super) fn shares<'a>(samples: impl Iterator<Item = (&'a str, u64)>) -> Shares {
     let mut shares = Shares::new();
     for (name, count) in samples {
-        let bare = name.split('(').next().unwrap_or(name).trim().rsplit('.').next().unwrap_or(name);
+        let bare =
+            name.split('(').next().unwrap_or(name).trim().rsplit(['.', '#']).next().unwrap_or(name);
         let bare =
             if bare.is_empty() || bare.starts_with("<anonymous") { "<anonymous>" } else { bare };
         *shares.entry(bare.to_owned()).or_default() += count as f64;
@@ -65,8 +70,7 @@ fn shares<'a>(samples: impl Iterator<Item = (&'a str, u64)>) -> Shares {
     shares
 }
 
-/// Both profile the very same run.
-fn agreement(lab: &Lab) -> Result<()> {
+pub(super) fn agreement_header() {
     println!("The functions with most self time, in one run under both profilers.\n");
     table::header(&[
         "Program",
@@ -75,7 +79,11 @@ fn agreement(lab: &Lab) -> Result<()> {
         "In our top 20",
         "Largest gap",
     ]);
+}
 
+/// Both profile the very same run.
+fn agreement(lab: &Lab) -> Result<()> {
+    agreement_header();
     // With --nonblocking it reads frames while they change, and its shares are off by several points.
     let spy = "python/bin/py-spy record -r 100 --nolineno -f raw -o peer";
     let own = ours(lab, &format!("sh -c '{spy} -- python/bin/python $W/shop.py 40000 || true'"));
@@ -110,7 +118,7 @@ fn cpu_profile(path: &Path) -> Result<Shares> {
     })))
 }
 
-fn compare(program: &str, peer: &str, own: &Shares, theirs: &Shares) {
+pub(super) fn compare(program: &str, peer: &str, own: &Shares, theirs: &Shares) {
     let top = |shares: &Shares, count| {
         let mut names: Vec<_> = shares.keys().cloned().collect();
         names.sort_by(|a, b| shares[b].total_cmp(&shares[a]));
@@ -128,17 +136,19 @@ fn compare(program: &str, peer: &str, own: &Shares, theirs: &Shares) {
     table::row(&[program, peer, &in_ten, &in_twenty, &gap]);
 }
 
-/// The difference between a long and a short recording leaves out the cost of starting.
-fn cost(lab: &Lab) -> Result<()> {
-    let target = lab.start("python/bin/python $W/shop.py 600000");
+/// `peer_line` records the process `PID` for `SECONDS`. The difference between a long and a short
+/// recording leaves out the cost of starting.
+pub(super) fn cost(
+    lab: &Lab,
+    program: &str,
+    command: &str,
+    peer: &str,
+    peer_line: &str,
+) -> Result<()> {
+    let target = lab.start(command);
     target.wait_for("up");
-    let pid = target.pid();
-    let lines = [
-        format!("profilerd -p {pid} -F {FREQUENCY} --name cost -d SECONDSs"),
-        format!(
-            "python/bin/py-spy record -p {pid} -r {FREQUENCY} --nonblocking -f raw -o peer -d SECONDS"
-        ),
-    ];
+    let own_line = format!("profilerd -p PID -F {FREQUENCY} --name cost -d SECONDSs");
+    let lines = [&own_line, peer_line].map(|line| line.replace("PID", &target.pid().to_string()));
     let each = lines.map(|line| {
         let cpu = |seconds: u32| {
             let line = line.replace("SECONDS", &seconds.to_string());
@@ -146,15 +156,15 @@ fn cost(lab: &Lab) -> Result<()> {
         };
         anyhow::Ok((cpu(25)? - cpu(5)?) * 1e6 / (20.0 * f64::from(FREQUENCY)))
     });
-    let [own, peer] = each;
-    let (own, peer) = (own?, peer?);
-    println!("The profiler's own CPU for a sample of Flask and SQLAlchemy, at {FREQUENCY} Hz.\n");
-    table::header(&["profilerd", "py-spy --nonblocking", "Ratio", "Target"]);
-    let verdict = table::verdict("a tenth", own <= peer / 10.0);
+    let [own, theirs] = each;
+    let (own, theirs) = (own?, theirs?);
+    println!("The profiler's own CPU for a sample of {program}, at {FREQUENCY} Hz.\n");
+    table::header(&["profilerd", peer, "Ratio", "Target"]);
+    let verdict = table::verdict("a tenth", own <= theirs / 10.0);
     table::row(&[
         format!("{own:.1} us"),
-        format!("{peer:.1} us"),
-        format!("{:.2}", own / peer),
+        format!("{theirs:.1} us"),
+        format!("{:.2}", own / theirs),
         verdict,
     ]);
     println!();
