@@ -70,6 +70,19 @@ impl Elf {
         }
     }
 
+    /// For the memory of a process as a source, in which each byte lies at its address.
+    pub(crate) fn of_memory(arch: Arch) -> Self {
+        Self {
+            arch: Some(arch),
+            build_id: None,
+            is_program: false,
+            entry: 0,
+            eh_frame_index: None,
+            sections: Vec::new(),
+            segments: vec![Segment { offset: 0, address: 0, size: 1 << 52 }],
+        }
+    }
+
     /// The address that the linker gave to the byte at `offset` in the file.
     pub fn address_of(&self, offset: u64) -> Option<u64> {
         let within =

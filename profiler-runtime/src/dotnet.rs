@@ -1,9 +1,9 @@
-//! .NET, whose generated code keeps frame pointers and is named by its perf map.
+//! .NET, whose generated code is named by its perf map.
 
 use std::sync::Arc;
 
-use profiler_model::Language;
-use profiler_model::reasons::Unnamed;
+use profiler_model::reasons::{Guess, Unnamed};
+use profiler_model::{Language, Step};
 
 use crate::memory::Memory;
 use crate::runtime::{Reader, Runtime};
@@ -29,6 +29,11 @@ impl Runtime for DotNet {
 
     fn perf_map_fix(&self) -> Option<&'static str> {
         Some("set DOTNET_PerfMapEnabled=1")
+    }
+
+    /// Small methods have none, and a loop that was compiled while it ran has two frames in one.
+    fn frame_pointer_step(&self) -> Step {
+        Step::Guessed(Guess::UnknownRuntime)
     }
 }
 

@@ -31,10 +31,19 @@ pub fn look_up(mut map: impl BufRead, queries: &[Query]) -> Vec<Option<String>> 
             .zip(&mut names[first..])
         {
             if position <= known_len || found.is_none() {
-                *found = Some(String::from_utf8_lossy(name).into_owned());
+                *found = Some(String::from_utf8_lossy(without_tier(name)).into_owned());
             }
         }
     }
+}
+
+/// .NET writes `void Cart::Total()[QuickJitted]`. A method has one name, whichever tier runs it.
+fn without_tier(name: &[u8]) -> &[u8] {
+    let Some(end) = memchr::memmem::rfind(name, b")[") else { return name };
+    let tier = name[end + 2..].strip_suffix(b"]").unwrap_or_default();
+    let is_tier = tier.first().is_some_and(u8::is_ascii_uppercase)
+        && tier.iter().all(u8::is_ascii_alphanumeric);
+    if is_tier { &name[..=end] } else { name }
 }
 
 /// `START SIZE name`, in hexadecimal with or without `0x`.
@@ -69,6 +78,13 @@ mod tests {
             names(map, &[(0x1008, 0), (0x1008, 16), (0x1008, 99), (0x1020, 99)]),
             ["old one", "old one", "new", ""]
         );
+    }
+
+    #[test]
+    fn the_tiers_of_a_dotnet_method_have_one_name() {
+        let map = "10 1 void [S] A::B()[QuickJitted]\n20 1 void [S] A::B()[OptimizedTier1]\n30 1 f(x)[0]\n";
+        let found = names(map, &[(0x10, 0), (0x20, 0), (0x30, 0)]);
+        assert_eq!(found, ["void [S] A::B()", "void [S] A::B()", "f(x)[0]"]);
     }
 
     #[test]

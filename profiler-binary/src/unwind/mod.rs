@@ -9,7 +9,7 @@ mod rule;
 
 pub use code::rule_for_return_into;
 pub use expression::{Expression, Operand};
-pub use infer::{Callee, callee, infer_rule, reach};
+pub use infer::{Callee, callee, infer_generated, infer_rule, reach};
 pub use rule::{Cfa, FrameAddress, Others, Register, Rule, Saved, TableRule};
 
 use self::entries::{Entries, Row};

@@ -182,18 +182,16 @@ impl Walk<'_> {
             *self.calm_since = self.sample.time;
             let generated =
                 generated.get_or_insert_with(|| Generated::new(self.host, who, runtimes));
-            let mut unwinding = generated.unwinding(frame);
-            if unwinding.step == Step::Bridged && !self.rules.are_followed {
-                unwinding.step = Step::Guessed(Guess::FramePointersOnly);
-            }
-            let prefix = generated.prefix(self.horizon);
-            return Some(self.window.site(
-                CodeAddress { code: prefix.id, address: frame },
-                |code| {
-                    code.entry(prefix.id).or_insert_with(|| Code::Generated(prefix.clone()));
-                    unwinding
-                },
-            ));
+            let prefix = generated.prefix(self.horizon).clone();
+            let site = CodeAddress { code: prefix.id, address: frame };
+            return Some(self.window.site(site, |code| {
+                code.entry(prefix.id).or_insert(Code::Generated(prefix));
+                let mut unwinding = generated.unwinding(frame);
+                if unwinding.step == Step::Bridged && !self.rules.are_followed {
+                    unwinding.step = Step::Guessed(Guess::FramePointersOnly);
+                }
+                unwinding
+            }));
         };
         if binary.was_stalled() {
             stale_from.get_or_insert(self.sample.time + PAUSE_AFTER_STALL);

@@ -60,3 +60,13 @@ fn the_trampolines_of_a_python_that_cannot_be_read_are_crossed_and_name_its_func
         stack.ends_with("main;py::hot_loop:hot.py_[j];_PyEval_EvalFrameDefault")
     });
 }
+
+#[test]
+fn generated_code_without_a_frame_pointer_is_walked_by_its_instructions() {
+    let lab = Lab::default();
+    lab.build("frameless_jit.c", FRAME_POINTERS);
+    let stacks = lab.record("./frameless_jit 1000").stacks;
+    stacks
+        .only(|stack| stack.has("[jit]_[j]"))
+        .assert_at_least(95.0, |stack| !stack.is_cut() && stack.ends_with("main;enter;[jit]_[j]"));
+}

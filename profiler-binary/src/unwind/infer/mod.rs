@@ -29,11 +29,19 @@ const START_REACH: u64 = 4096;
 /// How many called functions, and how many instructions of each, are searched for a return.
 const MOST_CALLEES: usize = 32;
 const MOST_IN_CALLEE: usize = 1000;
+const MOST_IN_GENERATED: u32 = 3000;
 
 /// `frame` holds an address as the linker gave it.
 pub fn infer_rule(elf: &Elf, source: &impl Source, frame: FrameAddress) -> Option<TableRule> {
     let by_end = from_end(&mut Reader::new(elf, source)?, frame);
     by_end.or_else(|| from_start(&mut Reader::new(elf, source)?, frame))
+}
+
+/// For generated code, which `memory` has at its addresses. A compiler can make no end of it, so the
+/// search is short.
+pub fn infer_generated(arch: Arch, memory: &impl Source, frame: FrameAddress) -> Option<TableRule> {
+    let elf = Elf::of_memory(arch);
+    from_end(&mut Reader::new(&elf, memory)?.limited_to(MOST_IN_GENERATED), frame)
 }
 
 pub(super) fn follows_call(elf: &Elf, source: &impl Source, address: u64) -> bool {

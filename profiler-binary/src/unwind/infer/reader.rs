@@ -39,6 +39,10 @@ impl<'a, S: Source> Reader<'a, S> {
         })
     }
 
+    pub(super) fn limited_to(self, instructions: u32) -> Self {
+        Self { left: instructions, ..self }
+    }
+
     pub(super) fn is_exhausted(&self) -> bool {
         self.left == 0
     }
