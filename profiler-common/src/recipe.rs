@@ -84,7 +84,8 @@ pub struct Recipe {
 pub struct LocalSearch {
     /// The offset of a word of the state. It equals the root, unless `back` is set.
     pub field: u32,
-    /// In what that word points to, the offset of a pointer back to the state.
+    /// In what that word points to, the offset of a pointer back to the state. Lists have such
+    /// pointers too, so the state must also hold an array, with its innermost frame inside.
     pub back: u32,
 }
 

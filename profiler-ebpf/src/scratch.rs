@@ -5,7 +5,9 @@ use core::ffi::c_void;
 use aya_ebpf::helpers::generated::bpf_loop;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
-use profiler_common::recipe::{Buffer, LocalSearch, MAX_RUNTIME_FRAMES, ThreadSearch, WideFrame};
+use profiler_common::recipe::{
+    Arrays, Buffer, LocalSearch, MAX_RUNTIME_FRAMES, ThreadSearch, WideFrame,
+};
 use profiler_common::{
     BLOCK, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, MAX_USER_FRAMES, SampleHeader, SampleSource,
     Section,
@@ -62,6 +64,7 @@ pub struct RuntimeWalk {
     pub interpreter: u64,
     /// The search around the thread pointer: what it looks for, and the next word on each side.
     pub local: LocalSearch,
+    pub arrays: Arrays,
     pub root: u64,
     pub sides: [u64; 2],
     /// Where the state's pointer was found.

@@ -42,7 +42,7 @@ pub fn find(
     // takes the other's variable, which the check of its distance refuses.
     let found = unsafe { &mut *found };
     let (center, place) = (task.thread_pointer(), found.place);
-    (walk.local, walk.root, walk.place) = (recipe.local, root, 0);
+    (walk.local, walk.arrays, walk.root, walk.place) = (recipe.local, recipe.arrays, root, 0);
     if found.tid == tid.into() {
         let is_near = place.abs_diff(center) <= 4 * MOST_WORDS as u64;
         if is_near && takes_state(walk, memory, memory.word(place))
@@ -82,10 +82,21 @@ fn takes_state(walk: &mut RuntimeWalk, memory: impl UserMemory, state: u64) -> b
     let field = memory.word(state + u64::from(walk.local.field));
     let is_state = match walk.local.back {
         0 => field == walk.root,
-        back => memory.word(field.wrapping_add(back.into())) == state,
+        back => {
+            memory.word(field.wrapping_add(back.into())) == state
+                && holds_frames(walk, memory, state)
+        }
     };
     if is_state {
         walk.anchor = state;
     }
     is_state
+}
+
+#[inline(always)]
+fn holds_frames(walk: &RuntimeWalk, memory: impl UserMemory, state: u64) -> bool {
+    let field = |offset: u32| memory.word(state + u64::from(offset));
+    let (base, len) = (field(walk.arrays.base), field(walk.arrays.index));
+    let used = field(walk.arrays.innermost).wrapping_sub(base);
+    len >> 31 == 0 && used.wrapping_sub(1) < len * u64::from(walk.arrays.scale)
 }

@@ -17,7 +17,7 @@ static CALL_HELPERS: LazyLock<Regex> = LazyLock::new(|| {
         | gen_(?:send_ex|iternext) | property_descr_get | context_run\b
         # Ruby
         | (?:rb_)?vm_(?:exec|call|send|yield|invoke|opt_) | rb_(?:yield|funcall|ec_exec_node|ensure|protect)
-        | invoke_block_from_c | ruby_(?:run|exec)_node
+        | compiled\x20code$ | invoke_block_from_c | ruby_(?:run|exec)_node
         # PHP
         | execute_(?:ex|internal)\b | ZEND_\w+_HANDLER | zend_(?:execute|call_|generator_resume)
         | php_execute_script

@@ -4,8 +4,8 @@
 use std::cell::Cell;
 
 use profiler_binary::unwind::{FrameAddress, Rule};
-use profiler_model::Step;
 use profiler_model::reasons::{Cut, Guess};
+use profiler_model::{Language, Step};
 use profiler_runtime::{Cache, Context, MachineFrame, SourceFrame, Unwound, Walked};
 
 use super::runtimes::SampleStack;
@@ -183,8 +183,8 @@ impl RuntimeVisitor<'_> {
             let is_trampoline = std::mem::take(&mut callee_is_evaluator)
                 && native.get(index).is_some_and(|frame| frame.is_generated);
             while let Some((_, frame)) = listed.next_if(|&(owner, _)| owner <= index) {
+                callee_is_evaluator = frame.language == Language::Python;
                 merged.push(walk.window.source_site(frame, Step::Direct));
-                callee_is_evaluator = true;
             }
             if !is_trampoline {
                 merged.extend_from_slice(&walk.stack[start_of(index)..start_of(index + 1)]);

@@ -9,9 +9,12 @@ use profiler_model::reasons::{Cut, Unnamed};
 use super::namer::{List, Namer, Sample};
 use crate::context::{Context, MachineFrame, Stack, Walked};
 use crate::frame_list::cut_to_whole;
-use crate::function::SourceFrame;
+use crate::function::{Function, SourceFrame};
 use crate::memory::Memory;
 use crate::runtime::{Reader, Unwound};
+
+/// The name of the native frame of an interpreter's generated code.
+const COMPILED: &str = "compiled code";
 
 /// All addresses are the process's.
 pub(super) struct InterpreterReader {
@@ -78,9 +81,16 @@ impl Reader for InterpreterReader {
         &mut self,
         context: &mut Context,
         frame: &MachineFrame,
-        _frames: &mut Vec<SourceFrame>,
+        frames: &mut Vec<SourceFrame>,
     ) -> Option<Unwound> {
-        self.namer.as_ref()?.unwind(context, frame, &self.code)
+        let unwound = self.namer.as_ref()?.unwind(context, frame, &self.code)?;
+        // The functions that it runs are in the list.
+        frames.push(SourceFrame::new(
+            self.language,
+            context.cache.intern(Function::stub(COMPILED)),
+            0,
+        ));
+        Some(unwound)
     }
 
     /// Its middle is far from where it sets up its frame and takes it down.

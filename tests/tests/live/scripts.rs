@@ -41,12 +41,15 @@ fn perl_has_true_stacks() {
 
 #[test]
 fn scripts_that_live_200_ms_in_a_container_are_named() {
-    for runtime in [ruby(), php(), perl()] {
+    // Loading RubyGems would take a good part of that time.
+    let mut ruby = ruby();
+    ruby.flags = "--disable-gems";
+    for runtime in [ruby, php(), perl()] {
         let rounds = format!("for round in $(seq 6); do {}; done", runtime.command("split", "200"));
         let contained = format!("unshare -pf --mount-proc sh -c '{rounds}'");
         runtime.lab.run(&format!("profilerd -F 499 -o out.pb.gz -- {contained}"));
         let in_language = runtime.stacks().only(|stack| !stack.frames.is_empty());
-        in_language.assert_at_least(50.0, |stack| functions(stack).ends_with(&["spin"]));
+        in_language.assert_at_least(70.0, |stack| functions(stack).ends_with(&["spin"]));
     }
 }
 
@@ -148,7 +151,6 @@ fn mostly_named(lab: &Lab) -> Folded {
         |frame: &String| frame.starts_with('[') && frame.ends_with("]_[j]") && frame != "[jit]_[j]";
     let in_language = stacks.only(|stack| !functions(stack).is_empty());
     in_language.assert_at_least(95.0, |stack| !stack.frames.iter().any(is_unknown));
-    eprintln!("{}", lab.run("profctl top out.pb.gz 2>&1"));
     in_language
 }
 
@@ -205,7 +207,7 @@ fn exiftool() {
     let lab = Lab::default();
     let picture = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/web.png");
     lab.run(&format!(
-        "profilerd -F 999 -o out.pb.gz -- exiftool $(yes {picture} | head -n 400) > /dev/null"
+        "profilerd -F 2999 -o out.pb.gz -- exiftool $(yes {picture} | head -n 400) > /dev/null"
     ));
     let reading =
         mostly_named(&lab).only(|stack| stack.has("Image::ExifTool::PNG::ProcessPNG_[j]"));
