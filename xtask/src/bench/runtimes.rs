@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use profiler_tests::{Folded, Lab};
+use profiler_tests::{Folded, Lab, taken_and_lost};
 
 use super::context::Bench;
 use super::measure::{interleave, measure, median_ratio};
@@ -136,8 +136,8 @@ pub(super) fn compare(program: &str, peer: &str, own: &Shares, theirs: &Shares) 
     table::row(&[program, peer, &in_ten, &in_twenty, &gap]);
 }
 
-/// `peer_line` records the process `PID` for `SECONDS`. The difference between a long and a short
-/// recording leaves out the cost of starting.
+/// `peer_line` records the process `PID` for `SECONDS` into the folded file `peer`. The difference
+/// between a long and a short recording leaves out the cost of starting.
 pub(super) fn cost(
     lab: &Lab,
     program: &str,
@@ -149,15 +149,18 @@ pub(super) fn cost(
     target.wait_for("up");
     let own_line = format!("profilerd -p PID -F {FREQUENCY} --name cost -d SECONDSs");
     let lines = [&own_line, peer_line].map(|line| line.replace("PID", &target.pid().to_string()));
-    let each = lines.map(|line| {
-        let cpu = |seconds: u32| {
+    // We sample only while the target runs, and a peer may fall behind its rate.
+    let each = |line: &str, samples: &dyn Fn() -> u64| {
+        let run = |seconds: u32| {
             let line = line.replace("SECONDS", &seconds.to_string());
-            measure(&mut lab.command(&format!("{line} > log 2>&1"))).map(|usage| usage.cpu_seconds)
+            let usage = measure(&mut lab.command(&format!("{line} > log 2>&1")))?;
+            anyhow::Ok((usage.cpu_seconds, samples() as f64))
         };
-        anyhow::Ok((cpu(25)? - cpu(5)?) * 1e6 / (20.0 * f64::from(FREQUENCY)))
-    });
-    let [own, theirs] = each;
-    let (own, theirs) = (own?, theirs?);
+        let (long, short) = (run(25)?, run(5)?);
+        anyhow::Ok((long.0 - short.0) * 1e6 / (long.1 - short.1))
+    };
+    let own = each(&lines[0], &|| taken_and_lost(&lab.read("log")).0)?;
+    let theirs = each(&lines[1], &|| lab.folded("peer").total())?;
     println!("The profiler's own CPU for a sample of {program}, at {FREQUENCY} Hz.\n");
     table::header(&["profilerd", peer, "Ratio", "Target"]);
     let verdict = table::verdict("a tenth", own <= theirs / 10.0);
