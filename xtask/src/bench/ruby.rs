@@ -25,9 +25,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let own = Folded::parse(&lab.run("profctl folded out.pb.gz --frames language"));
     let [own, theirs] = [own, lab.folded("peer")].map(|stacks| {
         shares(stacks.0.iter().filter_map(|stack| {
-            // rbspy writes `gsub [c function] - (unknown)` and `price - /srv/shop.ru:14`.
-            let name = stack.frames.last()?.split(" - ").next()?;
-            Some((name.trim_end_matches(" [c function]"), stack.count))
+            // rbspy has no names for the C methods of a stripped Ruby, so both charge their callers.
+            let is_in_c = |it: &&String| it.contains("[c function]") || it.contains("(builtin)");
+            // It writes `price - /srv/shop.ru:14`.
+            Some((stack.frames.iter().rfind(|it| !is_in_c(it))?.split(" - ").next()?, stack.count))
         }))
     });
     agreement_header();
