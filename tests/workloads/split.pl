@@ -34,7 +34,7 @@ sub main {
     }
     my $end = (times)[0] + $ARGV[0] / 1000;
     # A round of one length would fall in step with the timer.
-    serve(bless({}, "Cart"), 500 + int rand 1000) while (times)[0] < $end;
+    serve(bless({}, "Cart"), 1500 + int rand 3000) while (times)[0] < $end;
 }
 
 main();
