@@ -44,7 +44,7 @@ pub(super) trait Visitor {
     ) -> Option<Rule>;
 
     /// Called after the last frame. Returns the size of the stack copy that its own reads wanted.
-    fn finish(&mut self, _walk: &mut Walk) -> u64 {
+    fn finish(&mut self, _walk: &mut Walk, _is_whole: bool) -> u64 {
         0
     }
 }
@@ -100,7 +100,7 @@ impl Walk<'_> {
         let end = if is_refuted { Err(Cut::NoUnwindRule) } else { end };
         let is_stalled = self.stack.last().is_some_and(|&it| self.window.unwinding(it).is_stalled);
         let mut needs = reader.needs(end.is_ok());
-        needs.top_bytes = needs.top_bytes.max(visitor.finish(self));
+        needs.top_bytes = needs.top_bytes.max(visitor.finish(self, end.is_ok()));
         let (pid, copied) = (self.sample.who.pid, user.memory.top.bytes.len());
         if let Some(plan) = self.process.budget.observe(needs, copied) {
             tracing::debug!("process {pid} now sends up to {} bytes of its stack", plan.bytes);
@@ -137,7 +137,7 @@ impl Walk<'_> {
             sp = record.map_or(sp, |record| record.wrapping_add(16));
             rule
         });
-        visitor.finish(self);
+        visitor.finish(self, false);
         // The C library starts a thread with a zero frame pointer, and keeps none itself.
         let is_started_by_libc = || {
             let last = user.memory.chain.last();
@@ -182,18 +182,16 @@ impl Walk<'_> {
             *self.calm_since = self.sample.time;
             let generated =
                 generated.get_or_insert_with(|| Generated::new(self.host, who, runtimes));
-            let mut unwinding = generated.unwinding(frame);
-            if unwinding.step == Step::Bridged && !self.rules.are_followed {
-                unwinding.step = Step::Guessed(Guess::FramePointersOnly);
-            }
-            let prefix = generated.prefix(self.horizon);
-            return Some(self.window.site(
-                CodeAddress { code: prefix.id, address: frame },
-                |code| {
-                    code.entry(prefix.id).or_insert_with(|| Code::Generated(prefix.clone()));
-                    unwinding
-                },
-            ));
+            let prefix = generated.prefix(self.horizon).clone();
+            let site = CodeAddress { code: prefix.id, address: frame };
+            return Some(self.window.site(site, |code| {
+                code.entry(prefix.id).or_insert(Code::Generated(prefix));
+                let mut unwinding = generated.unwinding(frame);
+                if unwinding.step == Step::Bridged && !self.rules.are_followed {
+                    unwinding.step = Step::Guessed(Guess::FramePointersOnly);
+                }
+                unwinding
+            }));
         };
         if binary.was_stalled() {
             stale_from.get_or_insert(self.sample.time + PAUSE_AFTER_STALL);
