@@ -29,7 +29,7 @@
  * @typedef {Named & { colour?: number }} Series The page adds the colour.
  * @typedef {Span & { costs: number[], other: number }} Point
  * @typedef {Span & { by: string, recording: string | null, live: boolean, series: Series[], left_out: number,
- *   names: Record<string, string>, points: Point[], gaps: Span[] }} Timeline
+ *   names: Record<string, string>, points: Point[], gaps: Span[], exact: boolean }} Timeline
  */
 
 /**

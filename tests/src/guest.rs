@@ -78,7 +78,7 @@ fn run(lab: &Lab, kernel: &str, devices: &str, parameters: &str) -> Sections {
     };
     let console = lab.attempt(&format!(
         "timeout 900 {rig}/qemu {machine} -accel tcg -smp 2 -m 1536 -nic none -display none -serial stdio -no-reboot {devices} \
-            -kernel {rig}/{kernel}/boot/vmlinuz-* -append 'console={console} loglevel=1 panic=-1 {parameters}'"
+            -kernel {rig}/{kernel}/boot/vmlinuz-* -append 'console={console} loglevel=1 panic=-1 no_timer_check {parameters}'"
     ));
     let text = console.stdout.replace('\r', "");
     eprintln!("{text}");

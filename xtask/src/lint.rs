@@ -11,8 +11,10 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     let workloads = workloads.map(|name| format!("tests/workloads/{name}"));
     cmd!(shell, "rustfmt --edition 2024 --check {workloads...}").run()?;
     circles::check(shell)?;
-    cmd!(shell, "cargo clippy --workspace --all-targets --test runtimes --locked -- -D warnings")
-        .run()?;
+    // "All" leaves out a test that is not run by default.
+    for targets in ["--all-targets", "--test=runtimes"] {
+        cmd!(shell, "cargo clippy --workspace {targets} --locked -- -D warnings").run()?;
+    }
     setup::install_npm(shell)?;
     cmd!(shell, "npm ci --silent").run()?;
     cmd!(shell, "npm run --silent lint").run()?;

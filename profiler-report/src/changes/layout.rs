@@ -185,7 +185,7 @@ fn shortened(mut sentences: Vec<String>) -> Vec<String> {
 fn name_of(row: &Change, style: &Style) -> String {
     match &row.calling {
         Some(callee) => format!("{} calling {}", style.name(&row.name), style.name(callee)),
-        None => style.name(&row.name).into(),
+        None => style.name(&row.name),
     }
 }
 
