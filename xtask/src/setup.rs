@@ -124,9 +124,21 @@ pub(crate) fn install_packages(shell: &Shell, packages: &[&str]) -> Result<()> {
         // A new machine may still be installing packages of its own.
         let wait_for_lock = ["--option", "DPkg::Lock::Timeout=600"];
         let apt = as_root(shell, "env").args(install.split(' ')).args(wait_for_lock);
-        apt.args(missing).ignore_stdout().run()?;
+        without_starting_services(shell, apt.args(missing).ignore_stdout())?;
     }
     Ok(())
+}
+
+/// Debian starts a server as it installs it, nginx on every interface. The tests start their own.
+fn without_starting_services(shell: &Shell, apt: Cmd) -> Result<()> {
+    const POLICY: &str = "/usr/sbin/policy-rc.d";
+    if shell.path_exists(POLICY) {
+        return Ok(apt.run()?);
+    }
+    as_root(shell, "tee").arg(POLICY).stdin("#!/bin/sh\nexit 101\n").ignore_stdout().run()?;
+    let installed = as_root(shell, "chmod").args(["755", POLICY]).run().and_then(|()| apt.run());
+    as_root(shell, "rm").arg(POLICY).run()?;
+    Ok(installed?)
 }
 
 pub(crate) fn install_npm(shell: &Shell) -> Result<()> {
