@@ -12,8 +12,9 @@ use crate::task::Task;
 const REMEMBERED: u32 = 4096;
 /// Both sides together. A preloaded allocator may put some 3 KiB of its own first.
 const MOST_WORDS: usize = 2048;
-/// A thread that runs no interpreter is searched no more often than this, in nanoseconds.
-const PAUSE: u64 = 10_000_000;
+/// After a vain search, in nanoseconds. It doubles each time, for a thread that runs no interpreter.
+const FIRST_PAUSE: u64 = 10_000_000;
+const LONGEST_PAUSE: u64 = 640_000_000;
 
 #[repr(C)]
 struct Found {
@@ -21,6 +22,7 @@ struct Found {
     /// The variable's address. What it holds is checked at each use.
     place: u64,
     failed_at: u64,
+    pause: u64,
 }
 
 /// By thread ID.
@@ -45,18 +47,25 @@ pub fn find(
     (walk.local, walk.arrays, walk.root, walk.place) = (recipe.local, recipe.arrays, root, 0);
     if found.tid == tid.into() {
         let is_near = place.abs_diff(center) <= 4 * MOST_WORDS as u64;
-        if is_near && takes_state(walk, memory, memory.word(place))
-            || time.wrapping_sub(found.failed_at) < PAUSE
-        {
+        if is_near && takes_state(walk, memory, memory.word(place)) {
+            found.pause = 0;
             return;
         }
+        if time.wrapping_sub(found.failed_at) < found.pause {
+            return;
+        }
+    } else {
+        found.pause = 0;
     }
     walk.sides = [center.wrapping_sub(8), center];
     scratch.repeat(MOST_WORDS, memory, step);
     *found = match scratch.runtime.place {
         // The variable may only be changing, as one fiber follows another.
-        0 => Found { tid: tid.into(), place, failed_at: time },
-        place => Found { tid: tid.into(), place, failed_at: 0 },
+        0 => {
+            let pause = found.pause.wrapping_mul(2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+            Found { tid: tid.into(), place, failed_at: time, pause }
+        }
+        place => Found { tid: tid.into(), place, failed_at: 0, pause: 0 },
     };
 }
 

@@ -1,6 +1,7 @@
 //! Charges a runtime's own machinery to the functions of its language that it runs.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use profiler_model::{FrameId, FunctionKind, Language, Profile};
@@ -16,10 +17,11 @@ static CALL_HELPERS: LazyLock<Regex> = LazyLock::new(|| {
         | (?:type|cfunction|partial)_call\b | call_function\b | do_call_core | function_code_fastcall
         | gen_(?:send_ex|iternext) | property_descr_get | context_run\b
         # Ruby
-        | (?:rb_)?vm_(?:exec|call|send|yield|invoke|opt_) | rb_(?:yield|funcall|ec_exec_node|ensure|protect)
+        | rb_vm_(?:exec|call|send|yield|invoke|opt_) | rb_(?:yield|funcall|ec_exec_node|ensure|protect)
+        | vm_(?:exec(?:_core)?|sendish|call0_\w+|call_(?:cfunc|iseq|method)\w*|yield_with_\w+|invoke_\w*block)\b
         | compiled\x20code$ | invoke_block_from_c | ruby_(?:run|exec)_node
         # PHP
-        | execute_(?:ex|internal)\b | ZEND_\w+_HANDLER | zend_(?:execute|call_|generator_resume)
+        | execute_ex\b | ZEND_\w+_HANDLER | zend_(?:execute|call_|generator_resume)
         | php_execute_script
         # Perl
         | Perl_(?:pp_|runops_|call_) | perl_run$ | S_(?:run_body|docatch)\b
@@ -62,12 +64,15 @@ const EVALUATORS: [&str; 4] =
     ["_PyEval_EvalFrameDefault", "rb_vm_exec", "execute_ex", "Perl_runops_standard"];
 
 /// `profile` without frames such as `_PyEval_EvalFrameDefault`. A stack with no frame of a
-/// language keeps them: there is nothing to charge them to.
+/// language keeps them: there is nothing to charge them to. So does a runtime that was not read.
 pub fn without_plumbing(profile: &Profile) -> Cow<'_, Profile> {
-    let is_managed = |frame| profile.function(frame).language.is_managed();
-    if !profile.frame_ids().any(is_managed) {
+    let functions = profile.frame_ids().map(|frame| profile.function(frame));
+    let named = functions.filter(|it| it.language.is_managed() && it.kind == FunctionKind::Named);
+    let languages: BTreeSet<Language> = named.map(|it| it.language).collect();
+    if languages.is_empty() {
         return Cow::Borrowed(profile);
     }
+    let is_managed = |frame| languages.contains(&profile.function(frame).language);
     // Stripped, a program that has an interpreter linked in still exports its evaluator.
     let mut holds_interpreter = vec![false; profile.module_ids().len()];
     for frame in

@@ -30,7 +30,7 @@ package Shop::Cart {
     }
 }
 
-sub first { burn() }
+sub first { burn(); sleep 1 } # Its names go with its thread.
 
 Shop::Cart->total; # => <main> @;Shop::Cart::total
 Shop::Cart->größe; # => <main> @;Shop::Cart::größe

@@ -51,6 +51,7 @@ cart.parse # => <main> @;Shop::Cart#parse @
 cart.retried # => <main> @;Shop::Cart#retried @;rescue in retried @
 Apple.new.weigh # => <main> @;Apple#weigh @
 Pear.new.weigh # => <main> @;Pear#weigh @
+sleep 0.5 # Until the samples so far have their names.
 GC.compact
 # => <main> @;Shop::Cart#a_method_whose_name_is_too_long_to_lie_in_a_small_object @
 cart.a_method_whose_name_is_too_long_to_lie_in_a_small_object

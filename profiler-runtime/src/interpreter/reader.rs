@@ -105,6 +105,10 @@ impl Reader for InterpreterReader {
         native: &[Walked],
         frames: &mut Vec<(usize, SourceFrame)>,
     ) -> Result<Option<usize>, Cut> {
+        // A runtime with one list for the process has it sent for threads that never enter it too.
+        if context.is_native_whole && self.outermost_own_frame(native).is_none() {
+            return Ok(None);
+        }
         let is_call = |&at: &usize| self.evaluator.contains(&native[at].address.for_lookup());
         let mut list =
             List { calls: (0..native.len()).filter(is_call).collect(), ..List::default() };

@@ -11,7 +11,7 @@ use super::layout::{RubyLayout, flags};
 use super::objects::Objects;
 use super::{lines, yjit};
 use crate::context::{Context, MachineFrame, Walked};
-use crate::function::{Function, LONGEST_NAME, LONGEST_PATH, SourceFrame};
+use crate::function::{Function, LONGEST_NAME, SourceFrame};
 use crate::interpreter::{List, Namer, Sample, moved, remembered};
 use crate::loads::half_of;
 use crate::runtime::Unwound;
@@ -63,7 +63,7 @@ impl RubyNamer {
             let paths = word(words.path);
             let mut paths =
                 [1, 0].into_iter().filter_map(|at| objects.element(paths, at)).chain([paths]);
-            let path = paths.find_map(|path| objects.string(path, LONGEST_PATH))?;
+            let path = paths.find_map(|path| objects.path(path))?;
             let first_line = half_of(word(words.first_line), at.body_first_line) as i32;
             let first_line = (first_line >> at.first_line_is_tagged).max(0) as u32;
             let length = half_of(word(words.length), at.body_length).into();

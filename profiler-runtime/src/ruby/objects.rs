@@ -5,7 +5,7 @@ use std::ops::Range;
 use profiler_common::recipe::is_user_address;
 
 use super::layout::Offsets;
-use crate::function::LONGEST_NAME;
+use crate::function::{LONGEST_NAME, LONGEST_PATH};
 use crate::interpreter::shortened;
 use crate::memory::{Block, Memory};
 
@@ -13,6 +13,7 @@ pub(super) const CLASS: u64 = 2;
 pub(super) const MODULE: u64 = 3;
 const STRING: u64 = 5;
 const ARRAY: u64 = 7;
+pub(super) const INTERNED: u64 = 1 << 29;
 /// The table of symbols is an array of arrays, each with a name and a symbol for so many IDs.
 const IDS_AN_ARRAY: u64 = 512;
 /// Ruby's are a twentieth of this.
@@ -45,6 +46,14 @@ impl Objects<'_> {
             mask => (address + self.at.string_embedded, bits(flags, mask)),
         };
         Some(shortened(&self.memory.bytes(start, len.min(4 * limit + 1))?, limit))
+    }
+
+    /// Ruby interns paths, and not what a program reads, which may take the place of a freed one.
+    pub(super) fn path(&self, address: u64) -> Option<String> {
+        let is_interned = || Some(self.object(address, &[STRING])?.word(0) & INTERNED != 0);
+        is_interned()?
+            .then(|| self.string(address, LONGEST_PATH))?
+            .filter(|_| is_interned() == Some(true))
     }
 
     pub(super) fn element(&self, address: u64, index: u64) -> Option<u64> {

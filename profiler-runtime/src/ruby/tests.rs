@@ -33,7 +33,7 @@ fn names_after(next_word: u64, change: impl FnOnce(&mut Sparse)) -> Vec<String> 
     let strings =
         [(LABEL, "total"), (path, "/srv/shop.rb"), (class_path, "Cart"), (plus, "+"), (less, "<")];
     for (address, text) in strings {
-        memory.put_word(address, 5);
+        memory.put_word(address, 5 | super::objects::INTERNED);
         memory.put_word(address + 16, text.len() as u64);
         memory.put(address + 24, text.as_bytes());
     }
@@ -76,7 +76,10 @@ fn a_frame_is_at_the_line_of_the_word_before_its_pc() {
 #[test]
 fn what_was_freed_moved_or_replaced_since_the_sample_gives_no_name() {
     const MOVED: u64 = 0x1e;
-    for (address, word) in [(LABEL, 0), (LABEL + 24, 0x33_7263_3373), (CLASS, MOVED), (BODY + 8, 0)]
+    // A plain string, where the path was.
+    let reused = (HEAP + 0x800, 5);
+    for (address, word) in
+        [(LABEL, 0), (LABEL + 24, 0x33_7263_3373), (CLASS, MOVED), (BODY + 8, 0), reused]
     {
         assert_eq!(names_after(1, |memory| memory.put_word(address, word)), ["CodeGone"]);
     }

@@ -103,6 +103,7 @@ fn an_unknown_php_keeps_its_native_stack_and_says_why() {
     );
     let said = report.stdout + &report.stderr;
     assert!(said.contains("version of the runtime is not known"), "{said}");
+    assert!(lab.run("profctl top out.pb.gz --all").contains("execute_ex"));
 
     let target = lab.start(&future.command("split", "0 wait"));
     target.wait_for("up");
@@ -116,19 +117,20 @@ fn a_stack_of_5000_frames_is_cut_and_keeps_its_innermost() {
     for (program, source) in [
         (
             "ruby",
-            "def bottom(n) = (nil while (n -= 1) > 0)\ndef down(n) = n > 0 ? down(n - 1) : bottom(20_000_000)\ndown(5000)",
+            "def bottom(n) = (nil while (n -= 1) > 0)\ndef down(n) = n > 0 ? down(n - 1) : bottom(60_000_000)\ndown(5000)",
         ),
         (
             "php8.2",
-            "<?php function bottom($n) { while (--$n); } function down($n) { $n ? down($n - 1) : bottom(80000000); } down(5000);",
+            "<?php function bottom($n) { while (--$n); } function down($n) { $n ? down($n - 1) : bottom(240000000); } down(5000);",
         ),
         (
             "perl",
-            "sub bottom { my $n = shift; 1 while --$n } sub down { $_[0] ? down($_[0] - 1) : bottom(10000000) } down(5000)",
+            "sub bottom { my $n = shift; 1 while --$n } sub down { $_[0] ? down($_[0] - 1) : bottom(30000000) } down(5000)",
         ),
     ] {
         lab.write("deep", source);
-        let stacks = lab.record(&format!("{program} deep")).stacks;
+        lab.run(&format!("profilerd -F 499 -o out.folded -- {program} deep"));
+        let stacks = Folded::parse(&lab.read("out.folded"));
         let at_bottom = stacks.only(|stack| stack.mentions("bottom"));
         at_bottom.assert_at_least(100.0, |stack| stack.is_cut() && stack.mentions("down"));
     }
@@ -191,6 +193,7 @@ fn twig_under_php_fpm_and_nginx_with_and_without_opcache() {
     );
     let _nginx = lab.start(&format!("/usr/sbin/nginx -e stderr -p {folder} -c nginx.conf"));
     for (opcache, requests) in [(0, "[1-250]"), (1, "[1-600]")] {
+        lab.run("rm -f fpm");
         // Its own PID namespace takes the workers along, however it ends.
         let server = lab.start(&format!(
             "unshare -pf --kill-child /usr/sbin/php-fpm8.2 -F -R -y fpm.conf -d opcache.enable={opcache} -d opcache.file_update_protection=0"
@@ -207,7 +210,7 @@ fn exiftool() {
     let lab = Lab::default();
     let picture = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/web.png");
     lab.run(&format!(
-        "profilerd -F 2999 -o out.pb.gz -- exiftool $(yes {picture} | head -n 400) > /dev/null"
+        "profilerd -F 2999 -o out.pb.gz -- exiftool $(yes {picture} | head -n 800) > /dev/null"
     ));
     let reading =
         mostly_named(&lab).only(|stack| stack.has("Image::ExifTool::PNG::ProcessPNG_[j]"));
