@@ -15,7 +15,7 @@ use super::runtimes::{ProcessMemory, Runtimes};
 use super::window::Unwinding;
 use crate::capture::{HOST_ARCH, Identity};
 use crate::system::host::Host;
-use crate::track::CodeId;
+use crate::track::{Backing, CodeId, Mappings};
 
 /// For the samples of one process that are read together. Other sites are taken on trust.
 const MOST_INFERENCES: u32 = 200;
@@ -55,7 +55,7 @@ impl Generated {
     }
 
     /// It is asked once for each site of a window.
-    pub(super) fn unwinding(&mut self, frame: FrameAddress) -> Unwinding {
+    pub(super) fn unwinding(&mut self, frame: FrameAddress, mappings: &Mappings) -> Unwinding {
         let own_rule = match (&self.runtime, frame) {
             (Some(runtime), FrameAddress::Return(address)) => *self
                 .call_rule
@@ -64,7 +64,7 @@ impl Generated {
         };
         let unknown = Step::Guessed(Guess::UnknownRuntime);
         let step = self.runtime.as_ref().map_or(unknown, |runtime| runtime.frame_pointer_step());
-        match own_rule.or_else(|| (step == unknown).then(|| self.infer(frame))?) {
+        match own_rule.or_else(|| (step == unknown).then(|| self.infer(frame, mappings))?) {
             Some(rule) if rule.has_frame_record(HOST_ARCH) => Unwinding::new(rule, Step::Direct),
             Some(rule) => Unwinding::new(rule, Step::Bridged),
             None => Unwinding::new(Rule::FrameRecord, step),
@@ -72,14 +72,28 @@ impl Generated {
     }
 
     /// From its instructions, as they are now.
-    fn infer(&mut self, frame: FrameAddress) -> Option<Rule> {
+    fn infer(&mut self, frame: FrameAddress, mappings: &Mappings) -> Option<Rule> {
         self.inferences_left = self.inferences_left.checked_sub(1)?;
-        infer_generated(HOST_ARCH, &Code(&self.memory), frame).map(Rule::Inferred)
+        infer_generated(HOST_ARCH, &Code { memory: &self.memory, mappings }, frame)
+            .map(Rule::Inferred)
     }
 }
 
 /// The memory of a process, for the decoder of instructions.
-struct Code<'a>(&'a dyn Memory);
+struct Code<'a> {
+    memory: &'a dyn Memory,
+    mappings: &'a Mappings,
+}
+
+impl Code<'_> {
+    /// A jump may lead to a page on a network file system, where a read can block for good.
+    fn read_page(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        match self.mappings.find(address).map(|mapping| &mapping.backing) {
+            Some(Backing::Binary(binary)) if binary.is_remote => None,
+            _ => self.memory.read(address, bytes),
+        }
+    }
+}
 
 impl Source for Code<'_> {
     fn size(&self) -> io::Result<u64> {
@@ -89,9 +103,9 @@ impl Source for Code<'_> {
     /// The decoder reads a little past each block, where there may be no page.
     fn fill(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
         let (first, rest) = buffer.split_at_mut(buffer.len().min(BLOCK - address as usize % BLOCK));
-        self.0.read(address, first).ok_or(io::ErrorKind::NotFound)?;
+        self.read_page(address, first).ok_or(io::ErrorKind::NotFound)?;
         if !rest.is_empty() {
-            self.0.read(address + first.len() as u64, rest);
+            self.read_page(address + first.len() as u64, rest);
         }
         Ok(())
     }

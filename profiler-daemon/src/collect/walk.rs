@@ -186,7 +186,7 @@ impl Walk<'_> {
             let site = CodeAddress { code: prefix.id, address: frame };
             return Some(self.window.site(site, |code| {
                 code.entry(prefix.id).or_insert(Code::Generated(prefix));
-                let mut unwinding = generated.unwinding(frame);
+                let mut unwinding = generated.unwinding(frame, mappings);
                 if unwinding.step == Step::Bridged && !self.rules.are_followed {
                     unwinding.step = Step::Guessed(Guess::FramePointersOnly);
                 }

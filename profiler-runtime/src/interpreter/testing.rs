@@ -38,9 +38,19 @@ pub(crate) fn names<M: Memory + Stack>(
     memory: &M,
     frames: &[WideFrame],
 ) -> Vec<String> {
+    names_at(EVALUATOR, layout, memory, frames)
+}
+
+/// The same, for a thread whose one native frame is at `pc`.
+pub(crate) fn names_at<M: Memory + Stack>(
+    pc: u64,
+    layout: Arc<dyn Layout>,
+    memory: &M,
+    frames: &[WideFrame],
+) -> Vec<String> {
     let (language, layout) = (Language::Jit, Some(layout));
-    let evaluator = EVALUATOR..EVALUATOR + 1;
-    let interpreter = Interpreter { name: String::new(), language, code: 0..0, evaluator, layout };
+    let (code, evaluator) = (EVALUATOR..2 * EVALUATOR, EVALUATOR..EVALUATOR + 1);
+    let interpreter = Interpreter { name: String::new(), language, code, evaluator, layout };
     let frames = bytemuck::cast_slice(frames);
     let mut context = Context {
         captured: Some(Captured { runtime: language as u32, anchor: 0, frames }),
@@ -55,7 +65,7 @@ pub(crate) fn names<M: Memory + Stack>(
         wanted_root: None,
         was_late: false,
     };
-    let call = Walked { address: FrameAddress::Interrupted(EVALUATOR), sp: 0, is_generated: false };
+    let call = Walked { address: FrameAddress::Interrupted(pc), sp: 0, is_generated: false };
     let mut found = Vec::new();
     let _ = Arc::new(interpreter).reader(0).interleave(&mut context, &[call], &mut found);
     let shown = found.iter().map(|(_, frame)| match &frame.function {

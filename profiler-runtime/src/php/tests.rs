@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use super::layout::{PhpLayout, TABLE};
 use crate::interpreter::Column;
-use crate::interpreter::testing::{capture, check_garbage, names};
+use crate::interpreter::testing::{capture, check_garbage, names, names_at};
 use crate::testing::{Sparse, seeded, words};
 
 const FRAME: u64 = 0x10_0000;
@@ -52,6 +52,12 @@ fn a_freed_function_keeps_its_name_while_its_strings_are_intact() {
     let (mut memory, frames) = process(b"total");
     memory.put(FUNCTION, &[0xff; 176]);
     assert_eq!(names(layout(), &memory, &frames), ["total (shop.php):5"]);
+}
+
+#[test]
+fn a_thread_of_a_library_is_not_charged_to_the_function_that_php_runs() {
+    let (memory, frames) = process(b"total");
+    assert_eq!(names_at(0x7000_0000, layout(), &memory, &frames), [""; 0]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::{rig, setup};
 
 const PACKAGES: [&str; 5] =
     ["nginx-light", "postgresql", "gunicorn", "python3-flask", "python3-psycopg2"];
-const SECONDS_A_RELEASE: u32 = 150;
+const SECONDS_A_RELEASE: u32 = 130;
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     simulated(bench)?;
