@@ -35,9 +35,9 @@ impl Runtime {
         burning
             .assert_at_least(97.0, |it| !it.is_cut() && expected.contains(&callers(it).unwrap()));
         for chain in &expected {
-            // Each has 400 samples.
+            // Each is due 400 samples. This asks that it is seen; `check_chains` judges shares.
             let found = burning.only(|stack| callers(stack).as_ref() == Some(chain)).total();
-            assert!(found >= 40, "{found} of {chain} in\n{burning:?}");
+            assert!(found >= 5, "{found} of {chain} in\n{burning:?}");
         }
 
         let line = source.lines().position(|line| line.ends_with(" blocks")).unwrap() + 1;
