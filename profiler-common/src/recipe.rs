@@ -47,6 +47,11 @@ pub mod start {
     pub const GLOBAL: u32 = 3;
     /// From a state that a thread-local variable points to, which [`super::LocalSearch`] finds.
     pub const THREAD_LOCAL: u32 = 4;
+
+    /// Whether the frames lie apart from the machine's stack, so that only the walker can get them.
+    pub fn is_needed(start: u32) -> bool {
+        matches!(start, THREAD_STATE | GLOBAL | THREAD_LOCAL)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -242,11 +247,6 @@ impl Recipe {
     #[inline(always)]
     pub fn has_head(&self) -> bool {
         self.start >= start::GLOBAL
-    }
-
-    /// Whether the frames lie apart from the machine's stack, so that only the walker can get them.
-    pub fn is_needed(&self) -> bool {
-        self.start == start::THREAD_STATE || self.has_head()
     }
 
     /// This comes between the loads and the stamp.

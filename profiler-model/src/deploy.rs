@@ -35,6 +35,11 @@ pub enum DeployKind {
 }
 
 impl Deploy {
+    pub fn restart(time: Timestamp, labels: BTreeMap<String, String>) -> Self {
+        let [name, from, to] = Default::default();
+        Self { time, kind: DeployKind::Restart, name, from, to, labels }
+    }
+
     /// None if it concerns all services of its host.
     pub fn service(&self) -> Option<Service> {
         Service::of(|key| self.labels.get(key).map(String::as_str))

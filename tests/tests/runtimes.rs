@@ -13,6 +13,9 @@ fn runtime(environment: &str) -> Runtime {
     let (language, program) = match &environment[..4] {
         "pyth" => (Language::Python, "python"),
         "open" => (Language::Java, "java"),
+        "ruby" => (Language::Ruby, "ruby"),
+        "php=" => (Language::Php, "php"),
+        "perl" => (Language::Perl, "perl"),
         _ => (Language::JavaScript, "node"),
     };
     Runtime::new(language, path(environment, program))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::{Cost, Deploy, DeployKind, Event, Meta, Profile, SampleType};
+use profiler_model::{Cost, Deploy, Event, Meta, Profile, SampleType};
 use profiler_store::{Kind, NewRecording, Recorder, user_store};
 use serde_json::json;
 
@@ -56,15 +56,7 @@ fn five_days(scratch: &Scratch) -> Timestamp {
             );
             if hour == 80 {
                 let labels = [("unit".to_owned(), "it's.service".to_owned())].into();
-                let [name, from, to] = Default::default();
-                window.deploys.push(Deploy {
-                    time: at(80),
-                    kind: DeployKind::Restart,
-                    name,
-                    from,
-                    to,
-                    labels,
-                });
+                window.deploys.push(Deploy::restart(at(80), labels));
             }
             recorder.write_window(&window).unwrap();
         }

@@ -80,19 +80,9 @@ impl DeployWatch {
         let mut visited_by = vec![usize::MAX; window.stack_ids().len()];
         for (number, (service, seen)) in by_service(window).into_iter().enumerate() {
             let watched = self.0.get_or_insert_mut(service.clone(), Watched::default);
-            let deploy = |time, kind| {
-                let labels =
-                    window.labels(seen.labels).filter(|(key, _)| !FINE_LABELS.contains(key));
-                let labels =
-                    labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
-                Deploy {
-                    time,
-                    kind,
-                    name: String::new(),
-                    from: String::new(),
-                    to: String::new(),
-                    labels,
-                }
+            let service_labels = || {
+                let own = window.labels(seen.labels).filter(|(key, _)| !FINE_LABELS.contains(key));
+                own.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
             };
             let pid_of = |labels| window.label(labels, label::PID)?.parse::<u32>().ok();
             let leader_of = |pid| Leader::of(host, pid, &service);
@@ -112,7 +102,7 @@ impl DeployWatch {
                     && new.started_at.min(ended_at).duration_since(old.started_at) >= shortest_life
                     && new.started_at.duration_since(ended_at).abs() <= longest_pause
                 {
-                    deploys.push(deploy(new.started_at, DeployKind::Restart));
+                    deploys.push(Deploy::restart(new.started_at, service_labels()));
                 }
             }
 
@@ -133,10 +123,12 @@ impl DeployWatch {
                 let leader = || leader_of(pid_of(labels)?);
                 if let Some((time, from)) = watched.take_build(host, name, id, start, leader) {
                     deploys.push(Deploy {
+                        time,
+                        kind: DeployKind::Build,
                         name: name.into(),
                         from,
                         to: id.into(),
-                        ..deploy(time, DeployKind::Build)
+                        labels: service_labels(),
                     });
                 }
             }

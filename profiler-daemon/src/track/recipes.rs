@@ -16,7 +16,6 @@ struct Given {
     root: u64,
     /// One of [`start`].
     start: u32,
-    is_needed: bool,
 }
 
 /// By process. Each is a target, so their number is bounded.
@@ -39,14 +38,12 @@ impl Recipes {
         let is_python = |start| start == start::THREAD_STATE;
         let gives_way = |old: &Given| {
             old.number == number
-                || old.is_needed && (is_python(old.start) || !is_python(recipe.start))
+                || start::is_needed(old.start) && (is_python(old.start) || !is_python(recipe.start))
         };
         if !self.0.get(&pid).is_some_and(gives_way) {
             // The walker wakes the daemon for each new function that it captures.
-            let is_needed = recipe.is_needed();
-            let urgent_until = if is_needed { 0 } else { now + YOUNG };
-            let given = Given { number, root, start: recipe.start, is_needed };
-            self.give(filter, pid, given, urgent_until);
+            let urgent_until = if start::is_needed(recipe.start) { 0 } else { now + YOUNG };
+            self.give(filter, pid, Given { number, root, start: recipe.start }, urgent_until);
         }
     }
 

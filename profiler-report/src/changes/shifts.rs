@@ -38,11 +38,12 @@ impl Shift {
     }
 }
 
-pub(super) fn find(mut points: Vec<Point>, floor: Floor, calendar: &Calendar) -> Vec<Shift> {
-    if !may_have_moved(&Series::new(points.clone(), calendar), floor, calendar) {
+pub(super) fn find(points: Vec<Point>, floor: Floor, calendar: &Calendar) -> Vec<Shift> {
+    let raw = Series::new(points, calendar);
+    if !may_have_moved(&raw, floor, calendar) {
         return Vec::new();
     }
-    let raw = Series::new(points.clone(), calendar);
+    let mut points = raw.points.clone();
     seasons::remove(&mut points, floor.is_share, calendar);
     let all = Series::new(points, calendar);
     let (calm, cuts) = steps::find(Series::new(all.points.clone(), calendar), floor, calendar);

@@ -173,8 +173,7 @@ fn recipe_with_versions(version: Version, code: CodeFields, mark: u32) -> Recipe
     let numbers = [code.first_line, code.first_line + 24].map(|at| Bits::high_half(fields(at)));
     let extra_head = if version.is_free_threaded { 16 } else { 0 };
     let name = string_parts(&mut loads, fields(code.name), 16 + extra_head, 40 + extra_head);
-    let mut stamp = [Bits::default(); _];
-    stamp[..6].copy_from_slice(&[&numbers[..], &name].concat());
+    loads.stamp(&[&numbers[..], &name].concat());
     let mut own_bytecode = word::ZERO;
     if version.is_free_threaded && version.minor >= 14 {
         // Each thread runs its own copy of the bytecode, which the frame has the index of.
@@ -185,7 +184,7 @@ fn recipe_with_versions(version: Version, code: CodeFields, mark: u32) -> Recipe
             loads.add(Load { pointer, index, scale: 8, offset: 8, ..Load::default() }, 1);
     }
     let (link, function, position, mark) = (frame(8), frame(0), frame(56), frame(mark.into()));
-    Recipe { link, function, position, code: own_bytecode, mark, stamp, ..loads.recipe }
+    Recipe { link, function, position, code: own_bytecode, mark, ..loads.recipe }
 }
 
 /// Freed code is followed by code at the very same addresses, so the stamp takes in some of the
@@ -202,9 +201,8 @@ fn recipe_without_versions(minor: u8, code: CodeFields) -> Recipe {
     let own = [Bits::low_half(fields(code.first_line)), Bits::all(fields(code.line_table))];
     let [name, file] =
         [code.name, code.file].map(|text| string_parts(&mut loads, fields(text), 16, 48));
-    let mut stamp = [Bits::default(); _];
-    stamp.copy_from_slice(&[&own[..], &name, &file].concat());
+    loads.stamp(&[&own[..], &name, &file].concat());
     let (link, function, position, mark) =
         (frame(link), frame(function), frame(position), frame(64));
-    Recipe { link, function, position, mark, stamp, ..loads.recipe }
+    Recipe { link, function, position, mark, ..loads.recipe }
 }

@@ -50,10 +50,10 @@ impl Objects<'_> {
 
     /// Ruby interns paths, and not what a program reads, which may take the place of a freed one.
     pub(super) fn path(&self, address: u64) -> Option<String> {
-        let is_interned = || Some(self.object(address, &[STRING])?.word(0) & INTERNED != 0);
-        is_interned()?
-            .then(|| self.string(address, LONGEST_PATH))?
-            .filter(|_| is_interned() == Some(true))
+        let interned = || self.object(address, &[STRING]).filter(|it| it.word(0) & INTERNED != 0);
+        interned()?;
+        let path = self.string(address, LONGEST_PATH)?;
+        interned().and(Some(path))
     }
 
     pub(super) fn element(&self, address: u64, index: u64) -> Option<u64> {

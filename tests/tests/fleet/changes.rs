@@ -1,6 +1,6 @@
 //! `profctl changes` on a fleet.
 
-use profiler_model::{Deploy, DeployKind};
+use profiler_model::Deploy;
 use profiler_tests::Lab;
 use serde_json::json;
 
@@ -26,15 +26,7 @@ fn check(lab: &Lab, url: &str) {
             if start == 300 {
                 let labels = [("unit", "api.service"), ("host", name)]
                     .map(|(key, value)| (key.into(), value.into()));
-                let ([name, from, to], labels) = (Default::default(), labels.into());
-                window.deploys.push(Deploy {
-                    time: at(301),
-                    kind: DeployKind::Restart,
-                    name,
-                    from,
-                    to,
-                    labels,
-                });
+                window.deploys.push(Deploy::restart(at(301), labels.into()));
             }
             host.recorder.write_window(&window).unwrap();
         }

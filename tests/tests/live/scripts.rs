@@ -130,7 +130,7 @@ fn a_stack_of_5000_frames_is_cut_and_keeps_its_innermost() {
     ] {
         lab.write("deep", source);
         lab.run(&format!("profilerd -F 499 -o out.folded -- {program} deep"));
-        let stacks = Folded::parse(&lab.read("out.folded"));
+        let stacks = lab.folded("out.folded");
         let at_bottom = stacks.only(|stack| stack.mentions("bottom"));
         at_bottom.assert_at_least(100.0, |stack| stack.is_cut() && stack.mentions("down"));
     }

@@ -4,13 +4,10 @@ use profiler_tests::conda;
 use profiler_tests::runtimes::{Language, Runtime};
 use profiler_tests::scripts::PHP_JITS;
 
-fn installed(language: Language, environment: &str) -> Runtime {
-    let (program, _) = environment.split_once('=').unwrap();
-    Runtime::new(language, conda().join(environment).join("bin").join(program))
-}
+use super::runtime;
 
 fn check_ruby_with_yjit(environment: &str) {
-    let mut ruby = installed(Language::Ruby, environment);
+    let mut ruby = runtime(environment);
     ruby.check_script();
     ruby.flags = "--yjit";
     ruby.check_compiled();
@@ -19,7 +16,7 @@ fn check_ruby_with_yjit(environment: &str) {
 /// This build has no YJIT.
 #[test]
 fn ruby_3_2() {
-    installed(Language::Ruby, "ruby=3.2").check_script();
+    runtime("ruby=3.2").check_script();
 }
 
 #[test]
@@ -59,12 +56,12 @@ fn a_stripped_ruby_has_its_frames_in_the_true_order() {
 
 #[test]
 fn php_8_1() {
-    installed(Language::Php, "php=8.1").check_script();
+    runtime("php=8.1").check_script();
 }
 
 #[test]
 fn php_8_5() {
-    let mut php = installed(Language::Php, "php=8.5");
+    let mut php = runtime("php=8.5");
     php.check_script();
     php.flags = PHP_JITS[0];
     php.check_compiled();
@@ -72,10 +69,10 @@ fn php_8_5() {
 
 #[test]
 fn perl_5_32() {
-    installed(Language::Perl, "perl=5.32").check_script();
+    runtime("perl=5.32").check_script();
 }
 
 #[test]
 fn perl_5_44() {
-    installed(Language::Perl, "perl=5.44").check_script();
+    runtime("perl=5.44").check_script();
 }

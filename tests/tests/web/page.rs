@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::{Cost, Deploy, DeployKind, FunctionKind, Measure, Meta, Profile, SampleType};
+use profiler_model::{Cost, Deploy, FunctionKind, Measure, Meta, Profile, SampleType};
 use profiler_store::{Kind, NewRecording, Recorder, Retention, Upkeep};
 use profiler_tests::clickhouse::ClickHouse;
 use profiler_tests::{FRAME_POINTERS, Folded, Lab, rig, wait_until};
@@ -121,16 +121,8 @@ fn changes_and_deploys_lead_to_their_comparisons() {
             window.add(stack, labels, Cost { count, value: count * 50_000_000 });
         }
         if hour == 80 {
-            let ([name, from, to], labels) =
-                (Default::default(), [("unit".into(), "<b>.service".into())].into());
-            window.deploys.push(Deploy {
-                time: start,
-                kind: DeployKind::Restart,
-                name,
-                from,
-                to,
-                labels,
-            });
+            let labels = [("unit".into(), "<b>.service".into())].into();
+            window.deploys.push(Deploy::restart(start, labels));
         }
         recorder.write_window(&window).unwrap();
     }
