@@ -42,6 +42,10 @@ impl SampleType {
     pub const WALL: Self = Self::sum("wall", Unit::Nanoseconds);
     /// Totals by the label [`crate::label::ACCOUNT`]. Different accounts must not be added up.
     pub const SCHEDULER: Self = Self::sum("scheduler", Unit::Nanoseconds);
+    /// Bytes asked of an allocator, estimated from samples.
+    pub const ALLOCATED: Self = Self::sum("allocated", Unit::Bytes);
+    /// Those of them that were still held long after, in the window in which that was seen.
+    pub const RETAINED: Self = Self::sum("retained", Unit::Bytes);
     /// Samples of unknown length, as in a folded file.
     pub const SAMPLES: Self = Self::sum("samples", Unit::Count);
 
