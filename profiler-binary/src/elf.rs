@@ -90,6 +90,11 @@ impl Elf {
         self.segments.iter().find_map(|segment| segment.address.checked_add(within(segment)?))
     }
 
+    /// Where the byte with that address lies in the file.
+    pub fn offset_of(&self, address: u64) -> Option<u64> {
+        Some(self.offsets_from(address)?.start)
+    }
+
     /// The file offsets from `address` to the end of its segment.
     pub(crate) fn offsets_from(&self, address: u64) -> Option<Range<u64>> {
         self.segments.iter().find_map(|segment| {

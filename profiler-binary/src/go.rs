@@ -99,6 +99,24 @@ impl Table {
         })
     }
 
+    /// Where each of the functions with these names starts. It reads all names and descriptions.
+    pub(crate) fn starts_of<const N: usize>(
+        &self,
+        source: &impl Source,
+        names: [&str; N],
+    ) -> Option<[Option<u64>; N]> {
+        let all_names = self.read(source, self.names, 0, self.units.checked_sub(self.names)?)?;
+        let last = self.index.iter().rev().nth(1)?.1;
+        let descriptions = self.read(source, self.descriptions, 0, u64::from(last) + 8)?;
+        Some(names.map(|name| {
+            let at = memchr::memmem::find(&all_names, format!("\0{name}\0").as_bytes())? + 1;
+            let has_name = |&&(_, description): &&(u32, u32)| {
+                u32_at(&descriptions, description as usize + 4) == Some(at as u32)
+            };
+            self.text.checked_add(self.index.iter().find(has_name)?.0.into())
+        }))
+    }
+
     /// How far the stack pointer lies below its value at the function's entry.
     pub fn stack_size(
         &self,

@@ -8,14 +8,18 @@ mod elf;
 mod exports;
 pub mod frame_pointers;
 pub mod go;
+mod goroutines;
 pub mod maps;
 mod plt;
 mod source;
 mod symbols;
+mod thread_local;
 pub mod unwind;
 
 pub use debug_file::{SupplementLink, debug_file_path, find_companions, split_file_paths};
 pub use elf::{Arch, Elf, Section, inflate};
+pub use goroutines::GoLabels;
 pub use plt::Stubs;
 pub use source::{Error, MAX_FILE_BYTES, Result, Source, fingerprint};
 pub use symbols::{Symbol, SymbolTable};
+pub use thread_local::ThreadLocal;

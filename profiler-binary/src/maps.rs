@@ -30,6 +30,11 @@ pub fn executable(maps: &[u8]) -> impl Iterator<Item = Mapping<'_>> {
     all.flatten()
 }
 
+/// Every mapping in such a text.
+pub fn all(maps: &[u8]) -> impl Iterator<Item = Mapping<'_>> {
+    maps.split(|&byte| byte == b'\n').filter_map(parse).map(|line| line.mapping)
+}
+
 #[derive(Clone)]
 struct Line<'a> {
     mapping: Mapping<'a>,

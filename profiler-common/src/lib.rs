@@ -2,12 +2,16 @@
 
 #![no_std]
 
+pub mod heap;
 pub mod process;
 pub mod recipe;
+pub mod request;
 pub mod scheduler;
 
 use bytemuck::{Pod, Zeroable};
 
+/// Multiplying by it mixes a word into its high bits.
+pub const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 pub const MAX_USER_FRAMES: usize = 1024;
 /// The default of `kernel.perf_event_max_stack`.
 pub const MAX_KERNEL_FRAMES: usize = 127;
@@ -43,6 +47,10 @@ pub mod record {
     pub const IDENTITY: u32 = 4;
     /// [`crate::scheduler::Facts`], with the thread's state.
     pub const CENSUS: u32 = 5;
+    /// A [`crate::SampleHeader`], from the counter of `--event`.
+    pub const EVENT: u32 = 6;
+    /// A [`crate::SampleHeader`], with the stack of a [`crate::heap::HeapEvent`].
+    pub const HEAP_STACK: u32 = 7;
 }
 
 /// The head of a sample. After it come its sections, each a [`Section`] and then its contents.
@@ -54,7 +62,8 @@ pub struct SampleHeader {
     /// For a tick, the nanoseconds that it stands for. For a wait, the chance that its stack was
     /// taken, out of [`scheduler::LONG_WAIT`].
     pub weight: u32,
-    /// For a wait: when it began. For a tick: its thread's [`RunCounts`].
+    /// For a wait: when it began. For a tick: its thread's [`RunCounts`]. For an event: how many
+    /// it stands for.
     pub detail: u64,
     /// `CLOCK_MONOTONIC`, in nanoseconds.
     pub time: u64,
@@ -114,6 +123,10 @@ pub mod tag {
     pub const RUNTIME_FRAMES: u32 = 5;
     /// As `STACK_TOP`, from under the limit of the thread's own stack.
     pub const STACK_FAR: u32 = 6;
+    /// [`crate::request::GoLabel`]s. `detail` is how many the goroutine has.
+    pub const GO_LABELS: u32 = 7;
+    /// A record of OTEP 4947, or as much of it as could be read.
+    pub const THREAD_CONTEXT: u32 = 8;
 }
 
 /// A process's entry in the map of targets.
@@ -123,11 +136,13 @@ pub struct Target {
     pub copy: CopyPlan,
     /// The number of its runtime's [`recipe::Recipe`]; 0 for none.
     pub recipe: u32,
-    pub padding: u32,
+    /// Not 0 if its page faults are sampled, for `--memory`.
+    pub has_watched_heap: u32,
     /// The address at which the recipe starts.
     pub root: u64,
     /// Until this time, each of its samples wakes the daemon: its code or its life may be short.
     pub urgent_until: u64,
+    pub request: request::RequestPlan,
 }
 
 /// What a process's samples copy of their stacks.
@@ -159,19 +174,28 @@ pub struct Controls {
 /// What takes samples. One may interrupt another, so each builds them in a space of its own.
 #[derive(Clone, Copy)]
 pub enum SampleSource {
-    Timer { cpu: u32 },
-    Scheduler { cpu: u32 },
+    /// Any perf event: the kernel does not nest their programs.
+    Timer {
+        cpu: u32,
+    },
+    Scheduler {
+        cpu: u32,
+    },
     Census,
+    Allocator {
+        cpu: u32,
+    },
 }
 
 impl SampleSource {
-    /// Its place in the `SCRATCH` map. The timer's come first, and the census's last.
+    /// Its place in the `SCRATCH` map. The timer's come first.
     #[inline(always)]
     pub fn scratch_slot(self, cpus: u32) -> u32 {
         match self {
             Self::Timer { cpu } => cpu,
             Self::Scheduler { cpu } => cpus + cpu,
             Self::Census => 2 * cpus,
+            Self::Allocator { cpu } => 2 * cpus + 1 + cpu,
         }
     }
 }
@@ -206,7 +230,8 @@ pub mod counter {
     pub const BUFFER_FULL: u32 = 0;
     pub const TARGETS_FULL: u32 = 1;
     pub const SWITCHES_LOST: u32 = 2;
-    pub const COUNT: u32 = 3;
+    pub const HEAP_EVENTS_LOST: u32 = 3;
+    pub const COUNT: u32 = 4;
 }
 
 /// Fixed when the programs load, so that the verifier drops the branches that they rule out.
@@ -237,8 +262,16 @@ pub struct Settings {
     pub cpus: u32,
     /// Whether a program runs as each resumed thread. If not, stacks are taken as threads leave.
     pub walks_on_resume: u32,
+    /// Whether the user has named keys. Without any, only the IDs of spans are read.
+    pub reads_labels: u32,
+    /// The words of a function's first arguments and of its result.
+    pub call_words: [u32; 4],
+    /// The register that holds Go's goroutine.
+    pub goroutine_word: u32,
+    /// The first of six registers that a function keeps for its caller.
+    pub first_kept_word: u32,
+    pub page_bytes: u32,
     pub offsets: KernelOffsets,
-    pub padding: u32,
 }
 
 /// Where the running kernel keeps the members that the programs read, in bytes.
@@ -260,6 +293,7 @@ pub struct KernelOffsets {
     pub task_on_cpu: u32,
     pub task_cpu_time: u32,
     pub task_blocks: u32,
+    pub task_preemptions: u32,
     pub task_credentials: u32,
     pub credentials_uid: u32,
     pub task_cgroups: u32,

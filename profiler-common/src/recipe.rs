@@ -5,6 +5,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::MIXER;
+
 pub const MAX_RUNTIME_FRAMES: usize = 1024;
 /// How many thread states are searched for that of the sampled thread.
 pub const MAX_THREAD_STATES: usize = 4096;
@@ -183,7 +185,6 @@ pub struct WideFrame {
 
 /// Nothing is mapped below the first, and nothing of a runtime above the second.
 const USER_ADDRESSES: core::ops::Range<u64> = 0x1_0000..1 << 52;
-const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[inline(always)]
 pub fn is_user_address(address: u64) -> bool {

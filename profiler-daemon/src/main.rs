@@ -1,11 +1,12 @@
 //! profilerd: samples stacks, names them, and keeps their history.
 //!
 //! A sample goes through `capture`, `collect`, `name` and `deliver`, and `track` follows its
-//! process. `run::pipeline` wires them together. `system` is what they need of the machine.
+//! process. With `--memory`, `heap` probes its allocator. `run::pipeline` wires them together. `system` is what they need of the machine.
 
 mod capture;
 mod collect;
 mod deliver;
+mod heap;
 mod name;
 #[cfg(all(test, target_arch = "x86_64"))]
 #[expect(clippy::unwrap_used, reason = "it is all tests, which fail by panicking")]

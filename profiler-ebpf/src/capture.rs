@@ -1,14 +1,16 @@
-//! Builds a sample: whose it is, its chain, its runtime's frames, its kernel stack, and copies
-//! of its stack.
+//! Builds a sample: whose it is, its chain, its runtime's frames, its request, its kernel stack, and
+//! copies of its stack.
 
 use core::ffi::c_void;
 
-use profiler_common::{MAX_KERNEL_FRAMES, Section, Target, tag};
+use aya_ebpf::helpers::bpf_get_smp_processor_id;
+use profiler_common::request::kind;
+use profiler_common::{MAX_KERNEL_FRAMES, SampleSource, Section, Target, counter, tag};
 
-use crate::memory::UserMemory;
+use crate::memory::{Current, UserMemory};
 use crate::scratch::Scratch;
 use crate::task::Task;
-use crate::{command_line, copy, ring, runtime, setting, walk};
+use crate::{command_line, copy, go_labels, ring, runtime, setting, thread_context, walk};
 
 pub const KERNEL_STACK_BYTES: u32 = MAX_KERNEL_FRAMES as u32 * 8;
 
@@ -21,6 +23,30 @@ pub fn begin(scratch: &mut Scratch, task: Task, memory: impl UserMemory) {
     task.read_names(&mut header.process_name, &mut header.thread_name);
     header.has_user_state =
         task.read_user_registers(memory.saved_registers(), &mut header.registers).into();
+}
+
+/// The space for a sample at a perf event, with the start of its header.
+#[inline(always)]
+pub fn at_perf_event(kind: u32, pid: u32, time: u64) -> Option<&'static mut Scratch> {
+    // SAFETY: the kernel does not nest perf event programs.
+    let scratch = unsafe { Scratch::of(SampleSource::Timer { cpu: bpf_get_smp_processor_id() }) }?;
+    let header = &mut scratch.header;
+    (header.kind, header.pid, header.time) = (kind, pid, time);
+    header.tid = Task::current().thread_id().unwrap_or(pid);
+    Some(scratch)
+}
+
+/// Completes and sends a sample of the thread on this CPU. None if it is lost, which is counted.
+#[inline(always)]
+pub fn send_current(scratch: &mut Scratch, context: *mut c_void, target: &Target) -> Option<()> {
+    let task = Task::current();
+    begin(scratch, task, Current);
+    add_stacks(scratch, context, task, Current, target);
+    let is_sent = ring::send(scratch.record()?, scratch.is_urgent != 0);
+    if !is_sent {
+        ring::count(counter::BUFFER_FULL);
+    }
+    is_sent.then_some(())
 }
 
 #[inline(always)]
@@ -38,6 +64,15 @@ pub fn add_stacks(
     }
     if has_user_state && target.recipe != 0 {
         runtime::append_frames(scratch, task, memory, target);
+    }
+    if has_user_state {
+        match target.request.kind {
+            kind::LOCAL_EXEC.. => thread_context::append(scratch, task, memory, &target.request),
+            kind::GO_LIST | kind::GO_MAP if setting!(reads_labels) != 0 => {
+                go_labels::append(scratch, task, memory, &target.request);
+            }
+            _ => {}
+        }
     }
     let at = scratch.begin_section();
     // SAFETY: a free block is larger than a kernel stack.

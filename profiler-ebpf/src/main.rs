@@ -1,9 +1,10 @@
-//! The BPF programs: one takes a sample at each tick, some follow processes, one names
-//! kernel addresses, and the rest record waiting.
+//! The BPF programs: they take samples at ticks and at other events, follow processes, name kernel
+//! addresses, record waiting, and watch allocators.
 
 #![no_std]
 #![no_main]
 
+mod allocators;
 #[cfg(feature = "experiments")]
 mod benchmarks;
 mod capture;
@@ -11,6 +12,10 @@ mod census;
 mod cgroup;
 mod command_line;
 mod copy;
+mod events;
+mod faults;
+mod go_labels;
+mod heap;
 mod kernel_names;
 mod memory;
 mod processes;
@@ -19,8 +24,10 @@ mod runtime;
 mod scheduler;
 mod scratch;
 mod selectors;
+mod strata;
 mod targets;
 mod task;
+mod thread_context;
 mod thread_locals;
 mod thread_states;
 mod threads;

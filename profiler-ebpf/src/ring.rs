@@ -3,12 +3,10 @@
 use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::{Array, PerCpuArray, RingBuf};
-use profiler_common::{Controls, counter};
+use profiler_common::{Controls, MIXER, counter};
 
 use crate::setting;
 
-/// Times this, the clock is random enough in its high bits, and costs no call.
-pub const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 const A_FEW_SAMPLES: u64 = 4096;
 
 /// The loader sizes it for the machine.
@@ -48,6 +46,7 @@ pub fn send<T: ?Sized>(record: &T, is_urgent: bool) -> bool {
 /// For small records that come all the time. Asking for the backlog costs a call, so few of them do.
 #[inline(always)]
 pub fn send_often<T>(record: &T, time: u64) -> bool {
+    // The clock is random enough, and costs no call.
     let wakes =
         time.wrapping_mul(MIXER) >> 56 == 0 && backlog() >= u64::from(setting!(buffer_bytes)) / 8;
     let flags = if wakes { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };

@@ -11,7 +11,7 @@ use profiler_common::{Section, Target, tag};
 use crate::memory::UserMemory;
 use crate::scratch::{Job, RuntimeWalk, Scratch, opaque};
 use crate::task::Task;
-use crate::{ring, setting, thread_locals, thread_states};
+use crate::{setting, thread_locals, thread_states};
 
 const SEEN_BITS: u32 = 19;
 /// A function that no sample has held for some 20 to 40 minutes is new again.
@@ -167,7 +167,8 @@ fn send_frame(scratch: &mut Scratch, recipe: &Recipe) -> Option<()> {
 #[inline(always)]
 fn note_function(scratch: &mut Scratch, identity: u64) {
     let Some(seen) = SEEN.get_ptr_mut(0) else { return };
-    let hash = identity.wrapping_add(scratch.header.pid.into()).wrapping_mul(ring::MIXER);
+    let hash =
+        identity.wrapping_add(scratch.header.pid.into()).wrapping_mul(profiler_common::MIXER);
     // SAFETY: the index is within the value. If two CPUs race, the daemon is woken once more.
     let last = unsafe { &mut *seen.cast::<u8>().add((hash >> (64 - SEEN_BITS)) as usize) };
     // Odd, so that none is the 0 that the map starts with.

@@ -129,7 +129,7 @@ pub fn note_resume(context: RawTracePointContext) -> u32 {
 impl Wanted {
     #[inline(always)]
     fn by_lot(thread: &Thread, since: u64, odds: u64, time: u64) -> Self {
-        let lot = time.wrapping_mul(ring::MIXER) >> (64 - LONG_WAIT.ilog2());
+        let lot = time.wrapping_mul(profiler_common::MIXER) >> (64 - LONG_WAIT.ilog2());
         let chance = if lot < odds { odds.min(CERTAIN) } else { 0 };
         Self { chance, since, pid: thread.pid, tid: thread.tid }
     }

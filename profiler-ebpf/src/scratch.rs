@@ -8,6 +8,7 @@ use aya_ebpf::maps::Array;
 use profiler_common::recipe::{
     Arrays, Buffer, LocalSearch, MAX_RUNTIME_FRAMES, ThreadSearch, WideFrame,
 };
+use profiler_common::request::{GoLabel, MAX_GO_LABELS};
 use profiler_common::{
     BLOCK, FAR_BYTES, FrameRecord, MAX_TOP_BYTES, MAX_USER_FRAMES, SampleHeader, SampleSource,
     Section,
@@ -15,10 +16,11 @@ use profiler_common::{
 
 use crate::setting;
 
-/// The chain, a runtime's frames, the copies, a block for the smaller sections and all heads,
+/// The chain, a runtime's frames, a request, the copies, a block for the smaller sections and all heads,
 /// and one to spare.
 const BODY_BYTES: usize = MAX_USER_FRAMES * size_of::<FrameRecord>()
     + MAX_RUNTIME_FRAMES * size_of::<WideFrame>()
+    + MAX_GO_LABELS as usize * size_of::<GoLabel>()
     + MAX_TOP_BYTES
     + FAR_BYTES
     + 2 * BLOCK;
@@ -46,6 +48,21 @@ pub struct Scratch {
     /// add up to no more, and wants room for the largest of each.
     pub block: [u64; 2 * BLOCK / 8],
     pub runtime: RuntimeWalk,
+    pub labels: LabelWalk,
+    /// Not 0 while a program that can be preempted is at work here.
+    pub is_taken: u64,
+}
+
+/// The state of the walk over a goroutine's labels.
+#[repr(C)]
+pub struct LabelWalk {
+    pub left: u64,
+    /// In a list, the next label. In a map, the next bucket of its array.
+    pub next: u64,
+    pub buckets_left: u64,
+    /// The bucket at hand, or 0 in a list; and the next slot in it.
+    pub bucket: u64,
+    pub slot: u64,
 }
 
 /// The state of the walk over a runtime's frames.

@@ -2,6 +2,7 @@
 
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::HashMap;
+use profiler_common::request::RequestPlan;
 use profiler_common::{CopyPlan, Target, counter};
 
 use crate::task::Task;
@@ -11,8 +12,14 @@ use crate::{ring, setting};
 #[map]
 static TARGETS: HashMap<u32, Target> = HashMap::with_max_entries(32_768, 0);
 
-static NEW: Target =
-    Target { copy: CopyPlan::UNDECIDED, recipe: 0, padding: 0, root: 0, urgent_until: 0 };
+static NEW: Target = Target {
+    copy: CopyPlan::UNDECIDED,
+    recipe: 0,
+    has_watched_heap: 0,
+    root: 0,
+    urgent_until: 0,
+    request: RequestPlan::NONE,
+};
 
 /// None for a process that is no target.
 #[inline(always)]
@@ -41,9 +48,10 @@ fn insert(pid: u32, target: &Target) -> bool {
 pub fn inherit(pid: u32, parent: Task) {
     // SAFETY: as in `get`.
     let parent = parent.process_id().and_then(|parent| unsafe { TARGETS.get(parent) });
-    match parent.filter(|parent| setting!(sample_all) == 0 || parent.recipe != 0) {
-        Some(parent) => {
-            insert(pid, &Target { recipe: parent.recipe, root: parent.root, ..NEW });
+    let has_plans = |parent: &Target| parent.recipe | parent.request.kind != 0;
+    match parent.filter(|parent| setting!(sample_all) == 0 || has_plans(parent)) {
+        Some(&Target { recipe, root, request, .. }) => {
+            insert(pid, &Target { recipe, root, request, ..NEW });
         }
         // The ID may be that of a target that has ended.
         None => drop(TARGETS.remove(pid)),

@@ -75,6 +75,15 @@ impl Task {
         u64::from(blocks) | self.cpu_time() >> RunCounts::TIME_SHIFT << 32
     }
 
+    /// How often it has blocked, and has been preempted.
+    #[inline(always)]
+    pub fn switches(self) -> (u16, u16) {
+        (
+            read(self.0, setting!(offsets.task_blocks)),
+            read(self.0, setting!(offsets.task_preemptions)),
+        )
+    }
+
     #[inline(always)]
     pub fn state(self) -> u32 {
         read(self.0, setting!(offsets.task_state))

@@ -28,6 +28,10 @@ pub const THREADS: &str = "threads";
 pub const BUILT_IN: [&str; 14] = [
     HOST, PID, COMM, THREAD, UID, CGROUP, UNIT, CONTAINER, CMDLINE, RUN, WAIT, ACCOUNT, TID, OTHERS,
 ];
+/// The IDs of a span, in hexadecimal. Events hold them, and a query makes labels of them.
+pub const OF_SPANS: [&str; 2] = ["trace_id", "span_id"];
+/// Stands for the values of a request's label that are beyond the limit.
+pub const OTHER_VALUES: &str = "[other]";
 /// Words that `--by` already gives a meaning, so that no label can have them as its key.
 pub const RESERVED: [&str; 4] = ["function", "line", "file", "module"];
 

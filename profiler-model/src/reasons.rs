@@ -113,6 +113,21 @@ pub enum Guess {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+pub enum Unlabelled {
+    /// A request's label has too many values, so this one is [`crate::label::OTHER_VALUES`].
+    TooManyValues,
+    /// A value is too long, or the request has too many labels.
+    TooLong,
+    /// The program's record of its request cannot be read, or makes no sense.
+    Damaged,
+    /// The program has not published the name of a key.
+    UnknownKey,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Limit {
     /// The plain perf sampler was used.
     ShortStacks,

@@ -20,6 +20,7 @@ pub mod perf_map;
 mod perl;
 mod php;
 mod registry;
+pub mod request;
 mod ruby;
 mod runtime;
 #[cfg(test)]

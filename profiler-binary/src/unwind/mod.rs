@@ -9,7 +9,8 @@ mod rule;
 
 pub use code::rule_for_return_into;
 pub use expression::{Expression, Operand};
-pub use infer::{Callee, callee, infer_generated, infer_rule, reach};
+pub(crate) use infer::first_field;
+pub use infer::{Callee, callee, infer_generated, infer_rule, reach, return_instructions};
 pub use rule::{Cfa, FrameAddress, Others, Register, Rule, Saved, TableRule};
 
 use self::entries::{Entries, Row};

@@ -3,6 +3,7 @@
 use profiler_common::RunCounts;
 use profiler_model::schedule::Wait;
 use profiler_runtime::Captured;
+use profiler_runtime::request::Published;
 
 use super::registers::Registers;
 use super::stack_memory::StackMemory;
@@ -13,6 +14,15 @@ pub(crate) enum Event<'a> {
         sample: &'a Sample<'a>,
         weight: u64,
         counts: Option<RunCounts>,
+    },
+    /// A sample of `--event`, and how many events it stands for.
+    Counted {
+        sample: &'a Sample<'a>,
+        weight: u64,
+    },
+    /// The stack of the heap event with the same thread and time.
+    HeapStack {
+        sample: &'a Sample<'a>,
     },
     /// The stack of the wait that began at `since`, and the chance that it was taken.
     WaitStack {
@@ -51,6 +61,7 @@ pub(crate) struct Sample<'a> {
     /// From the leaf.
     pub(crate) kernel_stack: &'a [u64],
     pub(crate) user: Option<UserState<'a>>,
+    pub(crate) request: Option<Published<'a>>,
 }
 
 pub(crate) struct UserState<'a> {

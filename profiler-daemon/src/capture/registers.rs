@@ -21,15 +21,36 @@ pub(super) struct Layout {
     pub(super) arguments: [u32; 3],
     /// Tells a 32-bit program.
     pub(super) mode: u32,
+    /// A function's first three arguments, and its result.
+    pub(super) call: [u32; 4],
+    pub(super) goroutine: u32,
+    /// The first of six registers that a function keeps for its caller.
+    pub(super) first_kept: u32,
 }
 
 pub(super) const LAYOUT: Layout = match HOST_ARCH {
-    Arch::X86_64 => {
-        Layout { words: 21, sp: 19, fp: 4, syscall: 15, arguments: [14, 13, 12], mode: 17 }
-    }
-    Arch::Aarch64 => {
-        Layout { words: 34, sp: 31, fp: 29, syscall: 35, arguments: [34, 1, 2], mode: 33 }
-    }
+    Arch::X86_64 => Layout {
+        words: 21,
+        sp: 19,
+        fp: 4,
+        syscall: 15,
+        arguments: [14, 13, 12],
+        mode: 17,
+        call: [14, 13, 12, 10],
+        goroutine: 1,
+        first_kept: 0,
+    },
+    Arch::Aarch64 => Layout {
+        words: 34,
+        sp: 31,
+        fp: 29,
+        syscall: 35,
+        arguments: [34, 1, 2],
+        mode: 33,
+        call: [0, 1, 2, 0],
+        goroutine: 28,
+        first_kept: 19,
+    },
 };
 
 /// The registers that a perf sample is asked for: all but the flags and the segments.

@@ -6,6 +6,7 @@ use profiler_common::Target;
 use profiler_common::recipe::Recipe;
 use profiler_model::Losses;
 
+use super::bpf::probes::Probes;
 use super::event::Event;
 use super::record::Record;
 use crate::system::perf::Scope;
@@ -18,6 +19,8 @@ pub(crate) struct Capture {
     pub(crate) side_band: Box<dyn RecordSource>,
     /// For the namer.
     pub(crate) kernel_namer: Option<Box<dyn KernelNamer>>,
+    /// For the heap watcher, with `--memory`.
+    pub(crate) probes: Option<Probes>,
 }
 
 /// Takes an event with its time, and says whether to go on.

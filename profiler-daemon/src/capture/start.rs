@@ -1,6 +1,6 @@
 //! Starts the best sampler that the kernel allows, or the one that was asked for.
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 
 use super::choices::SamplerKind;
 use super::options::SamplerOptions;
@@ -14,10 +14,14 @@ pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Ca
             .and_then(|()| bpf::start(options, selectors))
             .map_err(refusal::of_bpf)
     };
-    match options.kind {
-        Some(SamplerKind::Bpf) => with_bpf(),
-        Some(SamplerKind::Perf) => perf::start(options, selectors),
-        None => with_bpf().or_else(|why| {
+    match (options.kind, options.needs_bpf()) {
+        (Some(SamplerKind::Perf), Some(flag)) => {
+            bail!("{flag} needs BPF; leave out --sampler perf")
+        }
+        (Some(SamplerKind::Perf), None) => perf::start(options, selectors),
+        (_, Some(flag)) => with_bpf().with_context(|| format!("cannot record with {flag}")),
+        (Some(SamplerKind::Bpf), None) => with_bpf(),
+        (None, None) => with_bpf().or_else(|why| {
             let capture = perf::start(options, selectors)?;
             tracing::info!("Sampling by perf events instead: {why:#}.");
             Ok(capture)

@@ -4,7 +4,7 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
-use profiler_model::Losses;
+use profiler_model::{Losses, SampleType};
 use profiler_store::Run;
 use tokio::sync::watch;
 
@@ -13,6 +13,7 @@ use super::pace::{Pace, Pause};
 use super::stack_builder::StackBuilder;
 use super::window::Window;
 use crate::capture::Sampler;
+use crate::heap::HeapWatcher;
 use crate::system::clock::{Interval, SECOND};
 use crate::system::host::Host;
 use crate::system::mailbox::Client;
@@ -32,7 +33,7 @@ pub(crate) struct Recorded<T> {
     pub(crate) run: Option<Run>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct CollectorOptions {
     pub(crate) window_length: Duration,
     /// The time between two samples, in nanoseconds.
@@ -40,6 +41,12 @@ pub(crate) struct CollectorOptions {
     pub(crate) tracks_waits: bool,
     /// False with `--unwind fp`.
     pub(crate) uses_unwind_tables: bool,
+    /// The keys of requests that the user has named.
+    pub(crate) request_keys: Vec<String>,
+    /// What `--event` samples.
+    pub(crate) event: Option<SampleType>,
+    /// With `--memory`.
+    pub(crate) heap_watcher: Option<Client<HeapWatcher>>,
 }
 
 /// The collector's counts since its start.
@@ -76,9 +83,13 @@ impl Collector {
     ) -> Self {
         Self {
             host,
-            options,
             sampler,
-            builder: StackBuilder::new(host, watcher, options.uses_unwind_tables),
+            builder: StackBuilder::new(
+                host,
+                watcher,
+                options.uses_unwind_tables,
+                options.request_keys.clone(),
+            ),
             open: None,
             pace: Pace::new(options.period),
             is_idle: false,
@@ -89,6 +100,7 @@ impl Collector {
                 drained_at: host.now(),
                 ..Progress::default()
             }),
+            options,
         }
     }
 
@@ -106,7 +118,8 @@ impl Collector {
         // What was lost between two runs is missing from neither.
         self.sampler.count_losses(&mut Losses::default());
         self.builder.processes.reset_coverage();
-        let window = Window::open(self.host, self.options.period);
+        let mut window = Window::open(self.host, self.options.period);
+        window.event.clone_from(&self.options.event);
         self.builder.calm_since = window.opened_at;
         // The first census is left to `work`: here it would hold up the command, inside its run.
         self.next_census = Interval::starting(BETWEEN_CENSUSES, 0);
@@ -116,6 +129,7 @@ impl Collector {
     /// Closes the last, partial window. The caller passes it on, and may wait to do so.
     pub(crate) fn end(&mut self) -> Option<Recorded<Window>> {
         let mut open = self.open.take()?;
+        self.take_heap_findings(&mut open, true);
         self.take_last_events(&mut open);
         self.close(&mut open);
         Some(Recorded { window: open.window, run: open.run })
@@ -132,7 +146,7 @@ impl Collector {
     fn work_on(&mut self, open: &mut OpenWindow) -> Duration {
         // While the namer is behind, the window grows longer. Once it is full, samples stay in the
         // kernel's buffer, and those that do not fit there are counted as lost.
-        if open.window.is_full() && !self.pass_on(open) {
+        if open.is_full() && !self.pass_on(open) {
             return BETWEEN_OFFERS;
         }
         if open.needs_census() && self.next_census.is_due(self.host.now()) {
@@ -171,7 +185,7 @@ impl Collector {
         self.sampler.drain(horizon, &mut |time, event| {
             open.take(time, event, &mut self.builder);
             reached = reached.max(time);
-            has_room = is_last || !open.window.is_full();
+            has_room = is_last || !open.is_full();
             time <= until && has_room
         });
         let processes = &mut self.builder.processes;
@@ -213,6 +227,13 @@ impl Collector {
         }
     }
 
+    fn take_heap_findings(&mut self, open: &mut OpenWindow, is_last: bool) {
+        let Some(heap_watcher) = &self.options.heap_watcher else { return };
+        let findings = heap_watcher.ask(move |watcher| watcher.take_findings(is_last));
+        self.drain(open, true);
+        open.heap_stacks.close(findings, &mut open.window, &mut self.builder);
+    }
+
     fn take_last_events(&mut self, open: &mut OpenWindow) {
         match open.tracker {
             Some(_) => self.take_census(open),
@@ -234,6 +255,7 @@ impl Collector {
         if self.windows.is_full() {
             return false;
         }
+        self.take_heap_findings(open, false);
         self.take_census(open);
         self.close(open);
         let window = open.start_next(self.host);

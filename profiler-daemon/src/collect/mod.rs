@@ -3,12 +3,14 @@
 
 mod collector;
 mod generated;
+mod heap_stacks;
 mod open_window;
 mod pace;
 mod pauses;
 mod perf_map;
 mod process;
 mod processes;
+mod requests;
 mod runtime_walk;
 mod runtimes;
 mod stack_builder;

@@ -1,12 +1,15 @@
 //! The window that is being filled, and where each event goes in it.
 
+use profiler_model::EventKind;
 use profiler_store::Run;
 
+use super::heap_stacks::HeapStacks;
 use super::pauses::Pauses;
 use super::stack_builder::StackBuilder;
 use super::waiting::WaitTracker;
 use super::window::{Tick, Waits, Window};
 use crate::capture::Event;
+use crate::heap::CallId;
 use crate::system::host::Host;
 
 pub(super) struct OpenWindow {
@@ -14,6 +17,8 @@ pub(super) struct OpenWindow {
     pub(super) run: Option<Run>,
     /// With `--off-cpu`.
     pub(super) tracker: Option<WaitTracker>,
+    /// With `--memory`.
+    pub(super) heap_stacks: HeapStacks,
     pauses: Pauses,
     /// Samples since the progress was last reported, and how many of them were cut.
     pub(super) new_samples: u64,
@@ -33,8 +38,20 @@ impl OpenWindow {
             None => Waits::Tracked,
         };
         let tracker = tracks_waits.then(|| WaitTracker::new(threads, window.opened_at));
-        let pauses = Pauses::default();
-        Self { window: Box::new(window), run, tracker, pauses, new_samples: 0, newly_cut: 0 }
+        let (heap_stacks, pauses) = Default::default();
+        Self {
+            window: Box::new(window),
+            run,
+            tracker,
+            heap_stacks,
+            pauses,
+            new_samples: 0,
+            newly_cut: 0,
+        }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.window.is_full() || self.heap_stacks.is_full()
     }
 
     pub(super) fn needs_census(&self) -> bool {
@@ -48,13 +65,29 @@ impl OpenWindow {
         }
         match (event, &mut self.tracker) {
             (Event::Tick { sample, weight, counts }, tracker) => {
-                let key = builder.build(sample, window);
+                let (key, span) = builder.build(sample, window);
                 let others = tracker.as_ref().and_then(WaitTracker::others);
                 let (tid, place) = (sample.who.tid, window.places.intern(&(key, others), |&it| it));
                 let kind = self.pauses.kind_of(tid, time, counts);
-                window.ticks.push(Tick { time, weight, tid, place, kind });
+                window.ticks.push(Tick { time, weight, tid, place, kind, span });
                 self.new_samples += 1;
                 self.newly_cut += u64::from(key.cut.is_some());
+            }
+            (Event::Counted { sample, weight }, _) => {
+                let (key, span) = builder.build(sample, window);
+                let (tid, place) = (sample.who.tid, window.places.intern(&(key, None), |&it| it));
+                window.counted.push(Tick {
+                    time,
+                    weight,
+                    tid,
+                    place,
+                    kind: EventKind::Sample,
+                    span,
+                });
+            }
+            (Event::HeapStack { sample }, _) => {
+                let id = CallId { time, tid: sample.who.tid };
+                self.heap_stacks.add(id, builder.build(sample, window).0);
             }
             (_, None) => {}
             (Event::Transition { tid, transition }, Some(tracker)) => {
@@ -78,6 +111,7 @@ impl OpenWindow {
         if let Some(tracker) = &mut self.tracker {
             tracker.move_stacks(|key| self.window.inherit(&closed, key));
         }
+        self.heap_stacks.move_stacks(|key| self.window.inherit(&closed, key));
         self.pauses.forget_old(closed.end());
         self.window.exempt_contents_from_limits();
         closed

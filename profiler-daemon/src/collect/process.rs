@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::generated::Generated;
+use super::requests::Publishing;
 use super::runtimes::Runtimes;
 use super::unwind::Budget;
 use crate::system::cgroup::Cgroup;
@@ -25,6 +26,7 @@ pub(super) struct Process {
     pub(super) command_line: Option<Arc<str>>,
     pub(super) budget: Budget,
     pub(super) runtimes: Runtimes,
+    pub(super) publishing: Publishing,
     pub(super) generated: Option<Generated>,
     /// Whether its user frames are still the daemon's, and say nothing about the command.
     pub(super) is_launching: bool,
@@ -53,6 +55,7 @@ impl Process {
             mappings: self.mappings.clone(),
             cgroup: self.cgroup.clone(),
             command_line: self.command_line.clone(),
+            publishing: self.publishing.clone(),
             cgroup_read_at: time,
             command_line_read_at: time,
             ..Self::default()

@@ -33,6 +33,7 @@ pub(super) struct ProcessMemory {
     host: &'static dyn Host,
     who: Identity,
     remote: Option<(Arc<Binary>, u64)>,
+    may_read: bool,
     is_forbidden: Cell<bool>,
 }
 
@@ -77,13 +78,21 @@ impl Runtimes {
     }
 
     pub(super) fn memory(&self, host: &'static dyn Host, who: Identity) -> ProcessMemory {
-        ProcessMemory { host, who, remote: self.remote.clone(), is_forbidden: Cell::new(false) }
+        ProcessMemory { remote: self.remote.clone(), ..ProcessMemory::new(host, who, true) }
+    }
+}
+
+impl ProcessMemory {
+    /// `may_read` is false where a read could wait for a stalled file system.
+    pub(super) fn new(host: &'static dyn Host, who: Identity, may_read: bool) -> Self {
+        Self { host, who, remote: None, may_read, is_forbidden: Cell::new(false) }
     }
 }
 
 impl Memory for ProcessMemory {
     /// Either the sampled thread or the main one may have ended, and the other live on.
     fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        self.may_read.then_some(())?;
         if let Some((binary, bias)) = &self.remote {
             binary.fetch(address.wrapping_sub(*bias), bytes.len() as u64).then_some(())?;
         }
@@ -128,6 +137,6 @@ impl Stack for SampleStack<'_> {
 
     fn binary(&self, address: u64) -> Option<&[u8]> {
         let Backing::Binary(binary) = &self.mappings.find(address)?.backing else { return None };
-        Some(binary.path.file_name()?.as_encoded_bytes())
+        Some(binary.file_name())
     }
 }

@@ -1,11 +1,12 @@
 //! Takes one sample: finds its process, unwinds its stack, and interns that in a window.
 
 use profiler_binary::unwind::{FrameAddress, Rule};
-use profiler_model::Step;
 use profiler_model::reasons::Cut;
+use profiler_model::{Span, Step};
 
 use super::process::Process;
 use super::processes::Processes;
+use super::requests::{Labelled, Requests};
 use super::runtime_walk::RuntimeWalker;
 use super::unwind_rules::UnwindRules;
 use super::walk::{NativeOnly, Walk};
@@ -21,6 +22,7 @@ pub(super) struct StackBuilder {
     watcher: Client<Watcher>,
     rules: UnwindRules,
     runtimes: RuntimeWalker,
+    requests: Requests,
     /// The sites of the sample at hand, from the leaf.
     stack: Vec<u32>,
     /// The time of the last sample whose budget fell short, or that lay in generated code.
@@ -32,6 +34,7 @@ impl StackBuilder {
         host: &'static dyn Host,
         watcher: Client<Watcher>,
         uses_unwind_tables: bool,
+        request_keys: Vec<String>,
     ) -> Self {
         Self {
             host,
@@ -39,6 +42,7 @@ impl StackBuilder {
             watcher,
             rules: UnwindRules::new(uses_unwind_tables),
             runtimes: RuntimeWalker::default(),
+            requests: Requests::new(request_keys),
             stack: Vec::new(),
             calm_since: 0,
         }
@@ -49,13 +53,22 @@ impl StackBuilder {
         owner(who, self.processes.get(who.pid, time))
     }
 
-    pub(super) fn build(&mut self, sample: &Sample, window: &mut Window) -> StackKey {
-        let Self { host, processes, watcher, rules, runtimes, stack, calm_since } = self;
+    pub(super) fn build(
+        &mut self,
+        sample: &Sample,
+        window: &mut Window,
+    ) -> (StackKey, Option<Span>) {
+        let Self { host, processes, watcher, rules, runtimes, requests, stack, calm_since } = self;
         let horizon = processes.advance_to(sample.time);
         let process = processes.get(sample.who.pid, sample.time);
         process.update_command_line(*host, sample.who.pid, sample.time, sample.command_line);
         let tid = (window.waits == Waits::TrackedWithSlots).then_some(sample.who.tid);
-        let owner = Owner { tid, ..owner(sample.who, process) };
+        let Labelled { labels, span } =
+            sample.request.map_or_else(Labelled::default, |published| {
+                let of_process = (&mut process.publishing, &*process.mappings);
+                requests.label(*host, (sample, published), of_process, &mut window.losses)
+            });
+        let owner = Owner { tid, request: labels, ..owner(sample.who, process) };
 
         stack.clear();
         for (depth, &address) in sample.kernel_stack.iter().enumerate() {
@@ -81,7 +94,7 @@ impl StackBuilder {
         {
             processes.look_for_mapping(sample.who.pid, sample.time, user.registers.pc);
         }
-        window.key(stack, &owner, cut)
+        (window.key(stack, &owner, cut), span)
     }
 }
 
@@ -90,5 +103,14 @@ fn owner(
     process: &Process,
 ) -> Owner {
     let (cgroup, command_line) = (process.cgroup.clone(), process.command_line.clone());
-    Owner { pid, tid: None, uid, process_name, thread_name, cgroup, command_line }
+    Owner {
+        pid,
+        tid: None,
+        uid,
+        process_name,
+        thread_name,
+        cgroup,
+        command_line,
+        request: Vec::new(),
+    }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Owner {
     pub(crate) thread_name: [u8; 16],
     pub(crate) cgroup: Option<Cgroup>,
     pub(crate) command_line: Option<Arc<str>>,
+    /// The keys that the user has named, with the values that the thread's request gives them.
+    pub(crate) request: Vec<(Arc<str>, Arc<str>)>,
 }
 
 /// `stack` and `owner` index a window's tables.

@@ -211,7 +211,7 @@ impl Walk<'_> {
 }
 
 fn is_libc(binary: &Binary) -> bool {
-    let name = binary.path.file_name().unwrap_or_default().as_encoded_bytes();
+    let name = binary.file_name();
     ["libc.so", "libc-2.", "libpthread", "ld-musl"]
         .iter()
         .any(|start| name.starts_with(start.as_bytes()))

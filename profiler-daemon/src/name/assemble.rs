@@ -3,12 +3,13 @@
 use foldhash::HashMap;
 use profiler_model::reasons::Cut;
 use profiler_model::{
-    Cost, Event, Frame, FrameId, FunctionKind, LabelSetId, Profile, StackId, Step, TRUNCATED, label,
+    Cost, Event, Frame, FrameId, FunctionKind, LabelSetId, Profile, SampleType, SeriesId, StackId,
+    Step, TRUNCATED, label,
 };
 use profiler_store::Labels;
 
 use super::sites::NamedSite;
-use crate::collect::window::{Owner, Site, StackKey, Tick, Window};
+use crate::collect::window::{HeapSamples, Owner, Site, StackKey, Tick, Window};
 use crate::system::fields::Fields;
 use crate::track::CodeId;
 
@@ -44,15 +45,16 @@ impl<'a> Assembler<'a> {
         Self { window, profile, sites, is_entry, common_labels, last_owner, owners_labels }
     }
 
-    pub(super) fn add_cpu_samples(&mut self) {
+    /// `ticks` are the window's CPU samples, or those of its event.
+    pub(super) fn add_samples(&mut self, series: SeriesId, ticks: &[Tick]) {
         let window = self.window;
         let places = window.places.values();
         let mut costs = vec![Cost::default(); places.len()];
-        for tick in &window.ticks {
+        for tick in ticks {
             costs[tick.place as usize] += Cost { count: 1, value: tick.weight };
         }
         // The order in which the stacks lie in memory.
-        let mut order = Vec::from_iter(0..places.len());
+        let mut order = Vec::from_iter((0..places.len()).filter(|&at| costs[at].count > 0));
         order.sort_unstable_by_key(|&at| places[at].0.stack);
         let (mut label_sets, mut named) =
             (HashMap::default(), vec![Default::default(); places.len()]);
@@ -63,15 +65,32 @@ impl<'a> Assembler<'a> {
                 let others = others.map(|others| (label::OTHERS, others.name()));
                 self.label_set(window.owners.values().get(key.owner as usize), others.as_slice())
             });
-            self.profile.add(stack, labels, costs[at]);
+            self.profile.add_to(series, stack, labels, costs[at]);
             named[at] = (stack, labels);
         }
         // A power of ten, and at most a hundredth of the period.
         let date = window.dates(10u64.pow((window.period / 100).clamp(1, 100_000).ilog10()));
-        for &Tick { time, weight, tid, place, kind } in &window.ticks {
+        for &Tick { time, weight, tid, place, kind, span } in ticks {
             let ((stack, labels), time) = (named[place as usize], date(time));
-            let event = Event { time, tid, kind, stack, labels, weight, ..Event::default() };
+            let event = Event { time, tid, kind, series, stack, labels, weight, span };
             self.profile.events.push(event);
+        }
+    }
+
+    pub(super) fn add_heap(&mut self, heap: &'a HeapSamples) {
+        let window = self.window;
+        let [allocated, retained] =
+            [SampleType::ALLOCATED, SampleType::RETAINED].map(|it| self.profile.intern_series(it));
+        for (series, costs) in [(allocated, &heap.allocated), (retained, &heap.retained)] {
+            for (&key, &cost) in costs {
+                let stack = self.stack(window.stacks.sites(key.stack), key);
+                let labels = self.label_set(window.owners.values().get(key.owner as usize), &[]);
+                self.profile.add_to(series, stack, labels, cost);
+            }
+        }
+        for (owner, runtime) in &heap.unseen {
+            let labels = self.label_set(Some(owner), &[(label::HEAP, runtime)]);
+            self.profile.add_to(allocated, StackId::default(), labels, Cost { count: 1, value: 0 });
         }
     }
 
@@ -164,7 +183,9 @@ impl<'a> Assembler<'a> {
         }
         let common = self.common_labels.iter().map(|(key, value)| (&**key, &**value));
         let own = self.owners_labels.iter().map(|(key, value)| (*key, &**value));
-        self.profile.intern_labels(common.chain(own).chain(more.iter().copied()))
+        let request =
+            owner.iter().flat_map(|it| &it.request).map(|(key, value)| (&**key, &**value));
+        self.profile.intern_labels(common.chain(own).chain(request).chain(more.iter().copied()))
     }
 }
 

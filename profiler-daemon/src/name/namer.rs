@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Select, Sender};
-use profiler_model::{Extent, Measure, Meta, Profile, RecordedWith, SampleType};
+use profiler_model::{Extent, Measure, Meta, Profile, RecordedWith, SampleType, SeriesId};
 use profiler_store::Labels;
 use profiler_symbols::Debuginfod;
 use tokio::sync::watch;
@@ -102,7 +102,14 @@ impl Namer {
 
 fn assemble(window: &Window, profile: Profile, sites: &[NamedSite], labels: &Labels) -> Profile {
     let mut assembler = Assembler::new(window, profile, sites, labels);
-    assembler.add_cpu_samples();
+    assembler.add_samples(SeriesId::default(), &window.ticks);
+    if let Some(event) = &window.event {
+        let series = assembler.profile.intern_series(event.clone());
+        assembler.add_samples(series, &window.counted);
+    }
+    if let Some(heap) = &window.heap {
+        assembler.add_heap(heap);
+    }
     waits::add_schedule(&mut assembler);
     assembler.profile
 }

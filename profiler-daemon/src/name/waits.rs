@@ -114,20 +114,11 @@ impl<'a> WaitSeries<'a, '_> {
         let (mut cost, waits) =
             (Cost { count, value: 0 }, profile.wait_counts.entry((stack, labels)));
         let waits = waits.or_default();
-        for &Episode { start, length, kind, .. } in episodes {
+        for &Episode { start, length, kind, span, .. } in episodes {
             let (time, weight) = (date(start), length.round() as u64);
             cost.value += weight;
             waits.merge(kind.wait_count(weight));
-            profile.events.push(Event {
-                time,
-                tid,
-                kind,
-                series,
-                stack,
-                labels,
-                weight,
-                span: None,
-            });
+            profile.events.push(Event { time, tid, kind, series, stack, labels, weight, span });
         }
         profile.add_to(series, stack, labels, cost);
     }

@@ -28,6 +28,9 @@ pub(super) const OPTIONS: CollectorOptions = CollectorOptions {
     period: PERIOD,
     tracks_waits: false,
     uses_unwind_tables: true,
+    request_keys: Vec::new(),
+    event: None,
+    heap_watcher: None,
 };
 
 pub(super) struct Replay {
@@ -70,6 +73,8 @@ impl Replay {
             watches_all: selectors.is_none(),
             selectors: selectors.unwrap_or_default(),
             reads_command_lines: false,
+            reads_labels: false,
+            heap_watcher: None,
         };
         let source = Box::new(Buffer { host, records: side_band.clone() });
         let waker = Waker::new().unwrap();

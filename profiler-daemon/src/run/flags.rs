@@ -9,7 +9,7 @@ use clap::{Parser, ValueEnum};
 use profiler_model::TimeKind;
 use regex::Regex;
 
-use crate::capture::SamplerKind;
+use crate::capture::{PerfEvent, SamplerKind};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,6 +56,15 @@ pub(crate) struct Flags {
     /// Also record waiting: on locks, I/O, sleep, other threads, and for a CPU
     #[arg(long)]
     pub(crate) off_cpu: bool,
+    /// Also sample allocations, and find those that stay
+    #[arg(long)]
+    pub(crate) memory: bool,
+    /// How much of a target's CPU time that may cost [default: 1%]
+    #[arg(long, value_name = "PERCENT", requires = "memory", value_parser = share)]
+    pub(crate) memory_budget: Option<f64>,
+    /// Also sample a perf event
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    pub(crate) event: Option<PerfEvent>,
     /// What takes the samples [default: bpf, or perf where that is not to be had]
     #[arg(long)]
     pub(crate) sampler: Option<SamplerKind>,
@@ -72,6 +81,9 @@ pub(crate) struct Flags {
     /// A label for every sample
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = "Results")]
     pub(crate) label: Vec<(String, String)>,
+    /// Label samples with this key of Go's pprof labels, or of OpenTelemetry's thread context
+    #[arg(long, value_name = "KEY", value_delimiter = ',', help_heading = "Results")]
+    pub(crate) request_label: Vec<String>,
     /// Label each process with the start of its command line, which may hold secrets
     #[arg(long, help_heading = "Results")]
     pub(crate) cmdline: bool,
@@ -124,6 +136,12 @@ fn duration(text: &str) -> Result<Duration, String> {
         .ok()
         .filter(|duration| !duration.is_zero());
     parsed.ok_or_else(|| "give a length with its unit, such as 500ms, 30s or 5m".to_owned())
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim().strip_suffix('%').and_then(|number| number.trim().parse().ok());
+    let percent = percent.filter(|percent: &f64| (0.01..=50.0).contains(percent));
+    percent.map(|percent| percent / 100.0).ok_or("give a share from 0.01% to 50%, such as 5%")
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

@@ -1,6 +1,7 @@
 //! The way of a sample: capture -> collect -> name -> deliver. Each stage has a thread and owns its
 //! state. The watcher (track) tells the collector what each process has mapped.
 
+use std::io;
 use std::thread::JoinHandle;
 
 use anyhow::Result;
@@ -14,6 +15,7 @@ use crate::capture::{self, Capture};
 use crate::collect::window::Window;
 use crate::collect::{self, Collector, Recorded};
 use crate::deliver::{self, Handover, Monitor, Written};
+use crate::heap;
 use crate::name::{Namer, Symbolizers};
 use crate::system::linux::LINUX;
 use crate::system::mailbox::Client;
@@ -43,13 +45,22 @@ impl Pipeline {
         let (writer_status, writer) = watch::channel(Default::default());
         let (started_at, waker) = (clock::now(), Waker::new()?);
 
-        let Capture { sampler, filter, side_band, kernel_namer } =
+        let Capture { sampler, filter, side_band, kernel_namer, probes } =
             capture::start(settings.sampler, &settings.selectors)?;
 
-        let watcher = Watcher::new(LINUX, filter, side_band, settings.for_watcher(), waker.clone());
+        let heap = probes
+            .map(|probes| Ok::<_, io::Error>((probes, bounded(4096), Waker::new()?)))
+            .transpose()?;
+        let to_heap =
+            heap.as_ref().map(|(_, (notices, _), waker)| (notices.clone(), waker.clone()));
+        let watcher =
+            Watcher::new(LINUX, filter, side_band, settings.for_watcher(to_heap), waker.clone());
         let watcher = track::spawn(watcher, settings.sampler.period())?;
+        let heap = heap.map(|(probes, (_, notices), waker)| {
+            heap::spawn(probes, (notices, waker), watcher.clone(), settings.memory_budget)
+        });
 
-        let options = settings.for_collector();
+        let options = settings.for_collector(heap.transpose()?);
         let collector = Collector::new(LINUX, sampler, watcher.clone(), options, windows.clone());
         let (progress, window_length) = (collector.progress(), settings.window);
         let collector = collect::spawn(collector, waker)?;

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use profiler_model::{RecordedWith, label};
+use crossbeam_channel::Sender;
+use profiler_common::request::MAX_KEY_BYTES;
+use profiler_model::{RecordedWith, SampleType, label};
 use profiler_remote::{Address, Protocol, Server};
 use profiler_store::{Kind, Labels, NewRecording, Retention};
 use profiler_symbols::Debuginfod;
@@ -18,11 +20,14 @@ use super::regressions::SearchOptions;
 use crate::capture::{SamplerOptions, Selectors};
 use crate::collect::CollectorOptions;
 use crate::deliver::{Handover, Output, WriterOptions};
+use crate::heap::HeapWatcher;
 use crate::name::NamerOptions;
 use crate::system::linux::LINUX;
+use crate::system::mailbox::Client;
 use crate::system::own;
 use crate::system::user::User;
-use crate::track::WatcherOptions;
+use crate::system::waker::Waker;
+use crate::track::{Notice, WatcherOptions};
 
 /// Primes, so that they are in step with no round rate.
 const DEFAULT_FREQUENCY: u32 = 97;
@@ -32,6 +37,7 @@ const DEFAULT_WINDOW: Duration = Duration::from_secs(10);
 const WINDOW_FOR_FILES: Duration = Duration::from_secs(60);
 const WINDOWS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(3600);
+const MEMORY_BUDGET: f64 = 0.01;
 /// The kernel's timer does not tick faster.
 const HIGHEST_FREQUENCY: u32 = 100_000;
 
@@ -42,6 +48,9 @@ pub(crate) struct Settings {
     pub(crate) pids: Vec<u32>,
     pub(crate) selectors: Selectors,
     pub(crate) window: Duration,
+    request_keys: Vec<String>,
+    /// The share of a target's CPU time that the probes of `--memory` may cost.
+    pub(crate) memory_budget: f64,
     pub(crate) store: Option<PathBuf>,
     pub(crate) retention: Retention,
     /// How often a service searches its history; zero for never.
@@ -62,7 +71,8 @@ impl Settings {
         labels.keys().filter(|&key| key != label::HOST).try_for_each(|key| check_label_key(key))?;
         flags.vary.iter().try_for_each(|(key, _)| check_label_key(key))?;
 
-        let push = destinations(flags, &config, &labels)?;
+        let request_keys = request_keys(flags, &config, &labels)?;
+        let push = destinations(flags, &config, labels.keys().chain(&request_keys))?;
         let pids = flags.pid.iter().map(|&pid| process_of(pid)).collect::<Result<Vec<_>>>()?;
         let selectors = selectors(flags, &config)?;
         let kind = if !flags.command.is_empty() {
@@ -100,10 +110,15 @@ impl Settings {
                 kind: flags.sampler.or(config.sampler),
                 copy_command_lines: flags.cmdline,
                 off_cpu: flags.off_cpu || config.off_cpu,
+                reads_labels: !request_keys.is_empty(),
+                event: flags.event,
+                memory: flags.memory,
                 #[cfg(feature = "experiments")]
                 experiment: flags.experiment,
                 copy_stacks: flags.unwind.or(config.unwind) != Some(Unwind::Fp),
             },
+            request_keys,
+            memory_budget: flags.memory_budget.unwrap_or(MEMORY_BUDGET),
             store,
             retention: config.retention(),
             changes_every: config.changes_every.unwrap_or(Duration::from_hours(1)),
@@ -135,20 +150,31 @@ impl Settings {
         !self.pids.is_empty() || !self.selectors.is_empty()
     }
 
-    pub(super) fn for_watcher(&self) -> WatcherOptions {
+    pub(super) fn for_watcher(
+        &self,
+        heap_watcher: Option<(Sender<Notice>, Waker)>,
+    ) -> WatcherOptions {
         WatcherOptions {
             selectors: self.selectors.clone(),
             watches_all: self.sampler.sample_all,
             reads_command_lines: self.sampler.copy_command_lines,
+            reads_labels: self.sampler.reads_labels,
+            heap_watcher,
         }
     }
 
-    pub(super) fn for_collector(&self) -> CollectorOptions {
+    pub(super) fn for_collector(
+        &self,
+        heap_watcher: Option<Client<HeapWatcher>>,
+    ) -> CollectorOptions {
         CollectorOptions {
             window_length: self.window,
             period: self.sampler.period(),
             tracks_waits: self.sampler.off_cpu,
             uses_unwind_tables: self.sampler.copy_stacks,
+            request_keys: self.request_keys.clone(),
+            event: self.sampler.event.map(|event| SampleType::event(&event.name())),
+            heap_watcher,
         }
     }
 
@@ -221,6 +247,28 @@ fn check_label_key(key: &str) -> Result<()> {
     Ok(())
 }
 
+/// Those on the command line replace those of the file.
+fn request_keys(flags: &Flags, config: &Config, labels: &Labels) -> Result<Vec<String>> {
+    const MOST: usize = 8;
+    let given =
+        if flags.request_label.is_empty() { &config.request_labels } else { &flags.request_label };
+    let keys: BTreeSet<_> = given.iter().map(|key| key.trim().to_owned()).collect();
+    ensure!(keys.len() <= MOST, "name at most {MOST} labels of requests");
+    for key in &keys {
+        check_label_key(key)?;
+        ensure!(
+            key.len() <= MAX_KEY_BYTES,
+            "the key `{key}` is over {MAX_KEY_BYTES} bytes; give it a shorter name"
+        );
+        let is_set = labels.contains_key(key) || flags.vary.iter().any(|(varied, _)| varied == key);
+        ensure!(
+            !is_set,
+            "`{key}` is to come from requests, and is also given a value; leave out one of the two"
+        );
+    }
+    Ok(keys.into_iter().collect())
+}
+
 /// A thread's ID stands for its process.
 fn process_of(id: u32) -> Result<u32> {
     let pid = LINUX.status(id).map(|status| status.tgid as u32).with_context(|| {
@@ -254,7 +302,11 @@ fn selectors(flags: &Flags, config: &Config) -> Result<Selectors> {
 }
 
 /// Those on the command line replace those of the file.
-fn destinations(flags: &Flags, config: &Config, labels: &Labels) -> Result<Vec<Address>> {
+fn destinations<'a>(
+    flags: &'a Flags,
+    config: &Config,
+    keys: impl Iterator<Item = &'a String>,
+) -> Result<Vec<Address>> {
     const MOST: usize = 8;
     let urls = if flags.push.is_empty() { config.push.all() } else { &flags.push };
     let all = urls.iter().map(|url| url.parse()).collect::<Result<Vec<Address>, _>>()?;
@@ -264,7 +316,7 @@ fn destinations(flags: &Flags, config: &Config, labels: &Labels) -> Result<Vec<A
         "push to at most {MOST} servers, and name each once"
     );
     if all.iter().any(|address| address.protocol() == Protocol::Pyroscope) {
-        profiler_remote::check_labels(labels.keys().chain(flags.vary.iter().map(|(key, _)| key)))?;
+        profiler_remote::check_labels(keys.chain(flags.vary.iter().map(|(key, _)| key)))?;
     }
     Ok(all)
 }

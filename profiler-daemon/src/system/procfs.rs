@@ -44,10 +44,15 @@ impl dyn Host {
         command_line_label(&self.read_proc(pid, "cmdline", TEXT_BYTES as u64 - 1)?)
     }
 
+    /// None for a thread that has ended.
+    pub(crate) fn maps(&self, tid: u32) -> Option<Vec<u8>> {
+        self.read_proc(tid, "maps", LARGEST_FILE).filter(|text| !text.is_empty())
+    }
+
     /// As a thread that is alive sees them: the main thread may have gone.
     pub(crate) fn executable_mappings(&self, pid: u32) -> Vec<MappedFile> {
         let of_thread = |tid: u32| {
-            let text = self.read_proc(tid, "maps", LARGEST_FILE).filter(|text| !text.is_empty())?;
+            let text = self.maps(tid)?;
             let mapped = |mapping: maps::Mapping| MappedFile {
                 tid,
                 addresses: mapping.addresses,

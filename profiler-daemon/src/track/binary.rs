@@ -9,6 +9,7 @@ use profiler_binary::unwind::{self, Callee, FrameAddress, Rule, Tables};
 use profiler_binary::{Elf, Error, fingerprint};
 use profiler_model::reasons::Unnamed;
 use profiler_runtime::Runtime;
+use profiler_runtime::request::Publisher;
 
 use super::debug_files::DebugFiles;
 use crate::system::clock;
@@ -44,6 +45,7 @@ pub(crate) struct Binary {
     /// Of its contents then, if it has no build ID.
     fingerprint: Option<u32>,
     tables: OnceLock<Tables>,
+    publisher: OnceLock<Option<Publisher>>,
     /// With the time of its last use. An open file pins its file system, so it is closed when idle.
     open: Mutex<Option<(Arc<OpenBinary>, u64)>>,
 }
@@ -91,6 +93,7 @@ impl Binary {
             stat: None,
             fingerprint: None,
             tables: OnceLock::new(),
+            publisher: OnceLock::new(),
             open: Mutex::new(None),
         }
     }
@@ -98,6 +101,25 @@ impl Binary {
     /// Whether its file system did not answer when it was mapped. Another try may succeed.
     pub(crate) fn was_stalled(&self) -> bool {
         matches!(self.elf, Err(Unnamed::BinaryStalled))
+    }
+
+    /// Whether it publishes requests. The watcher has looked before any mapping of it is used.
+    pub(crate) fn is_publisher(&self) -> bool {
+        self.publisher.get().is_some_and(Option::is_some)
+    }
+
+    pub(super) fn publisher(&self, reads_labels: bool) -> Option<Publisher> {
+        if self.publisher.get().is_none() {
+            let (elf, open) = (self.elf.as_ref().ok()?, self.open_file()?);
+            let found =
+                open.file.unless_stalled(|| Publisher::detect(elf, &open.file, reads_labels));
+            let _ = self.publisher.set(found?);
+        }
+        *self.publisher.get()?
+    }
+
+    pub(crate) fn file_name(&self) -> &[u8] {
+        self.path.file_name().unwrap_or_default().as_encoded_bytes()
     }
 
     pub(crate) fn is_vdso(&self) -> bool {

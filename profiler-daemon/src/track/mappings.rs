@@ -49,10 +49,20 @@ impl Mapping {
 
     /// The runtime that its binary holds, with what the loader has added to the binary's addresses.
     pub(crate) fn runtime(&self) -> Option<(&Arc<dyn Runtime>, u64)> {
-        let Backing::Binary(binary) = &self.backing else { return None };
-        let runtime = binary.runtime.as_ref()?;
-        let address = binary.elf.as_ref().ok()?.address_of(self.offset)?;
-        Some((runtime, self.addresses.start.wrapping_sub(address)))
+        Some((self.binary()?.runtime.as_ref()?, self.bias()?))
+    }
+
+    pub(crate) fn binary(&self) -> Option<&Arc<Binary>> {
+        match &self.backing {
+            Backing::Binary(binary) => Some(binary),
+            Backing::Generated => None,
+        }
+    }
+
+    /// What the loader has added to the addresses of its binary.
+    pub(super) fn bias(&self) -> Option<u64> {
+        let address = self.binary()?.elf.as_ref().ok()?.address_of(self.offset)?;
+        Some(self.addresses.start.wrapping_sub(address))
     }
 }
 

@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
+use crossbeam_channel::Sender;
 use foldhash::HashMap;
 use profiler_common::CopyPlan;
 use profiler_model::reasons::Unnamed;
@@ -16,7 +17,7 @@ use super::binary::OpenBinary;
 use super::change::{Change, Changes, Snapshot};
 use super::lineage::Lineage;
 use super::mappings::{Backing, Mapping, Mappings};
-use super::recipes::Recipes;
+use super::plans::{Notice, Plans};
 use super::targets::{self, Targets};
 use crate::capture::{Record, RecordSource, Selectors, TargetFilter};
 use crate::system::cgroup::Cgroup;
@@ -36,6 +37,9 @@ pub(crate) struct WatcherOptions {
     /// Whether every process is a target.
     pub(crate) watches_all: bool,
     pub(crate) reads_command_lines: bool,
+    /// Whether the user has named keys of requests.
+    pub(crate) reads_labels: bool,
+    pub(crate) heap_watcher: Option<(Sender<Notice>, Waker)>,
 }
 
 pub(crate) struct Watcher {
@@ -45,7 +49,7 @@ pub(crate) struct Watcher {
     /// They came after the last wake-up too, so another is on its way.
     early: Vec<(u64, Record)>,
     targets: Targets,
-    recipes: Recipes,
+    plans: Plans,
     binaries: Binaries,
     lineage: Lineage,
     changes: VecDeque<(u64, Change)>,
@@ -84,7 +88,7 @@ impl Watcher {
             side_band,
             early: Vec::new(),
             targets: Targets::new(filter, options.selectors, options.watches_all),
-            recipes: Recipes::default(),
+            plans: Plans::new(options.reads_labels, options.heap_watcher),
             binaries: Binaries::new(host),
             lineage: Lineage::default(),
             changes: VecDeque::new(),
@@ -147,7 +151,7 @@ impl Watcher {
     pub(crate) fn snapshot(&mut self, pid: u32) -> Snapshot {
         let mut mappings = Mappings::default();
         // Its `exec` may be among the records that were lost.
-        self.recipes.forget(pid);
+        self.plans.forget(pid);
         for mapped in self.host.executable_mappings(pid) {
             mappings.insert(self.mapping(pid, mapped));
         }
@@ -156,7 +160,7 @@ impl Watcher {
 
     fn mapping(&mut self, pid: u32, mapped: MappedFile) -> Mapping {
         let mapping = self.binaries.mapping(mapped, &self.lineage);
-        self.recipes.note_mapping(&mut *self.targets.filter, pid, &mapping, self.host.now());
+        self.plans.note_mapping(&mut *self.targets.filter, pid, &mapping, self.host.now());
         mapping
     }
 
@@ -176,7 +180,7 @@ impl Watcher {
     pub(crate) fn drop_targets(&mut self) {
         self.catch_up();
         self.targets.clear();
-        self.recipes = Recipes::default();
+        self.plans.clear();
     }
 
     fn command_line(&self, pid: u32) -> Option<Arc<str>> {
@@ -201,8 +205,12 @@ impl Watcher {
         self.targets.filter.update(pid, &|target| target.urgent_until = until);
     }
 
+    pub(crate) fn watch_faults(&mut self, pid: u32, are_watched: bool) {
+        self.targets.filter.update(pid, &|target| target.has_watched_heap = are_watched.into());
+    }
+
     pub(crate) fn set_root(&mut self, pid: u32, root: u64) {
-        self.recipes.set_root(&mut *self.targets.filter, pid, root);
+        self.plans.recipes.set_root(&mut *self.targets.filter, pid, root);
     }
 
     /// For when forks and exits may be among the records that were lost.
@@ -223,7 +231,7 @@ impl Watcher {
     pub(crate) fn forget(&mut self, pids: Vec<u32>) {
         for pid in pids.into_iter().filter(|&pid| !self.host.exists(pid)) {
             self.targets.remove(pid);
-            self.recipes.forget(pid);
+            self.plans.forget(pid);
         }
     }
 
@@ -297,7 +305,7 @@ impl Watcher {
             self.select(time, pid, is_exec);
         }
         if is_exec && self.targets.contains(pid) {
-            self.recipes.note_exec(&mut *self.targets.filter, pid);
+            self.plans.note_exec(&mut *self.targets.filter, pid);
             if self.reads_command_lines {
                 self.awaited_command_lines.insert(pid, time);
             }
@@ -327,7 +335,7 @@ impl Watcher {
                 if !self.targets.note_fork(pid, parent, time) {
                     return;
                 }
-                self.recipes.note_fork(&mut *self.targets.filter, pid, parent);
+                self.plans.note_fork(&mut *self.targets.filter, pid, parent);
                 Change::Fork { pid, parent }
             }
             Record::Name { pid, name, is_exec } => {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::counts::{BinaryCounts, Quality};
 use crate::losses::{RecordedWith, most_frequent, sum};
-use crate::reasons::{Cut, Guess, Limit, Loss, Unnamed};
+use crate::reasons::{Cut, Guess, Limit, Loss, Unlabelled, Unnamed};
 
 const NEWER_VERSION: &str = "a newer profctl knows the reason";
 const NOT_RECORDED: &str = "the reason was not recorded";
@@ -74,6 +74,10 @@ impl Quality {
                 "The kernel dropped {} scheduler events: the time around them is unaccounted, and missing from the waits.",
                 losses.lost_switches
             ));
+        }
+        if let Some(reason) = main_reason(&losses.unlabelled, self.samples / 1000) {
+            let (count, advice) = (sum(&losses.unlabelled), unlabelled_advice(reason));
+            hints.push(format!("{count} samples lack a label of their request: {advice}."));
         }
         hints
     }
@@ -266,6 +270,20 @@ fn guess_advice(reason: Guess, binary: Option<&str>) -> &'static str {
             "code without frame pointers was skipped; record without --unwind fp"
         }
         Guess::Other => NEWER_VERSION,
+    }
+}
+
+fn unlabelled_advice(reason: Unlabelled) -> &'static str {
+    match reason {
+        Unlabelled::TooManyValues => {
+            "a program's values beyond 256 an hour are shown as [other]; name a key with fewer"
+        }
+        Unlabelled::TooLong => "a value is over 255 bytes, or a request has too many labels",
+        Unlabelled::Damaged => "what the program published is damaged, or is not UTF-8",
+        Unlabelled::UnknownKey => {
+            "the program has not published the names of its keys, or had ended when they were read"
+        }
+        Unlabelled::Other => NEWER_VERSION,
     }
 }
 

@@ -10,6 +10,7 @@ mod instruction;
 mod paths;
 mod reader;
 mod state;
+mod survey;
 mod x86;
 
 use std::borrow::Cow;
@@ -21,6 +22,8 @@ use self::instruction::Flow;
 use self::paths::{Paths, Place};
 use self::reader::Reader;
 use self::state::{Origins, State, Value};
+pub(crate) use self::survey::first_field;
+pub use self::survey::return_instructions;
 use super::rule::{FrameAddress, TableRule};
 use crate::{Arch, Elf, Source};
 

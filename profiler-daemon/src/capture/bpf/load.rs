@@ -22,10 +22,11 @@ use crate::system::cgroup_namespace::CgroupNamespace;
 use crate::system::{own, threads};
 
 #[cfg(not(feature = "experiments"))]
-const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/profiler.bpf.o");
+pub(super) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/profiler.bpf.o");
 #[cfg(feature = "experiments")]
-const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/experiments.bpf.o");
-const MISMATCH: &str = "the BPF object does not match profilerd; run `cargo xtask build-ebpf`";
+pub(super) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/experiments.bpf.o");
+pub(super) const MISMATCH: &str =
+    "the BPF object does not match profilerd; run `cargo xtask build-ebpf`";
 /// The inode that the kernel fixes for the initial PID namespace.
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
@@ -39,9 +40,7 @@ pub(super) fn load(options: SamplerOptions, automaton: &Automaton) -> Result<(Eb
         Some(Experiment::RaceWalks) => "race_walks",
         _ => name,
     };
-    let on_tick: &mut PerfEvent = program(&mut programs, name)?;
-    on_tick.load().map_err(too_old_to_sample)?;
-    let on_tick = on_tick.fd()?.as_fd().try_clone_to_owned()?;
+    let on_tick = for_perf_event(&mut programs, name)?;
     let mut states: Array<_, Transitions> =
         programs.map_mut("SELECTORS").context(MISMATCH)?.try_into()?;
     for (number, transitions) in (0..).zip(&automaton.states) {
@@ -70,6 +69,12 @@ pub(super) fn load(options: SamplerOptions, automaton: &Automaton) -> Result<(Eb
     Ok((programs, on_tick))
 }
 
+pub(super) fn for_perf_event(programs: &mut Ebpf, name: &str) -> Result<OwnedFd> {
+    let program: &mut PerfEvent = program(programs, name)?;
+    program.load().map_err(too_old_to_sample)?;
+    Ok(program.fd()?.as_fd().try_clone_to_owned()?)
+}
+
 /// The size of the ring of process events: some 160 of them, or 650 if each `exec` may send one.
 pub(super) fn process_ring_bytes(options: SamplerOptions, automaton: &Automaton) -> u32 {
     if options.copy_command_lines || automaton.first_of_names != state::REJECTED {
@@ -84,7 +89,9 @@ fn create_maps(options: SamplerOptions, automaton: &Automaton) -> Result<(Ebpf, 
     // At level 0 the verifier removes the logging code.
     let verbose = tracing::enabled!(tracing::Level::DEBUG);
     let log_level = if verbose { aya_log::Level::Debug as u8 } else { 0 };
-    let last_source = if options.off_cpu {
+    let last_source = if options.memory {
+        SampleSource::Allocator { cpu: settings.cpus - 1 }
+    } else if options.off_cpu {
         SampleSource::Census
     } else {
         SampleSource::Timer { cpu: settings.cpus - 1 }
@@ -105,6 +112,7 @@ fn create_maps(options: SamplerOptions, automaton: &Automaton) -> Result<(Ebpf, 
         .map_max_entries("SELECTORS", automaton.states.len() as u32)
         .map_max_entries("SCRATCH", scratches)
         .map_max_entries("THREADS", threads)
+        .map_max_entries("HEAP_EVENTS", if options.memory { 4 << 20 } else { 4 << 10 })
         .load(OBJECT)?;
     Ok((programs, settings))
 }
@@ -144,7 +152,10 @@ fn settings(options: SamplerOptions, automaton: &Automaton) -> Result<Settings> 
     let namespace = own::namespace("pid").context("mount /proc for this PID namespace")?;
     // A second of typical samples, within limits. The reader is woken long before it is full.
     let wanted = u64::from(cpus) * u64::from(options.frequency) * 4096;
-    let wanted = if options.off_cpu {
+    let wanted = if options.memory {
+        // A burst sends thousands of stacks in a few milliseconds.
+        (u64::from(cpus) << 21).max(32 << 20)
+    } else if options.off_cpu || options.event.is_some() {
         (u64::from(cpus) << 21).max(8 << 20)
     } else {
         wanted.min(u64::from(cpus) << 21)
@@ -170,8 +181,12 @@ fn settings(options: SamplerOptions, automaton: &Automaton) -> Result<Settings> 
         mode_word: LAYOUT.mode,
         cpus,
         walks_on_resume: walks_on_resume.into(),
+        reads_labels: options.reads_labels.into(),
+        call_words: LAYOUT.call,
+        goroutine_word: LAYOUT.goroutine,
+        first_kept_word: LAYOUT.first_kept,
+        page_bytes: rustix::param::page_size() as u32,
         offsets: types.offsets()?,
-        padding: 0,
     })
 }
 

@@ -7,6 +7,7 @@ mod filter;
 mod kernel_names;
 mod load;
 mod offsets;
+pub(super) mod probes;
 pub(crate) mod records;
 mod sampler;
 

@@ -71,6 +71,7 @@ impl KernelTypes {
             task_on_cpu: bytes(&task, "on_cpu")?,
             task_cpu_time: bytes(&task, "se.sum_exec_runtime")?,
             task_blocks: bytes(&task, "nvcsw")?,
+            task_preemptions: bytes(&task, "nivcsw")?,
             task_credentials: bytes(&task, "cred")?,
             credentials_uid: bytes(&credentials, "uid")?,
             task_cgroups: bytes(&task, "cgroups")?,

@@ -3,6 +3,7 @@
 use profiler_common::scheduler::{Cause, Facts, LONG_WAIT, Switch, Wake, state};
 use profiler_common::{SampleHeader, Section, record, tag};
 use profiler_runtime::Captured;
+use profiler_runtime::request::Published;
 
 use super::cause::Classifier;
 use crate::capture::event::{Event, Identity, Sample, ThreadState, Transition, UserState};
@@ -45,12 +46,17 @@ impl Decoder {
             kind => {
                 let header = fields.array::<SampleHeader>(1)?.first()?;
                 let sample = &sample(header, fields)?;
-                let event = if kind == record::WAIT_STACK {
-                    let chance = f64::from(header.weight) / f64::from(LONG_WAIT);
-                    Event::WaitStack { sample, since: header.detail, chance }
-                } else {
-                    let counts = (header.detail != 0).then(|| bytemuck::cast(header.detail));
-                    Event::Tick { sample, weight: header.weight.into(), counts }
+                let event = match kind {
+                    record::WAIT_STACK => {
+                        let chance = f64::from(header.weight) / f64::from(LONG_WAIT);
+                        Event::WaitStack { sample, since: header.detail, chance }
+                    }
+                    record::EVENT => Event::Counted { sample, weight: header.detail },
+                    record::HEAP_STACK => Event::HeapStack { sample },
+                    _ => {
+                        let counts = (header.detail != 0).then(|| bytemuck::cast(header.detail));
+                        Event::Tick { sample, weight: header.weight.into(), counts }
+                    }
                 };
                 handle(header.time, event)
             }
@@ -86,7 +92,8 @@ impl Decoder {
 fn sample<'a>(header: &SampleHeader, mut body: Fields<'a>) -> Option<Sample<'a>> {
     let SampleHeader { time, pid, tid, uid, process_name, thread_name, .. } = *header;
     let who = Identity { pid, tid, uid, process_name, thread_name };
-    let mut sample = Sample { time, who, command_line: &[], kernel_stack: &[], user: None };
+    let mut sample =
+        Sample { time, who, command_line: &[], kernel_stack: &[], user: None, request: None };
     let (mut memory, mut chain_end, mut runtime) = (StackMemory::default(), 0, None);
     while let Some(Section { tag, len, address, detail }) = body.next() {
         let bytes = &body.bytes((len as usize).next_multiple_of(8))?[..len as usize];
@@ -106,6 +113,11 @@ fn sample<'a>(header: &SampleHeader, mut body: Fields<'a>) -> Option<Sample<'a>>
                 let frames = bytemuck::try_cast_slice(bytes).ok()?;
                 runtime = Some(Captured { runtime: detail as u32, anchor: address, frames });
             }
+            tag::GO_LABELS => {
+                let labels = bytemuck::try_cast_slice(bytes).ok()?;
+                sample.request = Some(Published::GoLabels { labels, count: detail });
+            }
+            tag::THREAD_CONTEXT => sample.request = Some(Published::ThreadContext(bytes)),
             _ => {}
         }
     }

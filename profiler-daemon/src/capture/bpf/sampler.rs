@@ -17,14 +17,16 @@ use super::census::Census;
 use super::filter::KernelFilter;
 use super::kernel_names::BpfKernelNamer;
 use super::load::{self, take_map};
+use super::probes::Probes;
 use super::records::Decoder;
 use crate::capture::event::Event;
 use crate::capture::options::SamplerOptions;
+use crate::capture::perf_event::PerfEvent;
 use crate::capture::sampler::{Capture, EventHandler, Sampler};
 use crate::capture::selectors::Selectors;
 use crate::capture::side_band;
 use crate::capture::timer::Timer;
-use crate::system::clock;
+use crate::system::clock::{self, Interval, SECOND};
 use crate::system::perf::{EventSet, Scope};
 
 type ControlWords = [u32; size_of::<Controls>() / 4];
@@ -32,6 +34,9 @@ type ControlWords = [u32; size_of::<Controls>() / 4];
 struct BpfSampler {
     timer: Timer,
     ticks: EventSet,
+    /// Those of `--event` and `--memory`.
+    other_events: Vec<EventSet>,
+    next_check: Interval,
     ring: RingBuf<MapData>,
     controls: Controls,
     controls_map: Array<MapData, ControlWords>,
@@ -54,6 +59,13 @@ pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Ca
     }
     let automaton = Automaton::new(&selectors.name_patterns(), &selectors.cgroup_patterns());
     let (mut programs, on_tick) = load::load(options, &automaton)?;
+    let mut other_events = Vec::new();
+    let of_memory = options.memory.then_some((PerfEvent::PageFaults, "note_fault"));
+    for (event, name) in options.event.map(|it| (it, "take_event")).into_iter().chain(of_memory) {
+        other_events
+            .push(event.open(options.frequency, load::for_perf_event(&mut programs, name)?)?);
+    }
+    let probes = options.memory.then(|| Probes::load(&mut programs)).transpose()?;
     let filter = KernelFilter {
         targets: take_map(&mut programs, "TARGETS")?,
         recipes: take_map(&mut programs, "RECIPES")?,
@@ -72,6 +84,8 @@ pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Ca
     let ring_bytes = if options.frequency < 250 { 4 << 10 } else { 64 << 10 };
     let sampler = BpfSampler {
         ticks: EventSet::open(timer.attributes(), Scope::Host, ring_bytes, Some(on_tick))?,
+        other_events,
+        next_check: Interval::new(2 * SECOND),
         timer,
         ring: take_map(&mut programs, "SAMPLES")?,
         controls,
@@ -90,6 +104,7 @@ pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Ca
         sampler: Box::new(sampler),
         filter: Box::new(filter),
         side_band: side_band::subscribe(Scope::Host)?,
+        probes,
     })
 }
 
@@ -152,6 +167,9 @@ impl Sampler for BpfSampler {
     fn maintain(&mut self) {
         self.logger.flush();
         self.ticks.drain(|cpu, kind, _, body| self.timer.note_throttle(cpu, kind, body));
+        if !self.other_events.is_empty() && self.next_check.is_due(clock::now()) {
+            self.other_events.iter_mut().for_each(|events| _ = events.reopen_dead());
+        }
         if let Some(period) = self.timer.maintain(&mut self.ticks) {
             self.controls.period = period as u32;
             self.send_controls();
@@ -167,6 +185,9 @@ impl Sampler for BpfSampler {
             losses.lost_switches += self.increase(counter::SWITCHES_LOST);
         }
         losses.add_lost(Loss::BufferFull, self.increase(counter::BUFFER_FULL));
+        if !self.other_events.is_empty() {
+            losses.add_lost(Loss::BufferFull, self.increase(counter::HEAP_EVENTS_LOST));
+        }
         self.timer.count_losses(losses);
     }
 }

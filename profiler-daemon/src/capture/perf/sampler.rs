@@ -92,6 +92,7 @@ pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Ca
         filter: Box::new(shared),
         side_band,
         kernel_namer: None,
+        probes: None,
     })
 }
 

@@ -64,7 +64,8 @@ impl Tasks {
                 task.is_loading &= !stacks.kernel.is_empty() && stacks.copy.is_empty();
                 let user = stacks.user_state(&mut self.chain).filter(|_| !task.is_loading);
                 let (who, kernel_stack) = (task.who, stacks.kernel);
-                let sample = Sample { time, who, command_line: &[], kernel_stack, user };
+                let sample =
+                    Sample { time, who, command_line: &[], kernel_stack, user, request: None };
                 handle(time, Event::Tick { sample: &sample, weight, counts: None });
                 return None;
             }

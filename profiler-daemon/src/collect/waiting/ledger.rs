@@ -5,8 +5,8 @@
 
 use foldhash::HashMap;
 use profiler_common::scheduler::LONG_WAIT;
-use profiler_model::EventKind;
 use profiler_model::schedule::Wait;
+use profiler_model::{EventKind, Span};
 
 use crate::collect::stack_key::StackKey;
 
@@ -37,6 +37,7 @@ pub(crate) struct Episode {
     pub(crate) length: f64,
     pub(crate) is_ready: bool,
     pub(crate) kind: EventKind,
+    pub(crate) span: Option<Span>,
 }
 
 /// From leaving the CPU to having it again.
@@ -51,6 +52,7 @@ struct Absence {
     charged: [f64; 2],
     charged_at: u64,
     stack: Option<(StackKey, f64)>,
+    span: Option<Span>,
 }
 
 /// The short waits with one reason.
@@ -106,6 +108,7 @@ impl Ledger {
             charged: [0.0; 2],
             charged_at: now,
             stack: None,
+            span: None,
         });
     }
 
@@ -117,9 +120,14 @@ impl Ledger {
         self.last.as_mut().map(|absence| absence.ended.get_or_insert(now));
     }
 
-    pub(super) fn give_stack(&mut self, since: u64, stack: StackKey, chance: f64) {
+    pub(super) fn give_stack(
+        &mut self,
+        since: u64,
+        (stack, span): (StackKey, Option<Span>),
+        chance: f64,
+    ) {
         if let Some(absence) = self.last.as_mut().filter(|absence| absence.since == since) {
-            absence.stack = Some((stack, chance));
+            (absence.stack, absence.span) = (Some((stack, chance)), span);
         }
     }
 
@@ -142,7 +150,8 @@ impl Ledger {
     /// Charges what the last absence has come to so far.
     fn settle(&mut self, now: u64) {
         let Some(absence) = &mut self.last else { return };
-        let Absence { reason, stack, began, ended, charged, charged_at: start, .. } = *absence;
+        let Absence { reason, stack, span, began, ended, charged, charged_at: start, .. } =
+            *absence;
         let amounts = std::mem::take(&mut absence.amounts);
         let lengths = [amounts.blocked, amounts.ready];
         absence.charged = [charged[0] + lengths[0], charged[1] + lengths[1]];
@@ -154,6 +163,7 @@ impl Ledger {
                     start: if part == 0 { start } else { start + amounts.blocked as u64 },
                     length: lengths[part],
                     is_ready: part == 1,
+                    span,
                     kind: match charged[part] {
                         0.0 => EventKind::Wait,
                         before => EventKind::RestOfWait((before / 1e6).round() as u32),
@@ -203,6 +213,8 @@ impl Ledger {
                     length: length * time / all_time,
                     is_ready: part == 1,
                     kind: EventKind::ShortWaits(count as u32),
+                    // It stands for the waits of other requests too.
+                    span: None,
                 });
             }
             waits_before += waits;

@@ -1,6 +1,7 @@
 //! Follows each thread through the scheduler's events.
 
 use foldhash::HashMap;
+use profiler_model::Span;
 use profiler_model::schedule::Others;
 
 use super::slots::{SlotTotals, Slots};
@@ -76,7 +77,13 @@ impl WaitTracker {
         self.threads.entry(tid).or_default().identify(owner, cpu_time, &self.slots);
     }
 
-    pub(crate) fn give_stack(&mut self, tid: u32, since: u64, stack: StackKey, chance: f64) {
+    pub(crate) fn give_stack(
+        &mut self,
+        tid: u32,
+        since: u64,
+        stack: (StackKey, Option<Span>),
+        chance: f64,
+    ) {
         if let Some(thread) = self.threads.get_mut(&tid) {
             thread.ledger.give_stack(since, stack, chance);
         }

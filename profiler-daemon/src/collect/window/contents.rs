@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use profiler_binary::unwind::Rule;
 use profiler_model::reasons::Cut;
 use profiler_model::schedule::Others;
-use profiler_model::{Coverage, EventKind, Losses, Step, Table};
+use profiler_model::{Cost, Coverage, EventKind, Losses, SampleType, Span, Step, Table};
 use profiler_runtime::SourceFrame;
 
 use super::recent::RecentSites;
@@ -44,6 +44,16 @@ pub(crate) struct Tick {
     /// An index into the window's `places`.
     pub(crate) place: u32,
     pub(crate) kind: EventKind,
+    pub(crate) span: Option<Span>,
+}
+
+/// What `--memory` has found.
+#[derive(Default)]
+pub(crate) struct HeapSamples {
+    pub(crate) allocated: HashMap<StackKey, Cost>,
+    pub(crate) retained: HashMap<StackKey, Cost>,
+    /// The processes with a heap that probes do not see, and whose that is.
+    pub(crate) unseen: Vec<(Owner, &'static str)>,
 }
 
 pub(crate) struct Window {
@@ -66,6 +76,10 @@ pub(crate) struct Window {
     /// The CPU samples, and what they are summed by.
     pub(crate) ticks: Vec<Tick>,
     pub(crate) places: Table<(StackKey, Option<Others>)>,
+    /// With `--event`: its type, and its samples, which share the places.
+    pub(crate) event: Option<SampleType>,
+    pub(crate) counted: Vec<Tick>,
+    pub(crate) heap: Option<HeapSamples>,
     pub(crate) waits: Waits,
     pub(crate) schedule: Schedule,
     /// How many stacks of waits were taken.
@@ -96,6 +110,9 @@ impl Window {
             owners: Table::default(),
             ticks: Vec::new(),
             places: Table::default(),
+            event: None,
+            counted: Vec::new(),
+            heap: None,
             waits: Waits::NotTracked,
             schedule: Schedule::default(),
             wait_stacks: 0,
@@ -136,6 +153,7 @@ impl Window {
             opened_at: self.end(),
             follows_another: true,
             waits: self.waits,
+            event: self.event.clone(),
             ..now
         }
     }
@@ -205,6 +223,6 @@ impl Window {
             + 8 * self.schedule.threads.len();
         self.files.len() > self.most_files
             || self.stacks.frames() + 16 * entries > self.most_frames
-            || self.ticks.len() + self.schedule.episodes > MOST_EVENTS
+            || self.ticks.len() + self.counted.len() + self.schedule.episodes > MOST_EVENTS
     }
 }

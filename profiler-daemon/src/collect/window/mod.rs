@@ -5,6 +5,6 @@ mod recent;
 mod site;
 mod stacks;
 
-pub(crate) use self::contents::{Tick, Waits, Window};
+pub(crate) use self::contents::{HeapSamples, Tick, Waits, Window};
 pub(crate) use self::site::{Code, CodeAddress, Site, Unwinding};
 pub(crate) use super::stack_key::{Owner, StackKey};

@@ -1,0 +1,73 @@
+//! What was seen of one process's heap over a stretch of time.
+
+use foldhash::HashMap;
+
+/// Tells an event from all others, and so finds its stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CallId {
+    pub(crate) time: u64,
+    pub(crate) tid: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// Probes were on all the while, so nothing like it was missed.
+    Exact,
+    Burst,
+    /// It is a page of a large block, and was found by its fault.
+    Fault,
+}
+
+/// A sampled block that has outlived its burst.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Block {
+    pub(crate) id: CallId,
+    pub(super) origin: Origin,
+    pub(super) size: u64,
+    /// How many bytes it stands for.
+    pub(super) bytes: f64,
+    pub(super) born_at: u64,
+    /// When it was last known to be allocated.
+    pub(super) seen_at: u64,
+    pub(super) is_freed: bool,
+}
+
+/// An estimate of a sum, from weighted samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Estimate {
+    pub(super) sum: f64,
+    pub(super) variance: f64,
+}
+
+#[derive(Default)]
+pub(crate) struct Epoch {
+    pub(crate) blocks: Vec<Block>,
+    pub(super) length: u64,
+    /// Of its anonymous and swapped bytes.
+    pub(super) growth: f64,
+    /// By class of size: the freed bytes that are older than all that was seen allocated.
+    pub(super) evicted: HashMap<u32, Estimate>,
+    /// By which factor the weights of bursts may be too small.
+    pub(super) uncertainty: f64,
+    pub(super) has_private_heap: bool,
+}
+
+impl Block {
+    pub(super) fn age(&self) -> u64 {
+        self.seen_at.saturating_sub(self.born_at)
+    }
+}
+
+impl Estimate {
+    pub(super) fn add(&mut self, bytes: f64) {
+        self.sum += bytes;
+        self.variance += bytes * bytes;
+    }
+}
+
+/// Four for each doubling, of sizes that are rounded as allocators do.
+pub(super) fn class_of(size: u64) -> u32 {
+    let units = size.div_ceil(16).max(1);
+    let doublings = units.ilog2().saturating_sub(2);
+    4 * doublings + (units >> doublings) as u32
+}

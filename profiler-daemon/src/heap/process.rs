@@ -1,0 +1,251 @@
+//! One probed process: its probes go on and off, its blocks are checked, and its epochs end.
+
+use profiler_common::heap::{HeapEvent, kind};
+
+use super::blocks::Blocks;
+use super::budget::Budget;
+use super::code::Code;
+use super::contents;
+use super::epoch::{Block, CallId, Epoch, Origin};
+use super::links::{self, Links};
+use super::round::{Round, id_of};
+use crate::capture::Probes;
+use crate::system::clock::{self, SECOND};
+use crate::system::linux::LINUX;
+use crate::system::procfs::from_ticks;
+
+/// While probes stay on, what they have seen is settled this often.
+const LONGEST_ROUND: u64 = SECOND / 2;
+/// Frees are probed after calls for this long, or until they have cost this much.
+const TAIL: u64 = SECOND / 200;
+const TAIL_COST: f64 = 2e6;
+const FIRST_TRAP: f64 = 1500.0;
+/// What is freed this soon before a process ends is its cleaning up.
+const TEARDOWN: u64 = SECOND;
+/// The largest factor by which the real growth may correct the weights of bursts.
+const MOST_UNCERTAINTY: f64 = 8.0;
+
+pub(super) struct Process {
+    pid: u32,
+    pub(super) budget: Budget,
+    on: Option<On>,
+    /// When the probes came off, and when they are due again.
+    off_at: Option<u64>,
+    due_at: u64,
+    /// What a trap costs it, beside its program, in nanoseconds.
+    trap: f64,
+    blocks: Blocks,
+    /// The calls whose weights are known, and have not been passed on.
+    pub(super) calls: Vec<(CallId, f64)>,
+    pub(super) epoch_start: u64,
+    slowdown: f64,
+    first_footprint: u64,
+    /// The last readings, in turns.
+    footprints: [u64; 4],
+    /// With the time of its reading.
+    cpu_time: Option<(u64, f64)>,
+}
+
+struct On {
+    links: Links,
+    round: Round,
+    since: u64,
+    cost: f64,
+    /// When only frees were left.
+    cost_before_tail: f64,
+}
+
+impl Process {
+    pub(super) fn new(pid: u32, budget: Budget, now: u64) -> Self {
+        let footprint = contents::footprint(pid).unwrap_or(0);
+        Self {
+            pid,
+            on: None,
+            off_at: (!budget.is_steady()).then_some(now),
+            due_at: if budget.is_steady() { now } else { now + budget.pause(fastrand::f64()) },
+            budget,
+            trap: FIRST_TRAP,
+            blocks: Blocks::default(),
+            calls: Vec::new(),
+            epoch_start: now,
+            slowdown: 1.0,
+            first_footprint: footprint,
+            footprints: [footprint; 4],
+            cpu_time: None,
+        }
+    }
+
+    pub(super) fn is_probed(&self) -> bool {
+        self.on.is_some()
+    }
+
+    /// The calls whose stacks are still wanted, and the time from which all are.
+    pub(super) fn wanted(&self) -> (impl Iterator<Item = CallId>, Option<u64>) {
+        (self.blocks.ids(), self.on.as_ref().map(|on| on.round.start))
+    }
+
+    pub(super) fn take(&mut self, event: &HeapEvent) {
+        match event.kind {
+            kind::RUN => self.blocks.note_run(event.address),
+            kind::PAGE => {
+                let (size, time) = (rustix::param::page_size() as u64, event.time);
+                let (id, bytes) = (id_of(event), size as f64 * f64::from(event.weight));
+                let origin = Origin::Fault;
+                let page = Block {
+                    id,
+                    origin,
+                    size,
+                    bytes,
+                    born_at: time,
+                    seen_at: time,
+                    is_freed: false,
+                };
+                self.blocks.add_page(event.address, page, event.size);
+            }
+            _ => {
+                let cost = self.trap + f64::from(event.duration);
+                self.budget.spend(cost, event.time);
+                match &mut self.on {
+                    Some(on) => {
+                        on.cost += cost;
+                        on.round.take(event, &mut self.blocks);
+                    }
+                    None if event.kind == kind::FREE => {
+                        _ = self.blocks.free(event.address, event.time, false)
+                    }
+                    None => {}
+                }
+            }
+        }
+    }
+
+    /// Sets or removes probes as is due. Returns when it wants to be asked again at the latest.
+    pub(super) fn work(&mut self, probes: &Probes, code: &Code, now: u64) -> u64 {
+        let Some(on) = &mut self.on else {
+            if now >= self.due_at {
+                self.attach(probes, code, now);
+                return now;
+            }
+            return self.due_at;
+        };
+        match on.round.end {
+            None if self.budget.is_spent(on.cost, now - on.since) => {
+                (on.round.end, on.cost_before_tail) = (Some(now), on.cost);
+                on.links.detach_calls();
+            }
+            None if self.budget.is_steady() => {
+                if now >= on.round.start + LONGEST_ROUND {
+                    self.settle(now);
+                }
+                return now + LONGEST_ROUND;
+            }
+            Some(end) if now >= end + TAIL || on.cost >= on.cost_before_tail + TAIL_COST => {
+                self.detach(now)
+            }
+            _ => {}
+        }
+        now + SECOND / 1000
+    }
+
+    fn attach(&mut self, probes: &Probes, code: &Code, now: u64) {
+        // Go moves its stacks, and does not know a return address that was replaced.
+        let status = LINUX.read_text(self.pid, "status").filter(|_| !code.has_go);
+        let may_replace_returns = status.is_some_and(|it| links::may_replace_returns(&it));
+        match Links::attach(probes, &code.allocators, self.pid, may_replace_returns) {
+            Ok(links) => {
+                // Setting them holds up the process's page faults.
+                let start = clock::now();
+                let cost = (start - now) as f64;
+                self.budget.spend(cost, start);
+                let round = Round::new(start, self.off_at.map_or(0, |off_at| start - off_at));
+                self.on = Some(On { links, round, since: start, cost, cost_before_tail: 0.0 });
+            }
+            Err(error) => {
+                if error.raw_os_error() != Some(libc::ESRCH) && self.due_at != u64::MAX {
+                    tracing::warn!("cannot probe the allocator of process {}: {error}", self.pid);
+                }
+                self.due_at = u64::MAX;
+            }
+        }
+    }
+
+    fn detach(&mut self, now: u64) {
+        self.blocks.take_digests(now, contents::reader(self.pid));
+        self.settle(now);
+        let Some(On { links, round, since, cost, .. }) = self.on.take() else { return };
+        drop(links);
+        let end = round.end.unwrap_or(now);
+        self.due_at = now + self.budget.pause_after(cost, end - since);
+        self.off_at = Some(end);
+    }
+
+    /// For when it has mapped another allocator. The probes come back at once.
+    pub(super) fn renew_probes(&mut self, now: u64) {
+        if self.on.is_some() {
+            self.blocks.take_digests(now, contents::reader(self.pid));
+            self.settle(now);
+            (self.on, self.off_at, self.due_at) = (None, Some(now), now);
+        }
+    }
+
+    fn settle(&mut self, now: u64) {
+        let Some(on) = &mut self.on else { return };
+        let settled = on.round.settle(now, &mut self.blocks);
+        tracing::debug!(
+            "probes on process {} have cost {:.1} ms in {:.1} ms, and slowed it {:.0} times; {} calls, trap {:?}",
+            self.pid,
+            on.cost / 1e6,
+            (now - on.since) as f64 / 1e6,
+            settled.slowdown,
+            settled.calls.len(),
+            settled.trap
+        );
+        self.calls.extend(settled.calls);
+        self.slowdown = self.slowdown.max(settled.slowdown);
+        self.trap = settled.trap.unwrap_or(self.trap);
+    }
+
+    /// Reads it, and checks its blocks. Returns how many cores it uses; none if it has ended.
+    pub(super) fn maintain(&mut self, now: u64, most_blocks: usize) -> Option<f64> {
+        let footprint = contents::footprint(self.pid)?;
+        self.footprints.rotate_left(1);
+        self.footprints[3] = footprint;
+        self.blocks.check(now, false, contents::reader(self.pid));
+        if self.blocks.len() > most_blocks {
+            self.blocks.thin(most_blocks);
+        }
+        let stat = LINUX.stat(self.pid)?;
+        let cpu_time = from_ticks(stat.utime + stat.stime).as_nanos() as f64;
+        let (then, before) = self.cpu_time.replace((now, cpu_time)).unwrap_or((0, cpu_time));
+        Some((cpu_time - before) / (now - then).max(1) as f64)
+    }
+
+    /// Starts the next epoch with no blocks.
+    pub(super) fn end_epoch(&mut self, code: &Code, now: u64, has_ended: bool) -> Epoch {
+        self.settle(now);
+        let footprint = contents::footprint(self.pid).filter(|_| !has_ended);
+        let read = contents::reader(self.pid);
+        let read = |address, block: &Block| match footprint {
+            Some(_) => read(address, block),
+            None => super::blocks::Contents::Unknown,
+        };
+        self.blocks.check(now, true, read);
+        let (mut blocks, evicted) = std::mem::take(&mut self.blocks).into_epoch();
+        if footprint.is_none() {
+            let last =
+                blocks.iter_mut().filter(|it| it.seen_at + TEARDOWN.max(it.age() / 4) >= now);
+            last.for_each(|block| (block.is_freed, block.seen_at) = (false, now));
+        }
+        let footprint = footprint.or(self.footprints.into_iter().max()).unwrap_or(0);
+        Epoch {
+            blocks,
+            length: now - std::mem::replace(&mut self.epoch_start, now),
+            growth: footprint
+                .saturating_sub(std::mem::replace(&mut self.first_footprint, footprint))
+                as f64,
+            evicted,
+            uncertainty: std::mem::replace(&mut self.slowdown, 1.0).clamp(1.25, MOST_UNCERTAINTY),
+            has_private_heap: code.private_heap.is_some(),
+        }
+    }
+}

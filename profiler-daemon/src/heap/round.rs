@@ -1,0 +1,140 @@
+//! A stretch of time in which a process's probes are on: it pairs calls with their returns, and in
+//! the end says what each call stands for.
+
+use foldhash::HashMap;
+use profiler_common::heap::{HeapEvent, kind, signature};
+
+use super::blocks::Blocks;
+use super::epoch::{Block, CallId, Origin};
+use super::slowdown::Slowdown;
+
+/// One function of an allocator calls another within this many nanoseconds.
+const LONGEST_NESTING: u64 = 200_000;
+/// A thread's first events free what it was working on when the probes came.
+const FIRST_EVENTS: u64 = 256;
+/// No allocator grants more. It is a mistake of the program's, or a test of the limit.
+const LARGEST_BLOCK: u64 = 1 << 40;
+
+pub(super) struct Round {
+    pub(super) start: u64,
+    /// The time before it in which probes were off.
+    gap: u64,
+    /// When calls stopped being probed. Frees are probed for a little longer.
+    pub(super) end: Option<u64>,
+    /// By thread, the outermost call that has not returned, and when the block that it resizes was born.
+    pending: HashMap<u32, (HeapEvent, Option<u64>)>,
+    /// By thread, when the block that it has just begun to resize was born.
+    resized: HashMap<u32, u64>,
+    /// The calls that have a stack, with the bytes that each stands for in this round.
+    calls: Vec<(CallId, f64)>,
+    /// Blocks that were freed and not seen allocated. Their size shows when they are given out again.
+    strangers: HashMap<u64, u32>,
+    evicted: Vec<(u32, u64)>,
+    slowdown: Slowdown,
+}
+
+pub(super) struct Settled {
+    /// For how many bytes each call stands in all.
+    pub(super) calls: Vec<(CallId, f64)>,
+    /// How much slower its slowest thread ran.
+    pub(super) slowdown: f64,
+    /// What a trap has cost on average, in nanoseconds.
+    pub(super) trap: Option<f64>,
+}
+
+impl Round {
+    pub(super) fn new(start: u64, gap: u64) -> Self {
+        let (pending, resized, calls, strangers, evicted, slowdown) = Default::default();
+        Self { start, gap, end: None, pending, resized, calls, strangers, evicted, slowdown }
+    }
+
+    pub(super) fn take(&mut self, event: &HeapEvent, blocks: &mut Blocks) {
+        let is_inside = event.time >= self.start && self.end.is_none_or(|end| event.time < end);
+        let number = if is_inside { self.slowdown.note(event) } else { 0 };
+        match event.kind {
+            kind::FREE if event.address != 0 => {
+                let is_resized = event.signature == signature::REALLOC;
+                match blocks.free(event.address, event.time, is_resized) {
+                    Some(born_at) if is_resized => drop(self.resized.insert(event.tid, born_at)),
+                    None if is_inside && (number > FIRST_EVENTS || self.gap == 0) => {
+                        self.strangers.insert(event.address, event.tid);
+                    }
+                    _ => {}
+                }
+            }
+            kind::CALL if is_inside => self.call(event, blocks),
+            kind::RETURN => self.finish_call(event, blocks),
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, call: &HeapEvent, blocks: &mut Blocks) {
+        let is_nested = self.pending.get(&call.tid).is_some_and(|(outer, _)| {
+            let is_tail_call =
+                call.stack_pointer == outer.stack_pointer && call.signature != outer.signature;
+            call.time < outer.time + LONGEST_NESTING
+                && (call.stack_pointer < outer.stack_pointer || is_tail_call)
+        });
+        if is_nested || call.size > LARGEST_BLOCK {
+            return;
+        }
+        // `realloc` has two probes at one place, which run in either order.
+        let born_at = blocks.free(call.address, call.time, true).or(self.resized.remove(&call.tid));
+        self.pending.insert(call.tid, (*call, born_at.filter(|_| call.address != 0)));
+        if call.weight > 0 {
+            self.calls.push((id_of(call), call.size as f64 * f64::from(call.weight)));
+        }
+    }
+
+    fn finish_call(&mut self, end: &HeapEvent, blocks: &mut Blocks) {
+        let is_its = |(call, _): &(HeapEvent, _)| {
+            call.signature == end.signature && end.stack_pointer >= call.stack_pointer
+        };
+        if !self.pending.get(&end.tid).is_some_and(is_its) {
+            return;
+        }
+        let Some((call, born_at)) = self.pending.remove(&end.tid).filter(|_| end.address != 0)
+        else {
+            return;
+        };
+        if let Some(tid) = self.strangers.remove(&end.address).filter(|_| born_at.is_none()) {
+            self.evicted.push((tid, call.size));
+        }
+        let block = Block {
+            id: id_of(&call),
+            origin: Origin::Burst,
+            size: call.size,
+            bytes: call.size as f64 * f64::from(call.weight),
+            born_at: born_at.unwrap_or(call.time),
+            seen_at: call.time,
+            is_freed: false,
+        };
+        blocks.add(end.address, block);
+    }
+
+    /// Each call also stands for those like it in the gap. The round is empty afterwards, and goes on
+    /// from `now` without a gap.
+    pub(super) fn settle(&mut self, now: u64, blocks: &mut Blocks) -> Settled {
+        let length = self.end.unwrap_or(now).saturating_sub(self.start).max(1);
+        let measured = std::mem::take(&mut self.slowdown).measure(length);
+        let in_gap = std::mem::take(&mut self.gap) as f64 / length as f64;
+        let scale = |tid| 1.0 + in_gap / measured.progress.get(&tid).copied().unwrap_or(1.0);
+        blocks.settle(scale);
+        for (tid, size) in self.evicted.drain(..) {
+            blocks.note_eviction(size, size as f64 * scale(tid));
+        }
+        let calls = self.calls.drain(..).map(|(id, bytes)| (id, bytes * scale(id.tid))).collect();
+        self.pending.retain(|_, (call, _)| now < call.time + LONGEST_NESTING);
+        (self.start, self.strangers, self.resized) = (now, HashMap::default(), HashMap::default());
+        let slowest = measured.progress.values().copied().fold(1.0, f64::min);
+        Settled {
+            calls,
+            slowdown: if in_gap > 0.0 { 1.0 / slowest } else { 1.0 },
+            trap: measured.trap,
+        }
+    }
+}
+
+pub(super) fn id_of(event: &HeapEvent) -> CallId {
+    CallId { time: event.time, tid: event.tid }
+}
