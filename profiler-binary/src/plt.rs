@@ -58,6 +58,12 @@ impl Stubs {
         };
         Some(symbol?.name)
     }
+
+    /// The function that the stub calls, if the binary has it itself.
+    pub(crate) fn own_target(&self, elf: &Elf, source: &impl Source, address: u64) -> Option<u64> {
+        let name = self.target(elf, source, address)?;
+        Some(self.symbols.functions().find(|function| function.name == name)?.address)
+    }
 }
 
 /// Finds `jmp *slot(%rip)`.

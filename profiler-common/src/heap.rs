@@ -13,6 +13,7 @@ pub mod kind {
     pub const CALL: u8 = 0;
     /// It returns the block at `address`.
     pub const RETURN: u8 = 1;
+    /// `size` is 0 if the allocator does not tell it.
     pub const FREE: u8 = 2;
     /// A loop has come to the page at `address`, after [`super::LEAST_RUN`] fresh ones.
     pub const RUN: u8 = 3;
@@ -30,6 +31,8 @@ pub mod signature {
     /// As `malloc`, but it may throw.
     pub const NEW: u8 = 5;
     pub const FREE: u8 = 6;
+    /// glibc's, which keeps a block's size just before it.
+    pub const FREE_WITH_HEADER: u8 = 7;
 }
 
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -53,7 +56,8 @@ pub struct HeapEvent {
     pub kind: u8,
     /// One of [`signature`].
     pub signature: u8,
-    pub padding: u16,
+    /// The low bits of the probe's address, which tell one function from the others.
+    pub site: u16,
 }
 
 /// Tells whether a block still holds what it held.

@@ -255,6 +255,7 @@ pub struct Settings {
     pub register_words: u32,
     pub sp_word: u32,
     pub fp_word: u32,
+    pub pc_word: u32,
     pub syscall_word: u32,
     pub argument_words: [u32; 3],
     /// The word that tells a 32-bit program.
@@ -272,6 +273,7 @@ pub struct Settings {
     pub first_kept_word: u32,
     pub page_bytes: u32,
     pub offsets: KernelOffsets,
+    pub padding: u32,
 }
 
 /// Where the running kernel keeps the members that the programs read, in bytes.

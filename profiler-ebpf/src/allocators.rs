@@ -50,6 +50,9 @@ pub fn note_return(context: ProbeContext) -> u32 {
 pub fn note_free(context: ProbeContext) -> u32 {
     let Some(mut event) = begin(context.as_ptr(), kind::FREE) else { return 0 };
     event.address = register(context.as_ptr(), setting!(call_words[0]));
+    if event.signature == signature::FREE_WITH_HEADER {
+        event.size = (Current.word(event.address.wrapping_sub(8)) & !7).saturating_sub(8);
+    }
     heap::send(&mut event);
     0
 }
@@ -82,6 +85,7 @@ fn call(context: *mut c_void) -> Option<()> {
 
 #[inline(never)]
 fn read_arguments(context: *mut c_void, event: &mut HeapEvent) {
+    event.site = register(context, setting!(pc_word)) as u16;
     let first = register(context, setting!(call_words[0]));
     let second = register(context, setting!(call_words[1]));
     event.size = match event.signature {
@@ -105,7 +109,7 @@ fn read_arguments(context: *mut c_void, event: &mut HeapEvent) {
 /// Every call has its stack taken while the reader keeps up, and ever fewer as it falls behind.
 #[inline(never)]
 fn weight_by_lot(size: u64) -> u32 {
-    let eighths = ring::backlog() * 8 / u64::from(setting!(buffer_bytes));
+    let eighths = ring::backlog() * 8 / u64::from(setting!(buffer_bytes)).max(1);
     let weight = if size >= LARGE { 1 } else { 1 << (2 * eighths.saturating_sub(1)).min(10) };
     // SAFETY: the helper has no preconditions.
     if unsafe { bpf_get_prandom_u32() } & (weight - 1) == 0 { weight } else { 0 }

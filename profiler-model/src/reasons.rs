@@ -44,6 +44,8 @@ pub enum Cut {
     VirtualThread,
     /// Go grows or preempts a goroutine on another stack, which does not lead back to it.
     StackGrowth,
+    /// The thread was in a probe of `--memory`, or of another tool, which hides its return address.
+    Probed,
     /// The stack comes from a format that does not say why.
     NotRecorded,
     #[serde(other)]

@@ -1,7 +1,7 @@
 /* A server's heap: requests that churn, a cache of steady size, and a leak.
  * Arguments: the size of a leaked block, how many requests pass between two (0 for no leak), the
  * rounds of other work for each block, and the number of threads. For each line on standard input it
- * prints the bytes leaked, the requests served and the bytes asked for so far. */
+ * prints the bytes leaked, the requests served, the bytes asked for and the microseconds of CPU time so far. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -9,7 +9,9 @@
 
 #include "work.h"
 
+#ifndef ENTRIES
 #define ENTRIES 20000
+#endif
 #define MOST_BLOCKS 220
 
 static long leak_size, between_leaks, rounds;
@@ -73,5 +75,5 @@ int main(int count, char **arguments) {
     for (long number = 1; number <= threads; number++) pthread_create(&thread, NULL, serve, (void *)number);
     while (ready < threads) nanosleep(&(struct timespec){0, 1000000}, NULL);
     puts("up"), fflush(stdout);
-    while (getchar() != EOF) printf("%ld %ld %ld\n", leaked, served, asked), fflush(stdout);
+    while (getchar() != EOF) printf("%ld %ld %ld %ld\n", leaked, served, asked, clock()), fflush(stdout);
 }

@@ -17,6 +17,7 @@ pub(super) struct Layout {
     pub(super) words: u32,
     pub(super) sp: u32,
     pub(super) fp: u32,
+    pub(super) pc: u32,
     pub(super) syscall: u32,
     pub(super) arguments: [u32; 3],
     /// Tells a 32-bit program.
@@ -33,6 +34,7 @@ pub(super) const LAYOUT: Layout = match HOST_ARCH {
         words: 21,
         sp: 19,
         fp: 4,
+        pc: 16,
         syscall: 15,
         arguments: [14, 13, 12],
         mode: 17,
@@ -44,6 +46,7 @@ pub(super) const LAYOUT: Layout = match HOST_ARCH {
         words: 34,
         sp: 31,
         fp: 29,
+        pc: 32,
         syscall: 35,
         arguments: [34, 1, 2],
         mode: 33,

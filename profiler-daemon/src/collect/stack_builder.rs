@@ -83,8 +83,18 @@ impl StackBuilder {
         let cut = sample.user.as_ref().filter(|_| !is_launcher).and_then(|user| {
             let host = *host;
             process.runtimes.update(&process.mappings);
-            let mut walk =
-                Walk { host, sample, horizon, process, window, watcher, rules, stack, calm_since };
+            let mut walk = Walk {
+                host,
+                sample,
+                horizon,
+                process,
+                window,
+                watcher,
+                rules,
+                stack,
+                calm_since,
+                has_met_probe: false,
+            };
             let is_native = walk.process.runtimes.list.is_empty();
             if is_native { walk.run(user, &mut NativeOnly) } else { runtimes.run(walk, user) }.err()
         });

@@ -29,6 +29,7 @@ pub(super) struct Walk<'a> {
     pub(super) rules: &'a mut UnwindRules,
     pub(super) stack: &'a mut Vec<u32>,
     pub(super) calm_since: &'a mut u64,
+    pub(super) has_met_probe: bool,
 }
 
 /// What a walk does with each frame.
@@ -77,10 +78,12 @@ impl Walk<'_> {
         } else if user.is_32_bit {
             self.add(FrameAddress::Interrupted(user.registers.pc));
             Err(Cut::Compat32)
-        } else if self.rules.are_followed {
-            self.follow_rules(user, visitor)
         } else {
-            self.follow_chain(user, visitor)
+            let end = match self.rules.are_followed {
+                true => self.follow_rules(user, visitor),
+                false => self.follow_chain(user, visitor),
+            };
+            if self.has_met_probe { Err(Cut::Probed) } else { end }
         }
     }
 
@@ -178,6 +181,10 @@ impl Walk<'_> {
     fn locate(&mut self, frame: FrameAddress) -> Option<u32> {
         let Process { mappings, generated, runtimes, stale_from, .. } = &mut *self.process;
         let (who, mapping) = (self.sample.who, mappings.find(frame.for_lookup())?);
+        if matches!(mapping.backing, Backing::Probes) {
+            self.has_met_probe = true;
+            return None;
+        }
         let Backing::Binary(binary) = &mapping.backing else {
             *self.calm_since = self.sample.time;
             let generated =

@@ -5,7 +5,7 @@ use std::fs::File;
 use foldhash::HashMap;
 use profiler_binary::{Arch, Elf, SymbolTable, unwind};
 use profiler_common::heap::signature::{
-    CALLOC, FREE, MALLOC, MEMALIGN, NEW, POSIX_MEMALIGN, REALLOC,
+    CALLOC, FREE, FREE_WITH_HEADER, MALLOC, MEMALIGN, NEW, POSIX_MEMALIGN, REALLOC,
 };
 
 use crate::capture::Sites;
@@ -45,7 +45,10 @@ impl Allocator {
         let (calls, frees, returns, return_instructions) = Default::default();
         let file = file.try_clone().ok()?;
         let mut allocator = Self { file, calls, frees, returns, return_instructions };
+        let is_glibc = elf.exports(&allocator.file, "gnu_get_libc_version");
         for (address, signature) in functions {
+            let signature =
+                if is_glibc && signature == FREE { FREE_WITH_HEADER } else { signature };
             allocator.add(elf, address, signature);
         }
         Some(allocator)
@@ -53,8 +56,8 @@ impl Allocator {
 
     fn add(&mut self, elf: &Elf, address: u64, signature: u8) -> Option<()> {
         let start = elf.offset_of(address)?;
-        if signature == FREE {
-            self.frees.add(start + cheaper_start(elf, &self.file, address), FREE);
+        if matches!(signature, FREE | FREE_WITH_HEADER) {
+            self.frees.add(start + cheaper_start(elf, &self.file, address), signature);
             return None;
         }
         if signature == REALLOC {

@@ -207,15 +207,13 @@ impl Blocks {
     }
 
     fn bury(&mut self, Live { block, is_settled, .. }: Live) {
-        if !is_settled {
+        if !is_settled || block.age() < LEAST_AGE {
             return;
         }
         // Other bursts have seen blocks like it freed, and have taken them for old.
         if block.origin == Origin::Burst {
             self.note_eviction(block.size, -block.bytes);
         }
-        if block.age() >= LEAST_AGE {
-            self.freed.push(Block { is_freed: true, ..block });
-        }
+        self.freed.push(Block { is_freed: true, ..block });
     }
 }

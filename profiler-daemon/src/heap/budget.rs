@@ -5,7 +5,7 @@ use crate::system::clock::SECOND;
 
 const MILLISECOND: f64 = 1e6;
 /// What a burst may cost its process, and how long it lasts at most.
-const BURST: f64 = 8.0 * MILLISECOND;
+const BURST: f64 = 10.0 * MILLISECOND;
 const LONGEST_BURST: u64 = SECOND / 100;
 /// What can be saved up, and so what a sudden flood of calls costs before the probes come off.
 pub(super) const MOST_CREDIT: f64 = 16.0 * MILLISECOND;

@@ -65,9 +65,9 @@ impl Estimate {
     }
 }
 
-/// Four for each doubling, of sizes that are rounded as allocators do.
+/// Four for each doubling, of sizes that are rounded as glibc does.
 pub(super) fn class_of(size: u64) -> u32 {
-    let units = size.div_ceil(16).max(1);
+    let units = size.saturating_add(8).div_ceil(16).max(2);
     let doublings = units.ilog2().saturating_sub(2);
     4 * doublings + (units >> doublings) as u32
 }

@@ -12,6 +12,23 @@ use crate::system::clock::SECOND;
 const GRACE: u64 = 5 * SECOND;
 /// If more of a stack's old blocks than this have died, the others will too.
 const MOST_DEATHS: f64 = 0.1;
+const MOST_DEATHS_OF_TABLES: f64 = 0.35;
+const FEWEST_OF_TABLES: u32 = 20;
+
+/// What became of those blocks of one stack that reached an age.
+#[derive(Default)]
+struct Survival {
+    age: u64,
+    /// In bytes. The young ones are held too, and have not reached it.
+    held: f64,
+    freed: f64,
+    young: f64,
+    /// In sampled blocks.
+    survivors: u32,
+    dead: u32,
+    /// For how long they all were seen to live beyond it.
+    exposure: f64,
+}
 
 /// A block's bytes, as a part of the growth.
 #[derive(Clone, Copy, Default)]
@@ -30,19 +47,24 @@ pub(crate) fn judge(epoch: &Epoch, stacks: &[u32]) -> Vec<f64> {
     for members in by_stack.values() {
         let blocks = members.iter().map(|&at| &epoch.blocks[at]);
         let grace = GRACE.min(epoch.length / 10);
-        let lasting =
-            [grace, epoch.length / 2].map(|age| lasting(blocks.clone(), age, epoch.length));
-        let lasting = lasting.into_iter().flatten().next();
+        let [early, late] = [grace, epoch.length / 2].map(|age| Survival::of(blocks.clone(), age));
+        let lasting = match early.deaths() <= MOST_DEATHS {
+            true => Some(&early),
+            false => Some(&late).filter(|late| late.has_levelled_off(&early)),
+        };
+        // A table that fills up loses some of its entries too.
+        let may_fill =
+            early.deaths() <= MOST_DEATHS_OF_TABLES && early.survivors >= FEWEST_OF_TABLES;
         for (&at, block) in members.iter().zip(blocks).filter(|(_, block)| !block.is_freed) {
             let is_page = block.origin == Origin::Fault;
             let kept =
                 1.0 - replaced.get(&class_of(block.size)).filter(|_| !is_page).unwrap_or(&0.0);
             verdicts[at] = match lasting {
-                Some((age, young)) => {
-                    let bytes = block.bytes * if block.age() >= age { 1.0 } else { young };
+                Some(survival) => {
+                    let bytes = block.bytes * survival.chance_to_stay(block, epoch.length);
                     Verdict { likely: bytes * kept, possible: bytes * (1.0 - kept) }
                 }
-                None if block.age() < grace => Verdict::default(),
+                None if block.age() < grace || !may_fill => Verdict::default(),
                 None => Verdict { likely: 0.0, possible: block.bytes * kept },
             };
         }
@@ -50,24 +72,42 @@ pub(crate) fn judge(epoch: &Epoch, stacks: &[u32]) -> Vec<f64> {
     fit_to_growth(epoch, &verdicts)
 }
 
-/// Whether a stack's blocks stay for good once they are `age` old. If so: that age, and the share of
-/// its younger blocks that will stay too, if it goes on as it has.
-fn lasting<'a>(
-    blocks: impl Iterator<Item = &'a Block>,
-    age: u64,
-    length: u64,
-) -> Option<(u64, f64)> {
-    let (mut old, mut died, mut young) = (0.0, 0.0, 0.0);
-    for block in blocks {
-        match (block.age() >= age, block.is_freed) {
-            (true, false) => old += block.bytes,
-            (true, true) => died += block.bytes,
-            (false, false) => young += block.bytes,
-            (false, true) => {}
+impl Survival {
+    fn of<'a>(blocks: impl Iterator<Item = &'a Block>, age: u64) -> Self {
+        let mut survival = Self { age, ..Self::default() };
+        for block in blocks {
+            survival.exposure += block.age().saturating_sub(age) as f64;
+            match (block.age() >= age, block.is_freed) {
+                (true, false) => {
+                    survival.held += block.bytes;
+                    survival.survivors += 1;
+                }
+                (true, true) => {
+                    survival.freed += block.bytes;
+                    survival.dead += 1;
+                }
+                (false, false) => survival.young += block.bytes,
+                (false, true) => {}
+            }
         }
+        survival
     }
-    let expected = old * age as f64 / length.saturating_sub(age).max(1) as f64;
-    (old > 0.0 && died <= MOST_DEATHS * (old + died)).then(|| (age, (expected / young).min(1.0)))
+
+    fn deaths(&self) -> f64 {
+        self.freed / (self.held + self.freed).max(1.0)
+    }
+
+    /// Whether few have died of which several would have, at the rate at which younger ones did.
+    fn has_levelled_off(&self, early: &Self) -> bool {
+        let rate = f64::from(early.dead - self.dead) / (early.exposure - self.exposure).max(1.0);
+        self.deaths() <= MOST_DEATHS && rate * self.exposure >= 4.0 * f64::from(self.dead + 1)
+    }
+
+    /// Of the young blocks, as many will stay as have stayed of those before them.
+    fn chance_to_stay(&self, block: &Block, length: u64) -> f64 {
+        let expected = self.held * self.age as f64 / length.saturating_sub(self.age).max(1) as f64;
+        if block.age() >= self.age { 1.0 } else { (expected / self.young).min(1.0) }
+    }
 }
 
 /// By class of size, the share of the new blocks that only took the place of old ones.

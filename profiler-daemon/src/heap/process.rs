@@ -2,7 +2,7 @@
 
 use profiler_common::heap::{HeapEvent, kind};
 
-use super::blocks::Blocks;
+use super::blocks::{Blocks, Contents};
 use super::budget::Budget;
 use super::code::Code;
 use super::contents;
@@ -18,8 +18,10 @@ use crate::system::procfs::from_ticks;
 const LONGEST_ROUND: u64 = SECOND / 2;
 /// Frees are probed after calls for this long, or until they have cost this much.
 const TAIL: u64 = SECOND / 200;
-const TAIL_COST: f64 = 2e6;
+const TAIL_COST: f64 = 1e6;
 const FIRST_TRAP: f64 = 1500.0;
+/// In cores.
+const BUSY: f64 = 0.15;
 /// What is freed this soon before a process ends is its cleaning up.
 const TEARDOWN: u64 = SECOND;
 /// The largest factor by which the real growth may correct the weights of bursts.
@@ -44,6 +46,7 @@ pub(super) struct Process {
     footprints: [u64; 4],
     /// With the time of its reading.
     cpu_time: Option<(u64, f64)>,
+    cores: f64,
 }
 
 struct On {
@@ -51,7 +54,8 @@ struct On {
     round: Round,
     since: u64,
     cost: f64,
-    /// When only frees were left.
+    /// The part of it that went into setting them, and what it was when only frees were left.
+    cost_of_start: f64,
     cost_before_tail: f64,
 }
 
@@ -72,6 +76,7 @@ impl Process {
             first_footprint: footprint,
             footprints: [footprint; 4],
             cpu_time: None,
+            cores: 1.0,
         }
     }
 
@@ -108,6 +113,7 @@ impl Process {
                 match &mut self.on {
                     Some(on) => {
                         on.cost += cost;
+                        on.cost_of_start += if event.time < on.since { cost } else { 0.0 };
                         on.round.take(event, &mut self.blocks);
                     }
                     None if event.kind == kind::FREE => {
@@ -123,13 +129,13 @@ impl Process {
     pub(super) fn work(&mut self, probes: &Probes, code: &Code, now: u64) -> u64 {
         let Some(on) = &mut self.on else {
             if now >= self.due_at {
-                self.attach(probes, code, now);
+                self.attach(probes, code);
                 return now;
             }
             return self.due_at;
         };
         match on.round.end {
-            None if self.budget.is_spent(on.cost, now - on.since) => {
+            None if self.budget.is_spent(on.cost - on.cost_of_start, now - on.since) => {
                 (on.round.end, on.cost_before_tail) = (Some(now), on.cost);
                 on.links.detach_calls();
             }
@@ -147,18 +153,29 @@ impl Process {
         now + SECOND / 1000
     }
 
-    fn attach(&mut self, probes: &Probes, code: &Code, now: u64) {
+    fn attach(&mut self, probes: &Probes, code: &Code) {
         // Go moves its stacks, and does not know a return address that was replaced.
         let status = LINUX.read_text(self.pid, "status").filter(|_| !code.has_go);
         let may_replace_returns = status.is_some_and(|it| links::may_replace_returns(&it));
+        let before = clock::own_cpu_time();
         match Links::attach(probes, &code.allocators, self.pid, may_replace_returns) {
             Ok(links) => {
                 // Setting them holds up the process's page faults.
-                let start = clock::now();
-                let cost = (start - now) as f64;
+                let (start, cost) = (clock::now(), (clock::own_cpu_time() - before) as f64);
                 self.budget.spend(cost, start);
-                let round = Round::new(start, self.off_at.map_or(0, |off_at| start - off_at));
-                self.on = Some(On { links, round, since: start, cost, cost_before_tail: 0.0 });
+                let round = Round::new(
+                    start,
+                    self.off_at.map_or(0, |off_at| start - off_at),
+                    may_replace_returns,
+                );
+                self.on = Some(On {
+                    links,
+                    round,
+                    since: start,
+                    cost,
+                    cost_of_start: cost,
+                    cost_before_tail: 0.0,
+                });
             }
             Err(error) => {
                 if error.raw_os_error() != Some(libc::ESRCH) && self.due_at != u64::MAX {
@@ -190,15 +207,13 @@ impl Process {
 
     fn settle(&mut self, now: u64) {
         let Some(on) = &mut self.on else { return };
-        let settled = on.round.settle(now, &mut self.blocks);
+        let settled = on.round.settle(now, self.cores > BUSY, &mut self.blocks);
         tracing::debug!(
-            "probes on process {} have cost {:.1} ms in {:.1} ms, and slowed it {:.0} times; {} calls, trap {:?}",
+            "probes on process {} have cost {:.1} ms in {:.1} ms, and slowed it {:.0} times",
             self.pid,
             on.cost / 1e6,
             (now - on.since) as f64 / 1e6,
-            settled.slowdown,
-            settled.calls.len(),
-            settled.trap
+            settled.slowdown
         );
         self.calls.extend(settled.calls);
         self.slowdown = self.slowdown.max(settled.slowdown);
@@ -216,8 +231,10 @@ impl Process {
         }
         let stat = LINUX.stat(self.pid)?;
         let cpu_time = from_ticks(stat.utime + stat.stime).as_nanos() as f64;
-        let (then, before) = self.cpu_time.replace((now, cpu_time)).unwrap_or((0, cpu_time));
-        Some((cpu_time - before) / (now - then).max(1) as f64)
+        if let Some((then, before)) = self.cpu_time.replace((now, cpu_time)) {
+            self.cores = (cpu_time - before) / (now - then).max(1) as f64;
+        }
+        Some(self.cores)
     }
 
     /// Starts the next epoch with no blocks.
@@ -227,7 +244,7 @@ impl Process {
         let read = contents::reader(self.pid);
         let read = |address, block: &Block| match footprint {
             Some(_) => read(address, block),
-            None => super::blocks::Contents::Unknown,
+            None => Contents::Unknown,
         };
         self.blocks.check(now, true, read);
         let (mut blocks, evicted) = std::mem::take(&mut self.blocks).into_epoch();

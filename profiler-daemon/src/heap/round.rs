@@ -12,6 +12,8 @@ use super::slowdown::Slowdown;
 const LONGEST_NESTING: u64 = 200_000;
 /// A thread's first events free what it was working on when the probes came.
 const FIRST_EVENTS: u64 = 256;
+/// A round that is cut shorter would give its few calls all the weight of a gap.
+const SHORTEST: u64 = 1_000_000;
 /// No allocator grants more. It is a mistake of the program's, or a test of the limit.
 const LARGEST_BLOCK: u64 = 1 << 40;
 
@@ -27,7 +29,7 @@ pub(super) struct Round {
     resized: HashMap<u32, u64>,
     /// The calls that have a stack, with the bytes that each stands for in this round.
     calls: Vec<(CallId, f64)>,
-    /// Blocks that were freed and not seen allocated. Their size shows when they are given out again.
+    /// Blocks that were freed and not seen allocated. If not at once, their size shows when they are given out again.
     strangers: HashMap<u64, u32>,
     evicted: Vec<(u32, u64)>,
     slowdown: Slowdown,
@@ -43,8 +45,9 @@ pub(super) struct Settled {
 }
 
 impl Round {
-    pub(super) fn new(start: u64, gap: u64) -> Self {
-        let (pending, resized, calls, strangers, evicted, slowdown) = Default::default();
+    pub(super) fn new(start: u64, gap: u64, replaces_returns: bool) -> Self {
+        let (pending, resized, calls, strangers, evicted) = Default::default();
+        let slowdown = Slowdown::new(replaces_returns);
         Self { start, gap, end: None, pending, resized, calls, strangers, evicted, slowdown }
     }
 
@@ -57,7 +60,10 @@ impl Round {
                 match blocks.free(event.address, event.time, is_resized) {
                     Some(born_at) if is_resized => drop(self.resized.insert(event.tid, born_at)),
                     None if is_inside && (number > FIRST_EVENTS || self.gap == 0) => {
-                        self.strangers.insert(event.address, event.tid);
+                        match event.size {
+                            1..=LARGEST_BLOCK => self.evicted.push((event.tid, event.size)),
+                            _ => drop(self.strangers.insert(event.address, event.tid)),
+                        }
                     }
                     _ => {}
                 }
@@ -70,8 +76,7 @@ impl Round {
 
     fn call(&mut self, call: &HeapEvent, blocks: &mut Blocks) {
         let is_nested = self.pending.get(&call.tid).is_some_and(|(outer, _)| {
-            let is_tail_call =
-                call.stack_pointer == outer.stack_pointer && call.signature != outer.signature;
+            let is_tail_call = call.stack_pointer == outer.stack_pointer && call.site != outer.site;
             call.time < outer.time + LONGEST_NESTING
                 && (call.stack_pointer < outer.stack_pointer || is_tail_call)
         });
@@ -114,9 +119,9 @@ impl Round {
 
     /// Each call also stands for those like it in the gap. The round is empty afterwards, and goes on
     /// from `now` without a gap.
-    pub(super) fn settle(&mut self, now: u64, blocks: &mut Blocks) -> Settled {
-        let length = self.end.unwrap_or(now).saturating_sub(self.start).max(1);
-        let measured = std::mem::take(&mut self.slowdown).measure(length);
+    pub(super) fn settle(&mut self, now: u64, is_busy: bool, blocks: &mut Blocks) -> Settled {
+        let length = self.end.unwrap_or(now).saturating_sub(self.start).max(SHORTEST);
+        let measured = self.slowdown.measure(length, is_busy);
         let in_gap = std::mem::take(&mut self.gap) as f64 / length as f64;
         let scale = |tid| 1.0 + in_gap / measured.progress.get(&tid).copied().unwrap_or(1.0);
         blocks.settle(scale);

@@ -15,6 +15,12 @@ pub(crate) fn now() -> u64 {
     (time.tv_sec * SECOND as i64 + time.tv_nsec - *OFFSET) as u64
 }
 
+/// Of this thread, in nanoseconds.
+pub(crate) fn own_cpu_time() -> u64 {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.tv_sec as u64 * SECOND + time.tv_nsec as u64
+}
+
 fn time_namespace_offset() -> Option<i64> {
     // The offsets are those of our children's namespace, which old kernels do not enter at `exec`.
     let link = |name| std::fs::read_link(format!("/proc/self/ns/{name}")).ok();

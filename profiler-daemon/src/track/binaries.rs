@@ -80,6 +80,9 @@ impl Binaries {
                 Arc::new(Binary::unreadable(VDSO.into(), Unnamed::BinaryGone))
             });
         }
+        if path.starts_with(b"[uprobes") {
+            return Backing::Probes;
+        }
         if mapped.inode == 0
             || path.starts_with(b"/dev/zero")
             || path.starts_with(b"/anon_hugepage")

@@ -23,6 +23,8 @@ pub(crate) enum Backing {
     Binary(Arc<Binary>),
     /// By a just-in-time compiler.
     Generated,
+    /// The kernel's page for the probes of a process, to which probed functions return.
+    Probes,
 }
 
 #[derive(Clone, Default)]
@@ -55,7 +57,7 @@ impl Mapping {
     pub(crate) fn binary(&self) -> Option<&Arc<Binary>> {
         match &self.backing {
             Backing::Binary(binary) => Some(binary),
-            Backing::Generated => None,
+            Backing::Generated | Backing::Probes => None,
         }
     }
 

@@ -33,7 +33,8 @@ impl Quality {
         if let Some(reason) = main_reason(&self.cut, self.samples / 20) {
             let binary = self.worst_binary(reason, |it| (it.cut, it.why_cut));
             // Where such a stack ends says nothing of the cause.
-            let binary = binary.filter(|_| !matches!(reason, Cut::TooDeep | Cut::BrokenFrameList));
+            let binary = binary
+                .filter(|_| !matches!(reason, Cut::TooDeep | Cut::BrokenFrameList | Cut::Probed));
             hints.push(hint("Stacks are cut", binary, self.cut_advice(reason)));
         }
         if let Some(reason) = main_reason(&self.guesses, self.samples / 20) {
@@ -150,6 +151,7 @@ impl Quality {
             Cut::StackGrowth => {
                 "Go grows a goroutine's stack on another, which does not lead back to it"
             }
+            Cut::Probed => "a probe, such as those of --memory, had replaced a return address",
             Cut::NotRecorded => match self.unmarked_cut() {
                 // Such data does not say with which flags it was recorded.
                 Some(Cut::StackCopyShort) => {

@@ -1,25 +1,28 @@
 //! Two questions about a function, for those who probe it or read what it writes.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use foldhash::HashSet;
 
 use super::instruction::{Effect, Flow};
 use super::reader::Reader;
-use crate::{Elf, Source};
+use crate::{Arch, Elf, Source, Stubs};
 
 /// The instructions by which a call of the function at `start` returns, in it or in a function that
 /// it jumps to. Those behind an indirect jump are not found.
 pub fn return_instructions(elf: &Elf, source: &impl Source, start: u64) -> Vec<u64> {
     let Some(mut code) = Reader::new(elf, source) else { return Vec::new() };
+    let stubs = LazyCell::new(|| Stubs::read(elf, source).ok());
     let (mut waiting, mut seen, mut found) = (vec![start], HashSet::default(), Vec::new());
     while let Some(address) = waiting.pop() {
         // Zeros may follow a call that does not return. On x86-64 they would be read out of step.
         let is_filling = || elf.bytes_at(source, address, 1).is_ok_and(|byte| byte == [0]);
-        if !seen.insert(address)
-            || code.is_stub(address)
-            || code.arch == crate::Arch::X86_64 && is_filling()
-        {
+        if !seen.insert(address) || code.arch == Arch::X86_64 && is_filling() {
+            continue;
+        }
+        if code.is_stub(address) {
+            waiting.extend(stubs.as_ref().and_then(|it| it.own_target(elf, source, address)));
             continue;
         }
         let instruction = code.at(address);

@@ -176,6 +176,7 @@ fn settings(options: SamplerOptions, automaton: &Automaton) -> Result<Settings> 
         register_words: LAYOUT.words,
         sp_word: LAYOUT.sp,
         fp_word: LAYOUT.fp,
+        pc_word: LAYOUT.pc,
         syscall_word: LAYOUT.syscall,
         argument_words: LAYOUT.arguments,
         mode_word: LAYOUT.mode,
@@ -187,6 +188,7 @@ fn settings(options: SamplerOptions, automaton: &Automaton) -> Result<Settings> 
         first_kept_word: LAYOUT.first_kept,
         page_bytes: rustix::param::page_size() as u32,
         offsets: types.offsets()?,
+        padding: 0,
     })
 }
 
