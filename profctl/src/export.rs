@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use profiler_query::{Needs, Note, Query};
 use profiler_report::{By, FileFormat};
 
@@ -35,14 +35,14 @@ impl FoldedArgs {
     }
 }
 
-/// Save a source as an offline web page, pprof, folded stacks, speedscope, Firefox Profiler, cachegrind or CSV
+/// Save a source as an offline web page, pprof, folded stacks, speedscope, Firefox Profiler, cachegrind, CSV, or a profile for a compiler
 #[derive(clap::Args)]
 pub(crate) struct ExportArgs {
     /// A file, folder, recording or time range; or two, for a diff [default: the newest recording]
     #[arg(value_name = "SOURCE", num_args = 0..=2)]
     sources: Vec<OsString>,
     /// By its ending: .html, .pb.gz, .folded, .speedscope.json, .firefox.json.gz, .cachegrind,
-    /// .csv or .svg; repeatable
+    /// .csv, .svg, .pgo (for Go) or .llvm.prof (for clang); repeatable
     #[arg(short, long, value_name = "FILE", required = true)]
     output: Vec<PathBuf>,
     /// Save what changed, as .html; needed only where one source holds both sides
@@ -101,15 +101,23 @@ impl ExportArgs {
     /// Writes files that need the same of the source, and gives the notes on it.
     fn save(&self, files: &[(&Path, FileFormat)], query: &Query) -> Result<Vec<Note>> {
         let formats = files.iter().map(|&(_, format)| format);
-        let Some(first) = formats.max_by_key(|format| format.is_in_time_order()) else {
+        // The format that needs the most: a compiler needs no labels.
+        let rank = |it: &FileFormat| (it.is_in_time_order(), !matches!(it, FileFormat::Pgo(_)));
+        let Some(first) = formats.max_by_key(rank) else {
             return Ok(Vec::new());
         };
         let source = self.sources.first().cloned().unwrap_or_default();
         let summed = query.sum(&source, &Needs::file(first))?;
         for &(path, format) in files {
+            let caveats = match format {
+                FileFormat::Pgo(compiler) => (compiler.check(&summed.profile))
+                    .with_context(|| format!("cannot write {}", path.display()))?,
+                _ => Vec::new(),
+            };
             output::to_file(path, |out| {
                 format.write_with(&summed.profile, &summed.name, query.verbatim, out)
             })?;
+            output::tell(caveats);
             if format == FileFormat::Folded {
                 output::tell(summed.note_on_folded_counts());
             }

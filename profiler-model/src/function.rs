@@ -34,6 +34,8 @@ pub struct Module {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Function {
     pub name: StringId,
+    /// The linker's name, where a compiler wants it back: in code from clang. Otherwise empty.
+    pub system_name: StringId,
     pub file: StringId,
     /// The line on which it is declared; 0 when not known.
     pub start_line: u32,
@@ -84,6 +86,8 @@ pub struct Frame {
     pub function: FunctionId,
     /// 0 when not known.
     pub line: u32,
+    /// Which of the line's blocks it is, as LLVM numbers them; 0 for the first, or when not known.
+    pub discriminator: u16,
     /// Whether it was compiled into the frame before it.
     pub is_inlined: bool,
     pub step: Step,

@@ -28,7 +28,7 @@ pub(crate) struct Resolver {
     debug: Option<ElfFile>,
     dwarf: Option<DebugInfo>,
     lacks_supplement: bool,
-    go: Option<go::Table>,
+    go: Option<(go::Table, go::InlineTrees)>,
     /// The plainest exported name of each C function.
     exports: HashMap<u64, String>,
     merged: Merged,
@@ -56,6 +56,10 @@ impl Resolver {
             let package = package.and_then(|it| Sections::read_split(&it.elf, &it.file).ok());
             DebugInfo::new(own, supplement.as_ref().and_then(sections), package, first_instruction)
         });
+        let go = go::Table::find(&binary.elf, &binary.file).ok().flatten().map(|table| {
+            let trees = go::InlineTrees::find(&table, &binary.elf, &binary.file);
+            (table, trees)
+        });
         Ok(Self {
             symbolizer: Symbolizer::builder()
                 .enable_demangling(false)
@@ -65,7 +69,7 @@ impl Resolver {
             lacks_supplement: !wanted.is_empty() && supplement.is_none(),
             merged: Merged::new(&with_symbols(&binary, debug.as_ref()).symbols(".symtab")),
             debug,
-            go: go::Table::find(&binary.elf, &binary.file).ok().flatten(),
+            go,
             exports: exports(&binary),
             stubs: OnceCell::new(),
             numbers: OnceCell::new(),
@@ -111,9 +115,9 @@ impl Resolver {
         let mut described = described.into_iter();
         let outer = described.next().unwrap_or_default();
         let in_dwarf = Some(outer.function.name.as_str()).filter(|name| !name.is_empty());
-        let of_go = || self.go_function(address).filter(|_| in_dwarf.is_none());
-        if let Some(symbol) = self.stub(address).or_else(of_go) {
-            return vec![symbol];
+        let of_go = || self.go_frames(address, in_dwarf.is_some());
+        if let Some(symbols) = self.stub(address).map(|stub| vec![stub]).or_else(of_go) {
+            return symbols;
         }
         let exported = listed.and_then(|listed| self.exports.get(&listed.addr));
         let function = match listed.map(|listed| &*listed.name) {
@@ -170,11 +174,23 @@ impl Resolver {
         Some(symbol(demangle(&String::from_utf8_lossy(target)) + "@plt", Frame::default()))
     }
 
-    fn go_function(&self, address: u64) -> Option<Symbol> {
-        let (table, source) = (self.go.as_ref()?, &self.binary.file);
-        let function = table.function(source, address)?;
-        let (file, line) = table.file_and_line(source, &function, address).unwrap_or_default();
-        Some(Symbol { function: table.name(source, &function)?, file, line, ..Symbol::default() })
+    /// Where Go's own tables are complete, they come before DWARF: they are what its compiler
+    /// expects back in a profile, and they are the same in a stripped copy.
+    fn go_frames(&self, address: u64, is_in_dwarf: bool) -> Option<Vec<Symbol>> {
+        let ((table, trees), ElfFile { elf, file }) = (self.go.as_ref()?, &self.binary);
+        if is_in_dwarf && !(table.has_start_lines && trees.are_found()) {
+            return None;
+        }
+        let frames = trees.frames(table, elf, file, address)?;
+        let is_c = frames.iter().all(|frame| frame.file.is_empty());
+        let symbol = |go::SourceFrame { function, start_line, file, line }| Symbol {
+            function,
+            start_line,
+            file,
+            line,
+            ..Symbol::default()
+        };
+        (!(is_c && is_in_dwarf)).then(|| frames.into_iter().map(symbol).collect())
     }
 }
 
@@ -213,8 +229,13 @@ fn sized<'a>(found: &'a Symbolized<'a>, address: u64) -> Option<&'a Sym<'a>> {
 fn symbol(function: String, frame: Frame) -> Symbol {
     let declared = closures::enclosing(&function).zip(frame.function.closure.as_ref());
     let declared = declared.map(|(enclosing, it)| closures::declared_name(enclosing, it));
+    let start_line = frame.function.start_line;
+    let for_clang = frame.discriminator.filter(|_| start_line != 0);
     Symbol {
         function: declared.unwrap_or(function),
+        system_name: for_clang.map(|_| frame.function.system_name.clone()).unwrap_or_default(),
+        start_line,
+        discriminator: for_clang.unwrap_or(0),
         file: frame.file,
         line: frame.line,
         ..Symbol::default()

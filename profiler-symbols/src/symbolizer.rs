@@ -11,8 +11,14 @@ pub type BinaryId = u64;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Symbol {
     pub function: String,
+    /// The linker's name, for code that clang has compiled: its sample profiles go by that.
+    pub system_name: String,
+    /// The line on which the function is declared; 0 when not known.
+    pub start_line: u32,
     pub file: String,
     pub line: u32,
+    /// Which of the line's blocks it is, for the same code as `system_name`.
+    pub discriminator: u16,
     /// On the outermost function, if its code is that of other functions too.
     pub shared: Option<SharedCode>,
     /// On the outermost function, if the instruction calls such code.

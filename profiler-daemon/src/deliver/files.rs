@@ -1,10 +1,12 @@
 //! Merges the windows of a recording, and writes them to the `-o` files at its end.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use profiler_model::format::pgo::Unfit;
+use profiler_model::format::printable;
 use profiler_model::{Events, MOST_EVENTS, Profile, RunOutcome, SampleType, label};
+use profiler_report::FileFormat;
 use profiler_store::Run;
 
 use super::output::{Output, unwritable};
@@ -71,29 +73,38 @@ impl Files {
         let mut all = self.succeeded.or(self.failed).unwrap_or_default();
         all.meta.cut_short = self.has_cut_run;
         all.meta.runs = self.runs;
-        let save = |output: &Output, pid, profile: &Profile| -> Result<PathBuf> {
-            let path = output.prepare(pid)?;
-            let has_waits = profile.series_of(&SampleType::OFF_CPU).is_some();
-            let narrowed =
-                output.kind.filter(|_| has_waits).map(|it| profile.clone().into_kind(it));
-            let profile = narrowed.as_ref().unwrap_or(profile);
-            profiler_report::write_whole(&path, |file| {
-                output.format.write(profile, &self.title, file)
-            })
-            .with_context(|| unwritable(&path))?;
-            Ok(path)
-        };
         let (per_process, whole): (Vec<_>, Vec<_>) =
             self.outputs.iter().partition(|output| output.is_per_process());
-        let mut saved: Vec<_> = whole.iter().map(|output| save(output, "", &all)).collect();
-        let pids: BTreeSet<&str> =
-            all.label_set_ids().filter_map(|labels| all.label(labels, label::PID)).collect();
-        for pid in pids.into_iter().filter(|_| !per_process.is_empty()) {
-            let own = all.with_labels(|labels| all.label(labels, label::PID) == Some(pid));
-            saved.extend(per_process.iter().map(|output| save(output, pid, &own)));
+        let title = &self.title;
+        let mut saved: Vec<_> = whole.iter().map(|output| save(output, "", &all, title)).collect();
+        if !per_process.is_empty() {
+            let mut each = Vec::new();
+            for (pid, own) in all.split_by_label(label::PID) {
+                each.extend(per_process.iter().map(|output| save(output, pid, &own, title)));
+            }
+            // A compiler has no use for the shell that starts its program.
+            if each.iter().any(Result::is_ok) {
+                each.retain(|saved| !saved.as_ref().is_err_and(anyhow::Error::is::<Unfit>));
+            }
+            saved.extend(each);
         }
         saved.into_iter().collect()
     }
+}
+
+fn save(output: &Output, pid: &str, profile: &Profile, title: &str) -> Result<PathBuf> {
+    let path = output.prepare(pid)?;
+    let has_waits = profile.series_of(&SampleType::OFF_CPU).is_some();
+    let narrowed = output.kind.filter(|_| has_waits).map(|it| profile.clone().into_kind(it));
+    let profile = narrowed.as_ref().unwrap_or(profile);
+    if let FileFormat::Pgo(compiler) = output.format {
+        for caveat in compiler.check(profile).with_context(|| format!("cannot write {path:?}"))? {
+            tracing::warn!("{path:?}: {}", printable(&caveat.to_string()));
+        }
+    }
+    profiler_report::write_whole(&path, |file| output.format.write(profile, title, file))
+        .with_context(|| unwritable(&path))?;
+    Ok(path)
 }
 
 fn merge(sum: &mut Option<Profile>, more: Option<Profile>) {

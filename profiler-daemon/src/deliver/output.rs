@@ -43,10 +43,14 @@ impl Output {
         }
         let format = FileFormat::from_path(pattern)?;
         pieces.push(piece);
-        let usual_kind = (format != FileFormat::Pprof).then_some(TimeKind::Wall);
+        let kind = match format {
+            FileFormat::Pprof => kind,
+            FileFormat::Pgo(_) => Some(TimeKind::Cpu),
+            _ => kind.or(Some(TimeKind::Wall)),
+        };
         Ok(Self {
             format,
-            kind: kind.or(usual_kind),
+            kind,
             pieces,
             makes_folders: pattern.as_os_str().as_bytes().contains(&b'%'),
         })

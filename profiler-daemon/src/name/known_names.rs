@@ -28,18 +28,24 @@ enum Answer {
     },
 }
 
-/// `function` and `file` are numbers of texts.
+/// `function`, `system_name` and `file` are numbers of texts.
 struct Place {
     function: u32,
+    system_name: u32,
     file: u32,
+    start_line: u32,
     line: u32,
+    discriminator: u16,
 }
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Name<'a> {
     pub(super) function: &'a str,
+    pub(super) system_name: &'a str,
     pub(super) file: &'a str,
+    pub(super) start_line: u32,
     pub(super) line: u32,
+    pub(super) discriminator: u16,
 }
 
 impl KnownNames {
@@ -55,7 +61,10 @@ impl KnownNames {
             Answer::Functions(places) => Ok(places.iter().map(move |place| Name {
                 function: text(place.function),
                 file: text(place.file),
+                system_name: text(place.system_name),
+                start_line: place.start_line,
                 line: place.line,
+                discriminator: place.discriminator,
             })),
             Answer::NoSymbol { function_start } => Err(*function_start),
         })
@@ -81,7 +90,10 @@ impl KnownNames {
         let place = |it: &Symbol| Place {
             function: intern(&it.function),
             file: intern(&it.file),
+            system_name: intern(&it.system_name),
+            start_line: it.start_line,
             line: it.line,
+            discriminator: it.discriminator,
         };
         let answer = match symbols {
             [] => Answer::NoSymbol { function_start: function_start() },

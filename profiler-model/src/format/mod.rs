@@ -8,6 +8,7 @@ mod limits;
 mod lines;
 mod note;
 mod perf_script;
+pub mod pgo;
 pub mod pprof;
 mod printable;
 mod read;

@@ -24,6 +24,7 @@ pub(super) struct FrameRows {
 struct FrameRow {
     slot: u32,
     name: u32,
+    system_name: u32,
     file: u32,
     path: u32,
     build_id: u32,
@@ -48,11 +49,12 @@ impl FrameRows {
             let mut numbers = Numbers(data);
             let mut string = || numbers.expect().map(|id| strings.want(id));
             let [name, file, path, build_id] = [string()?, string()?, string()?, string()?];
+            let system_name = strings.want(frame_fields::system_name_of_frame(data));
             let (details, offset) = frame_fields::read_details(numbers)?;
             if let Some(offset) = offset {
                 offsets.insert(slot, offset);
             }
-            rows.push(FrameRow { slot, name, file, path, build_id, details });
+            rows.push(FrameRow { slot, name, system_name, file, path, build_id, details });
             Ok(())
         })?;
         Ok(Self { slots: wanted.len(), rows, offsets, strings })
@@ -117,7 +119,8 @@ impl FrameRows {
         let mut is_used = vec![false; self.slots];
         used.for_each(|slot| is_used[slot as usize] = true);
         self.rows.retain(|row| is_used[row.slot as usize]);
-        let strings_of = |row: &FrameRow| [row.name, row.file, row.path, row.build_id];
+        let strings_of =
+            |row: &FrameRow| [row.name, row.system_name, row.file, row.path, row.build_id];
         self.strings.want_only(self.rows.iter().flat_map(strings_of));
         let mut strings = vec![Default::default(); self.strings.len()];
         for_each_string(db, &mut self.strings, |slot, text| {
@@ -125,18 +128,33 @@ impl FrameRows {
         })?;
         let mut frames = vec![FrameId::default(); self.slots];
         for row in &self.rows {
-            let [name, file, path, build_id] = strings_of(row).map(|slot| strings[slot as usize]);
-            let FrameDetails { line, start_line, language, kind, step, is_inlined, is_main } =
-                row.details;
+            let [name, system_name, file, path, build_id] =
+                strings_of(row).map(|slot| strings[slot as usize]);
+            let FrameDetails {
+                line,
+                start_line,
+                discriminator,
+                language,
+                kind,
+                step,
+                is_inlined,
+                is_main,
+            } = row.details;
             let module = profile.intern_module(Module { path, build_id, is_main });
             let kind = kind.unwrap_or_else(|| {
                 FunctionKind::from_name(profile.string(name), profile.module_name(module))
             });
             let offset = self.offsets.get(&row.slot).copied();
-            let function = Function { name, file, start_line, module, language, kind, offset };
+            let function =
+                Function { name, system_name, file, start_line, module, language, kind, offset };
             let function = profile.intern_function(function);
-            frames[row.slot as usize] =
-                profile.intern_frame(edit(Frame { function, line, is_inlined, step }));
+            frames[row.slot as usize] = profile.intern_frame(edit(Frame {
+                function,
+                line,
+                discriminator,
+                is_inlined,
+                step,
+            }));
         }
         Ok(frames)
     }

@@ -6,7 +6,9 @@ use twox_hash::XxHash3_64;
 
 use super::frame_fields::{self, FrameFields};
 use super::table::Dictionary;
+use crate::database;
 use crate::error::Result;
+use crate::format::Format;
 use crate::recent_hashes::RecentHashes;
 use crate::varint;
 
@@ -18,6 +20,7 @@ pub(crate) struct Interner {
     cache: RecentHashes<u64>,
     seed: u64,
     sweeps: u64,
+    is_format_1: bool,
 }
 
 /// The content hashes of one profile's frames and stacks, and the IDs found for it so far.
@@ -37,8 +40,9 @@ impl Interner {
         let (seed, sweeps): (i64, u64) = (db.prepare_cached("SELECT seed, sweeps FROM store")?)
             .query_row([], |row| row.try_into())?;
         if (seed as u64, sweeps) != (self.seed, self.sweeps) {
-            *self = Self { cache: RecentHashes::default(), seed: seed as u64, sweeps };
+            *self = Self { cache: RecentHashes::default(), seed: seed as u64, sweeps, ..*self };
         }
+        self.is_format_1 = database::format(db)? == Format::One;
         Ok(())
     }
 
@@ -111,10 +115,15 @@ impl Interner {
 
     fn frame(&mut self, db: &Connection, ids: &ProfileIds, frame: FrameId) -> Result<u64> {
         self.intern(db, Dictionary::Frame, ids.frames[frame.index()], |this| {
-            let FrameFields { strings, line, flags } = FrameFields::of(ids.profile, frame);
+            let FrameFields { strings, line, flags, for_compiler } =
+                FrameFields::of(ids.profile, frame, this.is_format_1);
             let strings = strings.iter().map(|&id| this.string(db, ids.profile.string(id)));
             let strings = strings.collect::<Result<Vec<_>>>()?;
             let mut data = varint::encode(strings.into_iter().chain([line, flags]));
+            if let Some((system_name, discriminator)) = for_compiler {
+                varint::put(&mut data, this.string(db, ids.profile.string(system_name))?);
+                varint::put(&mut data, discriminator);
+            }
             frame_fields::put_details(ids.profile, frame, &mut data)?;
             Ok(data)
         })
@@ -168,10 +177,15 @@ impl Interner {
         };
         let (mut frames, mut details) = (Vec::with_capacity(profile.frame_ids().len()), Vec::new());
         for frame in profile.frame_ids() {
-            let FrameFields { strings, line, flags } = FrameFields::of(profile, frame);
+            let FrameFields { strings, line, flags, for_compiler } =
+                FrameFields::of(profile, frame, self.is_format_1);
             let [name, file, path, build_id] = strings.map(&mut hash_string);
             let mut hash =
                 self.hash_numbers(Dictionary::Frame, [name, file, path, build_id, line, flags]);
+            if let Some((system_name, discriminator)) = for_compiler {
+                let numbers = [hash, hash_string(system_name), discriminator];
+                hash = self.hash_numbers(Dictionary::Frame, numbers);
+            }
             details.clear();
             frame_fields::put_details(profile, frame, &mut details)?;
             if !details.is_empty() {

@@ -5,7 +5,7 @@
 //!
 //! | Dictionary | Numbers |
 //! |---|---|
-//! | frame | the strings of function, file, binary and build ID; line; flags; then any details |
+//! | frame | the strings of function, file, binary and build ID; line; flags; then any details, of which the first may be the string of the system name |
 //! | stack | the stack that it continues, whose ID is lower; then frames, towards the leaf |
 //! | label set | the strings of a key and its value, in turn |
 
@@ -17,6 +17,7 @@ mod stacks;
 mod table;
 mod wanted;
 
+pub(crate) use frame_fields::system_name_of_frame;
 pub(crate) use frames::FrameOutlines;
 pub(crate) use intern::{Interner, ProfileIds};
 pub(crate) use labels::LabelSets;

@@ -5,14 +5,17 @@ use std::ops::Range;
 use foldhash::HashMap;
 use gimli::AttributeValue;
 
-use super::entry::{EntryId, Unit};
+use super::entry::{EntryId, Unit, number};
+use super::lines::Position;
 use super::ranges;
+
+const DW_AT_GNU_DISCRIMINATOR: gimli::DwAt = gimli::DwAt(0x2136);
 
 #[derive(Clone, Copy)]
 pub(super) struct Call {
     pub(super) entry: EntryId,
-    /// The number of the file, and the line, at which it is made.
-    pub(super) site: Option<(u32, u32)>,
+    /// Where it is made.
+    pub(super) site: Option<Position>,
     /// Within how many other calls it lies.
     nesting: usize,
 }
@@ -44,10 +47,11 @@ impl Calls {
                 && nested.is_none()
                 && let Some(entry) = unit.entry(id)
             {
-                let line = entry.attr(gimli::DW_AT_call_line).and_then(|line| line.udata_value());
+                let [line, discriminator] = [gimli::DW_AT_call_line, DW_AT_GNU_DISCRIMINATOR]
+                    .map(|attribute| number(&entry, attribute).unwrap_or(0));
                 let site = match entry.attr_value(gimli::DW_AT_call_file) {
                     Some(AttributeValue::FileIndex(file)) => {
-                        Some((file as u32, line.unwrap_or(0) as u32))
+                        Some(Position { file: file as u32, line, discriminator })
                     }
                     _ => None,
                 };

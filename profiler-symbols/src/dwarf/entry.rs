@@ -8,6 +8,10 @@ use super::sections::{Bytes, Dwarf};
 
 pub(super) type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
 
+pub(super) fn number(entry: &Entry, attribute: DwAt) -> Option<u32> {
+    entry.attr(attribute)?.udata_value()?.try_into().ok()
+}
+
 /// Where an entry lies: in which file, and where in its `.debug_info`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct EntryId {

@@ -5,16 +5,37 @@ use std::path::PathBuf;
 use super::entry::Unit;
 use super::ranges::Ranges;
 
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    /// The number of the file.
+    pub(super) file: u32,
+    pub(super) line: u32,
+    /// Tells apart the blocks of a line, in a way of the compiler's own.
+    pub(super) discriminator: u32,
+}
+
 struct Row {
     address: u64,
-    file: u32,
-    line: u32,
+    position: Position,
 }
 
 pub(super) struct Lines {
     sequences: Ranges<Box<[Row]>>,
     /// By their numbers.
     paths: Vec<String>,
+}
+
+impl Position {
+    /// The part of LLVM's discriminator by which it looks up samples. It comes first, in 1, 7 or
+    /// 14 bits, and what follows counts the copies that unrolling has made.
+    pub(super) fn base_discriminator(self) -> u16 {
+        let bits = (self.discriminator >> 1) as u16;
+        match (self.discriminator & 1 == 1, bits & 0x20 != 0) {
+            (true, _) => 0,
+            (false, false) => bits & 0x1f,
+            (false, true) => (bits >> 1) & 0xfe0 | bits & 0x1f,
+        }
+    }
 }
 
 impl Lines {
@@ -27,7 +48,8 @@ impl Lines {
                 // Of several rows for one address, the last holds.
                 sequence.pop_if(|last| last.address == address);
                 let line = row.line().map_or(0, |line| line.get() as u32);
-                sequence.push(Row { address, file: row.file_index() as u32, line });
+                let (file, discriminator) = (row.file_index() as u32, row.discriminator() as u32);
+                sequence.push(Row { address, position: Position { file, line, discriminator } });
             } else if let Some(start) = sequence.first().map(|first| first.address) {
                 sequences.push((start..address, sequence.drain(..).collect()));
             }
@@ -37,11 +59,10 @@ impl Lines {
         Self { sequences: Ranges::new(sequences, first_instruction), paths }
     }
 
-    /// The number of the file, and the line.
-    pub(super) fn at(&self, address: u64) -> Option<(u32, u32)> {
+    pub(super) fn at(&self, address: u64) -> Option<Position> {
         let rows = self.sequences.containing(address).next()?;
         let row = rows[..rows.partition_point(|row| row.address <= address)].last()?;
-        Some((row.file, row.line))
+        Some(row.position)
     }
 
     pub(super) fn path(&self, file: u32) -> String {

@@ -22,7 +22,7 @@ pub(crate) use sections::Sections;
 
 use self::calls::Calls;
 use self::entry::EntryId;
-use self::lines::Lines;
+use self::lines::{Lines, Position};
 use self::names::{Function, Names};
 use self::ranges::Ranges;
 use self::sections::{Bytes, Dwarf};
@@ -36,6 +36,8 @@ pub(crate) struct Frame {
     pub(crate) function: Rc<Function>,
     pub(crate) file: String,
     pub(crate) line: u32,
+    /// Only in what clang has compiled, since nothing reads those of other compilers.
+    pub(crate) discriminator: Option<u16>,
     /// On the outermost frame: the function that the instruction calls, if that was asked for.
     pub(crate) callee: Option<Rc<Function>>,
 }
@@ -105,7 +107,7 @@ impl DebugInfo {
             let unit = names.units.with_entries(unit);
             let outline = names.units.outline(&unit);
             let Some(&function) = outline.functions.containing(address).next() else {
-                let (file, line) = innermost?;
+                let Position { file, line, .. } = innermost?;
                 return Some(vec![Frame { file: lines.path(file), line, ..Frame::default() }]);
             };
             last_calls.take_if(|(last, _)| *last != function);
@@ -115,10 +117,13 @@ impl DebugInfo {
             let calls = calls.at(address);
             let functions = [function].into_iter().chain(calls.iter().map(|call| call.entry));
             let places = calls.iter().map(|call| call.site).chain([innermost]);
-            let frame = |(entry, place): (EntryId, Option<(u32, u32)>)| {
-                let (file, line) =
-                    place.map(|(file, line)| (lines.path(file), line)).unwrap_or_default();
-                Frame { function: names.of(entry), file, line, callee: callee.take() }
+            let frame = |(entry, place): (EntryId, Option<Position>)| Frame {
+                function: names.of(entry),
+                file: place.map(|place| lines.path(place.file)).unwrap_or_default(),
+                line: place.map_or(0, |place| place.line),
+                discriminator: (outline.is_from_clang)
+                    .then(|| place.map_or(0, Position::base_discriminator)),
+                callee: callee.take(),
             };
             Some(functions.zip(places).map(frame).collect())
         };

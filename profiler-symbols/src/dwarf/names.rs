@@ -5,7 +5,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use gimli::{AttributeValue, DW_AT_name, DW_TAG_namespace, DW_TAG_subprogram};
 
-use super::entry::{Entry, EntryId, Unit};
+use super::entry::{Entry, EntryId, Unit, number};
 use super::lines;
 use super::units::Units;
 use crate::demangle::demangle;
@@ -18,8 +18,12 @@ const MOST_NESTED: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Function {
-    /// The linker's name, if it has one.
+    /// The linker's name if DWARF gives one, or else the name with its scope.
     pub(crate) name: String,
+    /// The linker's name if DWARF gives one, or else the bare name, which is the linker's in C.
+    pub(crate) system_name: String,
+    /// 0 when not known.
+    pub(crate) start_line: u32,
     pub(crate) closure: Option<Declaration>,
 }
 
@@ -57,6 +61,7 @@ impl<'a> Names<'a> {
 
     fn read(&mut self, mut id: EntryId) -> Option<Function> {
         let (mut linkage, mut plain, mut declared) = (None, None, None);
+        let mut start_line = None;
         for _ in 0..MOST_ORIGINS {
             let unit = self.units.around(id);
             let Some((entry, unit)) = unit.and_then(|unit| Some((unit.entry(id)?, unit))) else {
@@ -65,6 +70,7 @@ impl<'a> Names<'a> {
             let attributes = [gimli::DW_AT_linkage_name, gimli::DW_AT_MIPS_linkage_name];
             linkage = linkage.or(attributes.into_iter().find_map(|it| unit.text(&entry, it)));
             plain = plain.or(unit.text(&entry, DW_AT_name));
+            start_line = start_line.or(number(&entry, gimli::DW_AT_decl_line));
             let origin = unit.origin(&entry);
             declared = Some((unit, id, entry));
             let Some(origin) = origin else { break };
@@ -72,6 +78,7 @@ impl<'a> Names<'a> {
         }
         let ((unit, id, entry), plain) = (declared?, plain.unwrap_or_default());
         let closure = self.closure(&unit, id, &entry, &plain);
+        let system_name = linkage.as_deref().unwrap_or(&plain).to_owned();
         let name = match linkage {
             Some(linkage) => linkage.into_owned(),
             None if closure.is_some() || plain.is_empty() || plain.starts_with('{') => {
@@ -83,7 +90,7 @@ impl<'a> Names<'a> {
                 scope => format!("{scope}::{plain}"),
             },
         };
-        Some(Function { name, closure })
+        Some(Function { name, system_name, start_line: start_line.unwrap_or(0), closure })
     }
 
     /// `app::(anonymous namespace)::Parser`, for what is declared in that.

@@ -18,6 +18,7 @@ const SCOPES: [DwTag; 5] = [
 
 pub(super) struct Outline {
     pub(super) functions: Ranges<EntryId>,
+    pub(super) is_from_clang: bool,
     /// The offsets of each scope that lies in another, in order, and of that other.
     parents: Vec<[usize; 2]>,
 }
@@ -43,7 +44,12 @@ impl Outline {
                 functions.extend(ranges.map(|range| (range, id)));
             }
         });
-        Self { functions: Ranges::new(functions, first_instruction), parents }
+        let root = unit.parsed.entry(unit.parsed.header.root_offset()).ok();
+        let producer = root.and_then(|root| unit.text(&root, gimli::DW_AT_producer));
+        // rustc calls itself `clang LLVM (rustc version ...)`.
+        let is_from_clang =
+            producer.is_some_and(|it| it.contains("clang") && !it.contains("rustc"));
+        Self { functions: Ranges::new(functions, first_instruction), is_from_clang, parents }
     }
 
     /// The scopes around an entry, innermost first.

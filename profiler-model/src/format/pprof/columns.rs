@@ -58,7 +58,10 @@ impl Columns {
         let header = header(tables, extras)?;
         let columns = &header.columns;
         let names: Vec<&str> = columns.iter().map(|column| &*column.spelled.name).collect();
-        let position = |wanted: &str| names.iter().position(|&name| name == wanted);
+        let position = |wanted: &str| {
+            let by_own_name = || columns.iter().position(|it| it.sample_type.name == wanted);
+            names.iter().position(|&name| name == wanted).or_else(by_own_name)
+        };
         let shown = match event {
             Some(wanted) => {
                 position(wanted).ok_or_else(|| ReadError::no_such_event(wanted, &names))?
@@ -99,9 +102,9 @@ fn header(tables: &Tables, extras: Option<&Extras>) -> Result<PprofHeader, ReadE
             }
             other => other,
         };
-        let is_level = match extras.and_then(|extras| extras.types.as_ref()?.get(name)) {
-            Some(facts) => facts.level,
-            None => name.starts_with("inuse_") || LEVELS.contains(&name),
+        let (name, is_level) = match extras.and_then(|extras| extras.types.as_ref()?.get(name)) {
+            Some(facts) => (facts.name.as_deref().unwrap_or(name), facts.level),
+            None => (name, name.starts_with("inuse_") || LEVELS.contains(&name)),
         };
         let aggregation = if is_level { Aggregation::Level } else { Aggregation::Sum };
         let sample_type = SampleType { name: name.to_owned().into(), unit, aggregation };

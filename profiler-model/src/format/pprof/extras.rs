@@ -1,6 +1,7 @@
 //! What a profile holds and pprof has no field for. Our files have it in a comment, as JSON.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU16;
 
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +42,9 @@ pub(super) struct Extras {
 pub(super) struct TypeFacts {
     pub(super) period: Option<u64>,
     pub(super) level: bool,
+    /// Our name for it, if the file has one that pprof knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) name: Option<String>,
 }
 
 /// The frames whose facts are not those that [`FrameMark::implied`] gives.
@@ -64,13 +68,15 @@ pub(super) struct FrameMark {
     /// An offset that the location's address does not give.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) offset: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) discriminator: Option<NonZeroU16>,
 }
 
 impl FrameMark {
     /// What pprof's own fields say of the line at this depth of its location.
     pub(super) fn implied(name: &str, module_name: &str, language: Language, depth: usize) -> Self {
         let kind = FunctionKind::from_name(name, module_name);
-        Self { language, kind, step: Step::Direct, is_inlined: depth > 0, offset: None }
+        Self { language, kind, is_inlined: depth > 0, ..Self::default() }
     }
 }
 

@@ -2,8 +2,12 @@
 
 use foldhash::HashMap;
 
-use crate::pprof_header::{DeclaredType, Period, ValueType};
+use crate::pprof_header::{DeclaredType, Period};
 use crate::{LabelSetId, Profile, Sample, SampleType, Series, StackId};
+
+/// Our types that pprof, and the servers that read it, know by other names.
+const PPROF_NAMES: [(SampleType, &str); 2] =
+    [(SampleType::ALLOCATED, "alloc_space"), (SampleType::RETAINED, "inuse_space")];
 
 pub(super) struct ColumnPlan<'a> {
     profile: &'a Profile,
@@ -33,12 +37,7 @@ impl<'a> ColumnPlan<'a> {
         let mut others = header.columns.iter().filter(|it| it.sample_type != SampleType::SAMPLES);
         let is_whole = others.all(|column| is_held(&column.sample_type))
             && types().all(|sample_type| index_of(&header.columns, sample_type).is_some());
-        let columns: Vec<_> = if is_whole {
-            header.columns.clone()
-        } else {
-            let others = types().filter(|&sample_type| *sample_type != SampleType::SAMPLES);
-            [column(&SampleType::SAMPLES)].into_iter().chain(others.map(column)).collect()
-        };
+        let columns = if is_whole { header.columns.clone() } else { own_columns(profile) };
         let column_indexes: Vec<_> = types().filter_map(|it| index_of(&columns, it)).collect();
         let counts =
             index_of(&columns, &SampleType::SAMPLES).filter(|at| !column_indexes.contains(at));
@@ -101,10 +100,23 @@ impl<'a> ColumnPlan<'a> {
     }
 }
 
-fn column(sample_type: &SampleType) -> DeclaredType {
-    let name = sample_type.name.to_string();
-    let spelled = ValueType { name, unit: sample_type.unit.name().to_owned() };
-    DeclaredType { spelled, sample_type: sample_type.clone(), factor: 1 }
+/// The counts, and then each series.
+fn own_columns(profile: &Profile) -> Vec<DeclaredType> {
+    let types = || profile.all_series().iter().map(Series::sample_type);
+    let column = |sample_type: &SampleType| {
+        let known = PPROF_NAMES.into_iter().find(|(own, _)| own == sample_type);
+        // A folder may also hold another tool's files that have this name.
+        let known = known.map(|(_, name)| name).filter(|&name| types().all(|it| it.name != name));
+        DeclaredType::named(known.unwrap_or(&sample_type.name), sample_type)
+    };
+    let others = types().filter(|&sample_type| *sample_type != SampleType::SAMPLES);
+    let mut columns = Vec::from_iter([&SampleType::SAMPLES].into_iter().chain(others).map(column));
+    // Go's compiler takes whichever of `samples` and `cpu` comes first, and the counts of waits or
+    // allocations would bury its hot calls.
+    if columns.len() > 2 && columns[1].sample_type == SampleType::CPU {
+        columns.swap(0, 1);
+    }
+    columns
 }
 
 pub(super) fn signed(value: u64) -> i64 {

@@ -84,16 +84,20 @@ impl Tables {
         Ok(modules)
     }
 
-    /// Each with only its name, file and start line.
+    /// Each with only its names, file and start line.
     fn functions(&self, profile: &mut Profile) -> Result<HashMap<u64, Function>, ReadError> {
         let mut functions = HashMap::default();
         for function in &self.message.function {
             let name = if function.name == 0 { function.system_name } else { function.name };
-            let texts = [self.string(name)?, self.string(function.filename)?];
-            let [name, file] = texts.map(|text| profile.intern_string(text));
-            let start_line = function.start_line.try_into().unwrap_or(0);
-            functions
-                .insert(function.id, Function { name, file, start_line, ..Function::default() });
+            let mut intern = |index| self.string(index).map(|text| profile.intern_string(text));
+            let own = Function {
+                name: intern(name)?,
+                system_name: intern(function.system_name)?,
+                file: intern(function.filename)?,
+                start_line: function.start_line.try_into().unwrap_or(0),
+                ..Function::default()
+            };
+            functions.insert(function.id, own);
         }
         Ok(functions)
     }
@@ -138,7 +142,9 @@ impl Tables {
                     offset,
                     ..function
                 });
-                frames.push(profile.intern_frame(Frame { function, line, is_inlined, step }));
+                let discriminator = mark.discriminator.map_or(0, u16::from);
+                let frame = Frame { function, line, discriminator, is_inlined, step };
+                frames.push(profile.intern_frame(frame));
             }
             locations.insert(location.id, frames);
         }

@@ -34,8 +34,8 @@ struct Encoder<'a> {
     strings: Table<Box<str>>,
     /// A frame with those that were inlined into it, from the leaf.
     locations: Table<Box<[FrameId]>>,
-    /// Name, file and start line.
-    functions: Table<(StringId, StringId, u32)>,
+    /// Name, system name and file; and start line.
+    functions: Table<([StringId; 3], u32)>,
     /// Path and build ID.
     mappings: Table<(&'a str, &'a str)>,
     extras: Extras,
@@ -140,7 +140,7 @@ impl<'a> Encoder<'a> {
         let mut location = wire::Location { id, ..Default::default() };
         for &frame in frames {
             let function = self.profile.function(frame);
-            let key = (function.name, function.file, function.start_line);
+            let key = ([function.name, function.system_name, function.file], function.start_line);
             let function_id = u64::from(self.functions.intern(&key, Clone::clone)) + 1;
             location
                 .line
@@ -161,16 +161,10 @@ impl<'a> Encoder<'a> {
             message.location.push(self.location(id, frames));
         }
         let functions = std::mem::take(&mut self.functions);
-        for (&(name, file, start_line), id) in functions.values().iter().zip(1..) {
-            let [name, filename] = [name, file].map(|text| self.string(profile.string(text)));
+        for (&(texts, start_line), id) in functions.values().iter().zip(1..) {
+            let [name, system_name, filename] = texts.map(|text| self.string(profile.string(text)));
             let start_line = start_line.into();
-            message.function.push(wire::Function {
-                id,
-                name,
-                system_name: 0,
-                filename,
-                start_line,
-            });
+            message.function.push(wire::Function { id, name, system_name, filename, start_line });
         }
         message
     }
@@ -194,6 +188,7 @@ impl<'a> Encoder<'a> {
                     step: frame.step,
                     is_inlined: frame.is_inlined,
                     offset: function.offset.filter(|&offset| depth > 0 || offset == 0),
+                    discriminator: frame.discriminator.try_into().ok(),
                 };
                 let name = profile.string(function.name);
                 if mark != FrameMark::implied(name, module_name, language, depth) {
@@ -255,12 +250,14 @@ impl<'a> Encoder<'a> {
             kind => kind.unwrap_or_default().name(),
         };
         let types = profile.all_series().iter().enumerate().map(|(at, series)| {
-            let measure = &series.measure;
+            let (measure, spelled) = (&series.measure, &layout.column_of(at).spelled.name);
+            let name = &measure.sample_type.name;
             let facts = TypeFacts {
                 period: measure.period.map(|period| measure.rounded(period)),
                 level: measure.sample_type.aggregation == Aggregation::Level,
+                name: (name != spelled).then(|| name.to_string()),
             };
-            (layout.column_of(at).spelled.name.clone(), facts)
+            (spelled.clone(), facts)
         });
         let extras = Extras {
             kind: kind.to_owned(),

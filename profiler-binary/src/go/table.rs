@@ -13,6 +13,11 @@ const TEXT_IN_HEADER: u64 = 24;
 const TEXT_IN_MODULE: u64 = 176;
 /// Far above the longest table of one function's sizes or lines.
 const MAX_VALUE_TABLE: u64 = 1 << 18;
+/// Names are read in these lengths. Those of generic functions spell out their types.
+const TEXT_BYTES: [u64; 2] = [512, 1 << 16];
+/// Which of a function's further tables of values, and which of its data, describe inlined calls.
+const INLINE_INDEXES: u64 = 2;
+const INLINE_TREE: u64 = 3;
 
 /// Holds the index of functions; the rest is read when asked for.
 pub struct Table {
@@ -20,9 +25,11 @@ pub struct Table {
     index: Vec<(u32, u32)>,
     text: u64,
     instruction_bytes: u64,
-    flags_at: usize,
+    /// Since Go 1.20.
+    pub has_start_lines: bool,
     /// These are offsets in the file.
-    names: u64,
+    pub(super) header: u64,
+    pub(super) names: u64,
     units: u64,
     files: u64,
     values: u64,
@@ -31,8 +38,14 @@ pub struct Table {
 }
 
 pub struct Function {
-    start: u64,
-    name: u32,
+    pub(super) start: u64,
+    pub(super) size: u32,
+    pub(super) name: u32,
+    pub(super) start_line: u32,
+    /// Where the offsets of its further tables of values lie, which those of its data follow.
+    extras: u64,
+    value_tables: u32,
+    data_count: u8,
     stack_sizes: u32,
     files: u32,
     lines: u32,
@@ -66,7 +79,8 @@ impl Table {
             index: index.collect(),
             text,
             instruction_bytes: header[6].into(),
-            flags_at: if u32_at(&header, 0) == Some(MAGIC_1_18) { 37 } else { 41 },
+            has_start_lines: u32_at(&header, 0) == Some(MAGIC_1_20),
+            header: start,
             names: part(4),
             units: part(5),
             files: part(6),
@@ -83,13 +97,27 @@ impl Table {
     pub fn function(&self, source: &impl Source, address: u64) -> Option<Function> {
         let from_text = u32::try_from(address.checked_sub(self.text)?).ok()?;
         let next = self.index.partition_point(|&(start, _)| start <= from_text);
-        let &(start, description) =
-            self.index.get(next.checked_sub(1)?).filter(|_| next < self.index.len())?;
-        let fields = self.read(source, self.descriptions, description.into(), 44)?;
-        let flags = *fields.get(self.flags_at)?;
+        self.function_by_number(source, next.checked_sub(1)?)
+    }
+
+    pub(super) fn function_by_number(
+        &self,
+        source: &impl Source,
+        number: usize,
+    ) -> Option<Function> {
+        let (&(start, description), &(end, _)) =
+            self.index.get(number).zip(self.index.get(number + 1))?;
+        let length = if self.has_start_lines { 44 } else { 40 };
+        let fields = self.read(source, self.descriptions, description.into(), length)?;
+        let &[_, flags, _, data_count] = fields.get(length as usize - 4..)? else { return None };
         Some(Function {
             start: self.text.checked_add(start.into())?,
+            size: end.saturating_sub(start),
             name: u32_at(&fields, 4)?,
+            start_line: if self.has_start_lines { u32_at(&fields, 36)? } else { 0 },
+            extras: u64::from(description) + length,
+            value_tables: u32_at(&fields, 28)?,
+            data_count,
             stack_sizes: u32_at(&fields, 16)?,
             files: u32_at(&fields, 20)?,
             lines: u32_at(&fields, 24)?,
@@ -110,7 +138,31 @@ impl Table {
     }
 
     pub fn name(&self, source: &impl Source, function: &Function) -> Option<String> {
-        self.text_in(source, self.names, function.name)
+        self.name_at(source, function.name)
+    }
+
+    pub(super) fn name_at(&self, source: &impl Source, offset: u32) -> Option<String> {
+        self.text_in(source, self.names, offset)
+    }
+
+    /// Whether a name other than the first starts at this offset.
+    pub(super) fn is_name_at(&self, source: &impl Source, offset: u32) -> bool {
+        let before = offset.checked_sub(1);
+        let around = before.and_then(|before| self.read(source, self.names, before.into(), 2));
+        matches!(around.as_deref(), Some([0, 1..=u8::MAX]))
+    }
+
+    /// The table of values that gives each address its entry in the function's tree of inlined
+    /// calls, and that tree's offset in the data of all functions. None if nothing is inlined.
+    pub(super) fn inlining(&self, source: &impl Source, function: &Function) -> Option<(u32, u32)> {
+        let extra = |number: u64| {
+            u32_at(&self.read(source, self.descriptions, function.extras + 4 * number, 4)?, 0)
+        };
+        let tables = u64::from(function.value_tables);
+        if tables <= INLINE_INDEXES || u64::from(function.data_count) <= INLINE_TREE {
+            return None;
+        }
+        extra(INLINE_INDEXES).zip(extra(tables + INLINE_TREE).filter(|&tree| tree != u32::MAX))
     }
 
     pub fn file_and_line(
@@ -133,7 +185,7 @@ impl Table {
     }
 
     /// A table of values is a run of (change of value, length of code) pairs that starts from -1.
-    fn value(
+    pub(super) fn value(
         &self,
         source: &impl Source,
         function: &Function,
@@ -160,10 +212,9 @@ impl Table {
     }
 
     fn text_in(&self, source: &impl Source, part: u64, offset: u32) -> Option<String> {
-        Some(
-            String::from_utf8_lossy(text_at(&self.read(source, part, offset.into(), 2048)?, 0))
-                .into_owned(),
-        )
+        let mut reads = TEXT_BYTES.iter().map(|&most| self.read(source, part, offset.into(), most));
+        let bytes = reads.find_map(|bytes| bytes.filter(|bytes| bytes.contains(&0)))?;
+        Some(String::from_utf8_lossy(text_at(&bytes, 0)).into_owned())
     }
 
     fn read(&self, source: &impl Source, part: u64, offset: u64, most: u64) -> Option<Vec<u8>> {
