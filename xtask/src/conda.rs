@@ -8,7 +8,8 @@ use xshell::{Shell, cmd};
 use crate::setup;
 
 /// Each gets a folder of its own name.
-pub(crate) const RUNTIMES: [&str; 26] = [
+pub(crate) const RUNTIMES: [&str; 27] = [
+    "go-nocgo=1.22",
     "go-nocgo=1.26",
     "python=3.9",
     "python=3.10",

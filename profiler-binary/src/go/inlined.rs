@@ -21,7 +21,7 @@ const MOST_NESTED: usize = 256;
 #[derive(Debug, PartialEq, Eq)]
 pub struct SourceFrame {
     pub function: String,
-    /// 0 before Go 1.20.
+    /// 0 when not known, as before Go 1.20.
     pub start_line: u32,
     /// Empty for the C code that Go's linker has taken in.
     pub file: String,
@@ -50,10 +50,13 @@ impl InlineTrees {
             .take(CHECKED_TREES)
             .collect();
         let makes_sense = |trees: &Self| {
-            checked.iter().all(|&(tree, size)| {
-                let first = trees.call(table, elf, source, tree, 0);
-                first.is_some_and(|call| call.site < size && table.is_name_at(source, call.name))
-            })
+            let first_name = |&(tree, size): &(u32, u32)| {
+                let call = trees.call(table, elf, source, tree, 0)?;
+                (call.site < size && table.is_name_at(source, call.name)).then_some(call.name)
+            };
+            // Zeros would pass for calls of the first function.
+            let names: Option<Vec<_>> = checked.iter().map(first_name).collect();
+            names.is_some_and(|names| names.iter().any(|&name| name != 0))
         };
         let at = |word: u64| Self { base: elf.pointer_at(source, module.wrapping_add(8 * word)) };
         GOFUNC_WORDS.map(at).find(makes_sense).unwrap_or_default()
@@ -76,8 +79,12 @@ impl InlineTrees {
             let (file, line) = table.file_and_line(source, &function, at).unwrap_or_default();
             Some(SourceFrame { function: table.name_at(source, name)?, start_line, file, line })
         };
-        let inlining = self.base.and_then(|_| table.inlining(source, &function));
-        let Function { start, name, start_line, .. } = function;
+        let mut inlining = table.inlining(source, &function);
+        let Function { start, name, mut start_line, .. } = function;
+        if inlining.take_if(|_| !self.are_found()).is_some() {
+            // The line may be that of an inlined call, so a compiler must not count from the start.
+            start_line = 0;
+        }
         let (mut frames, mut at) = (Vec::new(), address);
         while let Some((indexes, tree)) = inlining
             && let Some(index) = table.value(source, &function, indexes, at)

@@ -145,10 +145,10 @@ impl Table {
         self.text_in(source, self.names, offset)
     }
 
-    /// Whether a name other than the first starts at this offset.
+    /// Whether a name starts at this offset.
     pub(super) fn is_name_at(&self, source: &impl Source, offset: u32) -> bool {
-        let before = offset.checked_sub(1);
-        let around = before.and_then(|before| self.read(source, self.names, before.into(), 2));
+        let Some(before) = offset.checked_sub(1) else { return true };
+        let around = self.read(source, self.names, before.into(), 2);
         matches!(around.as_deref(), Some([0, 1..=u8::MAX]))
     }
 

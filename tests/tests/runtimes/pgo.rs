@@ -102,3 +102,13 @@ fn go_optimizes_the_planted_calls_with_our_profile_as_with_its_own() {
     lab.run("profctl export --store week 1w@comm=steps -o default.pgo");
     assert_eq!(decisions(&lab, "-gcflags=-m"), planted);
 }
+
+/// From Go 1.20 to 1.25, the trees of inlined calls are found in another way.
+#[test]
+fn a_stripped_program_from_go_1_22_gives_the_same_profile() {
+    let lab = Lab::default();
+    let older = path("go-nocgo=1.22", "go");
+    lab.run(&format!("cp $W/pgo/steps.go .; {} build -ldflags='-s -w' steps.go", older.display()));
+    lab.record_with("-o steps.pgo", "./steps");
+    assert_eq!(decisions_with(&lab, "steps.pgo"), BTreeSet::from(PLANTED.map(str::to_owned)));
+}
