@@ -21,6 +21,7 @@ pub mod schedule;
 mod series;
 mod service;
 mod slices;
+mod split;
 mod table;
 mod tracks;
 

@@ -57,7 +57,11 @@ impl<'a> Importer<'a> {
                 [function.name, function.file, module.path, module.build_id]
                     .map(|text| target.intern_string(source.string(text)));
             let module = target.intern_module(Module { path, build_id, ..module });
-            let mut function = Function { name, file, module, ..function };
+            let system_name = match source.string(function.system_name) {
+                "" => Default::default(),
+                text => target.intern_string(text),
+            };
+            let mut function = Function { name, system_name, file, module, ..function };
             match self.renamed.get(&source.frame(id).function) {
                 Some(NewName::Found { name, file }) => {
                     [function.name, function.file] =
@@ -111,6 +115,17 @@ impl<'a> Importer<'a> {
     pub fn labels(&mut self, target: &mut Profile, id: LabelSetId) -> LabelSetId {
         *self.label_sets[id.index()]
             .get_or_insert_with(|| target.intern_labels(self.source.labels(id)))
+    }
+
+    /// Once all that it has translated is forgotten, it can be given another target.
+    pub(crate) fn forget(&mut self, mut stack: StackId, labels: LabelSetId) {
+        self.label_sets[labels.index()] = None;
+        while self.stacks[stack.index()].take().is_some()
+            && let Some((parent, frame)) = self.source.split_leaf(stack)
+        {
+            self.frames[frame.index()] = None;
+            stack = parent;
+        }
     }
 
     /// Adds a sample to the series that the target shows.

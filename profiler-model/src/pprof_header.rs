@@ -34,6 +34,13 @@ pub(crate) struct Period {
     pub(crate) value: u64,
 }
 
+impl DeclaredType {
+    pub(crate) fn named(name: &str, sample_type: &SampleType) -> Self {
+        let spelled = ValueType { name: name.to_owned(), unit: sample_type.unit.name().to_owned() };
+        Self { spelled, sample_type: sample_type.clone(), factor: 1 }
+    }
+}
+
 impl PprofHeader {
     /// Keeps the columns and the period only if both headers agree on them.
     pub(crate) fn merge(&mut self, other: &Self) {

@@ -62,6 +62,8 @@ impl Needs {
             FileFormat::Pprof => WantedSeries::AllUnlessChosen,
             _ => WantedSeries::One,
         };
-        Self { every_frame: true, series, events: format.is_in_time_order(), ..Self::default() }
+        let labels = matches!(format, FileFormat::Pgo(_)).then(Vec::new);
+        let events = format.is_in_time_order();
+        Self { every_frame: true, series, labels, events, ..Self::default() }
     }
 }

@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use profiler_model::Profile;
+use profiler_model::format::pgo::Compiler;
 use profiler_model::format::{firefox, folded, pprof, speedscope, valgrind};
 
 use crate::functions::{functions, write_table};
@@ -23,9 +24,10 @@ pub enum FileFormat {
     Speedscope,
     Firefox,
     Cachegrind,
+    Pgo(Compiler),
 }
 
-const ENDINGS: [(&str, FileFormat); 7] = [
+const ENDINGS: [(&str, FileFormat); 9] = [
     (".folded", FileFormat::Folded),
     (".svg", FileFormat::Svg),
     (".pb.gz", FileFormat::Pprof),
@@ -33,6 +35,8 @@ const ENDINGS: [(&str, FileFormat); 7] = [
     (".speedscope.json", FileFormat::Speedscope),
     (".firefox.json.gz", FileFormat::Firefox),
     (".cachegrind", FileFormat::Cachegrind),
+    (".pgo", FileFormat::Pgo(Compiler::Go)),
+    (".llvm.prof", FileFormat::Pgo(Compiler::Clang)),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -73,6 +77,7 @@ impl FileFormat {
             Self::Speedscope => speedscope::write(profile, title, out),
             Self::Firefox => firefox::write(profile, title, out),
             Self::Cachegrind => valgrind::write_cachegrind(profile, title, out),
+            Self::Pgo(compiler) => compiler.write(profile, out),
         }
     }
 }

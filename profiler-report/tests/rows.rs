@@ -29,7 +29,7 @@ fn profile(sample_type: SampleType, marked: bool) -> Profile {
         let leaf = Function { name: unnamed, module, kind, offset, ..Function::default() };
         let leaf = profile.intern_function(leaf);
         let frames = [(main, 7), (leaf, 0)].map(|(function, line)| {
-            profile.intern_frame(Frame { function, line, step, is_inlined: false })
+            profile.intern_frame(Frame { function, line, step, ..Frame::default() })
         });
         let stack = profile.intern_stack(frames);
         profile.add(stack, Default::default(), Cost { count: 100, value: 1 << 20 });

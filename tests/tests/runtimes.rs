@@ -1,6 +1,8 @@
 //! Every known version of each language runtime, from conda-forge, and real programs on them.
 //! `cargo xtask test-runtimes` installs them and runs this.
 
+#[path = "runtimes/pgo.rs"]
+mod pgo;
 #[path = "runtimes/scripts.rs"]
 mod scripts;
 

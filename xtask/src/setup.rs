@@ -13,6 +13,7 @@ pub(crate) const TEST_PACKAGES: &[&str] = &[
     "binutils",
     "busybox-static",
     "chromium",
+    "clang-14",
     "cpio",
     "curl",
     "debuginfod",

@@ -9,7 +9,7 @@ use profiler_model::{Aggregation, Cost, Meta, Profile, SampleType, Unit};
 use prost::Message;
 
 use crate::scratch::Scratch;
-use crate::store::frame;
+use crate::store::{begin, frame, window};
 use crate::waits::sweep;
 
 const ALLOCATED: SampleType = SampleType::sum("alloc_space", Unit::Bytes);
@@ -112,4 +112,28 @@ fn cpu_time_is_not_read_from_a_file_that_measures_something_else() {
     let cpu = scratch.json("top mixed --kind cpu");
     assert_eq!(cpu["total"], 900);
     assert!(!cpu["notes"].to_string().contains("The event is faults"), "{cpu}");
+}
+
+#[test]
+fn an_export_of_a_recording_has_its_memory_under_pprofs_names() {
+    let scratch = Scratch::new();
+    let level = SampleType::sum("resident", Unit::Bytes);
+    let resident = SampleType { aggregation: Aggregation::Level, ..level };
+    let mut recorder = begin(&scratch, "app", profiler_store::Kind::Attached);
+    for (age, bytes) in [(20, 100), (10, 300)] {
+        let mut profile = window(age, 100, &[], &[("app", "grow", 100)]);
+        let stack = profile.samples().next().unwrap().stack;
+        for sample_type in [SampleType::ALLOCATED, SampleType::RETAINED, resident.clone()] {
+            let series = profile.intern_series(sample_type);
+            profile.add_to(series, stack, Default::default(), Cost { count: 1, value: bytes });
+        }
+        recorder.write_window(&profile).unwrap();
+    }
+    recorder.finish().unwrap();
+    let expected =
+        [("cpu", 2_000_000_000), ("alloc_space", 400), ("inuse_space", 400), ("resident", 200)];
+    scratch.text("export app -o all.pb.gz");
+    for source in ["app", "all.pb.gz"] {
+        assert_eq!(exported(&scratch, source), sums(&expected));
+    }
 }

@@ -132,6 +132,7 @@ impl<'a> Assembler<'a> {
         let is_described = meant.function == own.function;
         if !is_described {
             (function.file, frame.line) = Default::default();
+            (function.system_name, function.start_line, frame.discriminator) = Default::default();
         }
         frame.function = self.profile.intern_function(function);
         let inlined = inlined.iter().copied().filter(|_| is_described);

@@ -183,7 +183,8 @@ impl SiteNamer<'_> {
         let start_line = own.start_line;
         let function = Function { name, file, start_line, module, language, ..Function::default() };
         let function = self.profile.intern_function(function);
-        let frame = self.profile.intern_frame(Frame { function, line, is_inlined, step });
+        let frame =
+            self.profile.intern_frame(Frame { function, line, discriminator: 0, is_inlined, step });
         self.sites[site as usize].frames.push(frame);
     }
 
@@ -206,9 +207,20 @@ impl SiteNamer<'_> {
         Origin { module, language }: Origin,
         outermost_first: impl IntoIterator<Item = Name<'n>>,
     ) {
-        for Name { function, file, line } in outermost_first {
-            let [name, file] = [function, file].map(|text| self.profile.intern_string(text));
-            self.push(site, Function { name, file, module, language, ..Function::default() }, line);
+        for Name { function, system_name, file, start_line, line, discriminator } in outermost_first
+        {
+            let [name, system_name, file] =
+                [function, system_name, file].map(|text| self.profile.intern_string(text));
+            let function = Function {
+                name,
+                system_name,
+                file,
+                start_line,
+                module,
+                language,
+                ..Function::default()
+            };
+            self.push(site, function, (line, discriminator));
         }
     }
 
@@ -219,15 +231,21 @@ impl SiteNamer<'_> {
         self.push(
             site,
             Function { name, module, language, kind, offset, ..Function::default() },
-            0,
+            (0, 0),
         );
     }
 
-    fn push(&mut self, site: u32, function: Function, line: u32) {
+    fn push(&mut self, site: u32, function: Function, (line, discriminator): (u32, u16)) {
         let frames = &mut self.sites[site as usize].frames;
         let is_inlined = !frames.is_empty();
         let step = if is_inlined { Step::Direct } else { self.window.unwinding(site).step };
         let function = self.profile.intern_function(function);
-        frames.push(self.profile.intern_frame(Frame { function, line, is_inlined, step }));
+        frames.push(self.profile.intern_frame(Frame {
+            function,
+            line,
+            discriminator,
+            is_inlined,
+            step,
+        }));
     }
 }

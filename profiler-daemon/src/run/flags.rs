@@ -78,9 +78,9 @@ pub(crate) struct Flags {
     /// Where recordings go [default: $PROFILERD_STORE, or ~/.local/share/profilerd]
     #[arg(long, value_name = "DIR", help_heading = "Results")]
     pub(crate) store: Option<PathBuf>,
-    /// A file to write: .folded, .svg, .pb.gz, .csv, .speedscope.json, .firefox.json.gz or
-    /// .cachegrind. %p is the process ID (one file each), %h the host, %q{VAR} a variable. With only
-    /// this, nothing is stored
+    /// A file to write: .folded, .svg, .pb.gz, .csv, .speedscope.json, .firefox.json.gz,
+    /// .cachegrind, .pgo (for Go) or .llvm.prof (for clang). %p is the process ID (one file each), %h
+    /// the host, %q{VAR} a variable. With only this, nothing is stored
     #[arg(short, long, value_name = "FILE", help_heading = "Results")]
     pub(crate) output: Vec<PathBuf>,
     /// Which time those files show: cpu, off-cpu or wall [default: wall, and all in .pb.gz]

@@ -17,12 +17,16 @@ use proptest::test_runner::RngSeed;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Code<'a> {
     pub(crate) name: &'a str,
+    pub(crate) system_name: &'a str,
+    /// `a.c` if it is empty.
+    pub(crate) file: &'a str,
     pub(crate) binary: &'a str,
     pub(crate) language: Language,
     pub(crate) kind: FunctionKind,
     pub(crate) offset: Option<u64>,
     pub(crate) start_line: u32,
     pub(crate) line: u32,
+    pub(crate) discriminator: u16,
     pub(crate) is_inlined: bool,
     pub(crate) step: Step,
 }
@@ -55,13 +59,17 @@ impl Code<'_> {
             name => name.to_owned(),
         };
         let (file, build_id) = if self.binary.is_empty() { ("", "") } else { ("a.c", "abc123") };
+        let file = if self.file.is_empty() { file } else { self.file };
+        let (system_name, discriminator) =
+            (profile.intern_string(self.system_name), self.discriminator);
         let [name, file, path, build_id] =
             [&name, file, self.binary, build_id].map(|text| profile.intern_string(text));
         let module =
             profile.intern_module(Module { path, build_id, is_main: self.binary == "app" });
-        let function = Function { name, file, start_line, module, language, kind, offset };
+        let function =
+            Function { name, system_name, file, start_line, module, language, kind, offset };
         let function = profile.intern_function(function);
-        profile.intern_frame(Frame { function, line, is_inlined, step })
+        profile.intern_frame(Frame { function, line, discriminator, is_inlined, step })
     }
 }
 
@@ -120,6 +128,11 @@ pub(crate) fn any_stacks() -> impl Strategy<Value = Vec<(Vec<Code<'static>>, u64
     let function = prop_oneof![
         (select(vec!["f", "g", "[libc.so]"]), binary(), 0..3_u32)
             .prop_map(|(name, binary, start_line)| Code { start_line, ..named(name, binary) }),
+        (select(vec!["f", "_Z1fv"]), 0..3_u16).prop_map(|(system_name, discriminator)| Code {
+            system_name,
+            discriminator,
+            ..named("f", "app")
+        }),
         (binary(), reason, offset)
             .prop_map(|(binary, reason, offset)| Code { offset, ..unnamed(binary, reason) }),
     ];
@@ -187,14 +200,25 @@ pub(crate) fn totals(profile: &Profile) -> Vec<String> {
 /// Everything about every series and sample.
 pub(crate) fn spelled_out(profile: &Profile) -> Vec<String> {
     let frame = |id| {
-        let Frame { line, is_inlined, step, .. } = profile.frame(id);
-        let Function { name, file, start_line, module, language, kind, offset } =
+        let Frame { line, discriminator, is_inlined, step, .. } = profile.frame(id);
+        let Function { name, system_name, file, start_line, module, language, kind, offset } =
             profile.function(id);
         let Module { path, build_id, is_main } = profile.module(module);
-        let texts = [name, file, path, build_id].map(|text| profile.string(text));
+        let texts = [name, system_name, file, path, build_id].map(|text| profile.string(text));
         format!(
             "{:?}",
-            (texts, start_line, line, language, kind, offset, is_inlined, step, is_main)
+            (
+                texts,
+                start_line,
+                line,
+                discriminator,
+                language,
+                kind,
+                offset,
+                is_inlined,
+                step,
+                is_main
+            )
         )
     };
     let mut lines = Vec::new();

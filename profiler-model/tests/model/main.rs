@@ -4,7 +4,10 @@
 
 mod build;
 mod formats;
+mod memory;
 mod merging;
+mod pgo;
 mod pprof;
 mod quality;
 mod released;
+mod split;

@@ -81,9 +81,9 @@ fn a_recording_has_the_sample_types_that_the_manual_gives() {
     let file = as_pprof(&profile);
     let message = decoded(&file);
     let expected =
-        ["samples/count", "cpu/nanoseconds", "off_cpu/nanoseconds", "scheduler/nanoseconds"];
+        ["cpu/nanoseconds", "samples/count", "off_cpu/nanoseconds", "scheduler/nanoseconds"];
     assert_eq!(columns(&message), expected);
-    assert_eq!(values(&message), [[2, 2000, 0, 0], [3, 0, 77, 0]]);
+    assert_eq!(values(&message), [[2000, 2, 0, 0], [0, 3, 77, 0]]);
     assert_eq!((text(&message, message.default_sample_type), message.period), ("cpu", 1000));
     let back = format::read(&file[..], None).unwrap();
     assert_eq!(spelled_out(&back.profile), spelled_out(&profile));

@@ -36,7 +36,7 @@ pub(super) struct FrameRow<'a> {
 }
 
 /// The serialized names are part of the schema. Fields can be added.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Details {
     start_line: u32,
@@ -44,6 +44,9 @@ pub(super) struct Details {
     function_kind: FunctionKind,
     offset: Option<u64>,
     step: Step,
+    /// The function's system name, and the discriminator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    for_compiler: Option<(String, u16)>,
 }
 
 pub(super) fn details_id(frame_id: u64) -> u64 {
@@ -71,6 +74,11 @@ impl<'a> FrameRow<'a> {
             function_kind: function.kind,
             offset: function.offset,
             step: frame.step,
+            for_compiler: Some((
+                profile.string(function.system_name).to_owned(),
+                frame.discriminator,
+            ))
+            .filter(|both| *both != Default::default()),
         };
         if details == row.implied_details() {
             return (row, None);
@@ -95,15 +103,18 @@ impl<'a> FrameRow<'a> {
     }
 
     pub(super) fn intern(&self, details: Option<Details>, profile: &mut Profile) -> FrameId {
-        let Details { start_line, language, function_kind: kind, offset, step } =
+        let Details { start_line, language, function_kind: kind, offset, step, for_compiler } =
             details.unwrap_or_else(|| self.implied_details());
         let [name, file, path, build_id] = [self.function, self.file, self.binary, self.build_id]
             .map(|text| profile.intern_string(text));
         let module = profile.intern_module(Module { path, build_id, is_main: self.is_main });
-        let function = Function { name, file, start_line, module, language, kind, offset };
+        let (system_name, discriminator) = for_compiler.unwrap_or_default();
+        let system_name = profile.intern_string(&system_name);
+        let function =
+            Function { name, system_name, file, start_line, module, language, kind, offset };
         let function = profile.intern_function(function);
         let is_inlined = self.frame_kind() == FrameKind::Inlined;
-        profile.intern_frame(Frame { function, line: self.line, is_inlined, step })
+        profile.intern_frame(Frame { function, line: self.line, discriminator, is_inlined, step })
     }
 
     fn frame_kind(&self) -> FrameKind {

@@ -7,7 +7,7 @@ use roaring::RoaringTreemap;
 use rusqlite::Connection;
 
 use crate::database::number;
-use crate::dictionary::Dictionary;
+use crate::dictionary::{Dictionary, system_name_of_frame};
 use crate::error::Result;
 use crate::samples;
 use crate::varint::Numbers;
@@ -158,6 +158,9 @@ impl Sweep {
     }
 
     fn mark_references(&mut self, dictionary: Dictionary, data: &[u8]) {
+        if dictionary == Dictionary::Frame {
+            self.used[Dictionary::String as usize].insert(system_name_of_frame(data));
+        }
         for (at, id) in Numbers(data).enumerate() {
             let target = match (dictionary, at) {
                 (Dictionary::Stack, 0) => Dictionary::Stack,

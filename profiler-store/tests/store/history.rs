@@ -273,8 +273,12 @@ fn window_of_mixed_quality(rng: &mut fastrand::Rng) -> Profile {
                 whole.intern_function(Function { name, kind, module, ..Default::default() });
             let steps = [Step::Bridged, Step::Guessed(Guess::NoUnwindTables)];
             let step = steps.get(rng.usize(..30)).copied().unwrap_or_default();
-            let frame =
-                whole.intern_frame(Frame { function, step, is_inlined: rng.bool(), line: 0 });
+            let frame = whole.intern_frame(Frame {
+                function,
+                step,
+                is_inlined: rng.bool(),
+                ..Frame::default()
+            });
             stack = whole.push_frame(stack, frame);
         }
         let labels = whole.intern_labels([("comm", ["a", "b"][rng.usize(..2)])]);

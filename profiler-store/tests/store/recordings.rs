@@ -36,6 +36,7 @@ fn every_field_of_a_frame_and_of_the_losses_comes_back() {
         ];
         let function = Function {
             name,
+            system_name: written.intern_string(["", "_Z1fv"][rng.usize(..2)]),
             file,
             start_line: [0, u32::MAX][rng.usize(..2)],
             module: written.intern_module(Module { path, build_id, is_main: rng.bool() }),
@@ -45,7 +46,8 @@ fn every_field_of_a_frame_and_of_the_losses_comes_back() {
         };
         let steps = [Step::Direct, Step::Bridged, Step::Guessed(Guess::UnknownRuntime)];
         let (function, step) = (written.intern_function(function), steps[rng.usize(..3)]);
-        let frame = Frame { function, line: u32::MAX, is_inlined: rng.bool(), step };
+        let discriminator = [0, u16::MAX][rng.usize(..2)];
+        let frame = Frame { function, line: u32::MAX, discriminator, is_inlined: rng.bool(), step };
         frames.push(written.intern_frame(frame));
     }
     let stack = written.intern_stack(frames);
@@ -60,6 +62,12 @@ fn every_field_of_a_frame_and_of_the_losses_comes_back() {
     });
     begin(dir.path(), Kind::Attached, Some("a")).write_window(&written).unwrap();
 
+    // A sweep of the dictionaries must leave all of it.
+    let mut other = begin(dir.path(), Kind::Attached, Some("b"));
+    other.write_window(&window(0, 10, &[("", "other", 1)])).unwrap();
+    other.finish().unwrap();
+    Store::open(dir.path()).unwrap().delete("b").unwrap();
+
     let read = load(dir.path(), &named(dir.path(), "a")).profile;
     assert_eq!((read.total(), &read.losses), (written.total(), &written.losses));
     assert_eq!((read.meta.start, read.meta.duration.as_secs()), (Some(at(5)), 10));
@@ -70,14 +78,25 @@ fn every_field_of_a_frame_and_of_the_losses_comes_back() {
 /// Every field of each frame of the first sample.
 fn describe_frames(profile: &profiler_model::Profile) -> Vec<String> {
     let describe = |id| {
-        let Frame { line, is_inlined, step, function: _ } = profile.frame(id);
-        let Function { name, file, start_line, module, language, kind, offset } =
+        let Frame { line, discriminator, is_inlined, step, function: _ } = profile.frame(id);
+        let Function { name, system_name, file, start_line, module, language, kind, offset } =
             profile.function(id);
         let Module { path, build_id, is_main } = profile.module(module);
-        let texts = [name, file, path, build_id].map(|text| profile.string(text));
+        let texts = [name, system_name, file, path, build_id].map(|text| profile.string(text));
         format!(
             "{:?}",
-            (texts, line, is_inlined, step, start_line, language, kind, offset, is_main)
+            (
+                texts,
+                line,
+                discriminator,
+                is_inlined,
+                step,
+                start_line,
+                language,
+                kind,
+                offset,
+                is_main
+            )
         )
     };
     profile.frames_from_leaf(profile.samples().next().unwrap().stack).map(describe).collect()

@@ -208,6 +208,7 @@ fn frame(profile: &mut Profile, name: &str) -> FrameId {
         Some(("py", _)) => {
             function.language = Language::Python;
             function.start_line = 3;
+            (function.system_name, frame.discriminator) = (profile.intern_string("_Z1fv"), 2);
             frame.is_inlined = name == "py_inlined";
         }
         Some(("at", offset)) => {
@@ -245,9 +246,13 @@ pub fn sums<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> BTreeMap<Str
 }
 
 fn describe(profile: &Profile, id: FrameId) -> String {
-    let Frame { line, is_inlined, step, .. } = profile.frame(id);
-    let Function { name, file, start_line, module, language, kind, offset } = profile.function(id);
+    let Frame { line, discriminator, is_inlined, step, .. } = profile.frame(id);
+    let Function { name, system_name, file, start_line, module, language, kind, offset } =
+        profile.function(id);
     let Module { path, build_id, is_main } = profile.module(module);
-    let texts = [name, file, path, build_id].map(|text| profile.string(text));
-    format!("{:?}", (texts, is_main, start_line, language, kind, offset, line, is_inlined, step))
+    let texts = [name, system_name, file, path, build_id].map(|text| profile.string(text));
+    format!(
+        "{:?}",
+        (texts, is_main, start_line, language, kind, offset, line, discriminator, is_inlined, step)
+    )
 }

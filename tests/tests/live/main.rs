@@ -15,6 +15,7 @@ mod later_names;
 mod names;
 mod notify;
 mod outputs;
+mod pgo;
 mod plain_sampler;
 mod quality;
 mod runtimes;
