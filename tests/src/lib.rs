@@ -7,6 +7,7 @@ mod footprint;
 pub mod go;
 pub mod guest;
 mod lab;
+pub mod leaks;
 mod numbers;
 mod outcome;
 mod programs;

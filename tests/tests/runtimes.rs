@@ -216,6 +216,7 @@ fn tsc() {
 fn go_1_26() {
     let go = path("go-nocgo=1.26", "go");
     profiler_tests::go::check_stack_switches(&go.display().to_string(), true);
+    profiler_tests::go::check_routes(&go.display().to_string(), "-buildmode=pie -ldflags='-s -w'");
 }
 
 #[test]

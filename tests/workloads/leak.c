@@ -1,7 +1,8 @@
 /* A server's heap: requests that churn, a cache of steady size, and a leak.
  * Arguments: the size of a leaked block, how many requests pass between two (0 for no leak), the
  * rounds of other work for each block, and the number of threads. For each line on standard input it
- * prints the bytes leaked, the requests served, the bytes asked for and the microseconds of CPU time so far. */
+ * prints the bytes leaked, the requests served and the bytes asked for so far. With -DSTALLS, also the
+ * microseconds spent in requests that took twenty times as long as usual, and the most in a row. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -15,7 +16,7 @@
 #define MOST_BLOCKS 220
 
 static long leak_size, between_leaks, rounds;
-static atomic_long leaked, served, asked, ready;
+static atomic_long leaked, served, asked, ready, stalled, longest_stall;
 static __thread uint64_t seed;
 
 static uint64_t draw(void) {
@@ -53,6 +54,21 @@ NOINLINE long parse_request(void) {
     return bytes;
 }
 
+/* One slow request alone has met an interrupt or another process. */
+static inline void time_request(void) {
+    static __thread double last, usual = 1, stretch;
+    static __thread int slow;
+    double now = wall_milliseconds(), taken = now - last;
+    last = now;
+    if (taken > 20 * usual) {
+        stretch += taken, slow++;
+        return;
+    }
+    if (slow > 3) stalled += stretch * 1000;
+    if (slow > 3 && stretch * 1000 > longest_stall) longest_stall = stretch * 1000;
+    usual += (taken - usual) / 1000, stretch = slow = 0;
+}
+
 static void *serve(void *number) {
     seed = (uintptr_t)number;
     void **cache = calloc(ENTRIES, sizeof *cache);
@@ -60,6 +76,9 @@ static void *serve(void *number) {
     ready++;
     for (;;) {
         asked += parse_request();
+#ifdef STALLS
+        time_request();
+#endif
         cache_result(&cache[draw() % ENTRIES]);
         if (between_leaks && draw() % between_leaks == 0) remember_session();
         served++;
@@ -75,5 +94,6 @@ int main(int count, char **arguments) {
     for (long number = 1; number <= threads; number++) pthread_create(&thread, NULL, serve, (void *)number);
     while (ready < threads) nanosleep(&(struct timespec){0, 1000000}, NULL);
     puts("up"), fflush(stdout);
-    while (getchar() != EOF) printf("%ld %ld %ld %ld\n", leaked, served, asked, clock()), fflush(stdout);
+    while (getchar() != EOF)
+        printf("%ld %ld %ld %ld %ld\n", leaked, served, asked, stalled, longest_stall), fflush(stdout);
 }

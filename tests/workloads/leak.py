@@ -47,4 +47,4 @@ for _ in range(threads):
     threading.Thread(target=serve, args=[entries], daemon=True).start()
 print("up", flush=True)
 for _ in sys.stdin:
-    print(leaked, served, 0, 0, flush=True)
+    print(leaked, served, 0, 0, 0, flush=True)

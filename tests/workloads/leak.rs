@@ -60,6 +60,6 @@ fn main() {
     }
     println!("up");
     for _ in std::io::stdin().lines() {
-        println!("{} {} 0 0", LEAKED.load(Relaxed), SERVED.load(Relaxed));
+        println!("{} {} 0 0 0", LEAKED.load(Relaxed), SERVED.load(Relaxed));
     }
 }

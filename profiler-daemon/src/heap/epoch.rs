@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+const UNIT: u64 = 16;
+
 /// Tells an event from all others, and so finds its stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct CallId {
@@ -53,6 +55,14 @@ pub(crate) struct Epoch {
 }
 
 impl Block {
+    /// The memory that it takes for each byte that was asked for.
+    pub(super) fn overhead(&self) -> f64 {
+        match self.origin {
+            Origin::Fault => 1.0,
+            _ => (UNIT * units_of(self.size)) as f64 / self.size.max(1) as f64,
+        }
+    }
+
     pub(super) fn age(&self) -> u64 {
         self.seen_at.saturating_sub(self.born_at)
     }
@@ -65,9 +75,14 @@ impl Estimate {
     }
 }
 
-/// Four for each doubling, of sizes that are rounded as glibc does.
+/// As glibc rounds a size.
+fn units_of(size: u64) -> u64 {
+    size.saturating_add(8).div_ceil(UNIT).max(2)
+}
+
+/// Four for each doubling.
 pub(super) fn class_of(size: u64) -> u32 {
-    let units = size.saturating_add(8).div_ceil(16).max(2);
+    let units = units_of(size);
     let doublings = units.ilog2().saturating_sub(2);
     4 * doublings + (units >> doublings) as u32
 }

@@ -130,7 +130,7 @@ fn replaced_shares(epoch: &Epoch) -> HashMap<u32, f64> {
 fn fit_to_growth(epoch: &Epoch, verdicts: &[Verdict]) -> Vec<f64> {
     let sum = |origin, part: fn(&Verdict) -> f64| -> f64 {
         let of_origin = epoch.blocks.iter().zip(verdicts).filter(|it| it.0.origin == origin);
-        of_origin.map(|(_, verdict)| part(verdict)).sum()
+        of_origin.map(|(block, verdict)| part(verdict) * block.overhead()).sum()
     };
     let origins = [Origin::Exact, Origin::Fault, Origin::Burst];
     let [exact, pages, bursts] = origins.map(|origin| sum(origin, |it| it.likely));

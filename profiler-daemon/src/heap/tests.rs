@@ -193,31 +193,31 @@ const FOR_EVER: f64 = f64::INFINITY;
 #[test]
 fn a_cache_that_holds_more_than_a_leak_counts_for_nothing() {
     for life in [2.0, 20.0, 60.0] {
-        let minute = Minute::with_growth(10.0).add(0, 64, 10.0, FOR_EVER).add(1, 500, 300.0, life);
+        let minute = Minute::with_growth(10.0).add(0, 4096, 10.0, FOR_EVER).add(1, 500, 300.0, life);
         assert_eq!(minute.retained(), [10.0, 0.0], "{life}");
     }
 }
 
 #[test]
 fn a_cache_whose_entries_outlive_the_recording_is_known_by_its_evictions() {
-    let minute = Minute::with_growth(10.0).add(0, 64, 10.0, FOR_EVER).add(1, 500, 50.0, FOR_EVER);
+    let minute = Minute::with_growth(10.0).add(0, 4096, 10.0, FOR_EVER).add(1, 500, 50.0, FOR_EVER);
     assert_eq!(minute.evicting(500, 47.0).retained(), [10.0, 0.0]);
 }
 
 #[test]
 fn a_stack_that_leaks_some_of_its_blocks_is_charged_with_those() {
-    let minute = Minute::with_growth(10.0).add(0, 64, 10.0, FOR_EVER).add(0, 64, 100.0, 4.0);
+    let minute = Minute::with_growth(10.0).add(0, 4096, 10.0, FOR_EVER).add(0, 4096, 100.0, 4.0);
     assert_eq!(minute.retained(), [10.0, 0.0]);
 }
 
 #[test]
 fn nothing_is_retained_by_a_process_that_does_not_grow() {
-    assert_eq!(Minute::with_growth(0.0).add(0, 64, 10.0, FOR_EVER).retained(), [0.0, 0.0]);
+    assert_eq!(Minute::with_growth(0.0).add(0, 4096, 10.0, FOR_EVER).retained(), [0.0, 0.0]);
 }
 
 #[test]
 fn what_a_private_heap_grows_by_is_not_laid_on_the_blocks_that_are_seen() {
-    let mut minute = Minute::with_growth(500.0).add(0, 64, 5.0, FOR_EVER).add(1, 500, 50.0, 100.0);
+    let mut minute = Minute::with_growth(500.0).add(0, 4096, 5.0, FOR_EVER).add(1, 500, 50.0, 100.0);
     minute.epoch.has_private_heap = true;
     assert_eq!(minute.retained(), [10.0, 0.0]);
 }

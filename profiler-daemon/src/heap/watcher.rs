@@ -82,7 +82,8 @@ pub(crate) fn spawn(
         probes,
         notices,
         watcher,
-        share,
+        // Threads on all CPUs may then do nothing but trap.
+        share: if share < 1.0 { share } else { 1e4 },
         spare_credit: 4.0 * MOST_CREDIT,
         allocators: HashMap::default(),
         targets: HashMap::default(),

@@ -59,7 +59,7 @@ pub(crate) struct Flags {
     /// Also sample allocations, and find those that stay
     #[arg(long)]
     pub(crate) memory: bool,
-    /// How much of a target's CPU time that may cost [default: 1%]
+    /// How much of a target's CPU time that may cost; 100% probes every call [default: 1%]
     #[arg(long, value_name = "PERCENT", requires = "memory", value_parser = share)]
     pub(crate) memory_budget: Option<f64>,
     /// Also sample a perf event
@@ -140,8 +140,8 @@ fn duration(text: &str) -> Result<Duration, String> {
 
 fn share(text: &str) -> Result<f64, &'static str> {
     let percent = text.trim().strip_suffix('%').and_then(|number| number.trim().parse().ok());
-    let percent = percent.filter(|percent: &f64| (0.01..=50.0).contains(percent));
-    percent.map(|percent| percent / 100.0).ok_or("give a share from 0.01% to 50%, such as 5%")
+    let percent = percent.filter(|percent: &f64| (0.01..=100.0).contains(percent));
+    percent.map(|percent| percent / 100.0).ok_or("give a share from 0.01% to 100%, such as 5%")
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

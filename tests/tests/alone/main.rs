@@ -1,6 +1,7 @@
 //! Measurements against workloads with known answers, which run one at a time since they need both
 //! CPUs. Each is held to what the workload itself measured, or is the median of three runs.
 
+mod leaks;
 mod lockstep;
 mod speedup;
 mod stalls;

@@ -1,5 +1,6 @@
 //! The real daemon on this machine's kernel, against workloads whose answers are known.
 
+mod allocations;
 mod bad_binaries;
 mod bad_input;
 mod changes;
@@ -7,6 +8,7 @@ mod command;
 mod debug_files;
 mod debug_information;
 mod doctor;
+mod events;
 mod gate;
 mod generated_code;
 mod harness;
@@ -18,6 +20,7 @@ mod outputs;
 mod pgo;
 mod plain_sampler;
 mod quality;
+mod requests;
 mod runtimes;
 mod scripts;
 mod selection;

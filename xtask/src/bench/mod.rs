@@ -9,10 +9,12 @@ mod fleet;
 mod folded;
 mod history;
 mod measure;
+mod memory;
 mod options;
 mod overhead;
 mod profilers;
 mod programs;
+mod requests;
 mod ruby;
 mod runtimes;
 mod service;
@@ -41,8 +43,10 @@ const SUITES: &[(&str, Suite)] = &[
     ("fleet", fleet::run),
     ("folded", folded::run),
     ("history", history::run),
+    ("memory", memory::run),
     ("overhead", overhead::run),
     ("programs", programs::run),
+    ("requests", requests::run),
     ("ruby", ruby::run),
     ("runtimes", runtimes::run),
     ("service", service::run),

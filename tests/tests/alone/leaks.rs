@@ -1,0 +1,52 @@
+//! Planted leaks. A larger budget gives a few seconds the samples of a minute.
+
+use std::time::Duration;
+
+use profiler_tests::Lab;
+use profiler_tests::leaks::{self, LEAKS, SERVERS};
+
+const FLAGS: &str = "--memory-budget 20%";
+const LENGTH: Duration = Duration::from_secs(3);
+
+fn check(server: &str) {
+    let _alone = crate::alone();
+    let lab = Lab::default();
+    leaks::build(&lab);
+    for leak in LEAKS {
+        let found = leaks::record(&lab, server, leak, FLAGS, LENGTH);
+        let (share, rate) = found.share_and_rate();
+        let report = lab.run("profctl top m --kind retained 2>&1");
+        assert!(share >= 70.0 && (1.0 / 1.5..1.5).contains(&rate), "{leak:?}: {share} {rate}\n{report}");
+        assert!(!report.contains("No leak shows"), "{report}");
+    }
+    leaks::record(&lab, server, (64, 0), FLAGS, LENGTH);
+    let report = lab.json("top m --kind retained");
+    assert_eq!(report["memory"]["is_leak"], false, "{report:#}");
+}
+
+#[test]
+fn a_leak_in_c_comes_first_at_its_rate_and_none_is_made_up() {
+    check(SERVERS[0]);
+}
+
+#[test]
+fn a_leak_in_rust_comes_first_at_its_rate_and_none_is_made_up() {
+    check(SERVERS[1]);
+}
+
+#[test]
+fn a_leak_in_an_extension_of_python_comes_first_at_its_rate_and_none_is_made_up() {
+    check(SERVERS[2]);
+}
+
+#[test]
+fn what_pythons_own_heap_leaks_is_not_laid_on_other_code() {
+    let _alone = crate::alone();
+    let lab = Lab::default();
+    leaks::build(&lab);
+    let found = leaks::record(&lab, SERVERS[2], (0, 1), FLAGS, LENGTH);
+    let report = lab.run("profctl top m --kind retained 2>&1");
+    assert!(report.contains("cannot see") && report.contains("tracemalloc"), "{report}");
+    let grown = lab.json("top m --kind resident")["rows"][0]["growth"].as_f64().unwrap();
+    assert!((found.retained.total() as f64) < 0.3 * grown, "{grown}\n{report}");
+}
