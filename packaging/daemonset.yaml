@@ -20,6 +20,8 @@ data:
     window = "1m"
     metrics = "0.0.0.0:9464"
     push = "clickhouse+https://clickhouse.example:8443/profiles?credentials=/run/secrets/profilerd/credentials"
+    # Also label samples with their container's image.
+    pod_images = false
 
     [retention]
     # How long an outage of the server may last without loss.
@@ -96,6 +98,13 @@ spec:
               readOnly: true
             - name: store
               mountPath: /var/lib/profilerd
+            # The entries of these two name the pods. No log is opened.
+            - name: pod-logs
+              mountPath: /var/log/pods
+              readOnly: true
+            - name: container-logs
+              mountPath: /var/log/containers
+              readOnly: true
       volumes:
         - name: config
           configMap:
@@ -109,3 +118,9 @@ spec:
           hostPath:
             path: /var/lib/profilerd-pod
             type: DirectoryOrCreate
+        - name: pod-logs
+          hostPath:
+            path: /var/log/pods
+        - name: container-logs
+          hostPath:
+            path: /var/log/containers

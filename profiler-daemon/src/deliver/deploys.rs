@@ -1,4 +1,4 @@
-//! Notices restarts and new builds, from the processes and binaries in each window.
+//! Notices restarts, new builds and new images, from the processes and binaries in each window.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -21,6 +21,9 @@ const MOST_PROCESSES: usize = 3;
 const SHORTEST_LIFE: u32 = 6;
 const FINE_LABELS: [&str; 5] =
     [label::PID, label::THREAD, label::TID, label::CMDLINE, label::OTHERS];
+
+/// A pod's image is followed as one more binary, under a name that no file has.
+const IMAGE: &str = "/";
 
 pub(crate) struct DeployWatch(LruCache<Service, Watched>);
 
@@ -117,19 +120,24 @@ impl DeployWatch {
                     frames.map(|(_, frame)| (window.function(frame).module, sample.labels)),
                 );
             }
-            for (module, labels) in modules {
-                let (name, id) =
-                    (window.module_name(module), window.string(window.module(module).build_id));
+            let builds = modules.into_iter().map(|(module, labels)| {
+                (window.module_name(module), window.string(window.module(module).build_id), labels)
+            });
+            let images: BTreeMap<_, _> = (seen.samples.chunk_by(|a, b| a.labels == b.labels))
+                .map(|samples| samples[0].labels)
+                .filter(|_| service.namespace.is_some())
+                .filter_map(|labels| Some((window.label(labels, label::IMAGE)?, labels)))
+                .collect();
+            let images = images.into_iter().map(|(image, labels)| (IMAGE, image, labels));
+            for (name, id, labels) in builds.chain(images) {
                 let leader = || leader_of(pid_of(labels)?);
                 if let Some((time, from)) = watched.take_build(host, name, id, start, leader) {
-                    deploys.push(Deploy {
-                        time,
-                        kind: DeployKind::Build,
-                        name: name.into(),
-                        from,
-                        to: id.into(),
-                        labels: service_labels(),
-                    });
+                    let (kind, name) = match name {
+                        IMAGE => (DeployKind::Label, label::IMAGE),
+                        _ => (DeployKind::Build, name),
+                    };
+                    let (name, to, labels) = (name.into(), id.into(), service_labels());
+                    deploys.push(Deploy { time, kind, name, from, to, labels });
                 }
             }
         }

@@ -12,12 +12,14 @@ use tokio::sync::watch;
 use super::assemble::Assembler;
 use super::kernel::KernelSymbols;
 use super::native::NativeSymbols;
+use super::pods::{PodLabels, Pods};
 use super::sites::{NamedSite, name_sites};
 use super::symbolizers::{SymbolizerStatus, Symbolizers};
 use super::waits;
 use crate::capture::KernelNamer;
 use crate::collect::Recorded;
 use crate::collect::window::Window;
+use crate::system::cgroup::Cgroup;
 
 /// Longer than the usual window, after each of which idle files are released too.
 const LONGEST_SLEEP: Duration = Duration::from_secs(15);
@@ -27,11 +29,13 @@ pub(crate) struct NamerOptions {
     pub(crate) labels: Labels,
     pub(crate) recorded_with: BTreeSet<RecordedWith>,
     pub(crate) debuginfod: Option<Debuginfod>,
+    pub(crate) pods: Option<Pods>,
 }
 
 pub(crate) struct Namer {
     native: NativeSymbols,
     kernel: KernelSymbols,
+    pods: Option<Pods>,
     labels: Labels,
     recorded_with: BTreeSet<RecordedWith>,
 }
@@ -40,13 +44,13 @@ impl Namer {
     pub(crate) fn new(
         symbolizers: Symbolizers,
         kernel_namer: Option<Box<dyn KernelNamer>>,
-        NamerOptions { labels, mut recorded_with, debuginfod }: NamerOptions,
+        NamerOptions { labels, mut recorded_with, debuginfod, pods }: NamerOptions,
     ) -> Self {
         if debuginfod.is_some() {
             recorded_with.insert(RecordedWith::Debuginfod);
         }
         let native = NativeSymbols::new(symbolizers, debuginfod);
-        Self { native, kernel: KernelSymbols::new(kernel_namer), labels, recorded_with }
+        Self { native, kernel: KernelSymbols::new(kernel_namer), pods, labels, recorded_with }
     }
 
     /// Returns when either channel has closed.
@@ -63,6 +67,9 @@ impl Namer {
                 Err(RecvTimeoutError::Disconnected) => return,
             };
             self.native.release_idle();
+            if let Some(pods) = &mut self.pods {
+                pods.catch_up();
+            }
             status.send_replace(self.native.symbolizers.status());
             if named.is_some_and(|named| profiles.send(named).is_err()) {
                 return;
@@ -86,7 +93,10 @@ impl Namer {
         }
         let mut labels = self.labels.clone();
         labels.extend(run.iter().flat_map(|run| run.labels.clone()));
-        Recorded { window: Box::new(assemble(&window, profile, &sites, &labels)), run }
+        let cgroups = window.owners.values().iter().filter_map(|owner| owner.cgroup.as_ref());
+        let pods = self.pods.as_mut().map(|pods| pods.label(cgroups.map(Cgroup::path)));
+        let profile = assemble(&window, profile, &sites, &labels, &pods.unwrap_or_default());
+        Recorded { window: Box::new(profile), run }
     }
 
     fn empty_profile(&self, window: &mut Window, extent: Extent) -> Profile {
@@ -100,10 +110,17 @@ impl Namer {
     }
 }
 
-fn assemble(window: &Window, profile: Profile, sites: &[NamedSite], labels: &Labels) -> Profile {
-    let mut assembler = Assembler::new(window, profile, sites, labels);
+fn assemble(
+    window: &Window,
+    profile: Profile,
+    sites: &[NamedSite],
+    labels: &Labels,
+    pods: &PodLabels,
+) -> Profile {
+    let mut assembler = Assembler::new(window, profile, sites, labels, pods);
     assembler.add_cpu_samples();
     waits::add_schedule(&mut assembler);
+    pods.count_missing(&mut assembler.profile);
     assembler.profile
 }
 

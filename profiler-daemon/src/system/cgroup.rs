@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use profiler_model::cgroup::container_id;
+
 use super::cgroup_namespace::{CgroupNamespace, Membership, memberships};
 use super::host::Host;
 
@@ -69,7 +71,7 @@ impl Cgroup {
 
     /// The twelve digits by which container tools list it.
     pub(crate) fn container(&self) -> Option<&str> {
-        self.path.rsplit('/').find_map(container_id).map(|id| &id[..12])
+        container_id(&self.path).map(|id| &id[..12])
     }
 }
 
@@ -97,14 +99,6 @@ pub(crate) fn from_root(given: &str) -> PathBuf {
 
 pub(crate) fn is_unit(part: &str) -> bool {
     [".service", ".scope", ".socket", ".mount", ".swap"].iter().any(|ending| part.ends_with(ending))
-}
-
-/// `ID`, `docker-ID.scope`, `cri-containerd-ID.scope`, `crio-ID`, `libpod-ID.scope`, `x.slice:crio:ID`.
-/// A container's monitor, `conmon`, is not in it.
-fn container_id(part: &str) -> Option<&str> {
-    let id = part.trim_end_matches(".scope").rsplit(['-', ':']).next()?;
-    (id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit()) && !part.contains("conmon"))
-        .then_some(id)
 }
 
 #[cfg(test)]

@@ -56,3 +56,30 @@ fn todays_engine_finds_the_same() {
     let (_engine, url) = chdb(&lab);
     check(&lab, &url);
 }
+
+#[test]
+fn a_container_is_one_service_across_its_pods_and_another_in_another_namespace() {
+    let lab = Lab::default();
+    let server = server(&lab);
+    let url = server.url();
+    let mut host = Host::service(&lab, &url, "h", "unit=containerd.service,comm=node");
+    for start in (0..480).step_by(10) {
+        let shop = format!("container_name=api,namespace=shop,pod=api-{}", start / 100);
+        let mut samples = vec![
+            (&*shop, "main;render", 400),
+            (&shop, "main;parse", 200),
+            ("container_name=api,namespace=staging,pod=api-0", "main;render", 600),
+        ];
+        samples.extend((start >= 300).then_some((&*shop, "main;order_row", 200)));
+        host.record(at(start), &samples);
+    }
+    host.push();
+    for store in [url.as_str(), "h"] {
+        let report = lab.json(&format!("changes {}..{} --store {store}", at(0), at(480)));
+        let [row] = &report["rows"].as_array().unwrap()[..] else { panic!("{report:#}") };
+        assert_eq!(row["labels"], json!({"container_name": "api", "namespace": "shop"}));
+        assert_eq!(row["after"].as_f64().unwrap().round(), 25.0);
+        let diff = lab.run(row["command"].as_str().unwrap());
+        assert!(diff.contains("slower   order_row"), "{diff}");
+    }
+}
