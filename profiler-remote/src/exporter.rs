@@ -1,6 +1,6 @@
 //! What the push loop needs of a protocol.
 
-use profiler_store::{Batch, Outbox};
+use profiler_store::{Batch, Labels, Outbox, Queued};
 
 use crate::error::{Failure, Result};
 use crate::http::Server;
@@ -10,6 +10,11 @@ pub(crate) trait Exporter: Send {
 
     /// The most windows that one batch may hold.
     fn max_windows(&self) -> usize;
+
+    /// Whether its windows should come with their events.
+    fn wants_events(&self) -> bool {
+        false
+    }
 
     /// After an error, the batch's windows are given again, perhaps to another process. What has
     /// arrived of them must then count once; `outbox` can keep notes for that.
@@ -21,4 +26,9 @@ pub(crate) enum Delivery {
     Accepted,
     /// The server will never take it, or some part of it.
     Rejected(Failure),
+}
+
+/// The labels that the user gave to every sample of a window.
+pub(crate) fn own_labels(batch: &Batch, window: &Queued) -> Labels {
+    batch.recording.labels.clone().into_iter().chain(window.run.clone()).collect()
 }

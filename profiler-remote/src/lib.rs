@@ -1,13 +1,15 @@
-//! Sends profiles to ClickHouse and Pyroscope, and reads a fleet's back.
+//! Sends profiles to ClickHouse, Pyroscope and OTLP receivers, and reads a fleet's back.
 //!
 //! A [`Pusher`] takes the windows that wait in a store's [`profiler_store::Outbox`], and gives them
 //! to the exporter for its [`Address`]. On ClickHouse they go into tables that a [`Schema`] has made,
 //! and [`connect`] reads all hosts' windows there as one store.
 
 mod clickhouse;
+mod conventions;
 mod error;
 mod exporter;
 mod http;
+mod otlp;
 mod push;
 mod pyroscope;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 fn committed_types_match_their_proto_files() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let fresh = tempfile::tempdir().unwrap();
-    let files = protox::compile(["pprof.proto", "pyroscope.proto"], [root]).unwrap();
+    let files = protox::compile(["otlp.proto", "pprof.proto", "pyroscope.proto"], [root]).unwrap();
     prost_build::Config::new().out_dir(fresh.path()).compile_fds(files).unwrap();
 
     let mut stale = Vec::new();

@@ -1,5 +1,5 @@
-//! Fetches what the tests run beside: QEMU, kernels, Debian, ClickHouse and ReFrame. They are
-//! unpacked, not installed: that would change the machine's boot menu, and start services.
+//! Fetches what the tests run beside: QEMU, kernels, Debian, ClickHouse, containerd and Python
+//! packages. They are unpacked, not installed: that would change the machine's boot menu, and start services.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -61,6 +61,10 @@ pub(crate) fn prepare(shell: &Shell) -> Result<PathBuf> {
     // Today's ClickHouse, as a library for Python. Its dependencies serve data frames only.
     fetch("chdb", &|folder| pip(shell, &["--no-deps", "chdb-core==26.11.1"], folder))?;
     fetch("reframe", &|folder| pip(shell, &["reframe-hpc==4.10.4"], folder))?;
+    fetch("otlp", &|folder| {
+        pip(shell, &["opentelemetry-proto==1.46.2", "protobuf==7.37.1"], folder)
+    })?;
+    fetch("containerd", &|folder| Archive::own(shell)?.unpack(&["containerd", "runc"], folder))?;
     if !rig.join("debian.tar").exists() {
         eprintln!("Laying out Debian 12 with systemd in {}", rig.display());
         let arguments = [

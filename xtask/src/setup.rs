@@ -48,6 +48,7 @@ pub(crate) const TEST_PACKAGES: &[&str] = &[
     "puma",
     "python3",
     "python3-pip",
+    "python3-yaml",
     "redis-server",
     "redis-tools",
     "ruby",

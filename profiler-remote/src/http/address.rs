@@ -9,15 +9,17 @@ use ureq::http::Uri;
 
 use crate::error::Error;
 
-const FORMS: &str =
-    "write clickhouse://HOST:PORT/DATABASE or pyroscope://HOST:PORT; for TLS, clickhouse+https://";
+const FORMS: &str = "write clickhouse://HOST:PORT/DATABASE, pyroscope://HOST:PORT or otlp://HOST:PORT; for TLS, clickhouse+https://";
 const NO_SECRETS: &str = "must hold no user or password, which the process list would show; add ?credentials=FILE, or see docs/fleet.md for the variables";
 const NATIVE_PORTS: [u16; 2] = [9000, 9440];
+const GRPC_PORT: u16 = 4317;
+pub(crate) const OTLP_ROUTE: &str = "/v1development/profiles";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
     ClickHouse,
     Pyroscope,
+    Otlp,
 }
 
 /// Displays as the name of the destination: in full, and without the paths of its files.
@@ -27,7 +29,7 @@ pub struct Address {
     is_tls: bool,
     /// The name or address, and the port.
     host: String,
-    /// ClickHouse's database, or what precedes Pyroscope's routes. It has no `/` at either end.
+    /// ClickHouse's database, or what precedes another server's routes. It has no `/` at either end.
     path: String,
     pub(super) tenant: Option<String>,
     pub(super) credentials: Option<PathBuf>,
@@ -39,6 +41,7 @@ impl Protocol {
         match self {
             Self::ClickHouse => "clickhouse",
             Self::Pyroscope => "pyroscope",
+            Self::Otlp => "otlp",
         }
     }
 }
@@ -61,7 +64,7 @@ impl Address {
     pub(super) fn base(&self) -> String {
         let scheme = if self.is_tls { "https" } else { "http" };
         match self.protocol {
-            Protocol::Pyroscope if !self.path.is_empty() => {
+            Protocol::Pyroscope | Protocol::Otlp if !self.path.is_empty() => {
                 format!("{scheme}://{}/{}", self.host, self.path)
             }
             _ => format!("{scheme}://{}", self.host),
@@ -75,7 +78,7 @@ impl Address {
         }
         let scheme = scheme.to_ascii_lowercase();
         let (name, transport) = scheme.split_once('+').unwrap_or((&scheme, "http"));
-        let protocol = [Protocol::ClickHouse, Protocol::Pyroscope]
+        let protocol = [Protocol::ClickHouse, Protocol::Pyroscope, Protocol::Otlp]
             .into_iter()
             .find(|protocol| protocol.name() == name && ["http", "https"].contains(&transport))
             .ok_or(format!("does not say what kind of server it is; {FORMS}"))?;
@@ -98,12 +101,12 @@ impl Address {
             "credentials" => self.credentials = Some(value.into()),
             "ca" if self.is_tls => self.ca_file = Some(value.into()),
             "ca" => return Err(format!("has ca= but no TLS; {FORMS}")),
-            "tenant" if self.protocol == Protocol::Pyroscope && is_word => {
+            "tenant" if self.protocol != Protocol::ClickHouse && is_word => {
                 self.tenant = Some(value)
             }
             "user" | "username" | "password" | "token" => return Err(NO_SECRETS.to_owned()),
             _ => {
-                let known = "credentials=FILE, ca=FILE and, for Pyroscope, tenant=NAME";
+                let known = "credentials=FILE, ca=FILE and, for Pyroscope and OTLP, tenant=NAME";
                 return Err(format!("has an option that is not known; there are {known}"));
             }
         }
@@ -125,9 +128,20 @@ fn split_location(
         (true, Protocol::ClickHouse, false) => 8123,
         (true, Protocol::ClickHouse, true) => 8443,
         (true, Protocol::Pyroscope, false) => 4040,
-        (true, Protocol::Pyroscope, true) => 443,
+        (true, Protocol::Otlp, false) => 4318,
+        (true, Protocol::Pyroscope | Protocol::Otlp, true) => 443,
     };
-    let path = uri.path().trim_matches('/');
+    let mut path = uri.path().trim_end_matches('/');
+    if protocol == Protocol::Otlp {
+        if port == GRPC_PORT {
+            return Err(format!(
+                "has port {port}, which is for OTLP over gRPC; use the HTTP port, 4318"
+            ));
+        }
+        // An endpoint is often given with its route.
+        path = path.strip_suffix(OTLP_ROUTE).unwrap_or(path);
+    }
+    let path = path.trim_start_matches('/');
     if protocol == Protocol::ClickHouse {
         if NATIVE_PORTS.contains(&port) {
             return Err(format!(

@@ -9,9 +9,11 @@ use super::address::Address;
 use super::small_file::read_small_file;
 
 /// The variables that hold secrets, which no other program should inherit.
-pub const SECRET_VARIABLES: [&str; 4] = [
+pub const SECRET_VARIABLES: [&str; 6] = [
     "PROFILERD_CLICKHOUSE_PASSWORD",
     "PROFILERD_CLICKHOUSE_TOKEN",
+    "PROFILERD_OTLP_PASSWORD",
+    "PROFILERD_OTLP_TOKEN",
     "PROFILERD_PYROSCOPE_PASSWORD",
     "PROFILERD_PYROSCOPE_TOKEN",
 ];

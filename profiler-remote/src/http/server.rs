@@ -8,8 +8,12 @@ use std::time::{Duration, Instant};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use parking_lot::Mutex;
 use profiler_model::format::printable;
+use profiler_proto::otlp::Status;
+use prost::Message;
 use ureq::http::{Response, StatusCode};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsConfigBuilder};
 
@@ -18,6 +22,7 @@ use super::credentials::Credentials;
 use super::small_file::read_small_file;
 use crate::error::Failure;
 
+pub(crate) const PROTOBUF: &str = "application/x-protobuf";
 const MAX_ANSWER_BYTES: u64 = 2 << 30;
 const MAX_ERROR_BYTES: u64 = 16 << 10;
 const MAX_ERROR_CHARACTERS: usize = 300;
@@ -136,6 +141,10 @@ impl Server {
         let (head, body) = response.into_parts();
         let mut said = Vec::new();
         let _ = body.into_reader().take(MAX_ERROR_BYTES).read_to_end(&mut said);
+        let is_encoded = head.headers.get("content-type").is_some_and(|it| it == PROTOBUF);
+        if let Some(status) = Status::decode(&*said).ok().filter(|_| is_encoded) {
+            said = status.message.into();
+        }
         let said = self.one_line(&String::from_utf8_lossy(&said));
         let status = head.status.as_u16();
         let fix = match status {
@@ -147,15 +156,18 @@ impl Server {
         if let Ok(credentials) = Credentials::find(&self.address) {
             self.credentials.replace(credentials);
         }
-        let seconds = head.headers.get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());
         Failure {
             status: Some(status),
-            retry_after: seconds.map(Duration::from_secs),
+            retry_after: head
+                .headers
+                .get("retry-after")
+                .and_then(|it| pause_until(it.to_str().ok()?)),
             ..self.failure(format!("answered {status} ({said}){fix}"))
         }
     }
 
-    fn one_line(&self, text: &str) -> String {
+    /// What a server said, without secrets, and safe to log.
+    pub(crate) fn one_line(&self, text: &str) -> String {
         let text = self.credentials.borrow().hide_in(text);
         let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
         printable(&words.chars().take(MAX_ERROR_CHARACTERS).collect::<String>()).into_owned()
@@ -167,6 +179,14 @@ pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
     // Writing to memory cannot fail.
     gzip.write_all(bytes).and_then(|()| gzip.finish()).unwrap_or_default()
+}
+
+/// `Retry-After` holds seconds, or a date.
+fn pause_until(value: &str) -> Option<Duration> {
+    value.parse().map(Duration::from_secs).ok().or_else(|| {
+        let date = DateTimeParser::new().parse_timestamp(value).ok()?;
+        date.duration_since(Timestamp::now()).try_into().ok()
+    })
 }
 
 fn failure_at(address: &Address, cause: String) -> Failure {
@@ -186,4 +206,11 @@ fn read_roots(path: &Path) -> Result<RootCerts, String> {
         return Err(format!("{path:?} holds no certificate in PEM form (BEGIN CERTIFICATE)"));
     }
     Ok(RootCerts::new_with_certs(&certificates))
+}
+
+#[test]
+fn retry_after_holds_seconds_or_a_date() {
+    assert_eq!(pause_until("120"), Some(Duration::from_secs(120)));
+    assert!(pause_until("Tue, 31 Dec 2999 23:59:59 GMT") > Some(Duration::from_hours(24)));
+    assert_eq!(["Sun, 06 Nov 1994 08:49:37 GMT", "-1", ""].map(pause_until), [None; 3]);
 }

@@ -17,6 +17,7 @@ use crate::clickhouse::ClickHouseExporter;
 use crate::error::{Error, Result};
 use crate::exporter::Exporter;
 use crate::http::{Address, LastAnswer, Protocol};
+use crate::otlp::OtlpExporter;
 use crate::pyroscope::PyroscopeExporter;
 
 const TOO_MANY_REQUESTS: u16 = 429;
@@ -86,6 +87,7 @@ impl Pusher {
         let exporter: Box<dyn Exporter> = match address.protocol() {
             Protocol::ClickHouse => Box::new(ClickHouseExporter::new(address)?),
             Protocol::Pyroscope => Box::new(PyroscopeExporter::new(address)?),
+            Protocol::Otlp => Box::new(OtlpExporter::new(address)?),
         };
         let (send_window_stored, window_stored) = bounded(1);
         let (send_finish, finish) = bounded(1);
@@ -160,7 +162,8 @@ impl Pusher {
 
     /// The outbox is opened anew for each batch, since a damaged store may have been replaced.
     fn open_and_count(&self, store: &Path) -> Result<Outbox> {
-        let outbox = Outbox::open(store, self.status.destination())?;
+        let mut outbox = Outbox::open(store, self.status.destination())?;
+        outbox.with_events = self.exporter.wants_events();
         self.status.count_backlog(outbox.backlog()?);
         Ok(outbox)
     }

@@ -7,9 +7,10 @@ use profiler_proto::pyroscope::{Label, PushRequest, RawSample, Series};
 use profiler_store::{Batch, Outbox};
 use prost::Message;
 
-use super::parts::{MAX_BYTES, Part, Parts};
+use super::parts::{Part, Parts};
+use crate::conventions::MAX_REQUEST_BYTES;
 use crate::error::{Failure, Result};
-use crate::exporter::{Delivery, Exporter};
+use crate::exporter::{Delivery, Exporter, own_labels};
 use crate::http::{Address, Server, gzip};
 
 const ROUTE: &str = "/push.v1.PusherService/Push";
@@ -37,7 +38,7 @@ impl Exporter for PyroscopeExporter {
         if batch.parts_done == 0 {
             self.rejection = None;
         }
-        let mut parts = Parts::new(&window.profile);
+        let mut parts = Parts::new(&window.profile, &own_labels(batch, window));
         // The nth part of every series has the nth of these times.
         let mut times = Vec::new();
         for done in 1.. {
@@ -67,7 +68,7 @@ impl PyroscopeExporter {
 
     /// One series a request, since several would fail separately under one status.
     fn post(&self, Part { labels, pprof }: Part) -> Result<(), Failure> {
-        if pprof.len() > MAX_BYTES {
+        if pprof.len() > MAX_REQUEST_BYTES {
             let mut failure = self.server.failure("one stack takes over 1 MiB");
             failure.status = Some(413);
             return Err(failure);

@@ -1,4 +1,4 @@
-//! Pushing CPU samples to Pyroscope.
+//! Pushing profiles to Pyroscope.
 
 mod exporter;
 mod labels;

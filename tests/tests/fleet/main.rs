@@ -1,9 +1,10 @@
-//! Pushing, against real ClickHouse servers, today's engine, and a strict stand-in for Pyroscope.
+//! Pushing, against real ClickHouse servers, today's engine, and strict stand-ins for the others.
 
 mod answers;
 mod changes;
 mod daemonset;
 mod faults;
+mod otlp;
 mod overlap;
 mod proxy;
 mod pyroscope;

@@ -1,9 +1,6 @@
 """A strict stand-in for Pyroscope's push endpoint, with its default limits and its statuses.
 
-Usage: pyroscope.py HOST PORT [AUTHORIZATION]; the last also turns on TLS and tenants.
-It saves each accepted profile as accepted/N.pb.gz and N.json, and prints each request's status.
-The file `script` holds a line for each coming request: `ok`, `slow`, `lost` (stored, but answered
-with 502), or a status and a message.
+It saves each accepted profile as accepted/N.pb.gz and N.json.
 Like the server, it keeps one of the profiles that share a series and a millisecond, and answers 200.
 """
 
@@ -11,24 +8,12 @@ import gzip
 import json
 import os
 import re
-import ssl
-import sys
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-MIB = 1 << 20
-AUTHORIZATION = sys.argv[3] if len(sys.argv) > 3 else None
+from stand_in import MIB, StandIn, need, serve
+
 series_seen = set()
 times_seen = set()
-
-
-class Refusal(Exception):
-    pass
-
-
-def need(holds, message, status=400):
-    if not holds:
-        raise Refusal(status, message)
 
 
 def varint(data, at):
@@ -79,35 +64,17 @@ def check_profile(raw, labels):
     for sample in profile[2]:
         series_seen.add((json.dumps(labels, sort_keys=True), tuple(fields(sample).get(3, []))))
     need(len(series_seen) <= 5000, "Maximum active series limit exceeded", 429)
-    return profile[9][0] // 1_000_000
+    return tuple(strings[fields(kind)[1][0]] for kind in profile[1]), profile[9][0] // 1_000_000
 
 
-def follow_script():
-    """Returns whether the answer is to be lost."""
-    if os.path.exists("script"):
-        with open("script", "r+") as script:
-            first, *rest = script.readlines() or ["ok"]
-            script.truncate(0)
-            script.seek(0)
-            script.writelines(rest)
-        if first.strip() == "slow":
-            time.sleep(1)
-        elif first.strip() == "lost":
-            return True
-        elif first.strip() != "ok":
-            status, message = first.strip().split(" ", 1)
-            raise Refusal(int(status), message)
-    return False
+class Handler(StandIn):
+    route, content_type = "/push.v1.PusherService/Push", "application/proto"
 
+    def explain(self, _, message):
+        return json.dumps({"message": message}).encode()
 
-class Handler(BaseHTTPRequestHandler):
     def push(self, body):
-        need(self.path.endswith("/push.v1.PusherService/Push"), "not found", 404)
-        need(self.headers["Content-Type"] == "application/proto", "unsupported media type", 415)
-        given, tenant = self.headers["Authorization"], self.headers["X-Scope-OrgID"]
-        need(given == AUTHORIZATION, f"{given} is not allowed", 401)
-        need(tenant or not AUTHORIZATION, "no org id", 401)
-        is_lost = follow_script()
+        tenant = self.headers["X-Scope-OrgID"]
         for series in map(fields, fields(body)[1]):
             labels = check_labels(series[1])
             for sample in map(fields, series[2]):
@@ -119,31 +86,6 @@ class Handler(BaseHTTPRequestHandler):
                 with open(f"{name}.pb.gz", "wb") as profile, open(f"{name}.json", "w") as about:
                     profile.write(sample[1][0])
                     json.dump({"labels": labels, "tenant": tenant, "path": self.path}, about)
-        need(not is_lost, "bad gateway", 502)
-
-    def do_POST(self):
-        status, answer = 200, b""
-        try:
-            self.push(self.rfile.read(int(self.headers["Content-Length"])))
-        except Refusal as refusal:
-            status, answer = refusal.args[0], json.dumps({"message": refusal.args[1]}).encode()
-        except (UnicodeDecodeError, KeyError, IndexError, OSError) as error:
-            status, answer = 400, repr(error).encode()
-        print("status", status, flush=True)
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(answer)))
-        self.end_headers()
-        self.wfile.write(answer)
-
-    def log_message(self, *_):
-        pass
 
 
-os.makedirs("accepted")
-server = HTTPServer((sys.argv[1], int(sys.argv[2])), Handler)
-if AUTHORIZATION:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain("server.pem", "server.key")
-    server.socket = tls.wrap_socket(server.socket, server_side=True)
-print("ready", flush=True)
-server.serve_forever()
+serve(Handler)

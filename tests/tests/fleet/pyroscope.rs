@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use jiff::{SignedDuration, Timestamp};
-use profiler_model::label;
+use jiff::SignedDuration;
 use profiler_tests::clickhouse::free_addresses;
 use profiler_tests::{FRAME_POINTERS, Folded, Lab, Running, wait_until};
 use serde_json::{Value, json};
@@ -14,7 +13,8 @@ use crate::support::*;
 
 pub fn start(lab: &Lab, address: SocketAddr, authorization: &str) -> Running {
     let (host, port) = (address.ip(), address.port());
-    let mock = lab.start(&format!("python3 {SCRIPTS}/pyroscope.py {host} {port} {authorization}"));
+    let mock =
+        lab.start(&format!("python3 -B {SCRIPTS}/pyroscope.py {host} {port} {authorization}"));
     mock.wait_for("ready");
     mock
 }
@@ -22,12 +22,6 @@ pub fn start(lab: &Lab, address: SocketAddr, authorization: &str) -> Running {
 fn mock(lab: &Lab) -> (Running, String) {
     let [address] = free_addresses();
     (start(lab, address, ""), format!("pyroscope://{address}"))
-}
-
-/// Sends what the host `h` has queued, and returns profilerd's words.
-fn flush(lab: &Lab, url: &str) -> String {
-    let line = format!("profilerd --store h --label host=flusher -F 1 --push '{url}' -- true");
-    lab.attempt(&line).expect_success(&line).stderr
 }
 
 /// What was accepted of the host `h`: each profile's file, and its request.
@@ -55,10 +49,6 @@ fn pprof(lab: &Lab, column: &str) -> BTreeMap<String, u64> {
     rows.filter(|&(_, own)| own > 0).collect()
 }
 
-fn recently() -> Timestamp {
-    Timestamp::now() - SignedDuration::from_secs(60)
-}
-
 #[test]
 fn a_real_recording_arrives_whole() {
     let lab = Lab::default();
@@ -71,7 +61,7 @@ fn a_real_recording_arrives_whole() {
 }
 
 #[test]
-fn labels_follow_its_conventions_and_waits_stay_home() {
+fn labels_follow_its_conventions() {
     let lab = Lab::default();
     let (_mock, url) = mock(&lab);
     let long = "é".repeat(1500);
@@ -81,10 +71,9 @@ fn labels_follow_its_conventions_and_waits_stay_home() {
         &[
             ("comm=nginx,pid=1,thread=a,uid=0,cgroup=/a,unit=web.service", "main;serve", 5),
             ("comm=nginx,pid=2,thread=b,uid=0,cgroup=/a,unit=web.service", "main;serve", 4),
-            ("comm=nginx,pid=2,unit=web.service,wait=io", "main;serve", 1000),
-            (&format!("comm=nginx,unit=web.service,{}=idle", label::ACCOUNT), "", 1000),
             ("comm=kworker/3:1,unit=session-7.scope", "sys_work", 3),
             ("comm=java,container=0123abcd,service=api", "main;run", 2),
+            ("comm=node,pod=cart-x2x4z,namespace=shop,container_name=cart,image=cart:2", "run", 1),
         ],
     );
     drop(host);
@@ -95,6 +84,7 @@ fn labels_follow_its_conventions_and_waits_stay_home() {
         json!({"service_name": "web", "comm": "nginx", "systemd_unit": "web.service"}),
         json!({"service_name": "kworker", "comm": "kworker"}),
         json!({"service_name": "api", "service": "api", "comm": "java", "container_id": "0123abcd"}),
+        json!({"service_name": "shop/cart", "comm": "node", "pod": "cart-x2x4z", "namespace": "shop", "container": "cart", "image": "cart:2"}),
     ];
     let expected = expected.map(|own| {
         [&common, &own].into_iter().flat_map(|it| it.as_object().unwrap().clone()).collect()
@@ -103,7 +93,7 @@ fn labels_follow_its_conventions_and_waits_stay_home() {
         accepted(&lab).into_iter().map(|(_, request)| request["labels"].clone()).collect();
     assert_eq!(labels, expected.map(Value::Object));
     let nanoseconds =
-        [("serve", 9), ("sys_work", 3), ("run", 2)].map(|(name, n)| (name.to_owned(), n * PERIOD));
+        [("serve", 9), ("sys_work", 3), ("run", 3)].map(|(name, n)| (name.to_owned(), n * PERIOD));
     assert_eq!(pprof(&lab, "cpu"), nanoseconds.into());
     let raw = lab.run("go tool pprof -symbolize=none -raw accepted/0.pb.gz");
     assert!(
@@ -120,6 +110,41 @@ fn labels_follow_its_conventions_and_waits_stay_home() {
             lab.attempt(&format!("profilerd --push {url} {labels} -- true")).stderr.contains(words)
         );
     }
+}
+
+#[test]
+fn waits_memory_and_events_have_profile_types_of_their_own() {
+    let lab = Lab::default();
+    let (mock, url) = mock(&lab);
+    // As many labels as are allowed, beside which one of ours has to give way.
+    let own = Vec::from_iter((0..24).map(|number| format!("key{number}=1"))).join(",");
+    let mut host = Host::service(&lab, &url, "h", &own);
+    host.recorder.write_window(&host.window_of_every_type(recently())).unwrap();
+    drop(host);
+    flush(&lab, &url);
+
+    let describe = |(file, request): (String, Value)| {
+        let raw = lab.run(&format!("go tool pprof -symbolize=none -raw {file}"));
+        let period = raw.lines().find_map(|line| line.strip_prefix("PeriodType: ")).unwrap();
+        let columns =
+            Vec::from_iter(raw.split_once("Samples:").unwrap().1.split_whitespace().take(2));
+        let [name, delta] = ["__name__", "__delta__"].map(|key| &request["labels"][key]);
+        format!("{name} {delta} ({}) {}", period.trim(), columns.join(" ").replace("[dflt]", ""))
+    };
+    let expected = [
+        r#""process_cpu" null (cpu nanoseconds) samples/count cpu/nanoseconds"#,
+        r#""off_cpu" null () off_cpu/nanoseconds 30000000:"#,
+        r#""memory" "false" (space bytes) alloc_space/bytes 4096:"#,
+        r#""memory" "false" (space bytes) inuse_space/bytes 1024:"#,
+        r#""memory" "false" (space bytes) resident/bytes 500:"#,
+        r#""cache_misses" null (cache_misses count) cache_misses/count 7000:"#,
+    ];
+    assert_eq!(
+        Vec::from_iter(accepted(&lab).into_iter().map(describe)),
+        expected,
+        "{}",
+        mock.said()
+    );
 }
 
 #[test]
@@ -255,4 +280,17 @@ fn a_program_that_is_named_like_the_rest_is_kept_beside_it() {
     Host::service(&lab, &url, "h", "").record(recently(), &samples);
     flush(&lab, &url);
     assert_eq!(pprof(&lab, "samples"), [("leaf".to_owned(), 100)].into());
+}
+
+#[test]
+fn a_service_with_many_routes_keeps_its_whole_total() {
+    let lab = Lab::default();
+    let (_mock, url) = mock(&lab);
+    let routes: Vec<_> = (0..130).map(|n| format!("comm=api,route=/{n}")).collect();
+    let samples: Vec<_> = routes.iter().map(|labels| (labels.as_str(), "leaf", 1)).collect();
+    Host::service(&lab, &url, "h", "").record(recently(), &samples);
+    flush(&lab, &url);
+    let sent = accepted(&lab);
+    assert!(sent.iter().all(|(_, request)| request["labels"]["service_name"] == "api"));
+    assert_eq!((sent.len(), pprof(&lab, "samples")), (101, [("leaf".to_owned(), 130)].into()));
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use profiler_model::reasons::{Cut, Guess, Unnamed};
 use profiler_model::{Aggregation, Cost, Losses, Measure, Meta, Profile, SampleType, Unit, label};
 use profiler_model::{Frame, FrameId, Function, FunctionKind, Language, Module, Step, TRUNCATED};
@@ -84,6 +84,17 @@ pub fn pushed(lab: &Lab, store: &str, field: &str) -> u64 {
     status["recorders"][0]["push"][0][field].as_u64().unwrap_or(0)
 }
 
+/// Sends what the host `h` has queued, and returns profilerd's words.
+pub fn flush(lab: &Lab, url: &str) -> String {
+    let line = format!("profilerd --store h --label host=flusher -F 1 --push '{url}' -- true");
+    lab.attempt(&line).expect_success(&line).stderr
+}
+
+/// A time that is not too old for Pyroscope.
+pub fn recently() -> Timestamp {
+    Timestamp::now() - SignedDuration::from_secs(60)
+}
+
 /// Seconds after 2020-01-01T23:59Z, so that a test's windows span two days.
 pub fn at(seconds: i64) -> Timestamp {
     Timestamp::from_second(1_577_923_140 + seconds).unwrap()
@@ -145,6 +156,23 @@ impl Host {
                 stack,
                 Cost { count, value: count * PERIOD },
             );
+        }
+        window
+    }
+
+    /// One process with a sample of each type that profilerd records.
+    pub fn window_of_every_type(&self, start: Timestamp) -> Profile {
+        let process = "comm=a,unit=a.service,container=0123abcd";
+        let [wait, total] = ["wait=io", "sched=running"].map(|it| format!("{process},{it}"));
+        let mut window =
+            self.window(start, &[(process, "work", 5), (&wait, "read", 3), (&total, "", 9)]);
+        for (measure, stack, count, value) in [
+            (SampleType::ALLOCATED.into(), "grow", 4, 4096),
+            (SampleType::RETAINED.into(), "grow", 1, 1024),
+            (Measure { readings: 2, ..RESIDENT.into() }, "", 0, 1000),
+            (SampleType::event("cache-misses").into(), "miss", 7, 7000),
+        ] {
+            self.add(&mut window, measure, process, stack, Cost { count, value });
         }
         window
     }
