@@ -8,8 +8,13 @@ pub const UID: &str = "uid";
 pub const CGROUP: &str = "cgroup";
 pub const UNIT: &str = "unit";
 pub const CONTAINER: &str = "container";
-/// profilerd does not set it, and takes it for the name of a service.
+/// The names in Kubernetes. A user's own label with one of these keys wins.
+pub const POD: &str = "pod";
+pub const NAMESPACE: &str = "namespace";
 pub const CONTAINER_NAME: &str = "container_name";
+/// Only with `--pod-images`.
+pub const IMAGE: &str = "image";
+pub const OF_PODS: [&str; 4] = [POD, NAMESPACE, CONTAINER_NAME, IMAGE];
 /// Only with `--cmdline`.
 pub const CMDLINE: &str = "cmdline";
 pub const RUN: &str = "run";

@@ -1,5 +1,6 @@
 //! The profile that every part of profilerd speaks, and its file formats.
 
+pub mod cgroup;
 mod coverage;
 mod deploy;
 mod events;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::reasons::{Cut, Limit, Loss, Unnamed};
+use crate::reasons::{Cut, Limit, Loss, Unlabeled, Unnamed};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,6 +18,9 @@ pub struct Losses {
     /// Switches and wake-ups that the kernel dropped.
     #[serde(skip_serializing_if = "is_default")]
     pub lost_switches: u64,
+    /// CPU samples that are kept without one of their labels.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unlabeled: BTreeMap<Unlabeled, u64>,
     /// What the sampler could not do.
     #[serde(skip_serializing_if = "is_default")]
     pub limits: BTreeSet<Limit>,
@@ -61,6 +64,7 @@ impl Losses {
         add_counts(&mut self.lost, &other.lost);
         self.lost_mappings = self.lost_mappings.saturating_add(other.lost_mappings);
         self.lost_switches = self.lost_switches.saturating_add(other.lost_switches);
+        add_counts(&mut self.unlabeled, &other.unlabeled);
         self.limits.extend(&other.limits);
         self.options.extend(&other.options);
         let (own, more) = (&mut self.unmarked, &other.unmarked);

@@ -111,6 +111,22 @@ pub enum Guess {
     Other,
 }
 
+/// Why a sample is kept without a label that it should have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unlabeled {
+    /// One of the kubelet's log folders cannot be listed.
+    NoPodLogs,
+    /// They have no entry for the pod or its container, or one that was cut too short to tell.
+    PodNotListed,
+    /// The entry has a name that Kubernetes does not allow.
+    OddPodName,
+    /// The runtime's file on the container is gone or unknown, or names no image.
+    NoImage,
+    #[serde(other)]
+    Other,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Limit {

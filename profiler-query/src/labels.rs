@@ -33,7 +33,7 @@ impl Query {
         let mut keys = BTreeSet::new();
         if let Some((store, selection)) = stored::selection(self, source)? {
             keys = store.label_keys(&selection.source)?;
-            keys.extend(label::BUILT_IN.map(str::to_owned));
+            keys.extend(label::BUILT_IN.into_iter().chain(label::OF_PODS).map(str::to_owned));
             if !selection.types.contains(&SampleType::OFF_CPU) {
                 keys.remove(label::WAIT);
             }

@@ -63,6 +63,10 @@ impl Error {
             _ if known.is_empty() => "",
             label::UNIT => ", which only processes in a systemd unit have",
             label::CONTAINER => ", which only processes in a container have",
+            label::POD | label::NAMESPACE | label::CONTAINER_NAME => {
+                ", which only processes in a Kubernetes pod have"
+            }
+            label::IMAGE => ", which `profilerd --pod-images` records",
             label::CMDLINE => ", which `profilerd --cmdline` records",
             _ => "",
         };

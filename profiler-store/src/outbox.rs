@@ -29,6 +29,8 @@ pub struct Outbox {
     destination: String,
     db: Connection,
     _lock: File,
+    /// Whether windows come with their events, for as long as the store has those.
+    pub with_events: bool,
 }
 
 /// Consecutive windows of one recording. An empty batch says that the recording has ended.
@@ -47,7 +49,7 @@ pub struct Queued {
     pub id: i64,
     /// The labels of its run; none unless it is of a command.
     pub run: Labels,
-    /// With every series, its losses and its coverage, and without events.
+    /// With every series, its losses and its coverage, and with events only on request.
     pub profile: Profile,
 }
 
@@ -66,7 +68,13 @@ impl Outbox {
             let _lock = location::lock_file(&own_file(dir, destination, "lock"))?;
             let db = database::open_to_write(dir)?;
             db.execute_batch("PRAGMA cache_size = -512")?;
-            Ok(Self { dir: dir.to_owned(), destination: destination.to_owned(), db, _lock })
+            Ok(Self {
+                dir: dir.to_owned(),
+                destination: destination.to_owned(),
+                db,
+                _lock,
+                with_events: false,
+            })
         };
         open().map_err(|problem: Problem| problem.at(dir))
     }
@@ -117,7 +125,7 @@ impl Outbox {
             let windows = WindowRow::select(db, unsent, params![last, row, most])?;
             let recording = listed.complete(db)?;
             Ok(Some(Batch {
-                windows: read_windows(db, &recording, row, &windows)?,
+                windows: read_windows(db, &recording, row, &windows, self.with_events)?,
                 heartbeat: catalog::heartbeat(db, row, &recording)?,
                 recording,
                 parts_done,
@@ -180,9 +188,10 @@ fn read_windows(
     recording: &Recording,
     row: i64,
     windows: &[WindowRow],
+    events: bool,
 ) -> Result<Vec<Queued>> {
     let source = Source::Recording(Box::new(recording.clone()));
-    let selection = Selection { types: Vec::new(), ..Selection::all_of(source) };
+    let selection = Selection { types: Vec::new(), events, ..Selection::all_of(source) };
     let databases = Databases::new(vec![db]);
     let (mut reader, runs) = (Reader::new(&databases, &selection), catalog::runs(db, row)?);
     let (mut queued, mut samples) = (Vec::new(), 0);

@@ -208,7 +208,7 @@ impl fmt::Display for Note {
                 let fate = if *left_out { ", and is left out" } else { "" };
                 write!(
                     f,
-                    "History from {span} no longer has the labels pid, thread and cmdline{fate}."
+                    "History from {span} no longer has the labels pid, thread and cmdline, or those of single pods{fate}."
                 )
             }
             Self::Overlap { samples } => write!(

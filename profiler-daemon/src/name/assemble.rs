@@ -7,6 +7,7 @@ use profiler_model::{
 };
 use profiler_store::Labels;
 
+use super::pods::PodLabels;
 use super::sites::NamedSite;
 use crate::collect::window::{Owner, Site, StackKey, Tick, Window};
 use crate::system::fields::Fields;
@@ -26,6 +27,7 @@ pub(super) struct Assembler<'a> {
     /// By site, whether it is in one of the entry functions.
     is_entry: Vec<bool>,
     common_labels: &'a Labels,
+    pods: &'a PodLabels<'a>,
     /// The labels of the owner at hand, whose waits come one after another.
     last_owner: Option<&'a Owner>,
     owners_labels: Vec<(&'static str, String)>,
@@ -38,10 +40,11 @@ impl<'a> Assembler<'a> {
         profile: Profile,
         sites: &'a [NamedSite],
         common_labels: &'a Labels,
+        pods: &'a PodLabels<'a>,
     ) -> Self {
         let is_entry = sites.iter().map(|site| is_in(&profile, site, &ENTRY_FUNCTIONS)).collect();
         let (last_owner, owners_labels) = (None, Vec::new());
-        Self { window, profile, sites, is_entry, common_labels, last_owner, owners_labels }
+        Self { window, profile, sites, is_entry, common_labels, pods, last_owner, owners_labels }
     }
 
     pub(super) fn add_cpu_samples(&mut self) {
@@ -161,6 +164,8 @@ impl<'a> Assembler<'a> {
         if self.last_owner != owner {
             self.last_owner = owner;
             self.owners_labels = owner.map(labels_of).unwrap_or_default();
+            let cgroup = owner.and_then(|owner| owner.cgroup.as_ref());
+            self.owners_labels.extend(cgroup.into_iter().flat_map(|it| self.pods.of(it.path())));
         }
         let common = self.common_labels.iter().map(|(key, value)| (&**key, &**value));
         let own = self.owners_labels.iter().map(|(key, value)| (*key, &**value));

@@ -7,10 +7,12 @@ mod kernel;
 mod known_names;
 mod namer;
 mod native;
+mod pods;
 mod sites;
 mod symbolizers;
 mod wait_reasons;
 mod waits;
 
 pub(crate) use self::namer::{Namer, NamerOptions};
+pub(crate) use self::pods::Pods;
 pub(crate) use self::symbolizers::{SymbolizerStatus, Symbolizers};

@@ -31,13 +31,20 @@ fn deploys(lives: &[Life]) -> Vec<String> {
             state.proc_files.insert((*pid, "stat"), stat);
             state.ended.extend((life.end <= start + 10).then_some(*pid));
             if life.end > start && start >= 100 + u64::from(*pid) {
+                // A build with a tag is the image of a script, which has no build ID.
+                let pod = [("namespace", "shop"), ("container_name", "api"), ("image", *build)];
+                let (build, pod) =
+                    if build.contains(':') { ("", &pod[..]) } else { (*build, &[][..]) };
+                let pod = pod.iter().copied();
                 let [path, build_id] = ["/srv/api", build].map(|it| window.intern_string(it));
                 let module = window.intern_module(Module { path, build_id, is_main: true });
                 let function = window.intern_function(Function { module, ..Function::default() });
                 let frame = window.intern_frame(Frame { function, ..Frame::default() });
                 let (stack, labels) = (
                     window.intern_stack([frame]),
-                    window.intern_labels([("comm", "api"), ("pid", &pid.to_string())]),
+                    window.intern_labels(
+                        [("comm", "api"), ("pid", &pid.to_string())].into_iter().chain(pod),
+                    ),
                 );
                 window.add(stack, labels, Cost { count: 1, value: 1 });
             }
@@ -83,4 +90,10 @@ fn a_quick_rollback_is_a_deploy_and_so_is_the_second_attempt() {
 #[test]
 fn a_new_build_beside_the_old_one_is_one_deploy() {
     assert_eq!(deploys(&[(2, 1, "a", 0..700), (3, 1, "b", 300..2000)]), ["a to b at 300"]);
+}
+
+#[test]
+fn a_pod_with_a_new_image_is_a_deploy() {
+    let lives = [(2, 1, "api:1", 0..700), (3, 1, "api:2", 300..2000)];
+    assert_eq!(deploys(&lives), ["api:1 to api:2 at 300"]);
 }

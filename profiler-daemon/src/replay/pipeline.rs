@@ -88,6 +88,7 @@ impl Replay {
             labels: Labels::new(),
             recorded_with: BTreeSet::new(),
             debuginfod: None,
+            pods: None,
         };
         let symbolizers = Symbolizers::made_by(|_| Box::new(InProcess::default()));
         Self {

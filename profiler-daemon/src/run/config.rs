@@ -16,7 +16,7 @@ use super::flags::Unwind;
 use crate::capture::SamplerKind;
 
 const MAX_BYTES: u64 = 1 << 20;
-const EXAMPLES: [&str; 16] = [
+const EXAMPLES: [&str; 17] = [
     "frequency = 19",
     r#"window = "10s""#,
     r#"unwind = "auto""#,
@@ -29,6 +29,7 @@ const EXAMPLES: [&str; 16] = [
     r#"cgroup = ["/kubepods.slice"]"#,
     r#"unit = ["nginx.service"]"#,
     r#"comm = ["^postgres$"]"#,
+    "pod_images = false",
     r#"max_age = "30d""#,
     r#"max_size = "1.5 GB""#,
     r#"windows_for = "2h""#,
@@ -52,6 +53,7 @@ pub(super) struct Config {
     pub(super) cgroup: Vec<String>,
     pub(super) unit: Vec<String>,
     pub(super) comm: Vec<String>,
+    pub(super) pod_images: bool,
     pub(super) labels: BTreeMap<String, String>,
     retention: RetentionTable,
 }

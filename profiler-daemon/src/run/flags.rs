@@ -75,6 +75,9 @@ pub(crate) struct Flags {
     /// Label each process with the start of its command line, which may hold secrets
     #[arg(long, help_heading = "Results")]
     pub(crate) cmdline: bool,
+    /// Label the processes of Kubernetes pods with their image, from the container runtime's files
+    #[arg(long, help_heading = "Results")]
+    pub(crate) pod_images: bool,
     /// Where recordings go [default: $PROFILERD_STORE, or ~/.local/share/profilerd]
     #[arg(long, value_name = "DIR", help_heading = "Results")]
     pub(crate) store: Option<PathBuf>,
@@ -96,8 +99,8 @@ pub(crate) struct Flags {
     /// Serve no metrics, whatever the configuration says
     #[arg(long, conflicts_with = "metrics", help_heading = "Service")]
     pub(crate) no_metrics: bool,
-    /// Also send each window to clickhouse://HOST:PORT/DATABASE or pyroscope://HOST:PORT. +https
-    /// after the scheme means TLS; ?credentials=FILE and ca=FILE may follow
+    /// Also send each window to clickhouse://HOST:PORT/DATABASE, pyroscope://HOST:PORT or
+    /// otlp://HOST:PORT. +https after the scheme means TLS; ?credentials=FILE and ca=FILE may follow
     #[arg(long, value_name = "URL", help_heading = "Service")]
     pub(crate) push: Vec<String>,
     /// Show diagnostics, those of the BPF programs too

@@ -83,6 +83,11 @@ async fn metrics(State(monitor): State<Monitor>) -> impl IntoResponse {
     );
     registry.register("unnamed_frames", "Frames without a name", by_reason(&quality.unnamed));
     registry.register(
+        "unlabeled_samples",
+        "Samples that are kept without one of their labels",
+        by_reason(&quality.losses.unlabeled),
+    );
+    registry.register(
         "cpu_seconds",
         "CPU time of the daemon and its symbolizer",
         ConstCounter::new(health.cpu_time.as_secs_f64()),

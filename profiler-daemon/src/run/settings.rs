@@ -18,7 +18,7 @@ use super::regressions::SearchOptions;
 use crate::capture::{SamplerOptions, Selectors};
 use crate::collect::CollectorOptions;
 use crate::deliver::{Handover, Output, WriterOptions};
-use crate::name::NamerOptions;
+use crate::name::{NamerOptions, Pods};
 use crate::system::linux::LINUX;
 use crate::system::own;
 use crate::system::user::User;
@@ -46,6 +46,7 @@ pub(crate) struct Settings {
     pub(crate) retention: Retention,
     /// How often a service searches its history; zero for never.
     changes_every: Duration,
+    pod_images: bool,
     pub(crate) outputs: Vec<Output>,
     pub(crate) metrics: Option<SocketAddr>,
     pub(crate) push: Vec<Address>,
@@ -107,6 +108,7 @@ impl Settings {
             store,
             retention: config.retention(),
             changes_every: config.changes_every.unwrap_or(Duration::from_hours(1)),
+            pod_images: flags.pod_images || config.pod_images,
             outputs: flags
                 .output
                 .iter()
@@ -163,7 +165,8 @@ impl Settings {
         let (home, user) = (User::home_or_own(self.user.as_ref()), self.user.clone());
         let as_user = move || User::act_as(user.as_ref());
         let debuginfod = Debuginfod::start(home.as_deref(), || Server::tls().build(), as_user)?;
-        Ok(NamerOptions { labels, recorded_with, debuginfod })
+        let pods = Some(Pods::new("/".as_ref(), self.pod_images));
+        Ok(NamerOptions { labels, recorded_with, debuginfod, pods })
     }
 
     pub(super) fn for_search(&self) -> Option<SearchOptions> {

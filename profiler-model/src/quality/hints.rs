@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::counts::{BinaryCounts, Quality};
 use crate::losses::{RecordedWith, most_frequent, sum};
-use crate::reasons::{Cut, Guess, Limit, Loss, Unnamed};
+use crate::reasons::{Cut, Guess, Limit, Loss, Unlabeled, Unnamed};
 
 const NEWER_VERSION: &str = "a newer profctl knows the reason";
 const NOT_RECORDED: &str = "the reason was not recorded";
@@ -56,6 +56,10 @@ impl Quality {
         let (losses, mut hints) = (&self.losses, Vec::new());
         if let Some(reason) = main_reason(&losses.lost, self.samples / 100) {
             hints.push(format!("Samples were lost: {}.", self.loss_advice(reason)));
+        }
+        if let Some(reason) = main_reason(&losses.unlabeled, self.samples / 100) {
+            let (count, advice) = (sum(&losses.unlabeled), unlabeled_advice(reason));
+            hints.push(format!("Labels are missing from {count} of the samples taken: {advice}."));
         }
         if losses.unmarked.guessed > losses.unmarked.samples / 20 {
             hints.push(format!(
@@ -266,6 +270,18 @@ fn guess_advice(reason: Guess, binary: Option<&str>) -> &'static str {
             "code without frame pointers was skipped; record without --unwind fp"
         }
         Guess::Other => NEWER_VERSION,
+    }
+}
+
+fn unlabeled_advice(reason: Unlabeled) -> &'static str {
+    match reason {
+        Unlabeled::NoPodLogs => {
+            "pods get their names from /var/log/pods and /var/log/containers; let profilerd list both"
+        }
+        Unlabeled::PodNotListed => "the kubelet's log folders do not name their pod or container",
+        Unlabeled::OddPodName => "their pod's log folder has a name that Kubernetes does not allow",
+        Unlabeled::NoImage => "their container had ended, or its runtime names no image",
+        Unlabeled::Other => NEWER_VERSION,
     }
 }
 

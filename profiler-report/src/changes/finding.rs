@@ -209,7 +209,7 @@ fn to_the_second(time: i64) -> Timestamp {
 }
 
 fn labels_of(service: &Service) -> BTreeMap<String, String> {
-    BTreeMap::from([(service.key.to_owned(), service.name.clone())])
+    service.labels().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
 impl Finding {

@@ -183,14 +183,12 @@ impl Followed {
 
 /// A program that also runs in some unit is told from that by the unit that it has itself.
 fn filters_of(service: &Service, tables: &Profile, services: &[Option<Service>]) -> Vec<String> {
-    let named =
-        tables.label_set_ids().filter(|&it| tables.label(it, service.key) == Some(&service.name));
+    let named = (tables.label_set_ids())
+        .filter(|&it| service.labels().all(|(key, value)| tables.label(it, key) == Some(value)));
     let (own, others): (Vec<_>, Vec<_>) =
         named.partition(|it| services[it.index()].as_ref() == Some(service));
     let mut units = own.iter().map(|&set| tables.label(set, label::UNIT).unwrap_or_default());
     let unit = units.next().filter(|&first| !others.is_empty() && units.all(|unit| unit == first));
-    [service.to_string()]
-        .into_iter()
-        .chain(unit.map(|unit| format!("{}={unit}", label::UNIT)))
-        .collect()
+    let labels = service.labels().chain(unit.map(|unit| (label::UNIT, unit)));
+    labels.map(|(key, value)| format!("{key}={value}")).collect()
 }

@@ -5,14 +5,15 @@ use std::num::NonZeroUsize;
 
 use foldhash::fast::RandomState;
 use lru::LruCache;
-use profiler_model::Losses;
+use profiler_model::cgroup::{PodPath, ends_with_pod};
+use profiler_model::{Losses, label};
 use rusqlite::Connection;
 
-use crate::database;
 use crate::dictionary::{Interner, LabelSets};
 use crate::error::Result;
 use crate::samples::{Combine, Sum};
 use crate::window::{self, FINE_LABELS, HOUR_TIER, Header, Part, PartReader, RollUp, WindowRow};
+use crate::{catalog, database};
 
 /// How many windows are summed at once.
 const BATCH: usize = 8;
@@ -36,7 +37,9 @@ pub(super) fn summarize(
         ..WindowRow::default()
     };
     interner.refresh(db)?;
-    let mut coarse = (summary.tier == HOUR_TIER).then(|| CoarseLabels::new(db, interner));
+    let mut coarse = (summary.tier == HOUR_TIER)
+        .then(|| CoarseLabels::new(db, interner, first.recording))
+        .transpose()?;
     let relabel = &mut |id| coarse.as_mut().map_or(Ok(id), |coarse| coarse.of(id)).map(Some);
 
     let mut reader = PartReader::new(db);
@@ -74,6 +77,7 @@ pub(super) fn summarize(
             }
         }
         header.losses.merge(&own.losses);
+        header.merges_pods |= own.merges_pods;
         // What was watched is known only if every child says so.
         header.watched = header.watched.zip(own.watched).map(|(sum, more)| sum.merge(more));
         if let Some(watched) = header.watched.as_mut().filter(|_| summary.tier >= HOUR_TIER) {
@@ -84,6 +88,7 @@ pub(super) fn summarize(
     for (part, sum) in sums {
         parts.push((part, sum.encode(relabel)?));
     }
+    header.merges_pods |= coarse.is_some_and(|coarse| coarse.has_merged_pods);
     let id = window::insert(db, database::format(db)?, summary, header, parts)?;
     let mut adopt = db.prepare_cached("UPDATE window SET parent = ? WHERE id = ?")?;
     for child in children {
@@ -92,23 +97,36 @@ pub(super) fn summarize(
     Ok(())
 }
 
-/// Maps a label set to the one without `FINE_LABELS`.
+/// Maps a label set to the one without `FINE_LABELS`, and without those that end with its pod.
 struct CoarseLabels<'a> {
     db: &'a Connection,
     interner: &'a mut Interner,
     sets: LabelSets<'a>,
     known: LruCache<u64, u64, RandomState>,
+    /// The user's own label `pod` stays.
+    has_own_pod: bool,
+    has_merged_pods: bool,
 }
 
 impl<'a> CoarseLabels<'a> {
-    fn new(db: &'a Connection, interner: &'a mut Interner) -> Self {
+    fn new(db: &'a Connection, interner: &'a mut Interner, recording: i64) -> Result<Self> {
         let known = LruCache::with_hasher(MAX_CACHED_LABEL_SETS, RandomState::default());
-        Self { db, interner, sets: LabelSets::new(db), known }
+        let listed = catalog::list(db, "id = ?", [recording])?;
+        let has_own_pod = listed.iter().any(|it| it.recording.labels.contains_key(label::POD));
+        let sets = LabelSets::new(db);
+        Ok(Self { db, interner, sets, known, has_own_pod, has_merged_pods: false })
     }
 
     fn of(&mut self, id: u64) -> Result<u64> {
         let intern = || {
-            let labels = self.sets.get(id)?;
+            let mut labels = self.sets.get(id)?;
+            let pod = labels.get(label::CGROUP).and_then(|path| PodPath::of(path));
+            let parent = pod.map(|pod| pod.parent.to_owned()).filter(|_| !self.has_own_pod);
+            if let Some(parent) = parent.filter(|_| labels.contains_key(label::POD)) {
+                labels.retain(|key, value| !ends_with_pod(key, value));
+                labels.insert(label::CGROUP.to_owned(), parent);
+                self.has_merged_pods = true;
+            }
             let pairs = labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
             let kept = pairs.filter(|(key, _)| !FINE_LABELS.contains(key)).collect();
             self.interner.label_set(self.db, kept)

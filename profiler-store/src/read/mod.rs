@@ -4,6 +4,7 @@ mod counted;
 mod coverage;
 mod databases;
 mod filter;
+mod merged_pods;
 mod outline;
 mod overlap;
 mod plan;

@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use super::Databases;
 use super::coverage::{self, extent};
 use super::filter::no_match;
+use super::merged_pods::MergedPods;
 use super::overlap::Overlap;
 use super::services::prefer_services;
 use crate::catalog::{self, RecordingRow};
@@ -78,7 +79,10 @@ impl Plan {
             return Ok(Err("no window of it is stored yet; see `profctl list`".to_owned()));
         }
         let narrowed = plan.narrow(databases, selection, &recordings)?;
-        if let Err(why) = narrowed.and_then(|()| plan.apply_tier_limits(selection, summaries)) {
+        let pods = MergedPods::among(databases, selection, plan.windows.iter().chain(&summaries))?;
+        if let Err(why) =
+            narrowed.and_then(|()| plan.apply_tier_limits(selection, summaries, &pods))
+        {
             return Ok(Err(why));
         }
         if let Source::Range(range) = &selection.source {
@@ -180,21 +184,23 @@ impl Plan {
         &mut self,
         selection: &Selection,
         summaries: Vec<WindowRow>,
+        pods: &MergedPods,
     ) -> Result<(), String> {
         let filtered = selection.filters.iter().any(|(key, _)| FINE_LABELS.contains(&key.as_str()));
         let needed = filtered || FINE_LABELS.into_iter().any(|key| selection.needs(key));
         let is_coarse = |window: &WindowRow| window.tier >= HOUR_TIER;
-        let usable = summaries.into_iter().filter(|summary| !(needed && is_coarse(summary)));
+        let lacks = |window: &WindowRow| needed && is_coarse(window) || pods.lacks(window);
+        let usable = summaries.into_iter().filter(|summary| !lacks(summary));
         self.summaries = usable.map(|summary| (summary.key(), summary)).collect();
 
-        let coarse = extent(self.windows.iter().filter(|window| is_coarse(window)));
-        let Some((start, end)) = coarse.filter(|_| needed) else { return Ok(()) };
-        let span = time::span(start, end);
-        self.notes.push(Note::LabelsDropped { span, left_out: filtered });
-        self.windows.retain(|window| !(filtered && is_coarse(window)));
+        let coarse = extent(self.windows.iter().filter(|window| lacks(window)));
+        let Some((start, end)) = coarse else { return Ok(()) };
+        let (span, count) = (time::span(start, end), self.windows.len());
+        self.windows.retain(|window| !(filtered && is_coarse(window) || pods.rules_out(window)));
+        self.notes.push(Note::LabelsDropped { span, left_out: self.windows.len() < count });
         if self.windows.is_empty() {
             return Err(format!(
-                "history from {span} no longer has the labels pid, thread and cmdline; filter by comm, unit or cgroup"
+                "history from {span} no longer has the labels pid, thread and cmdline, or those of single pods; filter by comm, unit, cgroup, namespace or container_name"
             ));
         }
         Ok(())

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use lru::LruCache;
+use profiler_model::cgroup::PodPath;
 use profiler_model::{Cost, Measure, SampleType, Table, label};
 
 use super::Databases;
@@ -192,12 +193,14 @@ impl<'a> ProcessReader<'a> {
 impl Process {
     fn new(labels: &Labels, texts: &mut Table<String>) -> Self {
         let value = |key| labels.get(key).map_or("", String::as_str);
+        // As old history has it.
+        let cgroup = PodPath::of(value(label::CGROUP)).map_or(value(label::CGROUP), |it| it.parent);
         let mut number = |text: String| texts.intern(&text, Clone::clone);
         Self {
             pid: value(label::PID).parse().ok(),
             comm: number(value(label::COMM).to_owned()),
             cgroup: number(value(label::CGROUP).to_owned()),
-            program: number([label::COMM, label::UID, label::CGROUP].map(value).join("\0")),
+            program: number([value(label::COMM), value(label::UID), cgroup].join("\0")),
         }
     }
 }

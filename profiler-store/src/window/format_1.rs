@@ -53,7 +53,7 @@ impl<'a> Format1Reader<'a> {
             Some(packed) => decode_counts(&packed)?,
             None => Default::default(),
         };
-        Ok(Header { format: Format::One, series, losses, watched })
+        Ok(Header { format: Format::One, series, losses, watched, merges_pods: false })
     }
 
     pub(super) fn mixed_samples(&self, window: &WindowRow) -> Result<Vec<u8>> {

@@ -17,6 +17,8 @@ pub(crate) struct Header {
     pub(crate) series: Vec<Measure>,
     pub(crate) losses: Losses,
     pub(crate) watched: Option<Watched>,
+    /// Whether it is a summary in which pods have lost the labels that end with them.
+    pub(crate) merges_pods: bool,
 }
 
 /// A header as it is stored. A later release may add fields.
@@ -26,6 +28,8 @@ struct HeaderJson {
     #[serde(skip_serializing_if = "Option::is_none")]
     watched: Option<Watched>,
     series: Vec<MeasureJson>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    merges_pods: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,7 +48,7 @@ struct MeasureJson {
 impl Header {
     /// A header that has no series yet.
     pub(crate) fn new(losses: Losses, watched: Option<Watched>) -> Self {
-        Self { format: Format::NEWEST, series: Vec::new(), losses, watched }
+        Self { format: Format::NEWEST, series: Vec::new(), losses, watched, merges_pods: false }
     }
 
     /// Adds a series, or a further stretch of time to the one of that type. Returns its index.
@@ -68,21 +72,21 @@ impl Header {
             readings: Some(measure.readings).filter(|&readings| readings != 1),
             exact: measure.exact,
         });
-        let json =
-            HeaderJson { losses: self.losses, watched: self.watched, series: series.collect() };
+        let Self { losses, watched, merges_pods, .. } = self;
+        let json = HeaderJson { losses, watched, series: series.collect(), merges_pods };
         Codec::Header.compress(&serde_json::to_vec(&json)?)
     }
 
     pub(super) fn decode(packed: &[u8]) -> Result<Self> {
         let mut json = Vec::new();
         Codec::Header.decompress(packed, MAX_JSON_BYTES, &mut json)?;
-        let HeaderJson { losses, watched, series } = serde_json::from_slice(&json)?;
+        let HeaderJson { losses, watched, series, merges_pods } = serde_json::from_slice(&json)?;
         let series = series.into_iter().map(|json| Measure {
             period: json.period,
             readings: json.readings.unwrap_or(1),
             exact: json.exact,
             ..json.sample_type.into()
         });
-        Ok(Self { format: Format::Two, series: series.collect(), losses, watched })
+        Ok(Self { format: Format::Two, series: series.collect(), losses, watched, merges_pods })
     }
 }

@@ -10,6 +10,7 @@ mod format;
 mod history;
 mod overlap;
 mod parts;
+mod pods;
 mod ranges;
 mod recordings;
 mod retention;
