@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use profiler_model::reasons::Unlabelled;
+use profiler_model::reasons::Unlabeled;
 use profiler_model::{Losses, Span, label};
 use profiler_runtime::request::{KeyNames, Published};
 
@@ -45,7 +45,7 @@ pub(super) struct Publishing {
 }
 
 #[derive(Default)]
-pub(super) struct Labelled {
+pub(super) struct Labeled {
     pub(super) labels: Vec<(Arc<str>, Arc<str>)>,
     pub(super) span: Option<Span>,
 }
@@ -63,13 +63,13 @@ impl Requests {
         (sample, published): (&Sample, Published),
         (process, mappings): (&mut Publishing, &Mappings),
         losses: &mut Losses,
-    ) -> Labelled {
+    ) -> Labeled {
         if !process.publishes(mappings) {
-            return Labelled::default();
+            return Labeled::default();
         }
         let memory = ProcessMemory::new(host, sample.who, !process.is_remote);
         let mut request = published.read(&self.named, &process.names, &memory);
-        if request.fault == Some(Unlabelled::UnknownKey) && sample.time >= process.searches_at {
+        if request.fault == Some(Unlabeled::UnknownKey) && sample.time >= process.searches_at {
             process.pause = (2 * process.pause).clamp(FIRST_PAUSE, LONGEST_PAUSE);
             process.searches_at = sample.time + process.pause;
             let memory = ProcessMemory::new(host, sample.who, true);
@@ -84,13 +84,13 @@ impl Requests {
         for (place, value) in &request.values {
             let value = self.admit((sample.who.process_name, *place), value, sample.time);
             if value.is_none() {
-                request.fault = Some(Unlabelled::TooManyValues);
+                request.fault = Some(Unlabeled::TooManyValues);
             }
             labels.push((self.keys[*place].clone(), value.unwrap_or(label::OTHER_VALUES.into())));
         }
         labels.sort_unstable();
-        request.fault.into_iter().for_each(|fault| losses.add_unlabelled(fault));
-        Labelled { labels, span: request.span }
+        request.fault.into_iter().for_each(|fault| losses.add_unlabeled(fault));
+        Labeled { labels, span: request.span }
     }
 
     /// None if there is no room for it.

@@ -6,7 +6,7 @@ use profiler_model::{Span, Step};
 
 use super::process::Process;
 use super::processes::Processes;
-use super::requests::{Labelled, Requests};
+use super::requests::{Labeled, Requests};
 use super::runtime_walk::RuntimeWalker;
 use super::unwind_rules::UnwindRules;
 use super::walk::{NativeOnly, Walk};
@@ -63,8 +63,8 @@ impl StackBuilder {
         let process = processes.get(sample.who.pid, sample.time);
         process.update_command_line(*host, sample.who.pid, sample.time, sample.command_line);
         let tid = (window.waits == Waits::TrackedWithSlots).then_some(sample.who.tid);
-        let Labelled { labels, span } =
-            sample.request.map_or_else(Labelled::default, |published| {
+        let Labeled { labels, span } =
+            sample.request.map_or_else(Labeled::default, |published| {
                 let of_process = (&mut process.publishing, &*process.mappings);
                 requests.label(*host, (sample, published), of_process, &mut window.losses)
             });

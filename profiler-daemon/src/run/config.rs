@@ -16,7 +16,7 @@ use super::flags::Unwind;
 use crate::capture::SamplerKind;
 
 const MAX_BYTES: u64 = 1 << 20;
-const EXAMPLES: [&str; 17] = [
+const EXAMPLES: [&str; 18] = [
     "frequency = 19",
     r#"window = "10s""#,
     r#"unwind = "auto""#,
@@ -30,6 +30,7 @@ const EXAMPLES: [&str; 17] = [
     r#"unit = ["nginx.service"]"#,
     r#"comm = ["^postgres$"]"#,
     r#"request_labels = ["route"]"#,
+    "pod_images = false",
     r#"max_age = "30d""#,
     r#"max_size = "1.5 GB""#,
     r#"windows_for = "2h""#,
@@ -54,6 +55,7 @@ pub(super) struct Config {
     pub(super) unit: Vec<String>,
     pub(super) comm: Vec<String>,
     pub(super) request_labels: Vec<String>,
+    pub(super) pod_images: bool,
     pub(super) labels: BTreeMap<String, String>,
     retention: RetentionTable,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::counts::{BinaryCounts, Quality};
 use crate::losses::{RecordedWith, most_frequent, sum};
-use crate::reasons::{Cut, Guess, Limit, Loss, Unlabelled, Unnamed};
+use crate::reasons::{Cut, Guess, Limit, Loss, Unlabeled, Unnamed};
 
 const NEWER_VERSION: &str = "a newer profctl knows the reason";
 const NOT_RECORDED: &str = "the reason was not recorded";
@@ -58,6 +58,10 @@ impl Quality {
         if let Some(reason) = main_reason(&losses.lost, self.samples / 100) {
             hints.push(format!("Samples were lost: {}.", self.loss_advice(reason)));
         }
+        if let Some(reason) = main_reason(&losses.unlabeled, self.samples / 100) {
+            let (count, advice) = (sum(&losses.unlabeled), unlabeled_advice(reason));
+            hints.push(format!("Labels are missing from {count} of the samples taken: {advice}."));
+        }
         if losses.unmarked.guessed > losses.unmarked.samples / 20 {
             hints.push(format!(
                 "In the data from an earlier release or rewritten by pprof, {} of all stacks had a guessed step. They are not marked, and count as whole.",
@@ -75,10 +79,6 @@ impl Quality {
                 "The kernel dropped {} scheduler events: the time around them is unaccounted, and missing from the waits.",
                 losses.lost_switches
             ));
-        }
-        if let Some(reason) = main_reason(&losses.unlabelled, self.samples / 1000) {
-            let (count, advice) = (sum(&losses.unlabelled), unlabelled_advice(reason));
-            hints.push(format!("{count} samples lack a label of their request: {advice}."));
         }
         hints
     }
@@ -275,17 +275,23 @@ fn guess_advice(reason: Guess, binary: Option<&str>) -> &'static str {
     }
 }
 
-fn unlabelled_advice(reason: Unlabelled) -> &'static str {
+fn unlabeled_advice(reason: Unlabeled) -> &'static str {
     match reason {
-        Unlabelled::TooManyValues => {
+        Unlabeled::NoPodLogs => {
+            "pods get their names from /var/log/pods and /var/log/containers; let profilerd list both"
+        }
+        Unlabeled::PodNotListed => "the kubelet's log folders do not name their pod or container",
+        Unlabeled::OddPodName => "their pod's log folder has a name that Kubernetes does not allow",
+        Unlabeled::NoImage => "their container had ended, or its runtime names no image",
+        Unlabeled::TooManyValues => {
             "a program's values beyond 256 an hour are shown as [other]; name a key with fewer"
         }
-        Unlabelled::TooLong => "a value is over 255 bytes, or a request has too many labels",
-        Unlabelled::Damaged => "what the program published is damaged, or is not UTF-8",
-        Unlabelled::UnknownKey => {
+        Unlabeled::TooLong => "a request has a value of over 255 bytes, or too many labels",
+        Unlabeled::Damaged => "what a program published of its request is damaged, or is not UTF-8",
+        Unlabeled::UnknownKey => {
             "the program has not published the names of its keys, or had ended when they were read"
         }
-        Unlabelled::Other => NEWER_VERSION,
+        Unlabeled::Other => NEWER_VERSION,
     }
 }
 

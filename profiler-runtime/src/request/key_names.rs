@@ -1,6 +1,8 @@
 //! The names of a thread context's keys, which its process publishes once for all (OTEP 4719).
 
 use profiler_binary::maps;
+use profiler_proto::otlp::any_value::Value;
+use profiler_proto::otlp::{AnyValue, ProcessContext};
 use prost::Message;
 
 use crate::memory::Memory;
@@ -15,34 +17,6 @@ const KEY_MAP: &str = "threadlocal.attribute_key_map";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KeyNames(pub(super) Vec<Option<usize>>);
 
-#[derive(Message)]
-struct ProcessContext {
-    #[prost(message, repeated, tag = "2")]
-    attributes: Vec<KeyValue>,
-}
-
-#[derive(Message)]
-struct KeyValue {
-    #[prost(string, tag = "1")]
-    key: String,
-    #[prost(message, tag = "2")]
-    value: Option<Value>,
-}
-
-#[derive(Message)]
-struct Value {
-    #[prost(string, tag = "1")]
-    text: String,
-    #[prost(message, tag = "5")]
-    array: Option<Array>,
-}
-
-#[derive(Message)]
-struct Array {
-    #[prost(message, repeated, tag = "1")]
-    values: Vec<Value>,
-}
-
 impl KeyNames {
     /// `maps` is the text of the process's file of that name. None while the names are being changed.
     pub fn read(maps: &[u8], memory: &dyn Memory, named: &[String]) -> Option<Self> {
@@ -54,10 +28,13 @@ impl KeyNames {
             .filter(is_context)
             .find_map(|it| payload(memory, it.addresses.start))?;
         let context = ProcessContext::decode(&*payload).ok()?;
-        let keys =
-            context.attributes.into_iter().find(|it| it.key == KEY_MAP)?.value?.array?.values;
-        let place = |key: &Value| named.iter().position(|name| *name == key.text);
-        Some(Self(keys.iter().take(256).map(place).collect()))
+        let keys = context.attributes.into_iter().find(|it| it.key == KEY_MAP)?;
+        let Value::ArrayValue(keys) = keys.value?.value? else { return None };
+        let place = |key: &AnyValue| match &key.value {
+            Some(Value::StringValue(key)) => named.iter().position(|name| name == key),
+            _ => None,
+        };
+        Some(Self(keys.values.iter().take(256).map(place).collect()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use profiler_common::request::{CONTEXT_HEAD_BYTES, GoLabel, GoString, MAX_ATTRIBUTE_BYTES};
-use profiler_model::reasons::Unlabelled;
+use profiler_model::reasons::Unlabeled;
 use profiler_model::{Span, label};
 
 use super::key_names::KeyNames;
@@ -26,7 +26,7 @@ pub struct Request<'a> {
     /// Each with its key's place among those that the user has named.
     pub values: Vec<(usize, Cow<'a, str>)>,
     /// Why something may be missing.
-    pub fault: Option<Unlabelled>,
+    pub fault: Option<Unlabeled>,
 }
 
 impl<'a> Published<'a> {
@@ -49,12 +49,12 @@ impl<'a> Request<'a> {
         count: u64,
         named: &[String],
         memory: &dyn Memory,
-    ) -> Result<(), Unlabelled> {
+    ) -> Result<(), Unlabeled> {
         let wants_span = named.iter().any(|key| label::OF_SPANS.contains(&key.as_str()));
         let mut ids = [None, None];
         for label in labels {
             let key = match go_text(label.key, label.has_key, &label.key_bytes, memory) {
-                Err(Unlabelled::TooLong) => continue,
+                Err(Unlabeled::TooLong) => continue,
                 key => key?,
             };
             let value = || go_text(label.value, label.has_value, &label.value_bytes, memory);
@@ -67,11 +67,11 @@ impl<'a> Request<'a> {
         if let [Some(trace_id), Some(span_id)] = ids {
             let ids =
                 hex::FromHex::from_hex(trace_id).ok().zip(hex::FromHex::from_hex(span_id).ok());
-            let (trace_id, span_id) = ids.ok_or(Unlabelled::Damaged)?;
+            let (trace_id, span_id) = ids.ok_or(Unlabeled::Damaged)?;
             self.span = Some(Span { trace_id, span_id });
         }
         let has_all = labels.len() as u64 == count || self.values.len() == named.len();
-        has_all.then_some(()).ok_or(Unlabelled::TooLong)
+        has_all.then_some(()).ok_or(Unlabeled::TooLong)
     }
 
     fn add_record(
@@ -79,9 +79,9 @@ impl<'a> Request<'a> {
         record: &'a [u8],
         named: &[String],
         names: &KeyNames,
-    ) -> Result<(), Unlabelled> {
+    ) -> Result<(), Unlabeled> {
         let (head, mut attributes) =
-            record.split_first_chunk::<CONTEXT_HEAD_BYTES>().ok_or(Unlabelled::Damaged)?;
+            record.split_first_chunk::<CONTEXT_HEAD_BYTES>().ok_or(Unlabeled::Damaged)?;
         let (trace_id, span_id, [validity, _flags, low, high]): ([u8; 16], [u8; 8], _) =
             (part(head, 0), part(head, 16), part(head, 24));
         match (validity, trace_id == [0; 16], span_id == [0; 8]) {
@@ -89,21 +89,21 @@ impl<'a> Request<'a> {
             (0, ..) => return Ok(()),
             (1, true, true) => {}
             (1, false, false) => self.span = Some(Span { trace_id, span_id }),
-            _ => return Err(Unlabelled::Damaged),
+            _ => return Err(Unlabeled::Damaged),
         }
         match usize::from(u16::from_le_bytes([low, high])) {
             _ if named.is_empty() => return Ok(()),
-            size if size > MAX_ATTRIBUTE_BYTES => return Err(Unlabelled::TooLong),
-            size if size != attributes.len() => return Err(Unlabelled::Damaged),
+            size if size > MAX_ATTRIBUTE_BYTES => return Err(Unlabeled::TooLong),
+            size if size != attributes.len() => return Err(Unlabeled::Damaged),
             _ => {}
         }
         while !attributes.is_empty() {
-            let (&[key, len], rest) = attributes.split_first_chunk().ok_or(Unlabelled::Damaged)?;
-            let (value, rest) = rest.split_at_checked(len.into()).ok_or(Unlabelled::Damaged)?;
+            let (&[key, len], rest) = attributes.split_first_chunk().ok_or(Unlabeled::Damaged)?;
+            let (value, rest) = rest.split_at_checked(len.into()).ok_or(Unlabeled::Damaged)?;
             match names.0.get(usize::from(key)) {
                 Some(&Some(place)) => self.set(place, Ok(value.into())),
                 Some(None) => {}
-                None => self.fault = Some(Unlabelled::UnknownKey),
+                None => self.fault = Some(Unlabeled::UnknownKey),
             }
             attributes = rest;
         }
@@ -111,14 +111,14 @@ impl<'a> Request<'a> {
     }
 
     /// A later value replaces an earlier one.
-    fn set(&mut self, place: usize, value: Result<Cow<'a, [u8]>, Unlabelled>) {
+    fn set(&mut self, place: usize, value: Result<Cow<'a, [u8]>, Unlabeled>) {
         self.values.retain(|&(earlier, _)| earlier != place);
         let text = value.and_then(|bytes| {
             match bytes {
                 Cow::Borrowed(bytes) => str::from_utf8(bytes).ok().map(Cow::from),
                 Cow::Owned(bytes) => String::from_utf8(bytes).ok().map(Cow::from),
             }
-            .ok_or(Unlabelled::Damaged)
+            .ok_or(Unlabeled::Damaged)
         });
         match text {
             Ok(text) if text.is_empty() => {}
@@ -138,10 +138,10 @@ fn go_text<'a>(
     is_copied: u32,
     copy: &'a [u8],
     memory: &dyn Memory,
-) -> Result<Cow<'a, [u8]>, Unlabelled> {
+) -> Result<Cow<'a, [u8]>, Unlabeled> {
     match len as usize {
-        len if len >= copy.len() => Err(Unlabelled::TooLong),
+        len if len >= copy.len() => Err(Unlabeled::TooLong),
         len if is_copied != 0 => Ok(copy[..len].into()),
-        _ => memory.bytes(address, len).map(Cow::from).ok_or(Unlabelled::Damaged),
+        _ => memory.bytes(address, len).map(Cow::from).ok_or(Unlabeled::Damaged),
     }
 }

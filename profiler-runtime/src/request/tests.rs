@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 use profiler_common::request::{GoLabel, GoString};
 use profiler_model::Span;
-use profiler_model::reasons::Unlabelled;
+use profiler_model::reasons::Unlabeled;
 use proptest::prelude::*;
 
 use super::{KeyNames, Published, Request};
@@ -37,7 +37,7 @@ fn go_label(key: &str, value: &str) -> GoLabel {
     label
 }
 
-fn route(span: Option<Span>, value: &str, fault: Option<Unlabelled>) -> Request<'_> {
+fn route(span: Option<Span>, value: &str, fault: Option<Unlabeled>) -> Request<'_> {
     Request { span, values: vec![(0, value.into())], fault }
 }
 
@@ -54,14 +54,14 @@ fn a_record_that_is_being_written_says_nothing() {
 
 #[test]
 fn what_is_sound_of_a_damaged_record_is_kept_and_the_rest_is_a_fault() {
-    let damaged = Some(Unlabelled::Damaged);
+    let damaged = Some(Unlabeled::Damaged);
     assert_eq!(read(&record(1, b"\x01\x02/a\x00\x09cut")), route(Some(SPAN), "/a", damaged));
     let only_span = Request { span: Some(SPAN), values: Vec::new(), fault: damaged };
     assert_eq!(read(&record(1, b"\x01\x02\xff\xfe")), only_span);
     let nothing = Request { fault: damaged, ..Request::default() };
     assert_eq!(read(&record(7, b"\x01\x02/a")), nothing);
     assert_eq!(read(&[]), nothing);
-    assert_eq!(read(&record(1, b"\x02\x01x")).fault, Some(Unlabelled::UnknownKey));
+    assert_eq!(read(&record(1, b"\x02\x01x")).fault, Some(Unlabeled::UnknownKey));
 }
 
 #[test]

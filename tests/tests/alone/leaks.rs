@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use profiler_tests::Lab;
 use profiler_tests::leaks::{self, LEAKS, SERVERS};
 
 const FLAGS: &str = "--memory-budget 20%";
 const LENGTH: Duration = Duration::from_secs(3);
 
 fn check(server: &str) {
-    let _alone = crate::alone();
-    let lab = Lab::default();
+    let (_turn, lab) = crate::alone(&[]);
     leaks::build(&lab);
     for leak in LEAKS {
         let found = leaks::record(&lab, server, leak, FLAGS, LENGTH);
@@ -21,7 +19,7 @@ fn check(server: &str) {
     }
     leaks::record(&lab, server, (64, 0), FLAGS, LENGTH);
     let report = lab.json("top m --kind retained");
-    assert_eq!(report["memory"]["is_leak"], false, "{report:#}");
+    assert_eq!(report["memory"]["shows_leak"], false, "{report:#}");
 }
 
 #[test]
@@ -41,12 +39,11 @@ fn a_leak_in_an_extension_of_python_comes_first_at_its_rate_and_none_is_made_up(
 
 #[test]
 fn what_pythons_own_heap_leaks_is_not_laid_on_other_code() {
-    let _alone = crate::alone();
-    let lab = Lab::default();
+    let (_turn, lab) = crate::alone(&[]);
     leaks::build(&lab);
     let found = leaks::record(&lab, SERVERS[2], (0, 1), FLAGS, LENGTH);
     let report = lab.run("profctl top m --kind retained 2>&1");
     assert!(report.contains("cannot see") && report.contains("tracemalloc"), "{report}");
-    let grown = lab.json("top m --kind resident")["rows"][0]["growth"].as_f64().unwrap();
+    let grown = lab.json("top m --kind resident")["grew"].as_f64().unwrap();
     assert!((found.retained.total() as f64) < 0.3 * grown, "{grown}\n{report}");
 }

@@ -53,7 +53,7 @@ fn only_named_keys_are_stored_their_values_are_capped_and_the_rest_is_counted() 
     assert!(waits.only(|stack| stack.has("sleep_in_cart")).total() > 0);
 
     let said = lab.run("profilerd -F 2999 --request-label user --name users -- ./spans 300 2>&1");
-    assert!(said.contains("lack a label of their request"), "{said}");
+    assert!(said.contains("Labels are missing"), "{said}");
     let report = lab.json("top users --by user --all");
     let names = report["rows"].as_array().unwrap().iter().map(|row| row["name"].as_str().unwrap());
     let (users, others): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with("secret"));

@@ -38,7 +38,7 @@ fn planted_leaks(lab: &Lab) {
             table::row(&[server, &leak.0.to_string(), &format!("{share:.0}%"), &format!("{rate:.2}"), &verdict]);
         }
         let retained = leaks::record(lab, server, (64, 0), "", RECORDING).retained.total();
-        let is_claimed = lab.json("top m --kind retained")["memory"]["is_leak"] != false;
+        let is_claimed = lab.json("top m --kind retained")["memory"]["shows_leak"] != false;
         table::row(&[server, "none", &format!("{retained} bytes"), "", &table::verdict("no leak", !is_claimed)]);
     }
     println!();
