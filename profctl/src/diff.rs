@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, bail, ensure};
-use profiler_model::TimeKind;
+use profiler_model::SampleKind;
+use profiler_query::Query;
 use profiler_report::By;
 use profiler_report::diff::{Diff, Listing, Verdict};
 
@@ -45,6 +46,9 @@ impl Args {
             all || self.threshold.is_none(),
             "--threshold shortens the list of --all; give both"
         );
+        if query.is_of_resident() {
+            return self.compare_resident(&query);
+        }
         let threshold = match self.threshold {
             Some(threshold) => threshold,
             None if self.by == By::FileFunction && table.is_for_people() => CG_ANNOTATE_THRESHOLD,
@@ -59,9 +63,28 @@ impl Args {
         }
         self.fail_over.map_or(Ok(Outcome::Fine), |limit| gate(&diff, limit, query.kind))
     }
+
+    fn compare_resident(&self, query: &Query) -> Result<Outcome> {
+        ensure!(
+            !self.terms.are_given(),
+            "resident memory is compared by its mean; leave out --per, --share and the like"
+        );
+        let table = &self.shared.table;
+        let (diff, notes) = query.resident_diff(&self.sources, &self.by, table.rows.all)?;
+        output::print(&diff, &notes, &table.print)?;
+        let rise = diff.after as f64 / diff.before as f64 - 1.0;
+        let Some(limit) = self.fail_over.filter(|&limit| rise > 0.0 && rise >= limit) else {
+            return Ok(Outcome::Fine);
+        };
+        let (rise, percent) = (100.0 * rise, (1e6 * limit).round() / 1e4);
+        output::tell([format!(
+            "Failed: resident memory rose by {rise:.2}%, and --fail-over is {percent}%."
+        )]);
+        Ok(Outcome::Failed)
+    }
 }
 
-fn gate(diff: &Diff, limit: f64, kind: Option<TimeKind>) -> Result<Outcome> {
+fn gate(diff: &Diff, limit: f64, kind: Option<SampleKind>) -> Result<Outcome> {
     if let Some(mismatch) = diff.exit_statuses.mismatch() {
         bail!("{mismatch} The gate cannot compare them; fix the failure, and record again.");
     }
@@ -87,7 +110,7 @@ fn gate(diff: &Diff, limit: f64, kind: Option<TimeKind>) -> Result<Outcome> {
         )]);
         outcome = Outcome::Failed;
     }
-    if kind != Some(TimeKind::Cpu)
+    if kind != Some(SampleKind::CPU)
         && let Some(elapsed) = &diff.elapsed
         && elapsed.verdict == Verdict::Slower
         && elapsed.delta >= limit * elapsed.before

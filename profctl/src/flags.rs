@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::ValueEnum;
-use profiler_model::TimeKind;
+use profiler_model::SampleKind;
 use profiler_query::{LabelFilter, Pattern, Query, StoreLocation, parse_basis};
 use profiler_remote::Server;
 use profiler_report::By;
@@ -69,9 +69,10 @@ struct SampleFlags {
     /// Drop the stacks in which one matches; repeatable
     #[arg(long, value_name = "REGEX")]
     ignore: Vec<Pattern>,
-    /// Which time: cpu, off-cpu or wall. The last two need `profilerd --off-cpu` [default: cpu]
+    /// What to show: cpu, or resident memory; with `profilerd --off-cpu`, off-cpu or wall time; with
+    /// `profilerd --memory`, allocated or retained bytes [default: cpu]
     #[arg(long)]
-    kind: Option<TimeKind>,
+    kind: Option<SampleKind>,
     /// The event or sample type to read from a source that has several
     #[arg(long, value_name = "NAME")]
     event: Option<String>,

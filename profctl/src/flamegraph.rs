@@ -55,9 +55,9 @@ impl Args {
             "to compare two sources, add --diff"
         );
         let source = self.sources.first().cloned().unwrap_or_default();
-        let Summed { name, profile, quality, notes, .. } =
-            query.sum(&source, &Needs::flame_graph())?;
-        let title = self.title.as_ref().unwrap_or(&name);
+        let summed = query.sum(&source, &Needs::flame_graph())?;
+        let title = &summed.heading(self.title.as_ref().unwrap_or(&summed.name));
+        let Summed { name, profile, quality, notes, .. } = summed;
         let drawing = flame::Drawing { title, verbatim: query.verbatim, inverted: self.inverted };
         output::to_file(&self.destination(&output::file_stem([&name])), |out| {
             flame::write_with_quality(&profile, quality.as_ref(), drawing, out)

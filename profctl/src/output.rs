@@ -19,10 +19,11 @@ pub(crate) fn print<'a>(
     notes: impl IntoIterator<Item = &'a Note>,
     flags: &PrintFlags,
 ) -> Result<()> {
-    let notes: Vec<_> = notes.into_iter().map(Note::to_string).collect();
-    to_stdout(|out| render::write(report, &notes, &style(flags), out))?;
+    let (lead, notes): (Vec<_>, Vec<_>) = notes.into_iter().partition(|note| note.leads());
+    let [lead, notes] = [lead, notes].map(|it| Vec::from_iter(it.into_iter().map(Note::to_string)));
+    to_stdout(|out| render::write_after(&lead, report, &notes, &style(flags), out))?;
     if flags.format == Format::Csv {
-        tell(notes);
+        tell(lead.iter().chain(&notes));
     }
     Ok(())
 }

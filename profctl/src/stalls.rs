@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::SignedDuration;
-use profiler_model::TimeKind;
+use profiler_model::{SampleKind, TimeKind};
 
 use crate::flags::SharedFlags;
 use crate::outcome::Outcome;
@@ -52,7 +52,7 @@ impl FromStr for Shortest {
 impl Args {
     pub(crate) fn run(self) -> Result<Outcome> {
         let mut query = self.shared.query();
-        query.kind = query.kind.or(self.off_cpu.then_some(TimeKind::OffCpu));
+        query.kind = query.kind.or(self.off_cpu.then_some(SampleKind::Time(TimeKind::OffCpu)));
         let timed = query.timed(&self.source.unwrap_or_default())?;
         let table = &self.shared.table;
         let stalls = timed.stalls(self.over.0, table.limit(self.limit), table.rows.all);

@@ -6,10 +6,11 @@ use std::io::{self, Write};
 use anyhow::Result;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use profiler_model::{TimeKind, Unit, label};
+use profiler_model::{SampleKind, Unit, label};
 use profiler_query::{Timeline, TimelinePoint};
+use profiler_report::memory::{NOTABLE, kill_sentences};
 use profiler_report::render::{Block, Field, Report, Style, write_csv};
-use profiler_report::{number, time};
+use profiler_report::{bytes, number, signed_bytes, time};
 use profiler_store::TimeRange;
 use serde::Serialize;
 
@@ -20,6 +21,8 @@ use crate::output;
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// Where nothing was recorded.
 const GAP: char = '·';
+/// On the axis, where the kernel killed a process for lack of memory.
+const KILL: char = '✗';
 const HEIGHT: usize = 8;
 /// The columns to the left of the chart, and for the cost to the right of a value's row.
 const MARGIN: usize = 18;
@@ -58,9 +61,10 @@ impl Args {
             (self.filters.query(&self.print.names), self.source.unwrap_or_default());
         let points = self.points.map_or(columns(&output::style(&self.print)), usize::from);
         let (timeline, notes) = query.timeline_with_notes(&source, &self.by, points)?;
-        let is_of_waits = query.kind.map_or(self.by == label::WAIT, |kind| kind != TimeKind::Cpu);
+        let is_of_waits = query.kind.map_or(self.by == label::WAIT, |kind| kind != SampleKind::CPU);
         let noun = match &timeline.unit {
             Unit::Nanoseconds => if is_of_waits { "threads" } else { "cores" }.to_owned(),
+            Unit::Bytes => "a second".to_owned(),
             other => format!("{} a second", other.name()),
         };
         output::print(&Chart { timeline, noun }, &notes, &self.print)?;
@@ -78,12 +82,34 @@ fn total(point: &TimelinePoint) -> f64 {
 
 impl Chart {
     fn rate(&self, cost: f64, length: std::time::Duration) -> f64 {
+        if self.timeline.level {
+            return cost;
+        }
         let scale = if self.timeline.unit == Unit::Nanoseconds { 1e9 } else { 1.0 };
         cost / scale / length.as_secs_f64().max(1e-9)
     }
 
     fn cost(&self, cost: f64) -> String {
-        if self.timeline.unit == Unit::Nanoseconds { time(cost) } else { number(cost) }
+        match self.timeline.unit {
+            Unit::Nanoseconds => time(cost),
+            Unit::Bytes => bytes(cost),
+            _ => number(cost),
+        }
+    }
+
+    fn rate_text(&self, rate: f64) -> String {
+        if self.timeline.unit == Unit::Bytes { bytes(rate.round()) } else { format!("{rate:.2}") }
+    }
+
+    /// The name of a series, or after the last that of all others.
+    fn title(&self, at: usize) -> String {
+        let Timeline { series, names, left_out, by, .. } = &self.timeline;
+        match series.get(at).map(|it| (&it.name, names.get(&it.name))) {
+            Some((pid, Some(process))) => format!("{pid} {process}"),
+            Some((name, None)) if name.is_empty() => format!("[no {by}]"),
+            Some((name, None)) => name.clone(),
+            None => format!("[{left_out} more]"),
+        }
     }
 
     /// The range that is drawn. Whole windows may reach beyond the one that was asked for.
@@ -132,14 +158,25 @@ impl Chart {
         let rate = |point: &TimelinePoint| self.rate(total(point), point.span.length());
         let peak = points.iter().rev().max_by(|a, b| rate(a).total_cmp(&rate(b)));
         let Some(peak) = peak else { return "Nothing was recorded.".to_owned() };
+        if let ([first, ..], [.., last], true) = (&points[..], &points[..], self.timeline.level) {
+            let [first, last, most] = [first, last, peak].map(|point| self.cost(total(point)));
+            let growth = self.timeline.grew.first().filter(|&&grew| grew >= NOTABLE);
+            let growth =
+                growth.map(|&grew| format!("{} grew most, by {}. ", self.title(0), bytes(grew)));
+            let when = self.clock(peak.span.start);
+            return format!(
+                "{}In all, {first} -> {last}, and at most {most} from {when}.",
+                growth.unwrap_or_default()
+            );
+        }
         let (cost, length) =
             (points.iter().map(total).sum(), points.iter().map(|it| it.span.length()).sum());
         format!(
-            "Total {}: {:.2} {} on average, and at most {:.2}, for the {} from {}.",
+            "Total {}: {} {} on average, and at most {}, for the {} from {}.",
             self.cost(cost),
-            self.rate(cost, length),
+            self.rate_text(self.rate(cost, length)),
             self.noun,
-            rate(peak),
+            self.rate_text(rate(peak)),
             time(peak.span.length().as_nanos() as f64),
             self.clock(peak.span.start),
         )
@@ -157,26 +194,30 @@ impl Chart {
             let offset = range.length().mul_f64(column as f64 / columns as f64);
             times += &format!("{:width$}", self.clock(range.start + offset));
         }
+        for kill in &self.timeline.kills {
+            let part =
+                kill.time.duration_since(range.start).as_secs_f64() / range.length().as_secs_f64();
+            line[((part * columns as f64) as usize).min(columns - 1)] = KILL;
+        }
         let line = String::from_iter(line);
         [format!("{:>1$}{line}", "0 └", MARGIN), format!("{:MARGIN$}{times}", "")]
     }
 
-    /// A row for each of the label's values, all on one scale.
+    /// A row for each of the label's values, all on one scale. Levels have each their own, and
+    /// end with their growth.
     fn rows(&self, columns: usize) -> Vec<String> {
-        let Timeline { series, names, left_out, points, by, .. } = &self.timeline;
+        let Timeline { series, left_out, points, level, grew, .. } = &self.timeline;
         let cost =
             |point: &TimelinePoint, at: usize| point.costs.get(at).copied().unwrap_or(point.other);
         let count = series.len() + usize::from(*left_out > 0);
         let rates: Vec<_> = (0..count).map(|at| self.rates(columns, |it| cost(it, at))).collect();
         let peak = highest(&rates.concat());
         let row = |(at, rates): (usize, &Vec<_>)| {
-            let name = match series.get(at).map(|it| (&it.name, names.get(&it.name))) {
-                Some((pid, Some(process))) => format!("{pid} {process}"),
-                Some((name, None)) if name.is_empty() => format!("[no {by}]"),
-                Some((name, None)) => name.clone(),
-                None => format!("[{left_out} more]"),
+            let (name, peak) = (self.title(at), if *level { highest(rates) } else { peak });
+            let sum = match level {
+                true => grew.get(at).map(|&grew| signed_bytes(grew)).unwrap_or_default(),
+                false => self.cost(points.iter().map(|point| cost(point, at)).sum()),
             };
-            let sum = self.cost(points.iter().map(|point| cost(point, at)).sum());
             let room = MARGIN - 2;
             format!("{name:>room$.room$} │{}{sum:>COST_WIDTH$}", bars(rates, peak, 1, 0))
         };
@@ -210,8 +251,11 @@ impl Report for Chart {
         let peak = highest(&rates);
         let line = |line| {
             let level = peak * (line + 1) as f64 / HEIGHT as f64;
-            let mark =
-                if (line + 1) % 4 == 0 { format!("{level:.2} ┤") } else { "│".to_owned() };
+            let mark = if (line + 1) % 4 == 0 {
+                format!("{} ┤", self.rate_text(level))
+            } else {
+                "│".to_owned()
+            };
             format!("{mark:>MARGIN$}{}", bars(&rates, peak, HEIGHT, line))
         };
         let mut lines: Vec<_> = (0..HEIGHT).rev().map(line).chain(self.axis(columns)).collect();
@@ -225,6 +269,8 @@ impl Report for Chart {
                 "Steps this short have few samples, so a steady loop can look like bursts; `profctl stalls` tells them apart.".to_owned(),
             ));
         }
+        let kills = kill_sentences(&self.timeline.kills).into_iter();
+        blocks.extend(kills.map(|kill| Block::Sentence(format!("{KILL} {kill}"))));
         if !gaps.is_empty() {
             blocks.push(Block::Sentence(format!("{GAP} marks where nothing was recorded.")));
         }

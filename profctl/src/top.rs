@@ -42,9 +42,14 @@ enum Sort {
 impl Args {
     pub(crate) fn run(self) -> Result<Outcome> {
         let source = self.source.unwrap_or_default();
-        let summed = self.shared.query().sum(&source, &Needs::rows(&self.by))?;
-        let table = &self.shared.table;
+        let (query, table) = (self.shared.query(), &self.shared.table);
         let limit = table.limit(self.limit);
+        if query.is_of_resident() && !self.closures {
+            let answer = query.resident(&source, &self.by, limit)?;
+            output::print(&answer.report, &answer.notes, &table.print)?;
+            return Ok(Outcome::Fine);
+        }
+        let summed = query.sum(&source, &Needs::rows(&self.by))?;
         let order = match self.sort {
             Sort::Own => SortBy::SelfCost,
             Sort::Total => SortBy::TotalCost,
@@ -55,6 +60,7 @@ impl Args {
         } else {
             let rank = if table.print.names.verbatim { top } else { top_or_blockers };
             let mut top = rank(&summed.profile, &self.by, order, limit)?;
+            top.memory.clone_from(&summed.account);
             if table.is_for_people() && !table.rows.all && order == SortBy::SelfCost {
                 top.keep_blockers();
             }

@@ -4,7 +4,7 @@ import { paintSeries } from "./changes-paint.js";
 import { button, el, fill } from "./dom.js";
 import { Panel } from "./panel.js";
 import { labelFilters, pinned } from "./question.js";
-import { kind, session, source } from "./session.js";
+import { event, kind, session, source } from "./session.js";
 import { go, view } from "./state.js";
 import { noteList } from "./summary.js";
 import { nameCell } from "./table.js";
@@ -17,7 +17,7 @@ const percent = (/** @type {number} */ share) => `${share.toFixed(share < 9.95 ?
 /** @param {Change} change */
 function compare({ sources: [a, b], compares_shares }) {
   const terms = { per: compares_shares ? "share" : "", interleave: "true" };
-  go({ tab: "compare", source: source(), a, b, ...terms, kind: "", side: "", zoom: "", fn: "", by: "" });
+  go({ tab: "compare", source: source(), a, b, ...terms, kind: "", event: "", side: "", zoom: "", fn: "", by: "" });
 }
 
 /** @param {Change} change @param {ShareSeries} series @param {Changes} changes @param {boolean} isRecent */
@@ -57,7 +57,11 @@ function finding(change, series, changes, isRecent) {
 /** @returns {Part} */
 export function changesTab() {
   const [headline, list, notes] = [el("h2", "headline"), el("div", "findings"), el("div")];
-  const unused = el("p", "note warning", "Only filters by label apply here, and CPU time is searched.");
+  const unused = el(
+    "p",
+    "note warning",
+    "Only filters by label apply here, and CPU time and resident memory are searched.",
+  );
   const panel = new Panel("changes", headline, unused, list, notes);
   /** @type {ReturnType<typeof finding>[]} */
   let findings = [];
@@ -81,7 +85,7 @@ export function changesTab() {
     update() {
       const { where, names } = labelFilters();
       const patterns = [view.focus, view.ignore, view.hide, ...Object.values(session.flags.patterns)].flat();
-      unused.hidden = patterns.length === 0 && kind() === "cpu";
+      unused.hidden = patterns.length === 0 && kind() === "cpu" && !event();
       panel.load("changes", { source: pinned(source()), where, names, all: view.all }, show);
       // The theme may have changed.
       findings.forEach(({ paint }) => paint());

@@ -7,7 +7,8 @@ import { FlameGraph } from "./flame.js";
 import { groupingMenu } from "./functions.js";
 import { message } from "./panel.js";
 import { diffParams, facts, unpinned } from "./question.js";
-import { sides } from "./session.js";
+import { residentCard } from "./resident.js";
+import { kind, sides } from "./session.js";
 import { sourceField } from "./sources.js";
 import { go, view } from "./state.js";
 import { verdictsCard } from "./verdicts.js";
@@ -73,6 +74,11 @@ export function compareTab() {
     lay(true);
   });
 
+  const resident = residentCard("resident-diff", ({ sources }) => {
+    if (sides().source !== undefined) showSides(sources?.map(unpinned) ?? ["", ""]);
+  });
+  const card = () => (kind() === "resident" ? resident : verdicts);
+
   /** @param {string[]} sources */
   function showSides(sources) {
     words = sources;
@@ -82,7 +88,7 @@ export function compareTab() {
 
   /** @param {boolean} hasDiff */
   function lay(hasDiff) {
-    graph.element.hidden = verdicts.notes.hidden = !hasDiff;
+    graph.element.hidden = verdicts.notes.hidden = !hasDiff || card() === resident;
     verdicts.element.classList.toggle("alone", !hasDiff);
   }
 
@@ -91,23 +97,27 @@ export function compareTab() {
     lay(false);
     if (!sides().source) return;
     showSides(["", ""]);
-    if (error instanceof Failure && error.code === "one-side") verdicts.panel.cover(invitation());
+    if (error instanceof Failure && error.code === "one-side") card().panel.cover(invitation());
   }
 
   return {
-    element: el("div", "tab", bar, verdicts.element, graph.element, verdicts.notes),
+    element: el("div", "tab", bar, resident.element, verdicts.element, graph.element, verdicts.notes),
     update() {
       const { before = "", after = "", source } = sides();
       if (source === undefined) showSides([before, after]);
       swap.setAttribute("aria-pressed", String(source !== undefined && view.swap !== ""));
       per.show(view.per);
       grouping.update();
+      resident.element.hidden = card() !== resident;
+      verdicts.element.hidden = perField.hidden = grouping.element.hidden = card() === resident;
       if (source === undefined ? !before || !after : facts(source)?.range && !facts(source)?.recording) {
         showSides([before, after]);
         lay(false);
-        return verdicts.panel.say(invitation());
+        return card().panel.say(invitation());
       }
-      verdicts.update(diffParams(), failed);
+      card().update(diffParams(), failed);
+      if (card() === resident) return lay(false);
+      if (verdicts.panel.element.matches("[aria-busy=false]:not(.has-notice)")) lay(true);
       graph.update(diffParams());
     },
   };

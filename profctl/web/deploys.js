@@ -1,4 +1,4 @@
-// The flags above the timeline that mark deploys. Each leads to a comparison of before and after.
+// The flags above the timeline that mark deploys and out-of-memory kills. Each leads to a comparison of before and after.
 
 import { button, el, styled } from "./dom.js";
 import { local, times } from "./time.js";
@@ -48,7 +48,7 @@ export function deployFlags(deploys, timeline, compare) {
       compare(sidesOf(deploy, deploys, timeline), deploy.filter ? `@${deploy.filter}` : "");
     };
     const flag = button("", choose, {
-      class: "deploy",
+      class: deploy.kill ? "deploy kill" : "deploy",
       "aria-label": `${who}: ${deploy.what}. Compare before and after`,
       onpointerenter: describe,
       onfocus: describe,

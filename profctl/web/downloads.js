@@ -5,7 +5,7 @@ import { button, el, fill, icon } from "./dom.js";
 import { filterTexts } from "./filters.js";
 import { sentence } from "./format.js";
 import { diffParams, facts, profileParams } from "./question.js";
-import { kind, shown, sides, tab } from "./session.js";
+import { event, kind, shown, sides, tab } from "./session.js";
 import { describeSource } from "./sources.js";
 import { encode, view } from "./state.js";
 import { zoneName } from "./time.js";
@@ -29,7 +29,12 @@ function title() {
   const fixed = (/** @type {string} */ word) => (facts(word)?.range ? (facts(word)?.source ?? word) : word);
   const sources = words.map((word) => describeSource(fixed(word), true)).join(" against ");
   const zone = words.some((word) => facts(word)?.range) ? ` ${zoneName()}` : "";
-  const terms = [kind() !== "cpu" && kind(), view.frames && `${view.frames} frames`, view.by && `by ${view.by}`];
+  const terms = [
+    kind() !== "cpu" && kind(),
+    event(),
+    view.frames && `${view.frames} frames`,
+    view.by && `by ${view.by}`,
+  ];
   return [sources + zone, ...filterTexts(), ...terms, view.inverted && "inverted"].filter(Boolean).join(", ");
 }
 

@@ -33,7 +33,8 @@ const WAIT_COLUMNS = [
 /** The menu that says what the rows of a table stand for. @param {Partial<typeof view>} alsoChanges */
 export function groupingMenu(alsoChanges = {}) {
   const { element, show } = menu("By", (by) => go({ by: by === "function" ? "" : by, ...alsoChanges }));
-  const labels = () => (isOffline ? [] : ["comm", "thread", "unit", ...(kind() === "cpu" ? [] : ["wait"])]);
+  const labels = () =>
+    isOffline ? [] : ["comm", "thread", "unit", ...(["off-cpu", "wall"].includes(kind()) ? ["wait"] : [])];
   return { element, update: () => show([...IN_CODE, ...labels()], view.by || "function") };
 }
 

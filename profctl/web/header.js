@@ -1,27 +1,21 @@
-// The top of the page: its tabs, the kind of time, downloads and settings.
+// The top of the page: its tabs, what is measured, downloads and settings.
 
 import { isOffline } from "./api.js";
-import { button, el, icon, segments } from "./dom.js";
+import { button, el, icon } from "./dom.js";
 import { downloadMenu } from "./downloads.js";
 import { keySheet } from "./keys.js";
+import { kindSwitch } from "./kinds.js";
 import { kind, session, source, tab } from "./session.js";
-import { go, link, view } from "./state.js";
+import { link, view } from "./state.js";
 import { switchTheme } from "./theme.js";
-
-const KINDS = [
-  ["cpu", "CPU"],
-  ["off-cpu", "Off-CPU"],
-  ["wall", "Wall"],
-];
 
 /** @param {string[]} tabs @returns {import("./types.js").Part} */
 export function header(tabs) {
   const links = tabs.map((name) => el("a", {}, name[0].toUpperCase() + name.slice(1)));
-  const kinds = segments("Kind of time", KINDS, (kind) =>
-    go({ kind: kind === session.flags.kind ? "" : kind, zoom: "" }),
-  );
+  const kinds = kindSwitch();
   const downloads = downloadMenu();
-  const report = kind() === "cpu" ? "Offline report" : `Offline report of ${kind().replace("cpu", "CPU")} time`;
+  const noun = ["off-cpu", "wall"].includes(kind()) ? "time" : "memory";
+  const report = kind() === "cpu" ? "Offline report" : `Offline report of ${kind().replace("cpu", "CPU")} ${noun}`;
   const element = el(
     "header",
     {},
@@ -52,7 +46,7 @@ export function header(tabs) {
         anchor.setAttribute("aria-current", tabs[at] === tab() ? "page" : "false");
       });
       kinds.element.hidden = !["profile", "compare"].includes(tab());
-      kinds.show(kind());
+      if (!kinds.element.hidden && !isOffline) kinds.update();
       downloads.update();
     },
   };

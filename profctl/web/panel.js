@@ -34,7 +34,7 @@ export function failureMessage(error) {
     isEmpty ? "Nothing to show" : "That did not work",
     sentence(error instanceof Error ? error.message : String(error)),
     isEmpty && isFiltered && button("Clear filters", () => go({ where: [], focus: [], ignore: [], hide: [] })),
-    isEmpty && view.kind && button("Show CPU time", () => go({ kind: "" })),
+    isEmpty && (view.kind || view.event) && button("Show CPU time", () => go({ kind: "", event: "", by: "" })),
     isEmpty && (view.a || view.b) && button("Clear selection", () => go({ a: "", b: "", side: "" })),
     !isOffline && button("Try again", retry),
   );

@@ -5,6 +5,8 @@ import { el } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { functionTable } from "./functions.js";
 import { profileParams as params } from "./question.js";
+import { residentCard } from "./resident.js";
+import { kind } from "./session.js";
 import { summaryLine } from "./summary.js";
 
 /** @returns {import("./types.js").Part} */
@@ -17,14 +19,21 @@ export function profileTab() {
   function updateRest() {
     const is = (/** @type {string} */ state) => graph.panel.element.matches(state);
     side.classList.toggle("stale", is(".stale"));
-    if (is("[aria-busy=true]")) return;
-    side.hidden = summary.element.hidden = is(".has-notice");
+    if (is("[aria-busy=true]") || kind() === "resident") return;
+    side.hidden = summary.lead.hidden = summary.element.hidden = is(".has-notice");
     if (!side.hidden) [summary, functions, callers].forEach((part) => part.update(params()));
   }
 
+  const [resident, columns] = [residentCard("resident"), el("div", "columns", graph.element, side)];
   return {
-    element: el("div", "tab", el("div", "columns", graph.element, side), summary.element),
+    element: el("div", "tab", summary.lead, columns, summary.element, resident.element),
     update() {
+      columns.hidden = kind() === "resident";
+      resident.element.hidden = !columns.hidden;
+      if (columns.hidden) {
+        summary.lead.hidden = summary.element.hidden = true;
+        return resident.update(params());
+      }
       graph.update(params(), updateRest);
       updateRest();
     },

@@ -76,7 +76,7 @@ export function advance(word, newer) {
   if (resolved.has(word)) resolved.set(word, newer);
 }
 
-export const labelFilters = () => ({ where: view.where, kind: view.kind, names: "true" });
+export const labelFilters = () => ({ where: view.where, kind: view.kind, event: view.event, names: "true" });
 
 /** With the snapshot, the server reads a source once for all parts. */
 export function filters() {

@@ -75,7 +75,8 @@ export function sides() {
   return after && !view.source ? { before, after } : { source: source() };
 }
 
-export const kind = () => view.kind || session.flags.kind;
+export const kind = () => view.kind || (view.event ? "cpu" : session.flags.kind);
+export const event = () => view.event || (view.kind ? "" : (session.flags.event ?? ""));
 
 /** A speedup stack is of a whole sweep, and a side of a comparison is only part of one. */
 export const ofScaling = () => (!isOffline && (tab() === "speedup" || view.b) ? source() : shown());

@@ -12,6 +12,8 @@ export const BLANK = {
   side: "",
   where: /** @type {string[]} */ ([]),
   kind: "",
+  /** A perf event, or another tool's sample type, in the place of a kind. */
+  event: "",
   focus: /** @type {string[]} */ ([]),
   ignore: /** @type {string[]} */ ([]),
   hide: /** @type {string[]} */ ([]),

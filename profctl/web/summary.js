@@ -56,13 +56,13 @@ function qualityDetails({ summary, hints, counts }) {
 }
 
 /** @param {Summary} summary */
-function size({ total, unit, samples, seconds, kind, start }) {
+function size({ total, unit, samples, seconds, kind, start, memory }) {
   const isTimeKind = ["cpu", "off-cpu", "wall"].includes(kind);
   const isTime = isTimeKind && unit === "nanoseconds";
   const busy = `${(total / 1e9 / seconds).toFixed(2)} ${kind === "cpu" ? "cores" : "threads"}`;
   const more = [
-    kind !== "cpu" && (isTimeKind ? ` of ${kind.replace("cpu", "CPU")} time` : ` of ${kind}`),
-    samples !== null && unit !== "samples" && ` in ${counted(samples, "sample")}`,
+    kind !== "cpu" && (isTimeKind ? ` of ${kind.replace("cpu", "CPU")} time` : memory ? ` ${kind}` : ` of ${kind}`),
+    samples !== null && unit !== "samples" && ` in ${counted(samples, memory ? "sampled block" : "sample")}`,
     seconds > 0 && `, over ${length(seconds)}`,
     seconds > 0 && isOffline && start && ` from ${local(Date.parse(start)).slice(0, 19)} ${zoneName()}`,
     seconds > 0 && isTime && `: ${busy}`,
@@ -71,7 +71,7 @@ function size({ total, unit, samples, seconds, kind, start }) {
 }
 
 export function summaryLine() {
-  const line = el("div", "notes");
+  const [lead, line] = [el("div", "lead"), el("div", "notes")];
   const details = el("div", { id: "quality", class: "sheet quality", popover: "auto" });
   const panel = new Panel("silent", line);
 
@@ -85,10 +85,13 @@ export function summaryLine() {
     };
     fill(line, size(summary), quality && el("button", props, quality.summary), ...noteList(notes));
     line.append(...noteList(quality?.hints ?? [], "note warning"));
+    fill(lead, ...noteList(summary.lead, "note warning"));
     fill(details, ...(quality ? qualityDetails(quality) : []));
   }
 
   return {
+    /** What must be read before the graph. */
+    lead,
     element: el("footer", {}, panel.element, details),
     /** @param {Params} params */
     update: (params) => panel.load("summary", params, show),

@@ -37,10 +37,21 @@ export function assignColours({ series, by }) {
   for (const key of [...known.keys()].slice(0, -200)) known.delete(key);
 }
 
-/** By series, how many CPUs or threads were busy. @param {import("./types.js").Point} point */
-export function rates(point) {
+/** Busy CPUs or threads for time, and else how much a second. @param {number} cost @param {number} milliseconds @param {string} unit */
+export const rateOf = (cost, milliseconds, unit) =>
+  cost / (unit === "nanoseconds" ? 1e6 : 1e-3) / Math.max(milliseconds, 1);
+
+/** By series, the height of a point. @param {import("./types.js").Point} point @param {Timeline} timeline */
+export function rates(point, { level, unit }) {
   const [start, end] = times(point);
-  return [...point.costs, point.other].map((cost) => cost / 1e6 / Math.max(end - start, 1));
+  return [...point.costs, point.other].map((cost) => (level ? cost : rateOf(cost, end - start, unit)));
+}
+
+/** The multiple in which the axis counts, and its letter. @param {number} peak @param {string} unit @returns {[number, string]} */
+function multipleOf(peak, unit) {
+  const base = unit === "bytes" ? 1024 : 1000;
+  const power = [4, 3, 2, 1].find((power) => peak >= 1.5 * base ** power) ?? 0;
+  return [base ** power, ["", unit === "bytes" ? "K" : "k", "M", "G", "T"][power]];
 }
 
 /** @param {HTMLCanvasElement} canvas @param {Timeline} timeline */
@@ -50,8 +61,10 @@ export function paintTimeline(canvas, timeline) {
   const plot = { width: width - MARGIN.left - MARGIN.right, height: height - MARGIN.top - MARGIN.bottom };
   const x = (/** @type {number} */ time) =>
     Math.round(MARGIN.left + plot.width * Math.min(Math.max((time - start) / (end - start), 0), 1));
-  const stacks = timeline.points.map(rates);
-  const peak = Math.max(0.02, ...stacks.map((stack) => stack.reduce((sum, rate) => sum + rate)));
+  const heights = timeline.points.map((point) => rates(point, timeline));
+  const highest = Math.max(0.02, ...heights.map((stack) => stack.reduce((sum, rate) => sum + rate)));
+  const [multiple, letter] = multipleOf(highest, timeline.unit);
+  const [stacks, peak] = [heights.map((stack) => stack.map((rate) => rate / multiple)), highest / multiple];
   const decade = 10 ** Math.floor(Math.log10(peak / 2));
   const level = decade * ([1, 2, 5].find((factor) => peak <= 3 * factor * decade) ?? 10);
   const ceiling = peak / level - Math.floor(peak / level) < 0.25 ? peak : Math.ceil(peak / level) * level;
@@ -65,7 +78,7 @@ export function paintTimeline(canvas, timeline) {
   for (let rate = 0; rate <= 1.001 * ceiling; rate += level) {
     context.fillStyle = line;
     context.fillRect(MARGIN.left, Math.round(y(rate)), plot.width, 1);
-    write(String(Number(rate.toPrecision(3))), "right", MARGIN.left - 7, y(rate) + 1);
+    write(Number(rate.toPrecision(3)) + (rate ? letter : ""), "right", MARGIN.left - (letter ? 4 : 7), y(rate) + 1);
   }
   for (const [time, text] of ticks(start, end, plot.width / 100)) {
     context.fillStyle = line;

@@ -2,9 +2,9 @@
 
 import { isOffline } from "./api.js";
 import { el, fill, styled, swatch } from "./dom.js";
-import { cost } from "./format.js";
+import { bare, cost } from "./format.js";
 import { span, times } from "./time.js";
-import { MARGIN, paintTimeline, rates, seriesColour } from "./timeline-paint.js";
+import { MARGIN, paintTimeline, rateOf, rates, seriesColour } from "./timeline-paint.js";
 import { figures, hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @import { Point, Timeline } from "./types.js" */
@@ -119,10 +119,14 @@ export class TimelinePlot {
     /** @param {(point: Point) => number} part */
     const sum = (part) => points.reduce((sum, point) => sum + part(point), 0);
     const length = sum((point) => times(point)[1] - times(point)[0]);
-    const rows = rates(points[0]).map((_, at) => {
-      const spent = sum((point) => point.costs[at] ?? point.other);
-      const title = el("span", {}, ...seriesTitle(timeline, at));
-      return spent > 0 && [title, cost(spent, "nanoseconds"), (spent / 1e6 / Math.max(length, 1)).toFixed(2)];
+    const { level, unit } = timeline;
+    const rows = rates(points[0], timeline).map((_, at) => {
+      const weight = (/** @type {Point} */ point) =>
+        level ? (times(point)[1] - times(point)[0]) / Math.max(length, 1) : 1;
+      const spent = sum((point) => (point.costs[at] ?? point.other) * weight(point));
+      const [title, rate] = [el("span", {}, ...seriesTitle(timeline, at)), rateOf(spent, length, unit)];
+      const pace = level ? "" : unit === "nanoseconds" ? rate.toFixed(2) : `${bare(rate, unit)}/s`;
+      return spent > 0 && [title, cost(spent, unit), pace];
     });
     showTooltip(pointer ?? { clientX, clientY }, [el("div", "name", span(range)), figures(rows)]);
   }

@@ -6,7 +6,7 @@ import { button, el, fill, menu } from "./dom.js";
 import { filterBy, labelKeys } from "./filters.js";
 import { Panel } from "./panel.js";
 import { facts, filters, pinned } from "./question.js";
-import { kind, rangeOf, rangeWord, session, shown, source, spanned, tab } from "./session.js";
+import { event, kind, rangeOf, rangeWord, session, shown, source, spanned, tab } from "./session.js";
 import { FRESH } from "./sources.js";
 import { go, view } from "./state.js";
 import { span, times } from "./time.js";
@@ -16,7 +16,14 @@ import { TimelinePlot, seriesTitle } from "./timeline-plot.js";
 /** @import { Deploy, Part, Timeline } from "./types.js" */
 
 /** @type {Record<string, string>} */
-const TITLES = { cpu: "CPU cores in use", "off-cpu": "Threads waiting", wall: "Threads" };
+const TITLES = {
+  cpu: "CPU cores in use",
+  "off-cpu": "Threads waiting",
+  wall: "Threads",
+  resident: "Resident memory",
+  allocated: "Allocated, a second",
+  retained: "Retained, a second, when it was judged",
+};
 
 /** The source that gives a range of the timeline's. @param {Timeline} timeline @param {number[]} range */
 function partOfSource({ recording }, range) {
@@ -171,12 +178,21 @@ export function timelineCard() {
       const word = spanned();
       const { where, focus, ignore, snapshot } = filters();
       const isFiltered = [focus, ignore, session.flags.patterns.focus, session.flags.patterns.ignore].flat().length > 0;
-      title.textContent = TITLES[kind()] + (isFiltered ? ", filtered" : "");
+      title.textContent = (event() ? `${event()}, a second` : TITLES[kind()]) + (isFiltered ? ", filtered" : "");
       stack.show(keys, view.stack || "comm");
       if (keysOf !== word + kind() && !isOffline)
         labelKeys().then((found) => stack.show((keys = found), view.stack || "comm"));
       keysOf = word + kind();
-      const params = { source: drawnSource(), by: view.stack, where, kind: view.kind, focus, ignore, snapshot };
+      const params = {
+        source: drawnSource(),
+        by: view.stack,
+        where,
+        kind: view.kind,
+        event: view.event,
+        focus,
+        ignore,
+        snapshot,
+      };
       panel.load(
         "timeline",
         params,

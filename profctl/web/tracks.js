@@ -112,7 +112,7 @@ export function tracksTab() {
     const first = [...new Set(stalls?.rows.slice(0, 10).map(({ tid }) => String(tid)))];
     const columns = Math.min(Math.max(plot.element.clientWidth - GUTTER, 200), 4000);
     const take = (/** @type {Tracks | null} */ answer) => ((tracks = answer), draw());
-    const params = { ...profileParams(), kind: "", from, to, columns, first, tid: view.tid };
+    const params = { ...profileParams(), kind: "", event: "", from, to, columns, first, tid: view.tid };
     plotPanel.load("tracks", params, take, () => take(null));
   }
 
@@ -129,7 +129,7 @@ export function tracksTab() {
   return {
     element: el("div", "tab", el("div", "columns", card, side), el("footer", {}, notes)),
     update() {
-      listPanel.load("stalls", { ...profileParams(), kind: "" }, takeStalls, () => takeStalls(null));
+      listPanel.load("stalls", { ...profileParams(), kind: "", event: "" }, takeStalls, () => takeStalls(null));
       if (!listPanel.element.matches("[aria-busy=true]")) loadTracks();
       draw();
     },

@@ -11,7 +11,7 @@
 
 /**
  * @typedef {{ where: string[], patterns: Record<"focus" | "ignore" | "hide", string[]>, frames: string,
- *   no_inline: boolean, verbatim: boolean, kind: string }} Flags
+ *   no_inline: boolean, verbatim: boolean, kind: string, event: string | null }} Flags
  * @typedef {{ version: string, sources: string[], titles: Record<string, string>, view: string, store: boolean,
  *   zone: { name: string | null, offset: number }, flags: Flags }} Session
  * @typedef {{ source: string, recording: string | null, range: Span | null, labels: string, live: boolean }} Resolved
@@ -29,7 +29,8 @@
  * @typedef {Named & { colour?: number }} Series The page adds the colour.
  * @typedef {Span & { costs: number[], other: number }} Point
  * @typedef {Span & { by: string, recording: string | null, live: boolean, series: Series[], left_out: number,
- *   names: Record<string, string>, points: Point[], gaps: Span[], exact: boolean }} Timeline
+ *   names: Record<string, string>, points: Point[], gaps: Span[], exact: boolean, unit: string,
+ *   level: boolean }} Timeline
  */
 
 /**
@@ -39,7 +40,7 @@
  *   binaries: Record<string, BinaryCounts> }} QualityCounts
  * @typedef {{ summary: string, hints: string[], counts: QualityCounts }} Quality
  * @typedef {{ name: string, kind: string, unit: string, total: number, samples: number | null, start: string | null,
- *   seconds: number, quality: Quality | null, notes: string[] }} Summary
+ *   seconds: number, quality: Quality | null, memory: object | null, lead: string[], notes: string[] }} Summary
  */
 
 /**
@@ -69,7 +70,7 @@
  * @typedef {{ from: string, to: string, how: string, before: number, after: number }} Move
  * @typedef {{ unit: string, per: string, rows: DiffRow[], changes: string[], moves: Move[], left_out: number,
  *   headline: string, reach: string, caveats: string[], notes: string[], sources: string[] | null,
- *   evidence: string[], unconfirmed: DiffRow[], unconfirmed_changes: string[], short_names: ShortNames }} Diff
+ *   lead: string[], evidence: string[], unconfirmed: DiffRow[], unconfirmed_changes: string[], short_names: ShortNames }} Diff
  */
 
 /**
@@ -107,7 +108,15 @@
  * @typedef {{ name: string, times: string[], shares: number[] }} ShareSeries
  * @typedef {{ step: number, rows: Change[], recent: Change[], series: ShareSeries[], left_out: number,
  *   headline: string, remarks: string[], short_names: ShortNames, notes: string[] }} Changes
- * @typedef {Span & { service: string | null, filter: string | null, what: string }} Deploy
+ * @typedef {Span & { service: string | null, filter: string | null, what: string, kill: boolean }} Deploy
+ */
+
+/**
+ * @typedef {{ name: string, program?: string, verdict?: string, mostly?: string } & Partial<Record<"grew" | "total" | "peak" |
+ *   "anonymous" | "file" | "shared" | "swapped" | "kills" | "before" | "after" | "delta" | "peak_before" | "peak_after",
+ *   number>>} ResidentRow Of one source, or of two.
+ * @typedef {{ headline: string, by: string, rows: ResidentRow[], left_out: number, sources?: string[] | null,
+ *   lead: string[], notes: string[] }} Resident
  */
 
 export {};

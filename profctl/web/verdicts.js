@@ -88,9 +88,9 @@ function columns({ unit, short_names }) {
 /** @param {(diff: Diff | null) => void} loaded */
 export function verdictsCard(loaded) {
   const [headline, host, notes] = [el("h2", "headline grow"), el("div", "scroll"), el("div", "notes")];
-  const evidence = el("ul", "evidence");
+  const [lead, evidence] = [el("div", "lead"), el("ul", "evidence")];
   const noise = button("", () => go({ all: view.all ? "" : "true" }));
-  const panel = new Panel("", el("div", "tools", headline, noise), host);
+  const panel = new Panel("", el("div", "tools", headline, noise), lead, host);
   /** @type {{ diff: Diff, rows: Row[] } | null} */
   let shown = null;
   /** @type {{ key: string, select?: (name: string) => void }} */
@@ -131,6 +131,7 @@ export function verdictsCard(loaded) {
     if (isNew) host.scrollTop = 0;
     [shown, drawn.key] = [{ diff, rows: rowsOf(diff) }, ""];
     fill(headline, ...splitHeadline(diff.headline));
+    fill(lead, ...noteList(diff.lead, "note warning"));
     fill(evidence, ...diff.evidence.map((sentence) => el("li", {}, sentence.replaceAll("->", "→"))));
     evidence.hidden = diff.evidence.length === 0;
     const leftOut = diff.left_out > 0 ? [`The ${number(diff.left_out)} smallest changes are not listed.`] : [];

@@ -1,4 +1,5 @@
-//! The signs of a deploy: a restart, a new build, or a label with a new value.
+//! The signs of a deploy: a restart, a new build, or a label with a new value. Out-of-memory kills
+//! are marked in the same way.
 //!
 //! The serialized form is part of the store and fleet formats.
 
@@ -8,16 +9,17 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::label;
 use crate::service::Service;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Deploy {
     pub time: Timestamp,
     pub kind: DeployKind,
-    /// The binary's file name, or the label's key.
+    /// The binary's file name, or the label's key. For a kill, the program that ended then, if any.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub name: String,
-    /// Its build ID or its value, before and after.
+    /// Its build ID or its value, before and after. For a kill, `from` is the program's last size in bytes.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub from: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -32,12 +34,43 @@ pub enum DeployKind {
     Restart,
     Build,
     Label,
+    /// The kernel killed a process of this cgroup for lack of memory. It does not say which.
+    #[serde(rename = "oom-kill")]
+    OomKill,
+    /// It killed one somewhere on the host, and no cgroup that is left tells where.
+    #[serde(rename = "host-oom-kill")]
+    HostOomKill,
 }
 
 impl Deploy {
     pub fn restart(time: Timestamp, labels: BTreeMap<String, String>) -> Self {
         let [name, from, to] = Default::default();
         Self { time, kind: DeployKind::Restart, name, from, to, labels }
+    }
+
+    pub fn is_kill(&self) -> bool {
+        matches!(self.kind, DeployKind::OomKill | DeployKind::HostOomKill)
+    }
+
+    /// Where a kill is known to have happened, and what ended at that time.
+    fn write_kill(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let label = |key| self.labels.get(key).map(String::as_str);
+        match label(label::UNIT).or(label(label::CGROUP)).filter(|&place| place != "/") {
+            _ if self.kind == DeployKind::HostOomKill => {
+                write!(f, "out-of-memory kill on the host")?
+            }
+            Some(place) => write!(f, "out-of-memory kill in {place}")?,
+            None => write!(f, "out-of-memory kill")?,
+        }
+        let Some((pid, bytes)) = label(label::PID).zip(self.from.parse::<u64>().ok()) else {
+            return Ok(());
+        };
+        write!(
+            f,
+            ", as {} ({pid}) ended, last seen with {} MiB",
+            self.name,
+            bytes.div_ceil(1 << 20)
+        )
     }
 
     /// None if it concerns all services of its host.
@@ -66,6 +99,7 @@ impl fmt::Display for Deploy {
             DeployKind::Restart => write!(f, "restarted"),
             DeployKind::Build => write!(f, "new build of {name}"),
             DeployKind::Label => write!(f, "{name} {from} -> {to}"),
+            DeployKind::OomKill | DeployKind::HostOomKill => self.write_kill(f),
         }
     }
 }

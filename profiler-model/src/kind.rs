@@ -9,7 +9,58 @@ use crate::profile::Profile;
 use crate::sample_type::SampleType;
 use crate::series::{Measure, Series};
 
-/// What `--kind` chooses.
+/// What a report's `--kind` chooses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SampleKind {
+    Time(TimeKind),
+    Allocated,
+    Retained,
+    Resident,
+}
+
+impl SampleKind {
+    pub const CPU: Self = Self::Time(TimeKind::Cpu);
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let memory = [Self::Allocated, Self::Retained, Self::Resident];
+        TimeKind::ALL.into_iter().map(Self::Time).chain(memory)
+    }
+
+    pub fn sample_type(self) -> SampleType {
+        match self {
+            Self::Time(kind) => kind.sample_type(),
+            Self::Allocated => SampleType::ALLOCATED,
+            Self::Retained => SampleType::RETAINED,
+            Self::Resident => SampleType::RESIDENT,
+        }
+    }
+
+    pub fn of(sample_type: &SampleType) -> Option<Self> {
+        Self::all().find(|kind| kind.sample_type() == *sample_type)
+    }
+
+    /// The kind as `--kind` spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Time(kind) => kind.name(),
+            Self::Allocated => "allocated",
+            Self::Retained => "retained",
+            Self::Resident => "resident",
+        }
+    }
+}
+
+impl FromStr for SampleKind {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        let is_meant = |kind: &Self| kind.name().eq_ignore_ascii_case(word.trim());
+        Self::all()
+            .find(is_meant)
+            .ok_or("choose cpu, off-cpu, wall, allocated, retained or resident")
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TimeKind {

@@ -32,6 +32,15 @@ pub enum Aggregation {
     Sum,
     /// Their mean, as for resident bytes. See [`crate::Measure::readings`].
     Level,
+    /// The larger of them. So do the values of two label sets.
+    #[serde(rename = "max")]
+    Peak,
+}
+
+impl Aggregation {
+    pub fn combine(self, sum: &mut u64, more: u64) {
+        *sum = if self == Self::Peak { more.max(*sum) } else { sum.saturating_add(more) };
+    }
 }
 
 impl SampleType {
@@ -46,11 +55,31 @@ impl SampleType {
     pub const ALLOCATED: Self = Self::sum("allocated", Unit::Bytes);
     /// Those of them that were still held long after, in the window in which that was seen.
     pub const RETAINED: Self = Self::sum("retained", Unit::Bytes);
+    /// What each process has in memory and in swap. [`crate::resident`] describes these four.
+    pub const RESIDENT: Self = Self::bytes("resident", Aggregation::Level);
+    pub const RESIDENT_PEAK: Self = Self::bytes("resident_peak", Aggregation::Peak);
+    pub const RESIDENT_GAINED: Self = Self::bytes("resident_gained", Aggregation::Sum);
+    pub const RESIDENT_LOST: Self = Self::bytes("resident_lost", Aggregation::Sum);
     /// Samples of unknown length, as in a folded file.
     pub const SAMPLES: Self = Self::sum("samples", Unit::Count);
 
     pub const fn sum(name: &'static str, unit: Unit) -> Self {
         Self { name: Cow::Borrowed(name), unit, aggregation: Aggregation::Sum }
+    }
+
+    const fn bytes(name: &'static str, aggregation: Aggregation) -> Self {
+        Self { name: Cow::Borrowed(name), unit: Unit::Bytes, aggregation }
+    }
+
+    /// Whether it comes from readings of resident memory, which stand beside the samples of every window.
+    pub fn is_resident(&self) -> bool {
+        [Self::RESIDENT, Self::RESIDENT_PEAK, Self::RESIDENT_GAINED, Self::RESIDENT_LOST]
+            .contains(self)
+    }
+
+    /// Whether it is one of our types of memory. They have no events.
+    pub fn is_memory(&self) -> bool {
+        self.is_resident() || [Self::ALLOCATED, Self::RETAINED].contains(self)
     }
 
     /// Another tool's event that is counted, such as `cycles` or `Ir`.

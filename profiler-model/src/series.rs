@@ -108,7 +108,10 @@ impl Series {
     pub(crate) fn add(&mut self, stack: StackId, labels: LabelSetId, cost: Cost) {
         let at = self.keys.intern(&(stack, labels), Clone::clone) as usize;
         match self.costs.get_mut(at) {
-            Some(sum) => *sum += cost,
+            Some(sum) => {
+                sum.count = sum.count.saturating_add(cost.count);
+                self.measure.sample_type.aggregation.combine(&mut sum.value, cost.value);
+            }
             None => self.costs.push(cost),
         }
     }

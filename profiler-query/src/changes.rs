@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::ops::Range;
 
 use jiff::tz::TimeZone;
-use profiler_model::{Profile, Service, TimeKind, label};
+use profiler_model::{Deploy, Profile, SampleKind, Service, label};
 use profiler_report::changes::{ChangeOptions, Changes, changes};
 use profiler_report::diff::normalized;
 use profiler_store::time::{self, DAY};
@@ -13,7 +13,7 @@ use profiler_store::{Labels, Selection, Sliced, Source, Store};
 use crate::error::{Error, Result};
 use crate::note::Note;
 use crate::query::Query;
-use crate::{deploys, resolve, stored};
+use crate::{deploys, growth, resolve, stored};
 
 /// The source that is searched unless another is named.
 pub const USUAL_HISTORY: &str = "7d";
@@ -32,7 +32,7 @@ impl Query {
         all: bool,
         flags: &[String],
     ) -> Result<(Changes, Vec<Note>)> {
-        let query = Self { kind: Some(TimeKind::Cpu), ..self.clone() };
+        let query = Self { kind: Some(SampleKind::CPU), event: None, ..self.clone() };
         let Some((store, asked)) = stored::selection(&query, source)? else {
             return Err(Error::NoHistoryInFile(source.to_string_lossy().into_owned()));
         };
@@ -54,9 +54,11 @@ impl Query {
         }
         let filters: String =
             asked.filters.iter().map(|(key, value)| format!("@{key}={value}")).collect();
+        let (kills, deploys): (Vec<_>, Vec<_>) =
+            deploys::within(&store, &selection)?.into_iter().partition(Deploy::is_kill);
         let options = ChangeOptions {
             since: range.start,
-            deploys: &deploys::within(&store, &selection)?,
+            deploys: &deploys,
             zone: TimeZone::system(),
             all,
             source: &|span| {
@@ -80,6 +82,9 @@ impl Query {
                 |all: &Profile| all.total().value as f64 / all.meta.duration.as_nanos() as f64;
             found.load.retain(|it| !is_daily(&store, &selection, &it.labels, &it.sides, cores));
         }
+        found.memory = growth::search(&store, &asked)?;
+        found.kills =
+            kills.into_iter().filter(|it| time::nanoseconds(it.time) >= range.start).collect();
         // The report says itself how much was recorded, and in what slices.
         notes.retain(|it| {
             !matches!(it, profiler_store::Note::Gaps(_) | profiler_store::Note::Snapped { .. })

@@ -13,7 +13,7 @@ use crate::note::{self, Note};
 use crate::query::Query;
 use crate::selected::{Selected, has_samples};
 use crate::unnamed::UnnamedRows;
-use crate::{filter, load, neighbours, quality};
+use crate::{account, filter, load, neighbours, quality};
 
 pub struct Compared {
     pub comparison: Comparison,
@@ -26,6 +26,12 @@ pub struct Compared {
 impl Query {
     /// `sources` are before and after, or one that holds both, or none for the newest recording.
     pub fn compare(&self, sources: &[OsString], options: &Options) -> Result<Compared> {
+        if self.is_of_resident() {
+            return Err(Error::ResidentHasNoStacks("compare it with `profctl diff`"));
+        }
+        if let Some(query) = self.with_input_kept(sources)? {
+            return query.compare(sources, options);
+        }
         let needs = Needs {
             replicates: true,
             interleaves: options.interleaves,
@@ -114,7 +120,9 @@ fn select_both(
         return Err(Error::InputTwice);
     }
     let select = |source: &OsString| {
-        let selected = load::select(query, source, needs)?;
+        let mut selected = load::select(query, source, needs)?;
+        let account = account::of(query, source, &selected.side.profiles)?;
+        selected.notes.splice(..0, account::notes(account.as_ref()));
         match selected.second_count {
             Some(_) => Err(Error::TwoCountsAsSide(selected.side.name)),
             None => Ok(selected),

@@ -28,6 +28,7 @@ pub(crate) fn within(store: &Store, selection: &Selection) -> Result<Vec<Deploy>
     let passes = |deploy: &Deploy, (key, value): &(String, String)| match deploy.labels.get(key) {
         Some(own) => own == value,
         // A service without a unit is not in that of the filter. Other labels it may well have.
+        None if deploy.is_kill() => value.is_empty(),
         None => {
             value.is_empty()
                 || deploy.kind == DeployKind::Label

@@ -69,6 +69,22 @@ pub enum Error {
     OnlyWaitsInFile(String),
     #[error("{file}: it holds {held}, not CPU time; leave --kind out")]
     NoTimeInFile { file: String, held: SampleType },
+    #[error(
+        "{file}: it has no {kind} memory; record with `profilerd --memory -o FILE.pb.gz`, or choose one of its own types with --event"
+    )]
+    NoMemoryInFile { file: String, kind: &'static str },
+    #[error("{0} has no allocations; record them with `sudo profilerd --memory --pid PID`")]
+    NoAllocations(String),
+    #[error(
+        "{0} has no resident memory: an earlier release recorded it, or its processes ended before they were read"
+    )]
+    NoResident(String),
+    #[error("{name} has no samples of {event}: it did not happen often enough")]
+    NoEventSamples { name: String, event: String },
+    #[error("{0} is a part of what --kind resident shows; use that")]
+    PartOfResident(String),
+    #[error("resident memory belongs to processes, not to code; {0}")]
+    ResidentHasNoStacks(&'static str),
     #[error("--event {event} and --kind {kind} choose different samples; leave one out")]
     EventAgainstKind { event: String, kind: &'static str },
     #[error(
@@ -155,6 +171,8 @@ impl Error {
                 | Self::NothingKept(_)
                 | Self::NoSamples(_)
                 | Self::NoWaits(_)
+                | Self::NoResident(_)
+                | Self::NoEventSamples { .. }
                 | Self::OnlyWaits(_)
                 | Self::Store(profiler_store::Error::NothingSelected(_))
         )

@@ -32,7 +32,7 @@ pub(crate) fn select(query: &Query, path: &Path, spec: &Spec, needs: &Needs) -> 
     });
     let whole = cut(&mut files, path, spec, needs)?;
     choose_series(&mut files, SeriesChoice::new(query, spec, needs))?;
-    if needs.series != WantedSeries::All {
+    if matches!(needs.series, WantedSeries::One | WantedSeries::AllUnlessChosen) {
         unify_types(&mut files)?;
     }
     let notes = import::notes(&files);

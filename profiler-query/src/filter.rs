@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use profiler_model::{Profile, SampleType, Series, TimeKind};
+use profiler_model::{Profile, SampleKind, SampleType, Series, TimeKind, Unit};
 use profiler_report::diff::Side;
 use profiler_report::simplified;
 use regex::Regex;
@@ -39,7 +39,12 @@ fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Resul
     let Side { profiles, neighbours, .. } = &mut selected.side;
     let mut all_series = profiles.iter().flat_map(Profile::all_series);
     let Some(measured) = all_series.find(|series| series.total().value > 0) else {
-        return Err(no_samples(query, name));
+        let shown = profiles.first().map(|it| it.series().sample_type());
+        // That nothing was kept, or seen, is an answer, and the notes explain it.
+        if shown.is_some_and(|it| it.is_memory() && !it.is_resident()) {
+            return Ok(None);
+        }
+        return Err(no_samples(query, shown, name));
     };
     let measured = measured.sample_type().clone();
     let whole = total(profiles, &measured);
@@ -63,10 +68,14 @@ fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Resul
 }
 
 /// Suggests a look at the waits only to a user who has not asked for them.
-fn no_samples(query: &Query, name: String) -> Error {
-    match query.kind {
-        Some(TimeKind::OffCpu | TimeKind::Wall) => Error::NoWaits(name),
-        Some(TimeKind::Cpu) | None => Error::NoSamples(name),
+fn no_samples(query: &Query, shown: Option<&SampleType>, name: String) -> Error {
+    match (query.kind, shown) {
+        (Some(SampleKind::Time(TimeKind::OffCpu | TimeKind::Wall)), _) => Error::NoWaits(name),
+        (_, Some(shown)) if shown.is_resident() => Error::NoResident(name),
+        (_, Some(shown)) if query.event.is_some() && shown.unit == Unit::Count => {
+            Error::NoEventSamples { name, event: shown.name.to_string() }
+        }
+        _ => Error::NoSamples(name),
     }
 }
 

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 
-use profiler_model::{SampleType, label};
+use profiler_model::{Aggregation, SampleType, Series, label};
 use profiler_store::Point;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::needs::Needs;
+use crate::needs::{Needs, WantedSeries};
 use crate::query::Query;
 use crate::{load, stored};
 
-/// These serve the scheduler's totals and the speedup stack, and make no useful filter.
-const INTERNAL: [&str; 2] = [label::ACCOUNT, label::OTHERS];
+/// These serve the scheduler's totals, the speedup stack and notes on memory, and make no useful filter.
+const INTERNAL: [&str; 3] = [label::ACCOUNT, label::OTHERS, label::HEAP];
 
 #[derive(Debug, Serialize)]
 pub struct LabelValue {
@@ -37,6 +37,9 @@ impl Query {
             if !selection.types.contains(&SampleType::OFF_CPU) {
                 keys.remove(label::WAIT);
             }
+            if self.is_of_resident() {
+                keys.retain(|key| ![label::THREAD, label::TID].contains(&key.as_str()));
+            }
         } else {
             for profile in load::select_even_idle(self, source, &Needs::default())?.side.profiles {
                 let pairs = profile.label_set_ids().flat_map(|set| profile.labels(set));
@@ -47,10 +50,23 @@ impl Query {
         Ok(keys)
     }
 
+    /// The types that a source was recorded with.
+    pub fn sample_types(&self, source: &OsStr) -> Result<BTreeSet<SampleType>> {
+        let any = Self { kind: None, event: None, labels: Vec::new(), ..self.clone() };
+        if let Some((store, selection)) = stored::selection(&any, source)? {
+            return Ok(store.sample_types(&selection)?.into_iter().collect());
+        }
+        let needs = Needs { series: WantedSeries::All, ..Needs::default() };
+        let files = load::select_even_idle(&any, source, &needs)?.side.profiles;
+        Ok(files.iter().flat_map(|it| it.all_series()).map(Series::sample_type).cloned().collect())
+    }
+
     /// From the store, this reads the totals of windows and no stack.
     pub fn label_values(&self, source: &OsStr, key: &str) -> Result<LabelValues> {
         if let Some((store, selection)) = stored::selection(self, source)? {
-            let values = values_in(&store.timeline(&selection, key, 1)?);
+            let windows = store.timeline(&selection, key, 1)?;
+            let is_level = selection.first_type().aggregation == Aggregation::Level;
+            let values = if is_level { means_in(&windows) } else { values_in(&windows) };
             let sample_type = match &selection.types[..] {
                 [only] => only.clone(),
                 _ => SampleType::WALL,
@@ -78,8 +94,24 @@ impl Query {
 /// The values of the label by which a store has given these totals, the most expensive first.
 pub(crate) fn values_in(windows: &[Point]) -> Vec<LabelValue> {
     let mut costs = BTreeMap::<&str, f64>::new();
-    for (value, cost) in windows.iter().flat_map(|window| &window.totals) {
+    for (value, cost) in
+        windows.iter().flat_map(|window| &window.totals).filter(|it| it.1.value > 0)
+    {
         *costs.entry(value).or_default() += cost.value as f64;
+    }
+    most_expensive_first(costs)
+}
+
+/// As [`values_in`], for a level.
+pub(crate) fn means_in(windows: &[Point]) -> Vec<LabelValue> {
+    let spans = windows.iter().map(|window| window.span.nanoseconds());
+    let recorded = profiler_store::time::covered(spans.map(|it| (it.start, it.end))).max(1);
+    let mut costs = BTreeMap::<&str, f64>::new();
+    for window in windows {
+        let share = window.span.length().as_nanos() as f64 / recorded as f64;
+        for (value, cost) in &window.totals {
+            *costs.entry(value).or_default() += (cost.value as f64 * share).round();
+        }
     }
     most_expensive_first(costs)
 }

@@ -18,6 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod account;
 mod changes;
 mod compare;
 mod deploys;
@@ -25,10 +26,13 @@ mod error;
 mod files;
 mod filter;
 mod function;
+mod growth;
 mod import;
 mod labels;
+mod level;
 mod load;
 mod location;
+mod memory;
 mod needs;
 mod neighbours;
 mod note;

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::needs::Needs;
 use crate::query::Query;
 use crate::selected::{Selected, has_samples};
-use crate::spec::Origin;
+use crate::spec::{Origin, Spec};
 use crate::{files, stored, symbols};
 
 /// Fails with the fix if CPU time is shown and the source has only waits.
@@ -20,9 +20,12 @@ pub(crate) fn select(query: &Query, source: &OsStr, needs: &Needs) -> Result<Sel
 }
 
 pub(crate) fn select_even_idle(query: &Query, source: &OsStr, needs: &Needs) -> Result<Selected> {
-    let spec = query.spec(source);
+    select_spec(query, &query.spec(source), needs)
+}
+
+pub(crate) fn select_spec(query: &Query, spec: &Spec, needs: &Needs) -> Result<Selected> {
     match &spec.origin {
-        Origin::Path(path) => files::select(query, path, &spec, needs),
-        Origin::Store(word) => stored::select(query, word, &spec, needs),
+        Origin::Path(path) => files::select(query, path, spec, needs),
+        Origin::Store(word) => stored::select(query, word, spec, needs),
     }
 }

@@ -1,6 +1,6 @@
 //! What a report needs of a source, so that no more is read.
 
-use profiler_model::label;
+use profiler_model::{SampleType, label};
 use profiler_report::{By, FileFormat};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -30,6 +30,8 @@ pub(crate) enum WantedSeries {
     AllUnlessChosen,
     /// All, whatever the question chooses.
     All,
+    /// Those of these that it has, whatever the question chooses.
+    These(&'static [SampleType]),
 }
 
 impl Needs {
@@ -50,6 +52,12 @@ impl Needs {
     /// For a flame graph that cannot load more frames when it is zoomed.
     pub fn flame_graph() -> Self {
         Self { outline: true, ..Self::rows(&By::Function) }
+    }
+
+    /// For a report that reads several series, and only these labels.
+    pub(crate) fn of(types: &'static [SampleType], labels: &[&str]) -> Self {
+        let labels = Some(labels.iter().map(|&key| key.to_owned()).collect());
+        Self { labels, series: WantedSeries::These(types), ..Self::default() }
     }
 
     pub(crate) fn events() -> Self {

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 
 use jiff::Timestamp;
-use profiler_model::{Extent, Profile, TimeKind};
+use profiler_model::{Extent, Profile};
 use profiler_report::diff::Side;
 use profiler_store::{Selection, Source, TimeRange};
 
@@ -54,9 +54,9 @@ fn read(
     let selection = Selection { labels: needs.labels.clone(), ..selection };
     let found =
         store.replicates(&selection, NEIGHBOURS as usize).ok().filter(|it| it.are_blocks)?;
-    let kind: TimeKind =
-        SeriesChoice::new(query, &query.spec(source), needs).stored_kind().ok()??;
-    let mut profiles: Vec<_> = found.profiles.into_iter().map(|it| it.into_kind(kind)).collect();
+    let choice = SeriesChoice::new(query, &query.spec(source), needs);
+    let stored = choice.stored(|| Ok(selection.types.clone())).ok()?;
+    let mut profiles: Vec<_> = found.profiles.into_iter().map(|it| stored.narrow(it)).collect();
     // Where the program did not run yet, or no more, there is no noise to measure.
     profiles.retain(|profile| profile.total().value > 0);
     profiles.iter_mut().for_each(|profile| profile.meta.extent = Extent::Interval);

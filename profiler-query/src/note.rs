@@ -42,6 +42,8 @@ pub enum Note {
     },
     /// `--event` names nothing that this recording or range has.
     EventIgnored(String),
+    /// What allocations explain of the real growth, and what they cannot show.
+    Memory(String),
     SumOfRuns(usize),
     SumOfFiles(usize),
     /// The files hold a level, such as resident bytes, which does not add up over time.
@@ -100,6 +102,16 @@ pub enum Note {
     SourceFileNewer(PathBuf),
 }
 
+impl Note {
+    /// Whether it must be read before the report.
+    pub fn leads(&self) -> bool {
+        match self {
+            Self::OfSide { note, .. } => note.leads(),
+            other => matches!(other, Self::Memory(_)),
+        }
+    }
+}
+
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -119,7 +131,7 @@ impl fmt::Display for Note {
                 write!(f, "Before is {before}, and after is {after}.")
             }
             Self::EventIgnored(name) => {
-                write!(f, "{name} has no such event, so --event does not apply to it.")
+                write!(f, "{name} has no such event, so --event does not apply to it; `profilerd --event NAME` records one.")
             }
             Self::SumOfRuns(runs) => write!(f, "This is the sum of {runs} runs."),
             Self::SumOfFiles(files) => write!(f, "This is the sum of {files} files."),
@@ -152,7 +164,8 @@ impl fmt::Display for Note {
                 }
             }
 
-            Self::Quality(sentence)
+            Self::Memory(sentence)
+            | Self::Quality(sentence)
             | Self::QualityHint(sentence)
             | Self::SamplerLimits(sentence) => f.write_str(sentence),
             Self::Speedup(caveat) => caveat.fmt(f),

@@ -3,14 +3,14 @@
 use std::ffi::{OsStr, OsString};
 use std::sync::Arc;
 
-use profiler_model::TimeKind;
+use profiler_model::SampleKind;
 use profiler_model::filter::Filter;
 use profiler_symbols::Library;
 
 use crate::error::Result;
 use crate::location::StoreLocation;
 use crate::preloaded::Preloaded;
-use crate::spec::{self, Spec};
+use crate::spec::{self, Origin, Spec};
 use crate::syntax::LabelFilter;
 
 #[derive(Clone, Default)]
@@ -21,7 +21,7 @@ pub struct Query {
     /// Label filters that narrow every source, beside its own `@KEY=VALUE`.
     pub labels: Vec<LabelFilter>,
     pub stacks: Filter,
-    pub kind: Option<TimeKind>,
+    pub kind: Option<SampleKind>,
     /// The name of a sample type, or of another tool's event.
     pub event: Option<String>,
     /// Whether the standard library's inlined frames stay, and names keep their hashes.
@@ -45,9 +45,27 @@ impl Query {
         Ok(())
     }
 
+    /// A report on allocations reads its source twice, and standard input can be read only once.
+    pub(crate) fn with_input_kept(&self, sources: &[OsString]) -> Result<Option<Self>> {
+        let is_input = |source: &OsString| self.spec(source).origin == Origin::Path("-".into());
+        let may_be_allocations =
+            self.event.is_some() || !matches!(self.kind, None | Some(SampleKind::Time(_)));
+        if self.preloaded.is_some() || !may_be_allocations || !sources.iter().any(is_input) {
+            return Ok(None);
+        }
+        let mut query = self.clone();
+        query.preload(sources).map(|()| Some(query))
+    }
+
     /// Whether sources may name recordings and time ranges.
     pub fn has_store(&self) -> bool {
         self.preloaded.as_ref().is_none_or(|preloaded| preloaded.allows_store)
+    }
+
+    /// Whether it is about resident memory, which has reports of its own.
+    pub fn is_of_resident(&self) -> bool {
+        let resident = SampleKind::Resident;
+        self.kind.map_or(self.event.as_deref() == Some(resident.name()), |kind| kind == resident)
     }
 
     /// Whether stacks are kept or dropped by what they hold.

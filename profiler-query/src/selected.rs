@@ -51,3 +51,11 @@ pub(crate) fn has_samples(profiles: &[Profile]) -> bool {
     let series = profiles.iter().flat_map(Profile::all_series);
     series.flat_map(Series::samples).any(|sample| sample.cost.value > 0)
 }
+
+/// Type by type. Levels stay sums of readings.
+pub(crate) fn merged(profiles: Vec<Profile>) -> Profile {
+    let mut profiles = profiles.into_iter();
+    let mut sum = profiles.next().unwrap_or_default();
+    profiles.for_each(|more| sum.merge(&more));
+    sum
+}

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use jiff::ZonedDateTime;
-use profiler_model::{Extent, Profile, TimeKind, label};
+use profiler_model::{Extent, Profile, SampleType, TimeKind, label};
 use profiler_report::changes::{INTERLEAVED_BLOCKS, INTERLEAVED_TURNS};
 use profiler_report::diff::Side;
 use profiler_store::{Kind, Outline, Recording, Run, Selection, Source, Store, TimeRange};
@@ -14,7 +14,7 @@ use crate::needs::{Needs, WantedSeries};
 use crate::note::Note;
 use crate::query::Query;
 use crate::selected::{Selected, Whole, has_samples};
-use crate::series::SeriesChoice;
+use crate::series::{SeriesChoice, Stored};
 use crate::spec::{self, Origin, Spec};
 use crate::syntax::LabelFilter;
 
@@ -31,11 +31,14 @@ const OUTLINE: Outline =
 /// `word` is the part of `spec` before its labels.
 pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> Result<Selected> {
     let choice = SeriesChoice::new(query, spec, needs);
-    let kind = choice.stored_kind()?;
-    let (store, mut selection) = resolve(query, word, spec, kind)?;
+    let (store, mut selection, stored) = resolve_series(query, word, spec, &choice)?;
     selection.labels.clone_from(&needs.labels);
-    if let Some(labels) = selection.labels.as_mut().filter(|_| kind == Some(TimeKind::OffCpu)) {
-        labels.push(label::WAIT.to_owned());
+    if let Some(labels) = &mut selection.labels {
+        match &stored {
+            Stored::Time(TimeKind::OffCpu) => labels.push(label::WAIT.to_owned()),
+            Stored::Type(it) if *it == SampleType::ALLOCATED => labels.push(label::HEAP.to_owned()),
+            _ => {}
+        }
     }
     selection.events = needs.events;
     selection.whole_windows = needs.series == WantedSeries::All;
@@ -60,12 +63,16 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
         selected.uncut_quality = found.quality;
         (vec![found.profile], found.runs.len() < 2, found.runs, found.notes)
     };
-    if let Some(kind) = kind {
-        profiles = profiles.into_iter().map(|profile| profile.into_kind(kind)).collect();
-    }
+    profiles = profiles.into_iter().map(|profile| stored.narrow(profile)).collect();
     if has_samples(&profiles) {
         check_row_label(&store, &selection, &profiles, needs)?;
-    } else if kind == Some(TimeKind::Cpu) {
+    } else if matches!(&stored, Stored::Type(it) if [SampleType::ALLOCATED, SampleType::RETAINED].contains(it))
+    {
+        if !store.sample_types(&selection)?.contains(&SampleType::ALLOCATED) {
+            let name = if word.is_empty() { "the newest recording" } else { word };
+            return Err(Error::NoAllocations(name.to_owned()));
+        }
+    } else if stored == Stored::Time(TimeKind::Cpu) {
         let types = TimeKind::OffCpu.recorded_types();
         let waits = store.load(&Selection { types, ..selection.clone() });
         selected.has_waits = waits.is_ok_and(|found| has_samples(&[found.profile]));
@@ -95,7 +102,7 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     if word.is_empty() {
         selected.notes.push(Note::NewestRecording(name.clone()));
     }
-    if choice.has_foreign_event() {
+    if choice.ignores_event(&stored) {
         selected.notes.push(Note::EventIgnored(name.clone()));
     }
     selected.notes.extend(store_notes.into_iter().map(Note::Store));
@@ -176,17 +183,23 @@ pub(crate) fn with_name(source: &str, recording: &Recording) -> String {
 pub(crate) fn selection(query: &Query, source: &OsStr) -> Result<Option<(Store, Selection)>> {
     let spec = query.spec(source);
     let Origin::Store(word) = &spec.origin else { return Ok(None) };
-    let kind = SeriesChoice::new(query, &spec, &Needs::default()).stored_kind()?;
-    resolve(query, word, &spec, kind).map(Some)
+    let choice = SeriesChoice::new(query, &spec, &Needs::default());
+    resolve_series(query, word, &spec, &choice)
+        .map(|(store, selection, _)| Some((store, selection)))
 }
 
-/// Without a `kind`, the selection is of every type.
-fn resolve(
+fn resolve_series(
     query: &Query,
     word: &str,
     spec: &Spec,
-    kind: Option<TimeKind>,
-) -> Result<(Store, Selection)> {
+    choice: &SeriesChoice,
+) -> Result<(Store, Selection, Stored)> {
+    let (store, selection) = resolve(query, word, spec)?;
+    let stored = choice.stored(|| Ok(store.sample_types(&selection)?))?;
+    Ok((store, Selection { types: stored.recorded_types(), ..selection }, stored))
+}
+
+fn resolve(query: &Query, word: &str, spec: &Spec) -> Result<(Store, Selection)> {
     if !query.has_store() {
         return Err(Error::NotPreloaded(word.to_owned()));
     }
@@ -202,7 +215,6 @@ fn resolve(
     let pair = |filter: &LabelFilter| (filter.key.clone(), filter.value.clone());
     let selection = Selection {
         within,
-        types: kind.map(TimeKind::recorded_types).unwrap_or_default(),
         filters: spec.labels.iter().map(pair).collect(),
         ..Selection::all_of(source)
     };
@@ -245,7 +257,7 @@ impl Query {
     pub fn variants(&self, source: &OsStr) -> Result<Option<[OsString; 2]>> {
         let spec = self.spec(source);
         let Origin::Store(word) = &spec.origin else { return Ok(None) };
-        let (_, selection) = resolve(self, word, &spec, None)?;
+        let (_, selection) = resolve(self, word, &spec)?;
         let Source::Recording(recording) = selection.source else { return Ok(None) };
         let name = full_name(word, &spec, &recording);
         let both = <[String; 2]>::try_from(variant_labels(&recording, &spec.labels)).ok();

@@ -6,18 +6,22 @@ use std::time::Duration;
 
 use profiler_model::{Aggregation, Profile, Quality, SampleType, TimeKind, Unit};
 
+use profiler_report::memory::Account;
+
 use crate::error::Result;
 use crate::needs::Needs;
 use crate::note::Note;
 use crate::query::Query;
-use crate::selected::Whole;
-use crate::{filter, load, quality, runs, series};
+use crate::selected::{Whole, merged};
+use crate::{account, filter, load, quality, runs, series};
 
 pub struct Summed {
     pub name: String,
     pub profile: Profile,
     /// The quality of the samples in `profile`. None for another tool's profile, which does not say.
     pub quality: Option<Quality>,
+    /// For allocated and retained memory.
+    pub account: Option<Account>,
     /// The notes on the quality come last.
     pub notes: Vec<Note>,
     pub(crate) whole: Whole,
@@ -27,6 +31,13 @@ impl Summed {
     /// The cost of the series that is shown, in its unit.
     pub fn total(&self) -> f64 {
         self.profile.total().value as f64 * self.profile.measure().scale()
+    }
+
+    /// For a picture, which is passed on without its notes.
+    pub fn heading(&self, title: &str) -> String {
+        self.account
+            .as_ref()
+            .map_or_else(|| title.to_owned(), |it| format!("{title}: {}", it.brief()))
     }
 
     /// The kind of time that is shown; none for bytes, and for times that `--kind` does not know.
@@ -50,6 +61,9 @@ impl Summed {
 
 impl Query {
     pub fn sum(&self, source: &OsStr, needs: &Needs) -> Result<Summed> {
+        if let Some(query) = self.with_input_kept(&[source.to_owned()])? {
+            return query.sum(source, needs);
+        }
         let mut selected = load::select(self, source, needs)?;
         let name = selected.side.name.clone();
         let mut notes = std::mem::take(&mut selected.notes);
@@ -71,8 +85,10 @@ impl Query {
 
         let quality = selected.uncut_quality.or_else(|| quality::of(&selected.side.profiles));
         notes.extend(quality::notes(quality.as_ref()));
+        let account = account::of(self, source, &selected.side.profiles)?;
+        notes.splice(..0, account::notes(account.as_ref()));
         let profile = selected.side.profiles.pop().unwrap_or_default();
-        Ok(Summed { name, profile, quality, notes, whole: selected.whole })
+        Ok(Summed { name, profile, quality, account, notes, whole: selected.whole })
     }
 }
 
@@ -81,7 +97,7 @@ fn notes_on_files(profiles: &[Profile]) -> Vec<Note> {
     let [first, _, ..] = profiles else { return Vec::new() };
     let files = profiles.len();
     let mut notes = vec![match first.series().sample_type().aggregation {
-        Aggregation::Sum => Note::SumOfFiles(files),
+        Aggregation::Sum | Aggregation::Peak => Note::SumOfFiles(files),
         Aggregation::Level => Note::MeanOfFiles(files),
     }];
     let mut files_by_type = BTreeMap::<&SampleType, usize>::new();
@@ -103,9 +119,7 @@ fn add_up(mut profiles: Vec<Profile>) -> Profile {
         all_series.for_each(|series| series.widen_decimals(decimals));
     }
     let covered = time_covered(&profiles);
-    let mut profiles = profiles.into_iter();
-    let mut sum = profiles.next().unwrap_or_default();
-    profiles.for_each(|more| sum.merge(&more));
+    let mut sum = merged(profiles);
     sum.all_series_mut().iter_mut().for_each(|series| series.average());
     if let Some(covered) = covered {
         sum.meta.duration = covered;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::{Cost, Profile, TimeKind, Unit, label};
+use profiler_model::{Aggregation, Cost, Deploy, Profile, SampleKind, TimeKind, Unit, label};
 use profiler_report::By;
+use profiler_report::memory::NOTABLE;
 use profiler_store::{Point, Selection, Source, Store, TimeRange};
 use serde::Serialize;
 
@@ -16,7 +17,7 @@ use crate::note::Note;
 use crate::query::Query;
 use crate::resolve::{self, SLACK};
 use crate::sum::Summed;
-use crate::{steps, stored};
+use crate::{level, steps, stored};
 
 /// More colours than this cannot be told apart.
 const MOST_SERIES: usize = 8;
@@ -29,6 +30,13 @@ const MOST_FILTERED_POINTS: usize = 60;
 #[derive(Debug, Serialize)]
 pub struct Timeline {
     pub unit: Unit,
+    /// Whether costs are means, as of resident memory, and not sums.
+    pub level: bool,
+    /// For resident memory: by how much each series grew, and the out-of-memory kills.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub grew: Vec<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kills: Vec<Deploy>,
     /// The label whose values are the series.
     pub by: String,
     /// The recording's ID, or the file's name; none for a time range.
@@ -78,6 +86,9 @@ impl Timeline {
         }
         Self {
             unit: Unit::Nanoseconds,
+            level: false,
+            grew: Vec::new(),
+            kills: Vec::new(),
             by: key.to_owned(),
             recording: None,
             origin: None,
@@ -90,6 +101,32 @@ impl Timeline {
             gaps: Vec::new(),
             points,
         }
+    }
+
+    /// Makes it one of a level. Those that grew most come first, then the largest.
+    fn take_means(&mut self, windows: &[Point], growth: &BTreeMap<&str, f64>) {
+        let grew = |it: &LabelValue| {
+            let row = if it.name.is_empty() { "[none]" } else { &it.name };
+            growth.get(row).copied().unwrap_or(0.0)
+        };
+        let mut series = labels::means_in(windows);
+        let mut growing = Vec::from_iter(series.iter().map(grew).filter(|&it| it >= NOTABLE));
+        growing.sort_by(|a, b| b.total_cmp(a));
+        let least = growing.iter().take(MOST_SERIES / 2).next_back().copied().unwrap_or(NOTABLE);
+        let rank = |it: &LabelValue| Some(grew(it)).filter(|&grew| grew >= least).unwrap_or(0.0);
+        series.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+        series.truncate(MOST_SERIES);
+        let spans = Vec::from_iter(self.points.iter().map(|point| point.span));
+        let index =
+            |value: &str| series.iter().position(|it| it.name == value).unwrap_or(series.len());
+        for (point, means) in
+            self.points.iter_mut().zip(level::means(&spans, windows, series.len() + 1, index))
+        {
+            point.costs = means.unwrap_or_else(|| vec![0.0; series.len() + 1]);
+            point.other = point.costs.pop().unwrap_or(0.0);
+        }
+        self.grew = series.iter().filter(|_| !growth.is_empty()).map(grew).collect();
+        (self.series, self.level) = (series, true);
     }
 }
 
@@ -119,12 +156,17 @@ impl Query {
         let has_events = samples <= MOST_SAMPLES && windows.iter().all(|window| window.has_events);
         let is_coarse = windows.len() < FEWEST_WINDOWS.min(most_points / 2);
         let mut step = step_of(range, most_points);
-        let spans = if has_events && (is_coarse || self.selects_stacks()) {
+        let mut timed = None;
+        if has_events && !selection.is_of_memory() && (is_coarse || self.selects_stacks()) {
             let needs = Needs { labels: Some(vec![key.to_owned()]), ..Needs::events() };
             let profile = match self.sum(source, &needs) {
                 Err(error) if error.is_empty_selection() => Profile::default(),
                 summed => summed?.profile,
             };
+            // The events of a window may be those of its CPU time alone.
+            timed = (!profile.events.is_empty() || profile.total().count == 0).then_some(profile);
+        }
+        let spans = if let Some(profile) = timed {
             let length = steps::round_step(step, profile.sampling_interval());
             let spans = steps::cut(&spans, 0, length);
             windows = steps::sum(&profile, &spans, key);
@@ -150,6 +192,17 @@ impl Query {
 
         let mut timeline =
             Timeline { recording, live, ..Timeline::new(key, range, spans, &windows) };
+        let sample_type = selection.first_type();
+        timeline.unit = sample_type.unit_word().to_owned().into();
+        if sample_type.aggregation == Aggregation::Level {
+            let readings = match self.is_of_resident() && !self.selects_stacks() {
+                true => Some(self.readings(source, &By::Label(key.to_owned()))?.report),
+                false => None,
+            };
+            timeline
+                .take_means(&windows, &readings.as_ref().map(|it| it.growth()).unwrap_or_default());
+            timeline.kills = self.kills(source)?;
+        }
         timeline.gaps = gaps(&timeline.points, range, step, live);
         let pids = timeline.series.iter().filter(|_| key == label::PID);
         timeline.names = pids
@@ -168,22 +221,28 @@ impl Query {
         key: &str,
         most_points: usize,
     ) -> Result<(Timeline, Vec<Note>)> {
-        let kind = self.kind.or((key == label::WAIT).then_some(TimeKind::OffCpu));
+        let kind = self.kind.or((key == label::WAIT).then_some(SampleKind::Time(TimeKind::OffCpu)));
         let query = Self { kind, ..self.clone() };
         let timeline = query.timeline(source, key, most_points)?;
-        if timeline.series.iter().all(|series| series.name.is_empty()) {
-            // Reading it says why it is empty, if it is.
-            let Summed { name, .. } = query.sum(source, &Needs::rows(&By::Function))?;
-            if key != label::COMM {
-                return Err(Error::NoTimelineLabel { name, key: key.to_owned() });
+        let is_nameless = timeline.series.iter().all(|series| series.name.is_empty());
+        let mut notes = Vec::new();
+        if is_nameless || timeline.unit == Unit::Bytes && !timeline.level {
+            // Reading it says why it is empty, if it is, and what its allocations explain.
+            let summed = query.sum(source, &Needs::rows(&By::Function))?;
+            if is_nameless && key != label::COMM && summed.profile.total().value > 0 {
+                return Err(Error::NoTimelineLabel { name: summed.name, key: key.to_owned() });
             }
+            notes.extend(summed.notes.into_iter().filter(Note::leads));
         }
         let steps = timeline.points.iter().map(|point| point.span.length());
-        let is_coarse = !timeline.exact && timeline.points.len() < most_points / 2;
+        let is_coarse = !timeline.exact
+            && timeline.unit != Unit::Bytes
+            && timeline.points.len() < most_points / 2;
         let note = steps.max().filter(|_| is_coarse).map(|resolution| {
             Note::Store(profiler_store::Note::OnlySums { span: timeline.range, resolution })
         });
-        Ok((timeline, Vec::from_iter(note)))
+        notes.extend(note);
+        Ok((timeline, notes))
     }
 
     fn timeline_of_file(&self, source: &OsStr, key: &str, most_points: usize) -> Result<Timeline> {

@@ -28,6 +28,11 @@ pub(crate) fn with_type(value: f64, sample_type: &SampleType) -> String {
     match TimeKind::of(sample_type) {
         Some(TimeKind::OffCpu) => format!("{cost} of waiting"),
         Some(TimeKind::Wall) => format!("{cost} of running and waiting"),
+        _ if [SampleType::ALLOCATED, SampleType::RETAINED, SampleType::RESIDENT]
+            .contains(sample_type) =>
+        {
+            format!("{cost} {}", sample_type.name)
+        }
         _ if sample_type.is_cpu_time() || sample_type.unit == Unit::Count => cost,
         _ => format!("{cost} of {}", sample_type.name),
     }
@@ -80,10 +85,15 @@ pub(crate) fn total(profile: &Profile) -> String {
     let sample_type = &measure.sample_type;
     let cost = with_type(total.value as f64 * measure.scale(), sample_type);
     let has_waits = matches!(TimeKind::of(sample_type), Some(TimeKind::OffCpu | TimeKind::Wall));
-    if has_waits || measure.exact || sample_type.unit_word() == "samples" {
+    if has_waits
+        || measure.exact
+        || sample_type.is_resident()
+        || sample_type.unit_word() == "samples"
+    {
         format!("Total {cost}")
     } else {
-        format!("Total {cost} in {}", counted(total.count, "sample"))
+        let noun = if sample_type.is_memory() { "sampled block" } else { "sample" };
+        format!("Total {cost} in {}", counted(total.count, noun))
     }
 }
 
@@ -102,7 +112,7 @@ pub(crate) fn json_type<S: Serializer>(sample_type: &SampleType, to: S) -> Resul
 }
 
 /// `512 B`, `1.50 MiB`.
-fn bytes(count: f64) -> String {
+pub fn bytes(count: f64) -> String {
     let (mut size, mut name) = (count, "B");
     for larger in ["KiB", "MiB", "GiB", "TiB"] {
         if size.abs() < 1023.5 {
@@ -112,6 +122,11 @@ fn bytes(count: f64) -> String {
         name = larger;
     }
     format!("{} {name}", if name == "B" { number(size) } else { three_digits(size) })
+}
+
+/// `+1.50 MiB`.
+pub fn signed_bytes(count: f64) -> String {
+    signed(count, &SampleType::RESIDENT)
 }
 
 /// `418 ms`, `2.02 s`.

@@ -15,6 +15,7 @@ pub mod flame;
 mod functions;
 mod group;
 mod library;
+pub mod memory;
 mod owner;
 mod plumbing;
 pub mod render;
@@ -26,7 +27,7 @@ mod top;
 pub mod tracks;
 mod tree;
 
-pub use amount::{counted, number, time, with_unit};
+pub use amount::{bytes, counted, number, signed_bytes, time, with_unit};
 pub use annotate::{Annotated, SourceLine, annotate};
 pub use callers::{Callers, Neighbour, callers, callers_of_each};
 pub use error::Error;

@@ -8,6 +8,7 @@ use profiler_model::{Extent, Profile, SampleType, UNKNOWN, Unit, label};
 use serde::Serialize;
 
 use crate::blocking::Blockers;
+use crate::memory::Account;
 use crate::render::{Block, Cell, Field, Report, RowNames, Style, Table, write_csv};
 use crate::tree::ROOT;
 use crate::{By, Error, amount};
@@ -30,6 +31,9 @@ pub struct Top {
     pub rows: Vec<TopRow>,
     /// How many rows did not make the limit.
     pub left_out: usize,
+    /// For allocations, which the caller adds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Account>,
     #[serde(skip)]
     by: By,
     #[serde(skip)]
@@ -89,7 +93,9 @@ pub fn top_or_blockers(
 }
 
 pub fn top(profile: &Profile, by: &By, order: SortBy, limit: usize) -> Result<Top, Error> {
-    by.check([profile].into_iter())?;
+    if !profile.series().is_empty() {
+        by.check([profile].into_iter())?;
+    }
     Ok(rank(profile, by, order, limit))
 }
 
@@ -118,6 +124,7 @@ fn rank(profile: &Profile, by: &By, order: SortBy, limit: usize) -> Top {
         samples: profile.total().count,
         rows: names.iter().take(limit).map(row).collect(),
         left_out: names.len().saturating_sub(limit),
+        memory: None,
         by: by.clone(),
         headline: headline(profile),
         process_names: if by.name() == label::PID {

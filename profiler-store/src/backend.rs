@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use profiler_model::Deploy;
+use profiler_model::{Deploy, SampleType};
 
 use crate::{
     Error, Heartbeat, History, Loaded, Point, Recording, Replicates, Selection, Sliced, TimeRange,
@@ -19,6 +19,8 @@ pub trait Backend: Send {
     fn newest(&self) -> Result<Recording, Error>;
     fn named(&self, word: &str) -> Result<Option<Recording>, Error>;
     fn delete(&self, word: &str) -> Result<Recording, Error>;
+    /// The selection wants all types.
+    fn sample_types(&self, selection: &Selection) -> Result<Vec<SampleType>, Error>;
     fn load(&self, selection: &Selection) -> Result<Loaded, Error>;
     fn replicates(&self, selection: &Selection, blocks: usize) -> Result<Replicates, Error>;
     fn timeline(

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use profiler_model::Deploy;
+use profiler_model::{Deploy, SampleType};
 use rusqlite::{Connection, Transaction};
 
 use crate::backend::Backend;
@@ -78,6 +78,10 @@ impl Backend for Folders {
             .and_then(|db| maintain::delete_recording(&db, &recording.id))
             .map_err(|problem| problem.at(&folder.dir))?;
         Ok(recording)
+    }
+
+    fn sample_types(&self, selection: &Selection) -> Result<Vec<SampleType>, Error> {
+        self.answer(selection, |reader, plan| reader.sample_types(&plan).map(Ok))
     }
 
     fn load(&self, selection: &Selection) -> Result<Loaded, Error> {

@@ -93,6 +93,11 @@ impl Selection {
         self.types.is_empty() || self.types.contains(sample_type)
     }
 
+    /// Whether it wants only memory, which has no events by which to cut a window.
+    pub fn is_of_memory(&self) -> bool {
+        !self.types.is_empty() && self.types.iter().all(SampleType::is_memory)
+    }
+
     /// The type of an answer's first series, which exists even if no window has it.
     pub fn first_type(&self) -> SampleType {
         self.types.first().cloned().unwrap_or(SampleType::CPU)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::ZonedDateTime;
-use profiler_model::Deploy;
+use profiler_model::{Deploy, SampleType};
 
 use crate::backend::Backend;
 use crate::folders::Folders;
@@ -88,6 +88,16 @@ impl Store {
         self.0.delete(word)
     }
 
+    /// The types that the selection's time was recorded with, even if they have no sample.
+    pub fn sample_types(&self, selection: &Selection) -> Result<Vec<SampleType>, Error> {
+        self.0.sample_types(&Selection {
+            within: selection.within,
+            types: Vec::new(),
+            labels: Some(Vec::new()),
+            ..Selection::all_of(selection.source.clone())
+        })
+    }
+
     /// The selection as one profile. Its duration leaves gaps out; its losses are those of the
     /// whole windows, whatever the filters.
     pub fn load(&self, selection: &Selection) -> Result<Loaded, Error> {
@@ -100,7 +110,8 @@ impl Store {
     }
 
     /// Totals of the wanted types by the label `key` in order of time, from windows coarse enough to
-    /// give about `points` or fewer, where the store has such. A level is its mean in each window.
+    /// give about `points` or fewer, where the store has such. A level is its mean in each window,
+    /// and a peak the highest.
     pub fn timeline(
         &self,
         selection: &Selection,

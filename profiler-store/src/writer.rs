@@ -115,7 +115,8 @@ impl Writer {
             profile.coverage.as_ref().map(Watched::from),
         );
         let (mut parts, mut total) = (Vec::new(), Cost::default());
-        let is_idle = profile.all_series().iter().all(Series::is_empty);
+        let is_idle =
+            profile.all_series().iter().all(|it| it.is_empty() || it.sample_type().is_memory());
         for (id, series) in profile.series_ids().zip(profile.all_series()) {
             if window::can_hold(self.format, series.sample_type()) {
                 let number = header.add_series(&series.measure);
@@ -182,7 +183,7 @@ impl SeriesEncoder<'_> {
     /// In order of stack and label set.
     fn entries(&mut self, series: &Series) -> Result<Vec<Entry>> {
         let entries = series.samples().map(|it| self.entry(it.stack, it.labels, it.cost));
-        Ok(samples::in_order(entries.collect::<Result<_>>()?, Combine::Add))
+        Ok(samples::in_order(entries.collect::<Result<_>>()?, Combine::of(series.sample_type())))
     }
 
     fn wait_counts(&mut self) -> Result<Vec<u8>> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use profiler_model::SampleKind;
 use profiler_query::LabelFilter;
 use serde::Deserialize;
 use serde_json::json;
@@ -25,6 +26,8 @@ pub(super) fn session(viewer: &Viewer, _: SessionParams) -> Result<Reply> {
         .map(|patterns| Vec::from_iter(patterns.iter().map(ToString::to_string)));
     let [focus, ignore, hide] = patterns.each_ref().map(|patterns| patterns.first());
     let titles: BTreeMap<_, _> = viewer.sources.iter().map(|it| (it, query.title(it))).collect();
+    let of_event =
+        SampleKind::all().find(|it| Some(&*it.sample_type().name) == query.event.as_deref());
     let zone = TimeZone::system();
     Reply::json(&json!({
         "version": env!("CARGO_PKG_VERSION"),
@@ -42,7 +45,8 @@ pub(super) fn session(viewer: &Viewer, _: SessionParams) -> Result<Reply> {
             "frames": if stacks.only_language { "language" } else { "all" },
             "no_inline": stacks.no_inline,
             "verbatim": query.verbatim,
-            "kind": query.kind.unwrap_or_default(),
+            "kind": query.kind.or(of_event).unwrap_or(SampleKind::CPU).name(),
+            "event": query.event.as_ref().filter(|_| of_event.is_none()),
         },
     }))
 }

@@ -32,7 +32,7 @@ pub(super) fn changes(
     let more = json!({
         "headline": changes.headline(),
         "series": Vec::from_iter(series),
-        "remarks": changes.load_sentences(),
+        "remarks": changes.service_sentences(),
         "short_names": short_names(rows().map(|row| &row.name)),
         "notes": Vec::from_iter(caveats),
     });
@@ -64,7 +64,7 @@ pub(super) fn deploys(
             let (start, end) = (rollout[0].time, rollout[rollout.len() - 1].time);
             let (filter, name) = service.as_ref().map(|it| (it.to_string(), &it.name)).unzip();
             let what = Deploy::describe(rollout);
-            rows.push((start, json!({ "start": start, "end": end, "service": name, "filter": filter, "what": what })));
+            rows.push((start, json!({ "start": start, "end": end, "service": name, "filter": filter, "what": what, "kill": rollout.iter().any(Deploy::is_kill) })));
         }
     }
     rows.sort_by_key(|&(start, _)| start);

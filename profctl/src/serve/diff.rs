@@ -34,7 +34,8 @@ pub(super) fn table(viewer: &Viewer, params: DiffParams) -> Result<Reply> {
         "changes": diff.rows.iter().map(Row::change).collect::<Vec<_>>(),
         "unconfirmed_changes": diff.unconfirmed.iter().map(Row::change).collect::<Vec<_>>(),
         "short_names": short_names(rows.chain(moves)),
-        "notes": compared.notes,
+        "lead": Vec::from_iter(compared.notes.iter().filter(|note| note.leads())),
+        "notes": Vec::from_iter(compared.notes.iter().filter(|note| !note.leads())),
     });
     Reply::report(&diff, more)
 }

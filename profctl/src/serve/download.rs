@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::failure::Result;
 use super::offline::OfflineReport;
-use super::params::Sides;
+use super::params::{Sides, or_default};
 use super::profile;
 use super::query_string::wrong;
 use super::reply::Reply;
@@ -82,6 +82,13 @@ fn write_profile(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -
     let query = viewer.query(&sides.stacks);
     let verbatim = query.verbatim;
     match known {
+        FileFormat::Csv if query.is_of_resident() => {
+            let by = or_default(&sides.by);
+            Ok(query
+                .resident(viewer.source(&sides.stacks), &by, usize::MAX)?
+                .report
+                .write_csv(file)?)
+        }
         FileFormat::Csv if *table => {
             let by = sides.by.as_ref().map_or(&By::Function, |by| &by.value);
             let summed = viewer.profile(&sides.stacks, &Needs::rows(by))?;
@@ -90,7 +97,7 @@ fn write_profile(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -
         }
         FileFormat::Svg => {
             let summed = profile::by_function(viewer, &sides.stacks)?;
-            let title = title.as_ref().unwrap_or(&summed.name);
+            let title = &summed.heading(title.as_ref().unwrap_or(&summed.name));
             let drawing = flame::Drawing { title, verbatim, inverted: *inverted };
             Ok(flame::write_with_quality(&summed.profile, summed.quality.as_ref(), drawing, file)?)
         }
@@ -114,8 +121,22 @@ fn write_diff(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -> R
         "md" => Some(Format::Markdown),
         _ => return Err(wrong("format", format, "for a diff, write html, svg, md or csv")),
     };
+    let (query, verbatim) = (viewer.query(&sides.stacks), viewer.query.verbatim);
+    if let Some(format) = table.filter(|_| query.is_of_resident()) {
+        let (diff, notes) = query.resident_diff(
+            &viewer.sides(sides)?,
+            &or_default(&sides.by),
+            format == Format::Csv,
+        )?;
+        let notes = Vec::from_iter(notes.iter().map(ToString::to_string));
+        return Ok(render::write(
+            &diff,
+            &notes,
+            &Style { format, verbatim, ..Style::default() },
+            file,
+        )?);
+    }
     let compared = viewer.comparison(sides)?;
-    let verbatim = viewer.query.verbatim;
     let Some(format) = table else {
         let title = params.title.as_deref().unwrap_or("What changed");
         let drawing = flame::Drawing { title, verbatim, inverted: *inverted };

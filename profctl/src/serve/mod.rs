@@ -12,6 +12,7 @@ mod events;
 mod failure;
 mod guard;
 mod http;
+mod memory;
 mod offline;
 mod page;
 mod params;

@@ -14,7 +14,7 @@ use super::params::{MOST_FRAMES, MOST_ROWS};
 use super::query_string::QueryString;
 use super::reply::Reply;
 use super::viewer::Viewer;
-use super::{catalog, diff, profile, scaling, totals};
+use super::{catalog, diff, memory, profile, scaling, totals};
 
 /// How many callers and callees of each function are kept.
 const NEIGHBOURS: usize = 200;
@@ -84,6 +84,10 @@ impl<'a> Answers<'a> {
         let view = QueryString::parse(&self.viewer.first_view);
         let stacked = view.all("stack").fold(params(), |params, key| params.with("by", key));
         self.ask("timeline", totals::timeline, stacked)?;
+        if self.viewer.query.is_of_resident() {
+            let by = view.all("by").fold(params(), |params, key| params.with("by", key));
+            return self.ask("resident", memory::resident, by.with("limit", MOST_ROWS));
+        }
         for graph in [params(), params().with("inverted", true)] {
             self.ask("flame", profile::flame, graph.with("limit", MOST_FRAMES))?;
         }

@@ -23,7 +23,7 @@ const MODULES: &[(&str, &str)] = web!(
     "recordings.js" "scaling.js" "search.js" "session.js" "sources.js" "speedup.js" "state.js"
     "summary.js" "table.js" "theme.js" "threads.js" "timeline-paint.js" "timeline-plot.js"
     "timeline.js" "tooltip.js" "verdicts.js" "heat.js" "tracks.js" "tracks-paint.js" "tracks-plot.js"
-    "changes.js" "changes-paint.js" "deploys.js"
+    "changes.js" "changes-paint.js" "deploys.js" "kinds.js" "resident.js"
 );
 
 pub(super) struct Page {

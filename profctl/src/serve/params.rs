@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::str::FromStr;
 
-use profiler_model::TimeKind;
+use profiler_model::SampleKind;
 use profiler_query::{LabelFilter, Pattern, Query, parse_basis};
 use profiler_report::By;
 use profiler_report::diff::Basis;
@@ -33,7 +33,8 @@ pub(super) struct Labels {
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub(super) struct Samples {
     pub(super) labels: Labels,
-    kind: Option<Parsed<TimeKind>>,
+    kind: Option<Parsed<SampleKind>>,
+    event: Option<String>,
 }
 
 /// Selects samples by their stacks too.
@@ -85,8 +86,10 @@ impl Selects for Samples {
 
     fn add_to(&self, query: &mut Query) {
         self.labels.add_to(query);
-        if let Some(kind) = &self.kind {
-            query.kind = Some(kind.value);
+        // Either takes the place of both flags.
+        if self.kind.is_some() || self.event.is_some() {
+            query.kind = self.kind.as_ref().map(|kind| kind.value);
+            query.event.clone_from(&self.event);
         }
     }
 }

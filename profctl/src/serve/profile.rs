@@ -27,7 +27,8 @@ pub(super) fn summary(viewer: &Viewer, stacks: Stacks) -> Result<Reply> {
         Some(json!({ "summary": counts.summary()?, "hints": counts.hints(), "counts": counts }))
     });
     let is_in_quality = |note: &Note| matches!(note, Note::Quality(_) | Note::QualityHint(_));
-    let notes: Vec<_> = summed.notes.iter().filter(|note| !is_in_quality(note)).collect();
+    let (lead, notes): (Vec<_>, Vec<_>) =
+        summed.notes.iter().filter(|note| !is_in_quality(note)).partition(|note| note.leads());
     Reply::json(&json!({
         "name": summed.name,
         "kind": summed.kind().map_or(&*measure.sample_type.name, |kind| kind.name()),
@@ -38,6 +39,8 @@ pub(super) fn summary(viewer: &Viewer, stacks: Stacks) -> Result<Reply> {
         "start": meta.start,
         "seconds": meta.duration.as_secs_f64(),
         "quality": quality,
+        "memory": summed.account,
+        "lead": lead,
         "notes": notes,
     }))
 }

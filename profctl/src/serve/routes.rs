@@ -6,7 +6,7 @@ use super::failure::{Failure, Result};
 use super::query_string::QueryString;
 use super::reply::Reply;
 use super::viewer::Viewer;
-use super::{catalog, changes, diff, download, events, profile, scaling, totals};
+use super::{catalog, changes, diff, download, events, memory, profile, scaling, totals};
 
 /// Requests wait only for others of their lane.
 #[derive(Clone, Copy)]
@@ -40,6 +40,9 @@ const ROUTES: &[Route] = &[
     route!("timeline", Totals, totals::timeline),
     route!("labels", Totals, totals::labels),
     route!("values", Totals, totals::values),
+    route!("types", Totals, memory::types),
+    route!("resident", Stacks, memory::resident),
+    route!("resident-diff", Stacks, memory::resident_diff),
     route!("deploys", Totals, changes::deploys),
     route!("changes", Stacks, changes::changes),
     route!("summary", Stacks, profile::summary),

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::calendar::{DAY, HOUR, WEEK};
-use super::report::{Change, Changes, Limits, LoadRise, Shape, service_in};
+use super::report::{Change, Changes, Growth, Limits, LoadRise, Shape, service_in};
 use super::search::FEWEST_SLICES;
-use crate::amount::counted;
+use crate::amount::{bytes, counted};
 use crate::diff::Verdict;
 use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
 
@@ -17,7 +17,7 @@ const MINUTE: i64 = HOUR / 60;
 const MOST_SENTENCES: usize = 5;
 
 /// `7 days`, `12 hours`, `45 seconds`.
-fn length(nanoseconds: i64) -> String {
+pub(crate) fn length(nanoseconds: i64) -> String {
     let units = [
         (2 * DAY - HOUR, DAY, "day"),
         (2 * HOUR - MINUTE, HOUR, "hour"),
@@ -66,6 +66,12 @@ impl Changes {
         if let faster @ 1.. = count(|row| row.verdict == Verdict::Faster) {
             line += &format!("; {}", counted(faster, "improvement"));
         }
+        if let growing @ 1.. = self.memory.len() as u64 {
+            line += &format!("; memory grew in {}", counted(growing, "service"));
+        }
+        if let kills @ 1.. = self.kills.len() as u64 {
+            line += &format!("; {}", counted(kills, "out-of-memory kill"));
+        }
         line + "."
     }
 
@@ -93,10 +99,11 @@ impl Changes {
                 in_brackets(&row.at_that_time)
             )
         };
-        [shortened(self.recent.iter().map(recent).collect()), self.load_sentences()].concat()
+        [shortened(self.recent.iter().map(recent).collect()), self.service_sentences()].concat()
     }
 
-    pub fn load_sentences(&self) -> Vec<String> {
+    /// What has changed in whole services: their load and their memory.
+    pub fn service_sentences(&self) -> Vec<String> {
         let sentence = |rise: &LoadRise| {
             format!(
                 "More load, or all slower: {} went from {} to {} cores {} {}{}.",
@@ -108,7 +115,21 @@ impl Changes {
                 in_brackets(&rise.at_that_time)
             )
         };
-        shortened(self.load.iter().map(sentence).collect())
+        [shortened(self.load.iter().map(sentence).collect()), self.memory_sentences()].concat()
+    }
+
+    fn memory_sentences(&self) -> Vec<String> {
+        let growth = |it: &Growth| {
+            let [before, after] = [it.before, it.after].map(|size| bytes(size as f64));
+            let (service, when) = (service_in(&it.labels), self.when(it.time));
+            let how = match it.bytes_an_hour {
+                Some(rate) => format!("since {when}, by {} an hour", bytes(rate as f64)),
+                None => format!("at {when}"),
+            };
+            format!("More memory: {service} went from {before} to {after} {how}.")
+        };
+        let kills = self.kills.iter().rev().map(|it| format!("At {}: {it}.", self.when(it.time)));
+        [shortened(self.memory.iter().map(growth).collect()), shortened(kills.collect())].concat()
     }
 
     /// What limits the answer.

@@ -11,6 +11,7 @@ mod counters;
 mod drift;
 mod evidence;
 mod finding;
+mod growth;
 mod layout;
 mod moved;
 mod parallel;
@@ -24,5 +25,7 @@ mod steps;
 
 pub use evidence::{INTERLEAVED_BLOCKS, INTERLEAVED_TURNS};
 pub use finding::ChangeOptions;
-pub use report::{Change, Changes, Limits, LoadRise, Shape};
+pub use growth::{LEAST_GROWTH, lasting_growth};
+pub(crate) use layout::length;
+pub use report::{Change, Changes, Growth, Limits, LoadRise, Shape};
 pub use search::changes;

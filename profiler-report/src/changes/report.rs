@@ -68,6 +68,21 @@ pub struct LoadRise {
     pub sides: [std::ops::Range<i64>; 2],
 }
 
+/// A service that has more memory than it had, and keeps it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Growth {
+    pub labels: BTreeMap<String, String>,
+    pub shape: Shape,
+    /// For a drift, when it began.
+    pub time: Timestamp,
+    /// Its resident bytes at the start and at the end.
+    pub before: u64,
+    pub after: u64,
+    /// For a drift.
+    pub bytes_an_hour: Option<u64>,
+}
+
 /// The least changes that would show in a service, in percent.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -103,6 +118,9 @@ pub struct Changes {
     /// Regressions that began too recently to be told from a spike.
     pub recent: Vec<Change>,
     pub load: Vec<LoadRise>,
+    /// The largest first.
+    pub memory: Vec<Growth>,
+    pub kills: Vec<Deploy>,
     /// Candidates that were not handed to the diff, since larger ones took the time.
     pub left_out: usize,
 }

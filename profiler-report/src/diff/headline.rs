@@ -75,11 +75,12 @@ impl Diff {
             }
             _ => String::new(),
         };
-        let change = amount::change(self.after / self.before - 1.0);
-        format!(
-            "{found} in {basis}{remarks}. Total {before} -> {after}{} ({change}%{certainty}).",
-            setup.per()
-        )
+        let total =
+            format!("{found} in {basis}{remarks}. Total {before} -> {after}{}", setup.per());
+        if self.before == 0.0 {
+            return total + ".";
+        }
+        format!("{total} ({}%{certainty}).", amount::change(self.after / self.before - 1.0))
     }
 
     /// `95% of the rise is lpFind`, where one of several regressions dwarfs its side effects.

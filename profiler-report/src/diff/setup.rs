@@ -51,6 +51,8 @@ impl Setup {
         let uses_blocks = basis != Basis::Run
             && !any(Extent::Runs)
             && runs == [1, 1]
+            // It is written when it is judged, which is mostly at the end.
+            && *after != SampleType::RETAINED
             && sides.into_iter().all(Side::is_timed);
         Ok(Self {
             names: sides.map(|side| side.name.clone()),

@@ -68,9 +68,11 @@ impl Side {
         distinct.into_iter().cloned().collect()
     }
 
-    /// The type of each profile that has any cost.
+    /// The type of each profile that has any cost. To have kept no memory is a result too.
     pub(super) fn sample_types(&self) -> impl Iterator<Item = &SampleType> {
-        let sampled = self.profiles.iter().filter(|one| one.total().value > 0);
+        let sampled = self.profiles.iter().filter(|one| {
+            one.total().value > 0 || one.measure().sample_type == SampleType::RETAINED
+        });
         sampled.map(|one| &one.measure().sample_type)
     }
 }

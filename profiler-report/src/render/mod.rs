@@ -42,12 +42,27 @@ pub fn write(
     style: &Style,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let blocks = || report.blocks_with_notes(notes, style);
+    write_after(&[], report, notes, style, out)
+}
+
+/// `lead` are the notes without which the report would mislead. They come first.
+pub fn write_after(
+    lead: &[String],
+    report: &impl Report,
+    notes: &[String],
+    style: &Style,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let blocks = || {
+        let lead = lead.iter().cloned().map(Block::Sentence);
+        Vec::from_iter(lead.chain(report.blocks_with_notes(notes, style)))
+    };
     match style.format {
         Format::Text => text::write(&blocks(), style, out),
         Format::Markdown => markdown::write(&blocks(), out),
         Format::Csv => report.write_csv(out),
         Format::Json => {
+            let notes = &[lead, notes].concat();
             let json = serde_json::to_string_pretty(&WithNotes { report, notes })?;
             // serde leaves the controls above ASCII as they are, and some drive a terminal.
             json.lines().try_for_each(|line| writeln!(out, "{}", printable(line)))

@@ -51,7 +51,8 @@ pub(super) fn summarize(
             sums.entry(part).or_insert_with(|| Sum::new(BATCH, combine)).add(blob, relabel)
         };
         for (series, &index) in indexes.iter().enumerate() {
-            add(Part::Samples(index), Combine::Add, reader.samples(child, &own, series)?)?;
+            let combine = Combine::of(&own.series[series].sample_type);
+            add(Part::Samples(index), combine, reader.samples(child, &own, series)?)?;
         }
         for part in child.parts(db)? {
             match part.roll_up() {

@@ -84,6 +84,8 @@ impl Overlap {
                 let of_series = match sample_type.aggregation {
                     Aggregation::Sum => overlap.shares_of_sum(&own, series, &higher),
                     Aggregation::Level => overlap.shares_of_level(&own, series, &higher),
+                    // Seen twice, a peak is the same.
+                    Aggregation::Peak => continue,
                 };
                 if is_chosen.contains(&window.key()) {
                     overlap.count(series, &of_series);

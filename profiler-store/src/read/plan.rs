@@ -47,7 +47,7 @@ impl Plan {
         let (recordings, stored) = read(databases, &selection.source)?;
         let (mut finest, summaries): (Vec<_>, Vec<_>) =
             stored.into_iter().partition(|window| window.children == 0);
-        if selection.whole_windows {
+        if selection.whole_windows || selection.is_of_memory() {
             finest.iter_mut().for_each(|window| window.has_events = false);
         }
         finest.sort_by_key(|window| (window.start, window.key()));
@@ -59,7 +59,14 @@ impl Plan {
                 plan.take_range(&finest, range);
             }
             (Source::Recording(_), Some(range)) => {
-                plan.take_range(&finest, range);
+                // A part that is open at its end has no gap after the recording.
+                let last = extent(finest.iter()).map(|(_, end)| time::timestamp(end));
+                let last =
+                    last.filter(|&last| last > range.start && bounds(range)[1] > time::horizon());
+                plan.take_range(
+                    &finest,
+                    &TimeRange { end: last.map_or(range.end, |it| it.min(range.end)), ..*range },
+                );
                 if plan.windows.is_empty() {
                     let own = extent(finest.iter()).map(|(start, end)| time::span(start, end));
                     let own = own

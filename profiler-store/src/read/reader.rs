@@ -130,15 +130,31 @@ impl<'a> Reader<'a> {
         header.index_of(sample_type).map(counted).transpose()
     }
 
+    pub(crate) fn sample_types(&mut self, plan: &Plan) -> Result<Vec<SampleType>> {
+        let mut types = Table::<SampleType>::default();
+        for window in plan.coarsen(&plan.windows, 0) {
+            self.databases.note_use(window.folder);
+            for measure in self.parts[window.folder].header(&window)?.series {
+                types.intern(&measure.sample_type, Clone::clone);
+            }
+        }
+        Ok(types.values().to_vec())
+    }
+
     pub(crate) fn timeline(&mut self, plan: Plan, key: &str, points: usize) -> Result<Vec<Point>> {
-        let mut timeline = Vec::new();
+        let (mut timeline, combine) = (Vec::new(), Combine::of(&self.selection.first_type()));
         for window in plan.coarsen(&plan.windows, points) {
             let mut totals = BTreeMap::<String, Cost>::new();
-            for (labels, cost) in self.totals(&plan, &window)? {
+            let found = self.totals(&plan, &window)?;
+            // Where memory was not read, it is not known to be 0.
+            if found.is_none() && self.selection.is_of_memory() {
+                continue;
+            }
+            for (labels, cost) in found.unwrap_or_default() {
                 if let Some(kept) = self.filter.apply(window.folder, labels)? {
                     let mut labels = self.filter.labels(window.folder, kept);
                     let value = labels.find(|&(name, _)| name == key).unwrap_or_default().1;
-                    *totals.entry(value.to_owned()).or_default() += cost;
+                    combine.apply(totals.entry(value.to_owned()).or_default(), cost);
                 }
             }
             let span = time::span(window.start, window.end);
@@ -149,10 +165,11 @@ impl<'a> Reader<'a> {
     }
 
     /// What counts of each label set in each wanted series of a window. A level is its mean.
-    fn totals(&mut self, plan: &Plan, window: &WindowRow) -> Result<Vec<(u64, Cost)>> {
+    /// None if it has no such series.
+    fn totals(&mut self, plan: &Plan, window: &WindowRow) -> Result<Option<Vec<(u64, Cost)>>> {
         self.databases.note_use(window.folder);
         let header = self.parts[window.folder].header(window)?;
-        let mut all = Vec::new();
+        let mut all = None::<Vec<_>>;
         for (series, measure) in header.series.iter().enumerate() {
             if !self.wants(plan, &measure.sample_type) {
                 continue;
@@ -169,7 +186,7 @@ impl<'a> Reader<'a> {
                     cost.value = scaled(cost.value, 1.0 / readings.max(1.0));
                 }
             }
-            all.append(&mut totals);
+            all.get_or_insert_default().append(&mut totals);
         }
         Ok(all)
     }
@@ -294,7 +311,8 @@ impl<'a> Reader<'a> {
                     self.events_read = (self.events_read.0 + 1, window.start);
                 }
             }
-            let sum = sums.samples.entry(series).or_insert_with(|| Sum::new(BATCH, Combine::Add));
+            let combine = Combine::of(&measure.sample_type);
+            let sum = sums.samples.entry(series).or_insert_with(|| Sum::new(BATCH, combine));
             sum.add(counted.samples, relabel)?;
             let is_of_waits = measure.sample_type == SampleType::OFF_CPU;
             self.has_found_waits |= is_of_waits;

@@ -61,7 +61,8 @@ impl Shares {
                 None if self.others != 1.0 => entry.cost.value = scaled(value, self.others),
                 _ => {}
             }
-            if entry.cost != Cost::default() {
+            // A sample that never had a cost is there for its labels.
+            if entry.cost != Cost::default() || value == 0 {
                 counted.push(entry);
             }
         })?;

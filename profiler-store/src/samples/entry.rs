@@ -1,6 +1,6 @@
 //! What a blob of samples is a list of.
 
-use profiler_model::Cost;
+use profiler_model::{Aggregation, Cost, SampleType};
 
 pub(super) const SECTION_ENTRIES: usize = 8192;
 
@@ -20,6 +20,10 @@ pub(crate) enum Combine {
 }
 
 impl Combine {
+    pub(crate) fn of(sample_type: &SampleType) -> Self {
+        if sample_type.aggregation == Aggregation::Peak { Self::Max } else { Self::Add }
+    }
+
     #[inline]
     pub(crate) fn apply(self, sum: &mut Cost, more: Cost) {
         match self {

@@ -1,7 +1,9 @@
 //! `profctl serve` and its page, in headless Chromium, on stores that the real daemon recorded.
 
+mod memory;
 mod page;
 mod routes;
+mod windows;
 
 use profiler_tests::{Lab, Running};
 

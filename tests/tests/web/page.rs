@@ -13,7 +13,7 @@ use crate::Server;
 
 const MARKUP: &str = "</script><img/src/onerror=window.ran++>";
 
-fn browse(lab: &Lab, arguments: &str, script: &str, variables: &str) {
+pub fn browse(lab: &Lab, arguments: &str, script: &str, variables: &str) {
     browse_on(lab, &Server::start(lab, arguments), script, variables);
 }
 

@@ -1,0 +1,72 @@
+//! Reads the real growth of the processes whose allocations a report shows.
+
+use std::ffi::OsStr;
+
+use profiler_model::{Profile, SampleType, label};
+use profiler_report::memory::{self, Account};
+use profiler_store::{Selection, TimeRange};
+
+use crate::error::Result;
+use crate::needs::Needs;
+use crate::note::Note;
+use crate::query::Query;
+use crate::selected::merged;
+use crate::spec::Origin;
+use crate::{load, resolve, stored};
+
+static TYPES: [SampleType; 5] = [
+    SampleType::ALLOCATED,
+    SampleType::RETAINED,
+    SampleType::RESIDENT,
+    SampleType::RESIDENT_GAINED,
+    SampleType::RESIDENT_LOST,
+];
+/// More points than any source has windows.
+const FINEST: usize = 1 << 20;
+const LABELS: [&str; 4] = [label::HOST, label::PID, label::COMM, label::HEAP];
+
+/// None unless `shown`, which were read from `source`, are allocations.
+pub(crate) fn of(query: &Query, source: &OsStr, shown: &[Profile]) -> Result<Option<Account>> {
+    let first = shown.first().map(|it| it.series().sample_type());
+    let Some(sample_type) = first.filter(|it| TYPES[..2].contains(it)) else { return Ok(None) };
+    let whole = match stored::selection(query, source)? {
+        Some((store, mut selection)) => {
+            let points = store.timeline(
+                &Selection { types: TYPES[..1].to_vec(), filters: Vec::new(), ..selection.clone() },
+                label::HOST,
+                FINEST,
+            )?;
+            // A range may be longer than the time for which allocations were sampled.
+            let spans = points
+                .iter()
+                .filter(|it| !store.is_shared() || !it.totals.is_empty())
+                .map(|it| it.span);
+            let sampled = spans
+                .reduce(|a, b| TimeRange { start: a.start.min(b.start), end: a.end.max(b.end) });
+            if let Some(range) = sampled.filter(|_| !selection.source.is_command()) {
+                selection = resolve::part(&selection, range);
+            }
+            selection.filters.retain(|(key, _)| !is_of_threads(key));
+            let labels = Some(LABELS.map(str::to_owned).to_vec());
+            store.load(&Selection { types: TYPES.to_vec(), labels, ..selection })?.profile
+        }
+        None => {
+            let mut spec = query.spec(source);
+            if query.preloaded.is_none() && spec.origin == Origin::Path("-".into()) {
+                return Ok(None);
+            }
+            spec.labels.retain(|filter| !is_of_threads(&filter.key));
+            merged(load::select_spec(query, &spec, &Needs::of(&TYPES, &LABELS))?.side.profiles)
+        }
+    };
+    Ok(Some(memory::account(&whole, (sample_type, shown.iter().map(Profile::total).sum()))))
+}
+
+/// Memory belongs to a whole process.
+fn is_of_threads(key: &str) -> bool {
+    [label::THREAD, label::TID].contains(&key)
+}
+
+pub(crate) fn notes(account: Option<&Account>) -> Vec<Note> {
+    account.iter().flat_map(|it| &it.sentences).cloned().map(Note::Memory).collect()
+}

@@ -1,0 +1,70 @@
+//! Tells lasting growth of a service's memory from a start-up, a spike and a daily swing.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::report::{Growth, Shape};
+
+/// In bytes, and as a part of the size before.
+pub const LEAST_GROWTH: u64 = 16 << 20;
+const LEAST_SHARE: f64 = 0.1;
+const FEWEST_POINTS: usize = 8;
+
+/// `sizes` are in order of time. It has grown if the least that it had in the last quarter of its
+/// life is well above the most that it had in the first.
+pub fn lasting_growth(
+    labels: BTreeMap<String, String>,
+    sizes: &[(Timestamp, u64)],
+) -> Option<Growth> {
+    let sizes = &sizes[sizes.iter().position(|it| it.1 > 0)?..];
+    let quarter = (sizes.len() >= FEWEST_POINTS).then_some(sizes.len() / 4)?;
+    let values = Vec::from_iter(sizes.iter().map(|it| it.1));
+    let ceiling = *values[..quarter].iter().max()?;
+    let floor = *values[values.len() - quarter..].iter().min()?;
+    let rise = floor.checked_sub(ceiling)?;
+    if rise < LEAST_GROWTH || (rise as f64) < LEAST_SHARE * ceiling as f64 {
+        return None;
+    }
+    // The first point may be of a time in which it ran only in part.
+    let (before, after) = (values[0].max(values[1]), *values.last()?);
+    let reaches = |part: f64| {
+        let size = before as f64 + part * (after - before) as f64;
+        values
+            .iter()
+            .rposition(|&it| (it as f64) <= size)
+            .map_or(1, |at| at + 1)
+            .min(values.len() - 1)
+    };
+    let [from, to] = [0.1, 0.9].map(reaches);
+    let (shape, time, bytes_an_hour) = if to - from <= quarter / 2 {
+        (Shape::Step, sizes[from].0, None)
+    } else {
+        let start = reaches(0.02) - 1;
+        let hours = sizes.last()?.0.duration_since(sizes[start].0).as_secs_f64() / 3600.0;
+        (
+            Shape::Drift,
+            sizes[start].0,
+            Some((after.saturating_sub(values[start]) as f64 / hours) as u64),
+        )
+    };
+    Some(Growth { labels, shape, time, before, after, bytes_an_hour })
+}
+
+#[test]
+fn a_leak_and_a_step_last_and_a_start_a_spike_and_a_swing_do_not() {
+    let of = |megabytes: fn(u64) -> u64| {
+        let at =
+            |hour| (Timestamp::from_second(3600 * hour as i64).unwrap(), megabytes(hour) << 20);
+        let growth = lasting_growth(BTreeMap::new(), &Vec::from_iter((0..96).map(at)))?;
+        Some((growth.shape, growth.time.as_second() / 3600, growth.bytes_an_hour))
+    };
+    assert_eq!(
+        of(|hour| 100 + 2 * hour.saturating_sub(30)),
+        Some((Shape::Drift, 31, Some(2 << 20)))
+    );
+    assert_eq!(of(|hour| if hour < 50 { 100 } else { 300 }), Some((Shape::Step, 50, None)));
+    assert_eq!(of(|hour| (100 * hour.saturating_sub(40)).min(500)), None);
+    assert_eq!(of(|hour| if hour > 90 { 900 } else { 100 }), None);
+    assert_eq!(of(|hour| 100 + 20 * (hour % 24)), None);
+}
