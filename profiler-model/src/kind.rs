@@ -39,6 +39,11 @@ impl SampleKind {
         Self::all().find(|kind| kind.sample_type() == *sample_type)
     }
 
+    /// The kind whose sample type has this name, as `off_cpu`.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|kind| kind.sample_type().name == name)
+    }
+
     /// The kind as `--kind` spells it.
     pub fn name(self) -> &'static str {
         match self {

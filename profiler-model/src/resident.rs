@@ -17,6 +17,10 @@ pub const STARTED: &str = "[started]";
 pub const CHANGED: &str = "[changed]";
 pub const ENDED: &str = "[ended]";
 
+/// All that adds up, and so all that a file can have.
+pub static SUMS: [SampleType; 3] =
+    [SampleType::RESIDENT, SampleType::RESIDENT_GAINED, SampleType::RESIDENT_LOST];
+
 /// Of the types of a source, whether a file of all its samples has this one. Resident memory is
 /// there only to check allocations against, and no format can say that a value is a peak.
 pub fn is_saved(sample_type: &SampleType, all: &[SampleType]) -> bool {

@@ -178,6 +178,17 @@ impl Error {
         )
     }
 
+    pub(crate) fn is_unmatched_label(&self) -> bool {
+        use profiler_store::Error::NothingSelected;
+        matches!(
+            self,
+            Self::NoLabels { .. }
+                | Self::NoSuchLabel { .. }
+                | Self::NoSuchValue { .. }
+                | Self::Store(NothingSelected(_))
+        )
+    }
+
     /// The store's own error, if that is the cause.
     pub fn of_store(&self) -> Option<&profiler_store::Error> {
         match self {

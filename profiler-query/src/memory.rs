@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
+use profiler_model::resident::SUMS;
 use profiler_model::{Aggregation, Deploy, SampleKind, SampleType, label};
 use profiler_report::By;
 use profiler_report::memory::{Readings, Resident, ResidentDiff, resident, resident_diff};
@@ -14,9 +15,6 @@ use crate::note::{self, Answer, Note};
 use crate::query::Query;
 use crate::selected::{has_samples, merged};
 use crate::{load, stored};
-
-pub(crate) static TYPES: [SampleType; 3] =
-    [SampleType::RESIDENT, SampleType::RESIDENT_GAINED, SampleType::RESIDENT_LOST];
 
 impl Query {
     /// With up to `limit` rows. They are programs, unless `by` is a label.
@@ -57,10 +55,8 @@ impl Query {
             By::Function => label::COMM,
             _ => return Err(Error::ResidentHasNoStacks("try --by comm, pid or unit")),
         };
-        let needs = Needs {
-            series: WantedSeries::These(&TYPES),
-            ..Needs::rows(&By::Label(key.to_owned()))
-        };
+        let needs =
+            Needs { series: WantedSeries::These(&SUMS), ..Needs::rows(&By::Label(key.to_owned())) };
         let selected = load::select_even_idle(self, source, &needs)?;
         let (name, is_empty) = (selected.side.name, !has_samples(&selected.side.profiles));
         let profile = merged(selected.side.profiles);

@@ -48,9 +48,7 @@ impl Query {
     /// A report on allocations reads its source twice, and standard input can be read only once.
     pub(crate) fn with_input_kept(&self, sources: &[OsString]) -> Result<Option<Self>> {
         let is_input = |source: &OsString| self.spec(source).origin == Origin::Path("-".into());
-        let may_be_allocations =
-            self.event.is_some() || !matches!(self.kind, None | Some(SampleKind::Time(_)));
-        if self.preloaded.is_some() || !may_be_allocations || !sources.iter().any(is_input) {
+        if self.preloaded.is_some() || !self.is_of_allocations() || !sources.iter().any(is_input) {
             return Ok(None);
         }
         let mut query = self.clone();
@@ -62,10 +60,18 @@ impl Query {
         self.preloaded.as_ref().is_none_or(|preloaded| preloaded.allows_store)
     }
 
+    /// The kind that it chooses, also by `--event`.
+    pub fn chosen_kind(&self) -> Option<SampleKind> {
+        self.kind.or_else(|| SampleKind::named(self.event.as_deref()?))
+    }
+
     /// Whether it is about resident memory, which has reports of its own.
     pub fn is_of_resident(&self) -> bool {
-        let resident = SampleKind::Resident;
-        self.kind.map_or(self.event.as_deref() == Some(resident.name()), |kind| kind == resident)
+        self.chosen_kind() == Some(SampleKind::Resident)
+    }
+
+    pub(crate) fn is_of_allocations(&self) -> bool {
+        matches!(self.chosen_kind(), Some(SampleKind::Allocated | SampleKind::Retained))
     }
 
     /// Whether stacks are kept or dropped by what they hold.

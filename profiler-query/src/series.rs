@@ -72,7 +72,7 @@ impl<'a> SeriesChoice<'a> {
 
     /// The kind that `--event` names, as `off_cpu` does.
     fn kind_of_event(&self) -> Option<SampleKind> {
-        SampleKind::all().find(|kind| Some(&*kind.sample_type().name) == self.event)
+        SampleKind::named(self.event?)
     }
 
     /// Whether `--event` names something that a store, of which this is read, does not have.
@@ -110,6 +110,9 @@ impl<'a> SeriesChoice<'a> {
         }
         Ok(match self.kind.or(self.kind_of_event()) {
             Some(SampleKind::Time(kind)) => Stored::Time(kind),
+            Some(SampleKind::Resident) if self.wanted != WantedSeries::One && !self.is_timed => {
+                Stored::Types(resident::SUMS.to_vec())
+            }
             Some(memory) => Stored::Type(memory.sample_type()),
             None if self.names_wait => Stored::Time(TimeKind::OffCpu),
             None if self.wanted == WantedSeries::One => Stored::Time(TimeKind::Cpu),

@@ -196,7 +196,8 @@ fn resolve_series(
 ) -> Result<(Store, Selection, Stored)> {
     let (store, selection) = resolve(query, word, spec)?;
     let stored = choice.stored(|| Ok(store.sample_types(&selection)?))?;
-    Ok((store, Selection { types: stored.recorded_types(), ..selection }, stored))
+    let (types, types_are_optional) = (stored.recorded_types(), matches!(stored, Stored::Types(_)));
+    Ok((store, Selection { types, types_are_optional, ..selection }, stored))
 }
 
 fn resolve(query: &Query, word: &str, spec: &Spec) -> Result<(Store, Selection)> {

@@ -25,6 +25,8 @@ pub struct Selection {
     pub whole_windows: bool,
     /// The recorded types that are wanted; empty for all.
     pub types: Vec<SampleType>,
+    /// Whether those are taken where they exist, even if they include waits.
+    pub types_are_optional: bool,
     /// (key, value) pairs that a sample must all have. An empty value matches a missing label.
     pub filters: Vec<(String, String)>,
     /// The labels that the answer needs; none for all. Naming them makes long ranges much quicker,
@@ -62,6 +64,7 @@ impl Selection {
             within: None,
             whole_windows: false,
             types: vec![SampleType::CPU],
+            types_are_optional: false,
             filters: Vec::new(),
             labels: None,
             outline: None,
@@ -105,7 +108,7 @@ impl Selection {
 
     /// Whether it is an error if no window has waits.
     pub fn needs_waits(&self) -> bool {
-        self.types.contains(&SampleType::OFF_CPU)
+        self.types.contains(&SampleType::OFF_CPU) && !self.types_are_optional
     }
 
     /// The `Meta` of an answer, but for its times.

@@ -26,8 +26,6 @@ pub(super) fn session(viewer: &Viewer, _: SessionParams) -> Result<Reply> {
         .map(|patterns| Vec::from_iter(patterns.iter().map(ToString::to_string)));
     let [focus, ignore, hide] = patterns.each_ref().map(|patterns| patterns.first());
     let titles: BTreeMap<_, _> = viewer.sources.iter().map(|it| (it, query.title(it))).collect();
-    let of_event =
-        SampleKind::all().find(|it| Some(&*it.sample_type().name) == query.event.as_deref());
     let zone = TimeZone::system();
     Reply::json(&json!({
         "version": env!("CARGO_PKG_VERSION"),
@@ -45,8 +43,8 @@ pub(super) fn session(viewer: &Viewer, _: SessionParams) -> Result<Reply> {
             "frames": if stacks.only_language { "language" } else { "all" },
             "no_inline": stacks.no_inline,
             "verbatim": query.verbatim,
-            "kind": query.kind.or(of_event).unwrap_or(SampleKind::CPU).name(),
-            "event": query.event.as_ref().filter(|_| of_event.is_none()),
+            "kind": query.chosen_kind().unwrap_or(SampleKind::CPU).name(),
+            "event": query.event.as_ref().filter(|it| SampleKind::named(it).is_none()),
         },
     }))
 }

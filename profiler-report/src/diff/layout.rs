@@ -157,6 +157,9 @@ impl Diff {
 
     /// `A change under 12 ms would not show.`
     pub fn reach_sentence(&self, style: &Style) -> String {
+        if self.before == 0.0 {
+            return "Nothing was sampled before.".to_owned();
+        }
         let cost = |value: f64| amount::with_unit(amount::rounded_up(value), &self.sample_type);
         let larger = self
             .context

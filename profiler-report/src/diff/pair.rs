@@ -49,11 +49,14 @@ impl Pair {
             replicates: [0; 2],
             is_rewritten: false,
         };
+        // A side that kept no memory was sampled as the other was.
+        let is_empty = |at: usize| sides[at].profiles.iter().all(|it| it.total().value == 0);
+        pair.design.periods =
+            [0, 1].map(|at| mean_period(&sides[if is_empty(at) { 1 - at } else { at }].profiles));
         for (at, side) in sides.into_iter().enumerate() {
             let exposures = setup.exposures(at, &side);
             let own = side.profiles.len();
             pair.design.exposures[at] = exposures[..own].iter().sum();
-            pair.design.periods[at] = mean_period(&side.profiles);
             let is_summed = side.are_blocks && !setup.uses_blocks;
             let neighbours = side.neighbours.into_iter().filter(|_| setup.uses_blocks);
             let first = pair.stacks.len();
@@ -150,5 +153,6 @@ fn has_several_processes(side: &Side) -> bool {
 /// The value of one sample.
 fn mean_period(profiles: &[Profile]) -> f64 {
     let values = profiles.iter().map(|one| one.total().value as f64 * one.measure().scale());
-    values.sum::<f64>() / profiles.iter().map(|one| one.total().count as f64).sum::<f64>().max(1.0)
+    let count = profiles.iter().map(|one| one.total().count as f64).sum::<f64>();
+    Some(values.sum::<f64>() / count.max(1.0)).filter(|&period| period > 0.0).unwrap_or(1.0)
 }

@@ -85,6 +85,9 @@ pub fn resident(readings: &Readings, limit: usize) -> Resident {
                     bytes(row.grew as f64)
                 )
             }
+            None if readings.profile.series_of(&SampleType::RESIDENT_GAINED).is_none() => {
+                "The source has only means, so growth is not known".to_owned()
+            }
             None => format!("Nothing grew by 1 MiB{when}"),
         };
     if !readings.kills.is_empty() {

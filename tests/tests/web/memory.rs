@@ -190,6 +190,12 @@ fn check_allocations(lab: &Lab, source: impl Fn(&str) -> String) {
     );
     assert!(go.contains("not the main cause"), "{go}");
     assert!(text("static", "--where pid=7").contains("no allocator with symbols"));
+    assert!(text("leak", "--where pid=8").starts_with("The process grew by 1,000 MiB"));
+    assert_eq!(
+        lab.attempt(&format!("profctl top {} --kind retained --where pid=9", source("leak")))
+            .status,
+        2
+    );
     for (name, shows_leak) in [("leak", true), ("cache", false), ("go", false)] {
         assert_eq!(
             lab.json(&format!("top {} --kind retained", source(name)))["memory"]["shows_leak"],
@@ -253,11 +259,8 @@ fn growth_peaks_and_kills_outlast_the_roll_up() {
     assert_eq!(table(&by_pid, &["program", "peak"]), json!([["db", 1500], ["db", 1500]]));
     recorder.write_window(&Window::new(at(2000), 4 * 86_400).0).unwrap();
     while recorder.maintain(&Retention::default(), at(8000)).unwrap() != Upkeep::Done {}
-    assert!(
-        lab.attempt(&format!("profctl top {DAY}@pid=20 --kind resident"))
-            .stderr
-            .contains("no longer has")
-    );
+    let of_process = lab.attempt(&format!("profctl top {DAY}@pid=20 --kind resident"));
+    assert!(of_process.stdout.contains("no longer has"), "{of_process:?}");
     check_day(&lab, "");
 }
 
