@@ -15,6 +15,7 @@ mod pprof_header;
 mod profile;
 pub mod quality;
 pub mod reasons;
+pub mod resident;
 mod run;
 mod sample_type;
 pub mod schedule;
@@ -31,7 +32,7 @@ pub use function::{
     Frame, FrameKind, Function, FunctionKind, Language, Module, Step, TRUNCATED, UNKNOWN,
     named_after_binary,
 };
-pub use kind::TimeKind;
+pub use kind::{SampleKind, TimeKind};
 pub use losses::{Losses, RecordedWith, Unmarked};
 pub use merge::{Importer, NewName};
 pub use meta::{Extent, Meta};

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::open_window::OpenWindow;
 use super::pace::{Pace, Pause};
+use super::resident::Gauge;
 use super::stack_builder::StackBuilder;
 use super::window::Window;
 use crate::capture::Sampler;
@@ -40,6 +41,7 @@ pub(crate) struct CollectorOptions {
     pub(crate) tracks_waits: bool,
     /// False with `--unwind fp`.
     pub(crate) uses_unwind_tables: bool,
+    pub(crate) reads_command_lines: bool,
 }
 
 /// The collector's counts since its start.
@@ -56,6 +58,7 @@ pub(crate) struct Collector {
     options: CollectorOptions,
     sampler: Box<dyn Sampler>,
     builder: StackBuilder,
+    gauge: Gauge,
     /// None between two runs.
     open: Option<OpenWindow>,
     pace: Pace,
@@ -79,6 +82,7 @@ impl Collector {
             options,
             sampler,
             builder: StackBuilder::new(host, watcher, options.uses_unwind_tables),
+            gauge: Gauge::new(host, options.reads_command_lines),
             open: None,
             pace: Pace::new(options.period),
             is_idle: false,
@@ -106,6 +110,7 @@ impl Collector {
         // What was lost between two runs is missing from neither.
         self.sampler.count_losses(&mut Losses::default());
         self.builder.processes.reset_coverage();
+        self.gauge.begin(self.builder.processes.targets(), run.is_some());
         let window = Window::open(self.host, self.options.period);
         self.builder.calm_since = window.opened_at;
         // The first census is left to `work`: here it would hold up the command, inside its run.
@@ -117,7 +122,7 @@ impl Collector {
     pub(crate) fn end(&mut self) -> Option<Recorded<Window>> {
         let mut open = self.open.take()?;
         self.take_last_events(&mut open);
-        self.close(&mut open);
+        self.close(&mut open, true);
         Some(Recorded { window: open.window, run: open.run })
     }
 
@@ -147,6 +152,7 @@ impl Collector {
         } else if !self.is_idle && self.next_loss_count.is_due(self.host.now()) {
             self.count_losses(open);
         }
+        self.gauge.work(&open.window, self.builder.processes.targets());
         let age = Duration::from_nanos(self.host.now() - open.window.opened_at);
         let left = self.options.window_length.checked_sub(age).unwrap_or(pause);
         if is_drained { pause.min(left) } else { Duration::ZERO }
@@ -221,11 +227,13 @@ impl Collector {
     }
 
     /// Adds what is known only at a window's end, the waits that are still in progress too.
-    fn close(&mut self, open: &mut OpenWindow) {
+    fn close(&mut self, open: &mut OpenWindow, is_last: bool) {
         if let Some(tracker) = &mut open.tracker {
             tracker.close(open.window.end(), &mut open.window.schedule);
         }
         self.count_losses(open);
+        let targets = self.builder.processes.targets();
+        open.window.resident = self.gauge.close(&open.window, targets, is_last);
         open.window.coverage = Some(self.builder.processes.take_coverage());
     }
 
@@ -235,7 +243,7 @@ impl Collector {
             return false;
         }
         self.take_census(open);
-        self.close(open);
+        self.close(open, false);
         let window = open.start_next(self.host);
         // Nobody else sends while a window is open, so the room is still there.
         let _ = self.windows.send(Recorded { window, run: open.run.clone() });

@@ -9,6 +9,7 @@ mod pauses;
 mod perf_map;
 mod process;
 mod processes;
+pub(crate) mod resident;
 mod runtime_walk;
 mod runtimes;
 mod stack_builder;

@@ -201,6 +201,11 @@ impl Processes {
         self.coverage.pids = self.watcher.ask(|watcher| watcher.target_pids());
     }
 
+    /// The targets since the window opened; none for all processes.
+    pub(super) fn targets(&self) -> Option<&BTreeSet<u32>> {
+        self.coverage.pids.as_ref()
+    }
+
     /// The coverage of a window that closes. The targets that live on start the next one's.
     pub(super) fn take_coverage(&mut self) -> Coverage {
         let coverage = self.coverage.clone();

@@ -136,7 +136,7 @@ impl DeployWatch {
         while self.0.len() > MOST_SERVICES {
             self.0.pop_lru();
         }
-        window.deploys = deploys;
+        window.deploys.extend(deploys);
     }
 }
 

@@ -44,7 +44,7 @@ impl Files {
     pub(super) fn add(&mut self, mut window: Profile, run: Option<&Run>) {
         self.limit_events(&mut window);
         if !self.outputs.is_empty() {
-            merge(&mut self.current, Some(window));
+            merge(&mut self.current, Some(window.into_saved()));
         }
         let Some((run, outcome)) = run.and_then(|run| Some((run, run.outcome()?))) else { return };
         self.runs.push(outcome);

@@ -172,7 +172,7 @@ fn is_in(profile: &Profile, site: &NamedSite, functions: &[&str]) -> bool {
     site.frames.first().is_some_and(|&frame| functions.contains(&profile.function_name(frame)))
 }
 
-fn labels_of(owner: &Owner) -> Vec<(&'static str, String)> {
+pub(super) fn labels_of(owner: &Owner) -> Vec<(&'static str, String)> {
     let [comm, thread] = [&owner.process_name, &owner.thread_name]
         .map(|name| String::from_utf8_lossy(Fields(name).text()).into_owned());
     let mut labels = vec![

@@ -7,6 +7,7 @@ mod kernel;
 mod known_names;
 mod namer;
 mod native;
+mod resident;
 mod sites;
 mod symbolizers;
 mod wait_reasons;

@@ -104,6 +104,7 @@ fn assemble(window: &Window, profile: Profile, sites: &[NamedSite], labels: &Lab
     let mut assembler = Assembler::new(window, profile, sites, labels);
     assembler.add_cpu_samples();
     waits::add_schedule(&mut assembler);
+    super::resident::add_readings(&mut assembler);
     assembler.profile
 }
 

@@ -28,6 +28,7 @@ pub(super) const OPTIONS: CollectorOptions = CollectorOptions {
     period: PERIOD,
     tracks_waits: false,
     uses_unwind_tables: true,
+    reads_command_lines: false,
 };
 
 pub(super) struct Replay {

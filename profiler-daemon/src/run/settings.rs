@@ -149,6 +149,7 @@ impl Settings {
             period: self.sampler.period(),
             tracks_waits: self.sampler.off_cpu,
             uses_unwind_tables: self.sampler.copy_stacks,
+            reads_command_lines: self.sampler.copy_command_lines,
         }
     }
 

@@ -12,6 +12,7 @@ pub(crate) mod mailbox;
 pub(crate) mod own;
 pub(crate) mod perf;
 pub(crate) mod procfs;
+pub(crate) mod resident;
 pub(crate) mod threads;
 pub(crate) mod user;
 pub(crate) mod waker;

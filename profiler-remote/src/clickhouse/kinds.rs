@@ -40,6 +40,7 @@ pub(super) fn kind_of(sample_type: &SampleType) -> String {
     let aggregation = match sample_type.aggregation {
         Aggregation::Sum => "sum",
         Aggregation::Level => "level",
+        Aggregation::Peak => "max",
     };
     format!("{name}/{unit}/{aggregation}")
 }

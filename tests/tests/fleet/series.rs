@@ -134,7 +134,7 @@ fn check_unknown_kinds(lab: &Lab, url: &str, fleet: &Store) {
     let before = everything();
     let columns = "day, time, stream, window_id, host, recorder, start, duration, stack_ids, counts, nanoseconds, total_nanoseconds";
     for (kind, label_set, value) in
-        [("mark", 1, "restart"), ("peak/bytes/max", 1, ""), ("series", 1, "peak/bytes/max")]
+        [("mark", 1, "restart"), ("peak/bytes/p99", 1, ""), ("series", 1, "peak/bytes/p99")]
     {
         let rows = format!(
             "SELECT {columns}, '{kind}', toUInt64({label_set}), ['kind'], ['{value}']

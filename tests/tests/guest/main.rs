@@ -3,6 +3,7 @@
 mod cgroups;
 mod kernel_settings;
 mod privileges;
+mod resident;
 mod runtimes;
 mod stacks;
 mod stalled_mount;
@@ -23,7 +24,7 @@ fn boot(kernel: &str, has_bpf: bool, more: &[&str]) -> Sections {
         if is_arm { "aarch64-linux-gnu-gcc -mbranch-protection=standard" } else { "gcc" };
     lab.run(&format!(
         "mkdir files; cd files
-        for name in split deep libc calls signals brief syscalls filter scale waits become; do {compiler} -O2 -pthread {FRAME_POINTERS} -o $name $W/$name.c; done
+        for name in split deep libc calls signals brief syscalls filter scale waits become grow; do {compiler} -O2 -pthread {FRAME_POINTERS} -o $name $W/$name.c; done
         {compiler} -O2 -fomit-frame-pointer -o bare $W/calls.c
         GOARCH={} go build -ldflags='-s -w' -o leaves $W/leaves.go
         gcc -m32 -nostdlib -static -o spin32 $W/spin32.S
@@ -81,5 +82,7 @@ fn linux_6_1() {
 
 #[test]
 fn linux_6_12() {
-    privileges::check(&boot("6.12-amd64", true, &[privileges::SCRIPT]));
+    let guest = boot("6.12-amd64", true, &[resident::SCRIPT, privileges::SCRIPT]);
+    resident::check(&guest);
+    privileges::check(&guest);
 }

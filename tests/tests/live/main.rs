@@ -17,6 +17,7 @@ mod notify;
 mod outputs;
 mod plain_sampler;
 mod quality;
+mod resident;
 mod runtimes;
 mod scripts;
 mod selection;

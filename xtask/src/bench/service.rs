@@ -21,6 +21,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let (lab, builds) = (bench.lab()?, bench.builds()?);
     lab.build("paths.c", FRAME_POINTERS);
     lab.build("brief.c", FRAME_POINTERS);
+    lab.build("crowd.c", FRAME_POINTERS);
     lab.write("host.sh", HOST);
     // As it is packaged. It samples itself too, and would read its own debug information.
     for (number, Build { program, .. }) in builds.iter().enumerate() {
@@ -47,6 +48,23 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     bench.report("CPU for each busy core, at 19 Hz", "% of a core", &builds, shares, Some(0.1));
     let peaks = busy.iter().map(|seconds| peak(seconds));
     bench.report("Peak PSS at 19 Hz", "MB", &builds, peaks, Some(50.0));
+
+    let crowded = watch("frequency = 19", "./crowd 1000", bench.full_or_quick(210, 35))?;
+    let shares = crowded.iter().map(percent_of_a_core);
+    bench.report("CPU with 1,000 sleeping processes", "% of a core", &builds, shares, Some(0.1));
+    let window_bytes = |number| {
+        let sql = "SELECT avg(bytes) FROM window WHERE tier = 0";
+        let ask = "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]).fetchone())";
+        let said = lab.run(&format!("python3 -c '{ask}' {number}/store/profiles.db '{sql}'"));
+        said.trim().parse().unwrap_or(f64::NAN) / 1e3
+    };
+    bench.report(
+        "A window of them on disk",
+        "kB",
+        &builds,
+        (0..builds.len()).map(window_bytes),
+        Some(20.0),
+    );
 
     let soak = watch(SOAK, "bash host.sh 0.02", bench.full_or_quick(80, 32))?;
     for (build, seconds) in builds.iter().zip(&soak) {

@@ -14,6 +14,7 @@ use super::recent::RecentSites;
 use super::site::{Code, CodeAddress, Site, Unwinding};
 use super::stacks::Stacks;
 use crate::capture::KernelSymbol;
+use crate::collect::resident::readings::Readings;
 use crate::collect::stack_key::{Owner, StackKey};
 use crate::collect::waiting::Schedule;
 use crate::system::host::Host;
@@ -57,6 +58,7 @@ pub(crate) struct Window {
     pub(crate) follows_another: bool,
     pub(crate) losses: Losses,
     pub(crate) coverage: Option<Coverage>,
+    pub(crate) resident: Option<Readings>,
     pub(crate) code: HashMap<CodeId, Code>,
     pub(crate) sites: Table<Site>,
     /// By the number of a site.
@@ -89,6 +91,7 @@ impl Window {
             follows_another: false,
             losses: Losses::default(),
             coverage: None,
+            resident: None,
             code: code.into_iter().collect(),
             sites: Table::default(),
             unwindings: Vec::new(),

@@ -109,6 +109,16 @@ fn samples(
                 None => _ = negative.insert(source.column),
             }
         }
+        // A sample of no bytes says whose heap `--memory` could not see.
+        if costs.is_empty() && profile.series_of(&crate::SampleType::ALLOCATED).is_some() {
+            let labels = tables.labels(&sample, &mut header.numeric_labels, &mut profile)?;
+            if profile.label(labels, crate::label::HEAP).is_some() {
+                costs.push((
+                    profile.intern_series(crate::SampleType::ALLOCATED),
+                    Default::default(),
+                ));
+            }
+        }
         if !costs.is_empty() {
             let stack = stack(pruning.apply(&sample.location_id), &locations, &mut profile)?;
             let labels = tables.labels(&sample, &mut header.numeric_labels, &mut profile)?;

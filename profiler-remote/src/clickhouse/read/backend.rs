@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use profiler_model::Deploy;
+use profiler_model::{Deploy, SampleType};
 use profiler_store::{
     Backend, Error, Heartbeat, History, Loaded, Point, Recording, Replicates, Selection, Sliced,
     Store, TimeRange,
@@ -61,6 +61,10 @@ impl Backend for Fleet {
     fn delete(&self, _: &str) -> Result<Recording, Error> {
         let why = "is shared, and loses whole days only; see `profctl schema expire`";
         Err(self.0.error(why).into())
+    }
+
+    fn sample_types(&self, selection: &Selection) -> Result<Vec<SampleType>, Error> {
+        Ok(Plan::new(&self.0, selection)?.measures.into_iter().map(|it| it.sample_type).collect())
     }
 
     fn load(&self, selection: &Selection) -> Result<Loaded, Error> {

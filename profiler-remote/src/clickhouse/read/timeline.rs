@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use profiler_model::Cost;
+use profiler_model::{Aggregation, Cost};
 use profiler_store::Point;
 use profiler_store::time::{self, nanoseconds};
 
@@ -74,10 +74,12 @@ pub(super) fn points(plan: &Plan, key: &str, points: usize) -> Result<Vec<Point>
 /// The totals in order of `step`, which is an SQL expression.
 fn read_totals(plan: &Plan, step: &str, key: &str) -> Result<Vec<Total>> {
     let has_level = plan.measures.iter().any(is_level);
+    let is_peak = plan.selection.first_type().aggregation == Aggregation::Peak;
+    let combine = if is_peak { "max" } else { "sum" };
     type Row = (u64, String, u64, String, (i64, i64), (u64, u64));
     let rows: Vec<Row> = plan.client.select(&format!(
         "SELECT {step} AS step, kind, {} AS reader, {} AS found,
-                min(start), max(start + duration), sum(total_count), sum(total_nanoseconds)
+                min(start), max(start + duration), sum(total_count), {combine}(total_nanoseconds)
          FROM samples FINAL PREWHERE {} GROUP BY step, kind, reader, found ORDER BY step LIMIT {}",
         if has_level { "recorder" } else { "materialize(toUInt64(0))" },
         label_value(key),
