@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use profiler_model::SampleKind;
 use profiler_query::LabelFilter;
 use serde::Deserialize;
 use serde_json::json;
@@ -42,7 +43,8 @@ pub(super) fn session(viewer: &Viewer, _: SessionParams) -> Result<Reply> {
             "frames": if stacks.only_language { "language" } else { "all" },
             "no_inline": stacks.no_inline,
             "verbatim": query.verbatim,
-            "kind": query.kind.unwrap_or_default(),
+            "kind": query.chosen_kind().unwrap_or(SampleKind::CPU).name(),
+            "event": query.event.as_ref().filter(|it| SampleKind::named(it).is_none()),
         },
     }))
 }

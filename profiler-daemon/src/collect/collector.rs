@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::open_window::OpenWindow;
 use super::pace::{Pace, Pause};
+use super::resident::Gauge;
 use super::stack_builder::StackBuilder;
 use super::window::Window;
 use crate::capture::Sampler;
@@ -47,6 +48,7 @@ pub(crate) struct CollectorOptions {
     pub(crate) event: Option<SampleType>,
     /// With `--memory`.
     pub(crate) heap_watcher: Option<Client<HeapWatcher>>,
+    pub(crate) reads_command_lines: bool,
 }
 
 /// The collector's counts since its start.
@@ -63,6 +65,7 @@ pub(crate) struct Collector {
     options: CollectorOptions,
     sampler: Box<dyn Sampler>,
     builder: StackBuilder,
+    gauge: Gauge,
     /// None between two runs.
     open: Option<OpenWindow>,
     pace: Pace,
@@ -90,6 +93,7 @@ impl Collector {
                 options.uses_unwind_tables,
                 options.request_keys.clone(),
             ),
+            gauge: Gauge::new(host, options.reads_command_lines),
             open: None,
             pace: Pace::new(options.period),
             is_idle: false,
@@ -118,6 +122,7 @@ impl Collector {
         // What was lost between two runs is missing from neither.
         self.sampler.count_losses(&mut Losses::default());
         self.builder.processes.reset_coverage();
+        self.gauge.begin(self.builder.processes.targets(), run.is_some());
         let mut window = Window::open(self.host, self.options.period);
         window.event.clone_from(&self.options.event);
         self.builder.calm_since = window.opened_at;
@@ -131,7 +136,7 @@ impl Collector {
         let mut open = self.open.take()?;
         self.take_heap_findings(&mut open, true);
         self.take_last_events(&mut open);
-        self.close(&mut open);
+        self.close(&mut open, true);
         Some(Recorded { window: open.window, run: open.run })
     }
 
@@ -161,6 +166,7 @@ impl Collector {
         } else if !self.is_idle && self.next_loss_count.is_due(self.host.now()) {
             self.count_losses(open);
         }
+        self.gauge.work(&open.window, self.builder.processes.targets());
         let age = Duration::from_nanos(self.host.now() - open.window.opened_at);
         let left = self.options.window_length.checked_sub(age).unwrap_or(pause);
         if is_drained { pause.min(left) } else { Duration::ZERO }
@@ -242,11 +248,13 @@ impl Collector {
     }
 
     /// Adds what is known only at a window's end, the waits that are still in progress too.
-    fn close(&mut self, open: &mut OpenWindow) {
+    fn close(&mut self, open: &mut OpenWindow, is_last: bool) {
         if let Some(tracker) = &mut open.tracker {
             tracker.close(open.window.end(), &mut open.window.schedule);
         }
         self.count_losses(open);
+        let targets = self.builder.processes.targets();
+        open.window.resident = self.gauge.close(&open.window, targets, is_last);
         open.window.coverage = Some(self.builder.processes.take_coverage());
     }
 
@@ -257,7 +265,7 @@ impl Collector {
         }
         self.take_heap_findings(open, false);
         self.take_census(open);
-        self.close(open);
+        self.close(open, false);
         let window = open.start_next(self.host);
         // Nobody else sends while a window is open, so the room is still there.
         let _ = self.windows.send(Recorded { window, run: open.run.clone() });

@@ -11,6 +11,7 @@ mod perf_map;
 mod process;
 mod processes;
 mod requests;
+pub(crate) mod resident;
 mod runtime_walk;
 mod runtimes;
 mod stack_builder;

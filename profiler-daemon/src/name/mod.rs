@@ -8,6 +8,7 @@ mod known_names;
 mod namer;
 mod native;
 mod pods;
+mod resident;
 mod sites;
 mod symbolizers;
 mod wait_reasons;

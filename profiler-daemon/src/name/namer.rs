@@ -127,6 +127,7 @@ fn assemble(
         assembler.add_heap(heap);
     }
     waits::add_schedule(&mut assembler);
+    super::resident::add_readings(&mut assembler);
     pods.count_missing(&mut assembler.profile);
     assembler.profile
 }

@@ -31,6 +31,7 @@ pub(super) const OPTIONS: CollectorOptions = CollectorOptions {
     request_keys: Vec::new(),
     event: None,
     heap_watcher: None,
+    reads_command_lines: false,
 };
 
 pub(super) struct Replay {

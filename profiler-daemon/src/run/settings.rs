@@ -177,6 +177,7 @@ impl Settings {
             request_keys: self.request_keys.clone(),
             event: self.sampler.event.map(|event| SampleType::event(&event.name())),
             heap_watcher,
+            reads_command_lines: self.sampler.copy_command_lines,
         }
     }
 

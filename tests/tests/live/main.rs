@@ -21,6 +21,7 @@ mod pgo;
 mod plain_sampler;
 mod quality;
 mod requests;
+mod resident;
 mod runtimes;
 mod scripts;
 mod selection;
