@@ -6,7 +6,7 @@ use profiler_model::{Profile, SampleType, label};
 use profiler_report::memory::{self, Account};
 use profiler_store::{Selection, TimeRange};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::needs::Needs;
 use crate::note::Note;
 use crate::query::Query;
@@ -48,7 +48,11 @@ pub(crate) fn of(query: &Query, source: &OsStr, shown: &[Profile]) -> Result<Opt
             }
             selection.filters.retain(|(key, _)| !is_of_threads(key));
             let labels = Some(LABELS.map(str::to_owned).to_vec());
-            store.load(&Selection { types: TYPES.to_vec(), labels, ..selection })?.profile
+            let mut selection = Selection { types: TYPES.to_vec(), labels, ..selection };
+            let whole = store.load(&selection)?.profile;
+            let filters = selection.filters.len();
+            selection.filters.retain(|(key, _)| has_resident(&whole) || is_built_in(key));
+            if selection.filters.len() < filters { store.load(&selection)?.profile } else { whole }
         }
         None => {
             let mut spec = query.spec(source);
@@ -56,7 +60,14 @@ pub(crate) fn of(query: &Query, source: &OsStr, shown: &[Profile]) -> Result<Opt
                 return Ok(None);
             }
             spec.labels.retain(|filter| !is_of_threads(&filter.key));
-            merged(load::select_spec(query, &spec, &Needs::of(&TYPES, &LABELS))?.side.profiles)
+            let load = |spec: &_| {
+                Ok::<_, Error>(merged(
+                    load::select_spec(query, spec, &Needs::of(&TYPES, &LABELS))?.side.profiles,
+                ))
+            };
+            let (whole, filters) = (load(&spec)?, spec.labels.len());
+            spec.labels.retain(|filter| has_resident(&whole) || is_built_in(&filter.key));
+            if spec.labels.len() < filters { load(&spec)? } else { whole }
         }
     };
     Ok(Some(memory::account(&whole, (sample_type, shown.iter().map(Profile::total).sum()))))
@@ -65,6 +76,15 @@ pub(crate) fn of(query: &Query, source: &OsStr, shown: &[Profile]) -> Result<Opt
 /// Memory belongs to a whole process.
 fn is_of_threads(key: &str) -> bool {
     [label::THREAD, label::TID].contains(&key)
+}
+
+/// The label of a request selects allocations, and no process.
+fn has_resident(profile: &Profile) -> bool {
+    profile.series_of(&SampleType::RESIDENT).is_some_and(|series| series.total().value > 0)
+}
+
+fn is_built_in(key: &str) -> bool {
+    label::BUILT_IN.contains(&key)
 }
 
 pub(crate) fn notes(account: Option<&Account>) -> Vec<Note> {

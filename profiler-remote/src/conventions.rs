@@ -22,12 +22,13 @@ impl TypeNames {
         // Pyroscope refuses `-`, and joins these names with `:`.
         let word = |text: &str| text.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
         let name = word(&own.name);
-        let (family, sample_type) = match &*own.name {
-            _ if *own == SampleType::SCHEDULER => return None,
+        let (family, sample_type) = match own {
             _ if *own == SampleType::CPU => ("process_cpu", "cpu"),
             _ if *own == SampleType::ALLOCATED => (MEMORY, "alloc_space"),
             _ if *own == SampleType::RETAINED => (MEMORY, "inuse_space"),
-            "resident" => (MEMORY, "resident"),
+            _ if *own == SampleType::RESIDENT => (MEMORY, "resident"),
+            // A server would add up peaks, and the totals of different accounts.
+            _ if *own == SampleType::SCHEDULER || own.is_resident() => return None,
             _ => (&*name, &*name),
         };
         let unit = word(own.unit.name());

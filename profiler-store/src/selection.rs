@@ -86,10 +86,14 @@ impl Selection {
             || key == label::RUN && self.source.is_command()
     }
 
-    /// Whether it names the label `tid`, which most samples have only through their events.
-    pub fn needs_threads(&self) -> bool {
+    /// Whether it names a label that samples have only through their events: `tid`, or a span's.
+    pub fn needs_events(&self) -> bool {
+        self.names_any(&[label::TID]) || self.names_any(&label::OF_SPANS)
+    }
+
+    pub(crate) fn names_any(&self, keys: &[&str]) -> bool {
         let filtered = self.filters.iter().map(|(key, _)| key);
-        filtered.chain(self.labels.iter().flatten()).any(|key| key == label::TID)
+        filtered.chain(self.labels.iter().flatten()).any(|key| keys.contains(&key.as_str()))
     }
 
     pub fn wants(&self, sample_type: &SampleType) -> bool {
@@ -203,7 +207,7 @@ impl fmt::Display for Note {
             }
             Self::OnlySums { span, resolution } => write!(
                 f,
-                "Single samples, with their times and thread IDs, are not kept from {span}; the resolution there is {}.",
+                "Single samples, with their times, thread IDs and spans, are not kept from {span}; the resolution there is {}.",
                 describe_resolution(*resolution)
             ),
             Self::TooManyEvents(span) => write!(

@@ -38,14 +38,18 @@ pub fn check_routes(go: &str, flags: &str) {
     let count = |stacks: &Folded, function| stacks.only(|stack| stack.has(function)).total();
     let (all, traced) = (folded("r"), folded(&format!("r@trace_id={}", "a0".repeat(16))));
     let (search, cart) = (folded("r@route=/search"), folded("r@route=/cart"));
-    for (labelled, own, other) in
-        [(&search, "main.search", "main.cart"), (&cart, "main.cart", "main.search"), (&traced, "main.cart", "main.search")]
-    {
+    for (labelled, own, other) in [
+        (&search, "main.search", "main.cart"),
+        (&cart, "main.cart", "main.search"),
+        (&traced, "main.cart", "main.search"),
+    ] {
         assert!(count(&all, own) > 100);
         assert_eq!((count(labelled, own), count(labelled, other)), (count(&all, own), 0), "{own}");
     }
     // Go takes 100 samples a second, so chance alone is 3 points here.
-    let share = |search: &Folded, cart: &Folded| search.total() as f64 / (search.total() + cart.total()) as f64;
+    let share = |search: &Folded, cart: &Folded| {
+        search.total() as f64 / (search.total() + cart.total()) as f64
+    };
     let own = share(&folded("own.pb.gz@route=/search"), &folded("own.pb.gz@route=/cart"));
     assert!((share(&search, &cart) - own).abs() < 0.15, "{} and {own}", share(&search, &cart));
     assert!(!lab.run("profctl export r -o r.pb.gz; zcat r.pb.gz | strings").contains("secret"));

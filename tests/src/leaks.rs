@@ -43,7 +43,8 @@ pub fn counts(server: &mut Running) -> Counts {
     let before = lines(server);
     server.send_line();
     wait_until(|| server.said(), || lines(server) > before);
-    let [leaked, served, asked, stalled, longest_stall] = numbers(server.said().lines().last().unwrap());
+    let [leaked, served, asked, stalled, longest_stall] =
+        numbers(server.said().lines().last().unwrap());
     Counts { leaked, served, asked, stalled, longest_stall }
 }
 
@@ -55,7 +56,10 @@ pub fn record(lab: &Lab, server: &str, leak: (u32, u32), flags: &str, length: Du
     std::thread::sleep(length);
     let leaked = counts(&mut server).leaked - before;
     daemon.stop();
-    Found { leaked, retained: Folded::parse(&lab.attempt("profctl folded m --kind retained").stdout) }
+    Found {
+        leaked,
+        retained: Folded::parse(&lab.attempt("profctl folded m --kind retained").stdout),
+    }
 }
 
 impl Found {

@@ -26,3 +26,30 @@ pub(crate) enum Experiment {
     /// Name each frame by its address in its binary
     NameByAddress,
 }
+
+/// The generic perf events, by perf's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum PerfEvent {
+    #[value(alias = "cpu-cycles")]
+    Cycles,
+    Instructions,
+    CacheReferences,
+    CacheMisses,
+    #[value(alias = "branch-instructions")]
+    Branches,
+    BranchMisses,
+    BusCycles,
+    RefCycles,
+    StalledCyclesFrontend,
+    StalledCyclesBackend,
+    #[value(alias = "faults")]
+    PageFaults,
+    MinorFaults,
+    MajorFaults,
+    #[value(alias = "cs")]
+    ContextSwitches,
+    #[value(alias = "migrations")]
+    CpuMigrations,
+    AlignmentFaults,
+    EmulationFaults,
+}

@@ -22,10 +22,9 @@ mod timer;
 pub(crate) use self::bpf::probes::{Link, Probe, Probes, Sites};
 #[cfg(feature = "experiments")]
 pub(crate) use self::choices::Experiment;
-pub(crate) use self::choices::SamplerKind;
+pub(crate) use self::choices::{PerfEvent, SamplerKind};
 pub(crate) use self::event::{Event, Identity, Sample, ThreadState, Transition, UserState};
 pub(crate) use self::options::SamplerOptions;
-pub(crate) use self::perf_event::PerfEvent;
 pub(crate) use self::record::{KernelSymbol, Record};
 pub(crate) use self::registers::{HOST_ARCH, Registers};
 pub(crate) use self::sampler::{Capture, KernelNamer, RecordSource, Sampler, TargetFilter};

@@ -2,8 +2,7 @@
 
 #[cfg(feature = "experiments")]
 use super::choices::Experiment;
-use super::choices::SamplerKind;
-use super::perf_event::PerfEvent;
+use super::choices::{PerfEvent, SamplerKind};
 use crate::system::clock::SECOND;
 
 #[derive(Clone, Copy, Debug)]

@@ -1,4 +1,4 @@
-//! The perf events that `--event` can sample.
+//! Opens the perf events that `--event` can sample.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -6,39 +6,18 @@ use std::os::fd::OwnedFd;
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use perf_event_open_sys::bindings as sys;
+use profiler_model::SampleType;
 
+use super::choices::PerfEvent;
 use crate::system::perf::{self, EventSet, Scope};
-
-/// The generic ones, by perf's names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(crate) enum PerfEvent {
-    #[value(alias = "cpu-cycles")]
-    Cycles,
-    Instructions,
-    CacheReferences,
-    CacheMisses,
-    #[value(alias = "branch-instructions")]
-    Branches,
-    BranchMisses,
-    BusCycles,
-    RefCycles,
-    StalledCyclesFrontend,
-    StalledCyclesBackend,
-    #[value(alias = "faults")]
-    PageFaults,
-    MinorFaults,
-    MajorFaults,
-    #[value(alias = "cs")]
-    ContextSwitches,
-    #[value(alias = "migrations")]
-    CpuMigrations,
-    AlignmentFaults,
-    EmulationFaults,
-}
 
 impl PerfEvent {
     pub(crate) fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    pub(crate) fn sample_type(self) -> SampleType {
+        SampleType::event(&self.name())
     }
 
     /// Has `program` run at each software event, or about `frequency` times a second for a counter.

@@ -63,11 +63,10 @@ impl StackBuilder {
         let process = processes.get(sample.who.pid, sample.time);
         process.update_command_line(*host, sample.who.pid, sample.time, sample.command_line);
         let tid = (window.waits == Waits::TrackedWithSlots).then_some(sample.who.tid);
-        let Labeled { labels, span } =
-            sample.request.map_or_else(Labeled::default, |published| {
-                let of_process = (&mut process.publishing, &*process.mappings);
-                requests.label(*host, (sample, published), of_process, &mut window.losses)
-            });
+        let Labeled { labels, span } = sample.request.map_or_else(Labeled::default, |published| {
+            let of_process = (&mut process.publishing, &*process.mappings);
+            requests.label(*host, (sample, published), of_process, &mut window.losses)
+        });
         let owner = Owner { tid, request: labels, ..owner(sample.who, process) };
 
         stack.clear();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use profiler_model::format::pgo::Unfit;
 use profiler_model::format::printable;
-use profiler_model::{Events, MOST_EVENTS, Profile, RunOutcome, SampleType, label};
+use profiler_model::{Events, MOST_EVENTS, Profile, RunOutcome, SampleType, TimeKind, label};
 use profiler_report::FileFormat;
 use profiler_store::Run;
 
@@ -94,8 +94,11 @@ impl Files {
 
 fn save(output: &Output, pid: &str, profile: &Profile, title: &str) -> Result<PathBuf> {
     let path = output.prepare(pid)?;
-    let has_waits = profile.series_of(&SampleType::OFF_CPU).is_some();
-    let narrowed = output.kind.filter(|_| has_waits).map(|it| profile.clone().into_kind(it));
+    let narrow = |shown: &SampleType| match TimeKind::of(shown) {
+        Some(kind) => profile.clone().into_kind(kind),
+        None => profile.clone().into_type(shown),
+    };
+    let narrowed = output.shown.as_ref().filter(|_| profile.all_series().len() > 1).map(narrow);
     let profile = narrowed.as_ref().unwrap_or(profile);
     if let FileFormat::Pgo(compiler) = output.format {
         for caveat in compiler.check(profile).with_context(|| format!("cannot write {path:?}"))? {

@@ -5,14 +5,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use profiler_model::TimeKind;
+use profiler_model::SampleType;
 use profiler_report::FileFormat;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Output {
     pub(super) format: FileFormat,
-    /// What it shows of a recording with waits. None for every series.
-    pub(super) kind: Option<TimeKind>,
+    /// None for every series.
+    pub(super) shown: Option<SampleType>,
     /// The path, cut wherever a process ID goes.
     pieces: Vec<Vec<u8>>,
     /// Those who write patterns, such as job scripts, expect their folders to be made.
@@ -20,7 +20,13 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    pub(crate) fn new(pattern: &Path, host: &str, kind: Option<TimeKind>) -> Result<Self> {
+    /// Unless a type is `chosen`, a format that holds only one has the `usual` one.
+    pub(crate) fn new(
+        pattern: &Path,
+        host: &str,
+        chosen: Option<SampleType>,
+        usual: SampleType,
+    ) -> Result<Self> {
         let (mut pieces, mut piece) = (Vec::new(), Vec::new());
         let mut rest = pattern.as_os_str().as_bytes();
         while let Some((&byte, after)) = rest.split_first() {
@@ -43,14 +49,14 @@ impl Output {
         }
         let format = FileFormat::from_path(pattern)?;
         pieces.push(piece);
-        let kind = match format {
-            FileFormat::Pprof => kind,
-            FileFormat::Pgo(_) => Some(TimeKind::Cpu),
-            _ => kind.or(Some(TimeKind::Wall)),
+        let shown = match format {
+            FileFormat::Pprof => chosen,
+            FileFormat::Pgo(_) => Some(SampleType::CPU),
+            _ => chosen.or(Some(usual)),
         };
         Ok(Self {
             format,
-            kind,
+            shown,
             pieces,
             makes_folders: pattern.as_os_str().as_bytes().contains(&b'%'),
         })
@@ -74,7 +80,7 @@ impl Output {
         // A process ID may name a folder, so what follows the first is left out.
         let mut pieces: Vec<_> = self.pieces.iter().take(2).cloned().collect();
         pieces.iter_mut().skip(1).for_each(Vec::clear);
-        let path = Self { pieces, ..*self }.prepare("PID")?;
+        let path = Self { pieces, shown: None, ..*self }.prepare("PID")?;
         ensure!(!path.is_dir(), "{path:?} is a folder; give -o a file's name");
         let folder = std::path::absolute(&path)?.parent().map(Path::to_owned).unwrap_or_default();
         if path.exists() {

@@ -77,5 +77,5 @@ pub(super) fn may_replace_returns(status: &str) -> bool {
     let asks_filter = KernelVersion::current()
         .is_ok_and(|own| own >= KernelVersion::new(6, 11, 0) && own < KernelVersion::new(6, 14, 0));
     let has_shadow_stack = field("x86_Thread_features:").contains("shstk");
-    !has_shadow_stack && !(asks_filter && field("Seccomp:") != "0")
+    !(has_shadow_stack || asks_filter && field("Seccomp:") != "0")
 }

@@ -193,7 +193,8 @@ const FOR_EVER: f64 = f64::INFINITY;
 #[test]
 fn a_cache_that_holds_more_than_a_leak_counts_for_nothing() {
     for life in [2.0, 20.0, 60.0] {
-        let minute = Minute::with_growth(10.0).add(0, 4096, 10.0, FOR_EVER).add(1, 500, 300.0, life);
+        let minute =
+            Minute::with_growth(10.0).add(0, 4096, 10.0, FOR_EVER).add(1, 500, 300.0, life);
         assert_eq!(minute.retained(), [10.0, 0.0], "{life}");
     }
 }
@@ -217,7 +218,8 @@ fn nothing_is_retained_by_a_process_that_does_not_grow() {
 
 #[test]
 fn what_a_private_heap_grows_by_is_not_laid_on_the_blocks_that_are_seen() {
-    let mut minute = Minute::with_growth(500.0).add(0, 4096, 5.0, FOR_EVER).add(1, 500, 50.0, 100.0);
+    let mut minute =
+        Minute::with_growth(500.0).add(0, 4096, 5.0, FOR_EVER).add(1, 500, 50.0, 100.0);
     minute.epoch.has_private_heap = true;
     assert_eq!(minute.retained(), [10.0, 0.0]);
 }

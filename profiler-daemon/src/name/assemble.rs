@@ -176,6 +176,10 @@ impl<'a> Assembler<'a> {
         self.profile.push_frame(parent, frame)
     }
 
+    pub(super) fn pod_labels(&self, owner: &Owner) -> Vec<(&'static str, String)> {
+        owner.cgroup.iter().flat_map(|cgroup| self.pods.of(cgroup.path())).collect()
+    }
+
     pub(super) fn label_set(
         &mut self,
         owner: Option<&'a Owner>,
@@ -184,8 +188,7 @@ impl<'a> Assembler<'a> {
         if self.last_owner != owner {
             self.last_owner = owner;
             self.owners_labels = owner.map(labels_of).unwrap_or_default();
-            let cgroup = owner.and_then(|owner| owner.cgroup.as_ref());
-            self.owners_labels.extend(cgroup.into_iter().flat_map(|it| self.pods.of(it.path())));
+            self.owners_labels.extend(owner.map(|it| self.pod_labels(it)).unwrap_or_default());
         }
         let common = self.common_labels.iter().map(|(key, value)| (&**key, &**value));
         let own = self.owners_labels.iter().map(|(key, value)| (*key, &**value));

@@ -93,7 +93,7 @@ impl Namer {
         }
         let mut labels = self.labels.clone();
         labels.extend(run.iter().flat_map(|run| run.labels.clone()));
-        let cgroups = window.owners.values().iter().filter_map(|owner| owner.cgroup.as_ref());
+        let cgroups = window.all_owners().filter_map(|owner| owner.cgroup.as_ref());
         let pods = self.pods.as_mut().map(|pods| pods.label(cgroups.map(Cgroup::path)));
         let profile = assemble(&window, profile, &sites, &labels, &pods.unwrap_or_default());
         Recorded { window: Box::new(profile), run }

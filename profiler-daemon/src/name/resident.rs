@@ -53,7 +53,9 @@ fn label_set(assembler: &mut Assembler, who: &Identity, group: Group) -> LabelSe
     };
     let all = who.labels.get_or_init(|| labels_of(&who.owner)).iter();
     let own = all.filter(|(key, _)| !left_out.contains(key)).map(|(key, value)| (*key, &**value));
-    assembler.label_set(None, &Vec::from_iter(own))
+    let of_pod = assembler.pod_labels(&who.owner);
+    let of_pod = of_pod.iter().map(|(key, value)| (*key, &**value));
+    assembler.label_set(None, &Vec::from_iter(own.chain(of_pod)))
 }
 
 fn mark(assembler: &mut Assembler, kill: &Kill) -> Deploy {

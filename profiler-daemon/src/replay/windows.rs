@@ -11,8 +11,9 @@ use super::pipeline::{OPTIONS, Replay};
 use super::records::{PERIOD, Raw, start_nest, tick};
 use crate::collect::CollectorOptions;
 
-const ONE_SECOND: CollectorOptions =
-    CollectorOptions { window_length: Duration::from_secs(1), ..OPTIONS };
+fn one_second() -> CollectorOptions {
+    CollectorOptions { window_length: Duration::from_secs(1), ..OPTIONS }
+}
 
 /// A process that is sampled every 10 ms for five seconds.
 fn busy() -> impl Iterator<Item = Raw> {
@@ -33,7 +34,7 @@ fn outlines(windows: &[Profile]) -> Vec<(i64, u128, u64, u64)> {
 
 #[test]
 fn windows_close_on_time_and_a_loss_belongs_to_its_own() {
-    let mut replay = Replay::of_all(busy(), ONE_SECOND);
+    let mut replay = Replay::of_all(busy(), one_second());
     replay.run_until(1500);
     replay.dropped.store(7, Ordering::Relaxed);
     let expected = [(0, 1000, 100, 0), (1000, 1000, 100, 7), (2000, 350, 35, 0)];
@@ -42,14 +43,14 @@ fn windows_close_on_time_and_a_loss_belongs_to_its_own() {
 
 #[test]
 fn while_the_namer_is_busy_the_collector_goes_on_and_its_window_grows() {
-    let mut replay = Replay::of_all(busy(), ONE_SECOND);
+    let mut replay = Replay::of_all(busy(), one_second());
     replay.is_namer_busy = true;
     assert_eq!(outlines(&replay.end_at(4000)), [(0, 1000, 100, 0), (1000, 3000, 300, 0)]);
 }
 
 #[test]
 fn what_happens_between_two_runs_belongs_to_neither() {
-    let mut replay = Replay::of_all(busy(), ONE_SECOND);
+    let mut replay = Replay::of_all(busy(), one_second());
     assert_eq!(outlines(&replay.end_at(200)), [(0, 200, 20, 0)]);
     replay.dropped.store(7, Ordering::Relaxed);
     replay.run_until(500);
@@ -59,7 +60,7 @@ fn what_happens_between_two_runs_belongs_to_neither() {
 
 #[test]
 fn a_quiet_time_has_empty_windows_and_no_gap() {
-    let windows = Replay::of_all([], ONE_SECOND).end_at(3500);
+    let windows = Replay::of_all([], one_second()).end_at(3500);
     let expected = [(0, 1000, 0, 0), (1000, 1000, 0, 0), (2000, 1000, 0, 0), (3000, 500, 0, 0)];
     assert_eq!(outlines(&windows), expected);
 }
@@ -67,13 +68,13 @@ fn a_quiet_time_has_empty_windows_and_no_gap() {
 #[test]
 fn a_sample_that_arrives_after_its_window_has_closed_goes_into_the_next() {
     let ticks = [500, 1100, 999].map(|time| tick(time, 7, inside("nap")));
-    let windows = Replay::of_all(start_nest(7).into_iter().chain(ticks), ONE_SECOND).end_at(1500);
+    let windows = Replay::of_all(start_nest(7).into_iter().chain(ticks), one_second()).end_at(1500);
     assert_eq!(outlines(&windows), [(0, 1000, 1, 0), (1000, 500, 2, 0)]);
 }
 
 #[test]
 fn windows_meet_to_the_nanosecond_until_the_clock_is_set() {
-    let mut replay = Replay::of_all(busy(), ONE_SECOND);
+    let mut replay = Replay::of_all(busy(), one_second());
     for (offset, until) in [(-100, 1500), (3_000_000, 2500), (60_000_000_000, 3500)] {
         replay.machine.0.lock().wall_offset = offset;
         replay.run_until(until);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
-use profiler_model::TimeKind;
+use profiler_model::SampleKind;
 use regex::Regex;
 
 use crate::capture::{PerfEvent, SamplerKind};
@@ -98,9 +98,10 @@ pub(crate) struct Flags {
     /// the host, %q{VAR} a variable. With only this, nothing is stored
     #[arg(short, long, value_name = "FILE", help_heading = "Results")]
     pub(crate) output: Vec<PathBuf>,
-    /// Which time those files show: cpu, off-cpu or wall [default: wall, and all in .pb.gz]
-    #[arg(long, requires_all = ["off_cpu", "output"], help_heading = "Results")]
-    pub(crate) kind: Option<TimeKind>,
+    /// What those files show: cpu, off-cpu, wall, allocated or retained [default: all in .pb.gz; else
+    /// retained, the event, wall or cpu, whichever is recorded]
+    #[arg(long, requires = "output", help_heading = "Results")]
+    pub(crate) kind: Option<SampleKind>,
 
     /// Settings in TOML, read again on SIGHUP. Flags win over them
     #[arg(long, value_name = "FILE", help_heading = "Service")]

@@ -70,7 +70,7 @@ pub(super) fn closing_words(flags: &Flags, settings: &Settings, written: &Writte
     }
     match quality.summary() {
         Some(summary) => info!("{summary}"),
-        None if settings.recording.kind == Kind::Service => {}
+        None if settings.recording.kind == Kind::Service || !measure(flags).is_empty() => {}
         None if !settings.selectors.is_empty() => info!(
             "No matching process ran on a CPU. Check the name with `systemd-cgls` or `pgrep -l`."
         ),
@@ -102,7 +102,9 @@ pub(super) fn closing_words(flags: &Flags, settings: &Settings, written: &Writte
         }
         [first, rest @ ..] => info!("Wrote {} and {} more files.", first.display(), rest.len()),
     }
-    if settings.recording.kind != Kind::Service && quality.samples > 0 {
+    if settings.recording.kind != Kind::Service
+        && (quality.samples > 0 || !measure(flags).is_empty())
+    {
         next_command(flags, settings, written).inspect(|command| info!("Next: {command}"));
     }
 }
@@ -115,14 +117,27 @@ fn reasons(counts: &BTreeMap<impl serde::Serialize, u64>) -> Option<String> {
     (!each.is_empty()).then(|| each.join(", "))
 }
 
+/// The flags with which profctl shows what `--memory` or `--event` has recorded.
+fn measure(flags: &Flags) -> String {
+    match flags.event {
+        _ if flags.memory => " --kind retained".to_owned(),
+        Some(event) => format!(" --event {}", event.name()),
+        None => String::new(),
+    }
+}
+
 fn next_command(flags: &Flags, settings: &Settings, written: &Written) -> Option<String> {
     let quote = |word: &str| shell_words::quote(word).into_owned();
+    let measure = measure(flags);
     let Some(id) = &written.recording_id else {
         let is_readable =
             |name: &std::borrow::Cow<str>| name.ends_with(".pb.gz") || name.ends_with(".folded");
+        let file = written.files.iter().map(|path| path.to_string_lossy()).find(is_readable)?;
+        let holds_all = file.ends_with(".pb.gz") && flags.kind.is_none();
         return Some(format!(
-            "profctl top {}",
-            quote(&written.files.iter().map(|path| path.to_string_lossy()).find(is_readable)?)
+            "profctl top {}{}",
+            quote(&file),
+            if holds_all { &measure } else { "" }
         ));
     };
     let store = settings
@@ -144,10 +159,10 @@ fn next_command(flags: &Flags, settings: &Settings, written: &Written) -> Option
         settings.sampler.off_cpu && flags.vary.iter().any(|(key, _)| key == label::THREADS);
     Some(match flags.vary.first().map(sides).as_deref() {
         _ if is_sweep => format!("profctl speedup{store} {}", quote(source)),
-        Some([before, after]) => format!("profctl diff{store} {before} {after}"),
-        _ if settings.sampler.off_cpu => {
+        Some([before, after]) => format!("profctl diff{store} {before} {after}{measure}"),
+        _ if settings.sampler.off_cpu && measure.is_empty() => {
             format!("profctl top{store} {} --kind wall", quote(source))
         }
-        _ => format!("profctl top{store} {}", quote(source)),
+        _ => format!("profctl top{store} {}{measure}", quote(source)),
     })
 }

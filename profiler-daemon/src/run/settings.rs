@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use crossbeam_channel::Sender;
 use profiler_common::request::MAX_KEY_BYTES;
-use profiler_model::{RecordedWith, SampleType, label};
+use profiler_model::{RecordedWith, SampleKind, SampleType, TimeKind, label};
 use profiler_remote::{Address, Protocol, Server};
 use profiler_store::{Kind, Labels, NewRecording, Retention};
 use profiler_symbols::Debuginfod;
@@ -17,7 +17,7 @@ use regex::Regex;
 use super::config::Config;
 use super::flags::{Flags, Unwind};
 use super::regressions::SearchOptions;
-use crate::capture::{SamplerOptions, Selectors};
+use crate::capture::{PerfEvent, SamplerOptions, Selectors};
 use crate::collect::CollectorOptions;
 use crate::deliver::{Handover, Output, WriterOptions};
 use crate::heap::HeapWatcher;
@@ -104,13 +104,14 @@ impl Settings {
             .get(label::HOST)
             .cloned()
             .unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned());
+        let off_cpu = flags.off_cpu || config.off_cpu;
         Ok(Self {
             sampler: SamplerOptions {
                 frequency,
                 sample_all: kind != Kind::Command && pids.is_empty() && selectors.is_empty(),
                 kind: flags.sampler.or(config.sampler),
                 copy_command_lines: flags.cmdline,
-                off_cpu: flags.off_cpu || config.off_cpu,
+                off_cpu,
                 reads_labels: !request_keys.is_empty(),
                 event: flags.event,
                 memory: flags.memory,
@@ -127,7 +128,9 @@ impl Settings {
             outputs: flags
                 .output
                 .iter()
-                .map(|pattern| Output::new(pattern, &host, flags.kind))
+                .map(|pattern| {
+                    Output::new(pattern, &host, chosen_type(flags)?, usual_type(flags, off_cpu))
+                })
                 .collect::<Result<_>>()?,
             metrics: flags.metrics.or(config.metrics).filter(|_| !flags.no_metrics),
             recording: NewRecording {
@@ -175,7 +178,7 @@ impl Settings {
             tracks_waits: self.sampler.off_cpu,
             uses_unwind_tables: self.sampler.copy_stacks,
             request_keys: self.request_keys.clone(),
-            event: self.sampler.event.map(|event| SampleType::event(&event.name())),
+            event: self.sampler.event.map(PerfEvent::sample_type),
             heap_watcher,
             reads_command_lines: self.sampler.copy_command_lines,
         }
@@ -222,6 +225,28 @@ impl Settings {
 /// How many threads the labels say that a program was given.
 pub(crate) fn thread_count(labels: &Labels) -> Option<u32> {
     labels.get(label::THREADS).and_then(label::thread_count)
+}
+
+/// What `--kind` has chosen for the files.
+fn chosen_type(flags: &Flags) -> Result<Option<SampleType>> {
+    let Some(kind) = flags.kind else { return Ok(None) };
+    let (is_recorded, flag) = match kind {
+        SampleKind::Time(TimeKind::Cpu) => (true, ""),
+        SampleKind::Time(_) => (flags.off_cpu, "--off-cpu"),
+        _ => (flags.memory, "--memory"),
+    };
+    ensure!(is_recorded, "--kind {} needs {flag}", kind.name());
+    Ok(Some(kind.sample_type()))
+}
+
+/// A file shows what the recording was made for.
+fn usual_type(flags: &Flags, off_cpu: bool) -> SampleType {
+    match flags.event {
+        _ if flags.memory => SampleType::RETAINED,
+        Some(event) => event.sample_type(),
+        None if off_cpu => SampleType::WALL,
+        None => SampleType::CPU,
+    }
 }
 
 fn checked_frequency(frequency: u32) -> Result<u32> {

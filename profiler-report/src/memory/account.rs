@@ -131,6 +131,9 @@ fn blind_spot(heap: &str, program: &str) -> String {
         None if heap == "none" => format!(
             "profilerd cannot see the heap of {program}: it has no allocator with symbols, so nothing was probed. Keep its symbols, or use its allocator's own profiler."
         ),
+        None if heap == "unprobed" => format!(
+            "profilerd cannot see the heap of {program}: it was not probed, as at most 64 processes are, and only where the kernel lets it. Record it by --pid."
+        ),
         None => format!(
             "profilerd cannot see the {heap} heap in {program}. For that, use the runtime's own heap profiler."
         ),

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use profiler_model::{Table, label};
+use profiler_model::{Span, Table, label};
 
 use super::Databases;
 use crate::dictionary::LabelSets;
 use crate::error::Result;
+use crate::samples::StoredEvent;
 use crate::{Labels, Selection};
 
 /// The error for label filters that each match some sample, and none together.
@@ -19,11 +20,12 @@ pub const NO_WAITS: &str = "waiting was not recorded; record again with `profile
 pub const MAX_EXAMPLES: usize = 8;
 
 /// Beyond any ID that a store gives out.
-const FIRST_OF_THREADS: u64 = 1 << 62;
+const FIRST_OF_EVENTS: u64 = 1 << 62;
 
 /// Label sets of one folder that are left equal are all known by the ID of the first.
 pub(super) struct LabelFilter<'a> {
     selection: &'a Selection,
+    needs_spans: bool,
     folders: Vec<FolderLabels<'a>>,
     /// For each filter, whether any label set passed it, and some values of those that did not.
     misses: Vec<(bool, BTreeSet<String>)>,
@@ -35,19 +37,23 @@ struct FolderLabels<'a> {
     by_id: HashMap<u64, Option<u64>>,
     first_with: HashMap<Rc<Labels>, u64>,
     kept: HashMap<u64, Rc<Labels>>,
-    /// Label sets with a thread ID added. Their IDs count from `FIRST_OF_THREADS`.
-    of_threads: Table<(u64, u32)>,
+    /// Label sets with the thread and the span of an event added. Their IDs count from `FIRST_OF_EVENTS`.
+    of_events: Table<(u64, u32, Option<Span>)>,
 }
 
 impl FolderLabels<'_> {
     fn get(&mut self, id: u64) -> Result<Labels> {
-        let index = id.checked_sub(FIRST_OF_THREADS);
-        let Some(&(stored, tid)) = index.and_then(|at| self.of_threads.values().get(at as usize))
+        let index = id.checked_sub(FIRST_OF_EVENTS);
+        let Some(&(stored, tid, span)) =
+            index.and_then(|at| self.of_events.values().get(at as usize))
         else {
             return self.label_sets.get(id);
         };
         let mut labels = self.label_sets.get(stored)?;
         labels.insert(label::TID.to_owned(), tid.to_string());
+        let ids =
+            span.into_iter().flat_map(|it| [hex::encode(it.trace_id), hex::encode(it.span_id)]);
+        labels.extend(label::OF_SPANS.map(str::to_owned).into_iter().zip(ids));
         Ok(labels)
     }
 }
@@ -59,10 +65,11 @@ impl<'a> LabelFilter<'a> {
             by_id: HashMap::default(),
             first_with: HashMap::default(),
             kept: HashMap::default(),
-            of_threads: Table::default(),
+            of_events: Table::default(),
         };
         Self {
             selection,
+            needs_spans: selection.names_any(&label::OF_SPANS),
             folders: databases.folders().map(of_folder).collect(),
             misses: vec![Default::default(); selection.filters.len()],
         }
@@ -85,9 +92,11 @@ impl<'a> LabelFilter<'a> {
         Ok(kept_as)
     }
 
-    /// An ID for the label set with the label `tid` added, to give to [`Self::apply`].
-    pub(super) fn with_thread(&mut self, folder: usize, id: u64, tid: u32) -> u64 {
-        FIRST_OF_THREADS + u64::from(self.folders[folder].of_threads.intern(&(id, tid), |&it| it))
+    /// An ID for an event's label set with its thread and its span added, to give to [`Self::apply`].
+    pub(super) fn of_event(&mut self, folder: usize, event: &StoredEvent) -> u64 {
+        let span = event.span.filter(|_| self.needs_spans);
+        let added = (event.labels, event.tid, span);
+        FIRST_OF_EVENTS + u64::from(self.folders[folder].of_events.intern(&added, |&it| it))
     }
 
     /// What is left of a label set that `apply` returned.
@@ -112,8 +121,10 @@ impl<'a> LabelFilter<'a> {
         let mut passes = true;
         for ((key, wanted), (passed, seen)) in self.selection.filters.iter().zip(&mut self.misses) {
             let value = labels.get(key).map_or("", String::as_str);
-            *passed |= value == wanted;
-            passes &= value == wanted;
+            let is_id = label::OF_SPANS.contains(&key.as_str());
+            let is_wanted = value == wanted || is_id && value.eq_ignore_ascii_case(wanted.trim());
+            *passed |= is_wanted;
+            passes &= is_wanted;
             if !value.is_empty() && seen.len() <= MAX_EXAMPLES {
                 seen.insert(value.to_owned());
             }

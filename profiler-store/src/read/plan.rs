@@ -101,7 +101,7 @@ impl Plan {
             plan.windows.iter_mut().for_each(|window| *window = window.cut_to(bounds(&range)));
         }
         plan.is_cut = plan.windows.iter().any(|window| window.uncut.is_some());
-        if !selection.whole_windows && (selection.events || selection.needs_threads()) {
+        if !selection.whole_windows && (selection.events || selection.needs_events()) {
             plan.summaries.retain(|_, summary| summary.tier > 1);
             let sums = plan.windows.iter().filter(|window| !window.has_events && window.count > 0);
             plan.notes.extend(coverage::note_on_sums(sums));

@@ -197,7 +197,7 @@ impl<'a> Reader<'a> {
 
     /// Whether the sums that are wanted of a window are not those that are stored.
     fn regroups(&self, window: &WindowRow) -> bool {
-        window.uncut.is_some() || window.has_events && self.selection.needs_threads()
+        window.uncut.is_some() || window.has_events && self.selection.needs_events()
     }
 
     fn counted(
@@ -230,9 +230,9 @@ impl<'a> Reader<'a> {
         if let Some(shares) = shares {
             shares.thin_out(&mut counted.events);
         }
-        if self.selection.needs_threads() {
+        if self.selection.needs_events() {
             for event in &mut counted.events {
-                event.labels = self.filter.with_thread(window.folder, event.labels, event.tid);
+                event.labels = self.filter.of_event(window.folder, event);
             }
         }
         if regroups || shares.is_some() {

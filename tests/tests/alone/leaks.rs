@@ -14,7 +14,10 @@ fn check(server: &str) {
         let found = leaks::record(&lab, server, leak, FLAGS, LENGTH);
         let (share, rate) = found.share_and_rate();
         let report = lab.run("profctl top m --kind retained 2>&1");
-        assert!(share >= 70.0 && (1.0 / 1.5..1.5).contains(&rate), "{leak:?}: {share} {rate}\n{report}");
+        assert!(
+            share >= 70.0 && (1.0 / 1.5..1.5).contains(&rate),
+            "{leak:?}: {share} {rate}\n{report}"
+        );
         assert!(!report.contains("No leak shows"), "{report}");
     }
     leaks::record(&lab, server, (64, 0), FLAGS, LENGTH);

@@ -18,11 +18,17 @@ fn bytes(lab: &Lab, kind: &str) -> impl Fn(&str) -> u64 + use<> {
 }
 
 fn check_ways(lab: &Lab, command: &str, ways: &[(&str, u64)]) {
-    lab.run(&format!("profilerd --memory --memory-budget 100% --window 300ms --name m -- {command}"));
+    lab.run(&format!(
+        "profilerd --memory --memory-budget 100% --window 300ms --name m -- {command}"
+    ));
     let (allocated, retained) = (bytes(lab, "allocated"), bytes(lab, "retained"));
     for &(way, size) in ways {
         let moved = if way == "by_realloc" { 500 } else { 0 };
-        assert_eq!((allocated(way), retained(way)), (50 * (size + moved), 50 * size), "{command}: {way}");
+        assert_eq!(
+            (allocated(way), retained(way)),
+            (50 * (size + moved), 50 * size),
+            "{command}: {way}"
+        );
     }
     assert!(allocated("passing") >= 50 * 7000 && retained("passing") == 0, "{command}");
 }
@@ -74,7 +80,8 @@ fn probes_go_with_a_daemon_that_is_killed() {
         server.pid()
     );
     let untouched = lab.run(&first_byte);
-    let daemon = lab.start_profilerd(&format!("--memory --memory-budget 100% --pid {}", server.pid()));
+    let daemon =
+        lab.start_profilerd(&format!("--memory --memory-budget 100% --pid {}", server.pid()));
     wait_until(|| "a breakpoint".to_owned(), || lab.run(&first_byte) != untouched);
     daemon.signal(libc::SIGKILL);
     wait_until(|| "the code as it was".to_owned(), || lab.run(&first_byte) == untouched);
@@ -90,7 +97,14 @@ fn files_show_what_was_retained_unless_another_kind_is_asked_for() {
     lab.run(&format!("{record} -o kept.folded -o all.pb.gz -- ./allocators"));
     lab.run(&format!("{record} --kind allocated -o asked.folded -- ./allocators"));
     let passing = |stacks: Folded| stacks.only(|stack| stack.has("passing")).total();
-    assert_eq!([passing(lab.folded("kept.folded")), passing(lab.folded("asked.folded"))], [0, 700_000]);
-    let top = lab.run("go tool pprof -symbolize=none -top -cum -unit=B -sample_index=inuse_space all.pb.gz");
-    assert!(top.lines().any(|line| line.contains(" 300000B ") && line.ends_with("by_new")), "{top}");
+    assert_eq!(
+        [passing(lab.folded("kept.folded")), passing(lab.folded("asked.folded"))],
+        [0, 700_000]
+    );
+    let top = lab
+        .run("go tool pprof -symbolize=none -top -cum -unit=B -sample_index=inuse_space all.pb.gz");
+    assert!(
+        top.lines().any(|line| line.contains(" 300000B ") && line.ends_with("by_new")),
+        "{top}"
+    );
 }

@@ -3,7 +3,8 @@
 use profiler_tests::{Folded, Lab, numbers};
 
 fn record(lab: &Lab, name: &str, event: &str, pages: u32) -> ([f64; 2], Folded) {
-    let counts = numbers(&lab.run(&format!("profilerd --event {event} --name {name} -- ./faults {pages}")));
+    let counts =
+        numbers(&lab.run(&format!("profilerd --event {event} --name {name} -- ./faults {pages}")));
     (counts, Folded::parse(&lab.run(&format!("profctl folded {name} --event {event}"))))
 }
 
@@ -18,7 +19,10 @@ fn page_faults_add_up_to_the_kernels_count_and_a_diff_names_where_they_rose() {
 
     record(&lab, "after", "page-faults", 30);
     let diff = lab.run("profctl diff before after --event page-faults");
-    assert!(diff.contains("page-faults") && (diff.contains("many") || diff.contains("main")), "{diff}");
+    assert!(
+        diff.contains("page-faults") && (diff.contains("many") || diff.contains("main")),
+        "{diff}"
+    );
     assert!(lab.run("profctl top after").contains(" cores"), "CPU time is recorded too");
 }
 
@@ -27,7 +31,11 @@ fn context_switches_are_where_the_thread_left_its_cpu() {
     let lab = Lab::default();
     lab.build("faults.c", "-g");
     let ([_, switches], stacks) = record(&lab, "s", "context-switches", 1);
-    assert!((stacks.total() as f64 / switches - 1.0).abs() < 0.05, "{} of {switches}", stacks.total());
+    assert!(
+        (stacks.total() as f64 / switches - 1.0).abs() < 0.05,
+        "{} of {switches}",
+        stacks.total()
+    );
     assert!(stacks.only(|stack| stack.has("rest")).total() > 850);
 }
 
@@ -40,7 +48,11 @@ fn a_counter_is_sampled_where_perf_has_it_and_refused_elsewhere() {
     if has_counter {
         assert!(lab.folded("out.folded").total() > 1_000_000, "{}", outcome.stderr);
     } else {
-        assert!(outcome.status == 125 && outcome.stderr.contains("no counter"), "{}", outcome.stderr);
+        assert!(
+            outcome.status == 125 && outcome.stderr.contains("no counter"),
+            "{}",
+            outcome.stderr
+        );
     }
     let unknown = lab.attempt("profilerd --event cycels -- true").stderr;
     assert!(unknown.contains("cycles") && unknown.contains("page-faults"), "{unknown}");

@@ -18,7 +18,10 @@ fn check_spans(lab: &Lab, command: &str) {
             let selected = folded(lab, &format!("s@{filter}"));
             let count = |stacks: &Folded, name| stacks.only(|stack| stack.has(name)).total();
             let (found, due) = (count(&selected, own), count(&all, own));
-            assert!(due > 20 && found * 100 >= due * 99, "{command}: {found} of {due} for {filter}");
+            assert!(
+                due > 20 && found * 100 >= due * 99,
+                "{command}: {found} of {due} for {filter}"
+            );
             let others = SPANS.iter().map(|it| it.0).filter(|&it| it != own).chain(OUTSIDE);
             others.for_each(|other| assert_eq!(count(&selected, other), 0, "{command}: {other}"));
         }
@@ -46,7 +49,10 @@ fn only_named_keys_are_stored_their_values_are_capped_and_the_rest_is_counted() 
     let lab = Lab::default();
     lab.run("gcc -O2 -pthread -rdynamic $W/spans.c $W/context.c -o spans");
     lab.run("profilerd -F 1999 --off-cpu --name plain -- ./spans 100");
-    assert!(!lab.run("profctl export plain -o plain.pb.gz; zcat plain.pb.gz | strings").contains("secret"));
+    assert!(
+        !lab.run("profctl export plain -o plain.pb.gz; zcat plain.pb.gz | strings")
+            .contains("secret")
+    );
     let traces = lab.json("top plain --by trace_id");
     assert_eq!(traces["rows"][0]["name"], "a0".repeat(16), "{traces:#}");
     let waits = folded(&lab, &format!("plain@span_id={} --kind off-cpu", "a1".repeat(8)));

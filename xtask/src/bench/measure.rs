@@ -38,7 +38,7 @@ pub(super) fn measure(command: &mut Command) -> Result<Usage> {
 pub(super) fn interleave<W, T>(
     ways: &[W],
     rounds: usize,
-    measure: impl Fn(&W) -> Result<T>,
+    mut measure: impl FnMut(&W) -> Result<T>,
 ) -> Result<Vec<Vec<T>>> {
     let mut results: Vec<Vec<T>> = ways.iter().map(|_| Vec::new()).collect();
     let mut order: Vec<usize> = (0..ways.len()).collect();

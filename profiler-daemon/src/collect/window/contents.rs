@@ -132,6 +132,17 @@ impl Window {
         self.opened_at + self.duration.as_nanos() as u64
     }
 
+    /// With those that have no stack in it.
+    pub(crate) fn all_owners(&self) -> impl Iterator<Item = &Owner> {
+        let of_threads = self.schedule.threads.iter().map(|thread| &thread.owner);
+        let of_heaps = self.heap.iter().flat_map(|heap| &heap.unseen).map(|(owner, _)| owner);
+        let of_readings = self.resident.iter().flat_map(|readings| {
+            let killed = readings.kills.iter().filter_map(|kill| kill.who.as_ref());
+            readings.processes.iter().map(|it| &it.who).chain(killed).map(|who| &who.owner)
+        });
+        self.owners.values().iter().chain(of_threads).chain(of_heaps).chain(of_readings)
+    }
+
     /// Turns times by the clock of the samples into nanoseconds since 1970, within the window.
     /// They are rounded down to a multiple of `precision` from its start, which saves disk.
     pub(crate) fn dates(&self, precision: u64) -> impl Fn(u64) -> i64 + use<> {
