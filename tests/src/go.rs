@@ -33,7 +33,7 @@ pub fn check_stack_switches(go: &str, has_frames: bool) {
 pub fn check_routes(go: &str, flags: &str) {
     let lab = Lab::default();
     lab.run(&format!("CC=gcc {go} build {flags} $W/routes.go"));
-    lab.run("profilerd -F 999 --request-label route,trace_id --name r -- ./routes 2");
+    lab.record_between_lines("-F 999 --request-label route,trace_id --name r", "./routes 2");
     let folded = |source: &str| Folded::parse(&lab.run(&format!("profctl folded {source}")));
     let count = |stacks: &Folded, function| stacks.only(|stack| stack.has(function)).total();
     let (all, traced) = (folded("r"), folded(&format!("r@trace_id={}", "a0".repeat(16))));

@@ -102,6 +102,18 @@ impl Lab {
         daemon
     }
 
+    /// Records a workload that says `up`, waits for a line, and says `done`, from before its work to
+    /// after it. Returns what profilerd said.
+    #[track_caller]
+    pub fn record_between_lines(&self, flags: &str, command: &str) -> String {
+        let mut workload = self.start(command);
+        workload.wait_for("up\n");
+        let daemon = self.start_profilerd(&format!("{flags} --pid {}", workload.pid()));
+        workload.send_line();
+        workload.wait_for("done\n");
+        daemon.stop().stderr
+    }
+
     /// A busy process, and a configuration that selects it.
     pub fn start_busy(&self) -> (Running, String) {
         static NEXT: AtomicU32 = AtomicU32::new(0);

@@ -1,8 +1,9 @@
 // Leaks a block of its own size through each way to allocate, slowly enough for every call to be seen.
 // It also asks for more than there is, and catches that.
-// Without `new`, it is C too.
+// Without `new`, it is C too. With an argument, it does not wait to be probed.
 #include <unistd.h>
 
+#include "probed.h"
 #include "work.h"
 
 #ifdef __cplusplus
@@ -40,8 +41,9 @@ PLAIN void passing() {
 #endif
 }
 
-int main() {
-    usleep(500000);
+int main(int count, char **arguments) {
+    if (count == 1) wait_for_probes();
+    usleep(300000);
     for (int round = 0; round < 50; round++) {
         by_malloc(), by_calloc(), by_realloc(), by_aligned_alloc(), by_posix_memalign(), by_new(), passing();
         usleep(5000);

@@ -1,7 +1,7 @@
 // Leaks through C while its goroutine's stack grows and moves.
 package main
 
-// #include <stdlib.h>
+// #include "probed.h"
 // #include <string.h>
 // static void *keep_copy(void) { return memset(malloc(3000), 1, 3000); }
 import "C"
@@ -17,6 +17,7 @@ func descend(depth int) int {
 }
 
 func main() {
+	C.wait_for_probes()
 	time.Sleep(300 * time.Millisecond)
 	for round := 0; round < 100; round++ {
 		done := make(chan int)

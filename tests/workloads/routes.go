@@ -59,7 +59,8 @@ func main() {
 	http.Handle("/search", labelled(search, many...))
 	http.Handle("/cart", labelled(cart, "trace_id", strings.Repeat("a0", 16), "span_id", strings.Repeat("a1", 8)))
 	server := httptest.NewServer(http.DefaultServeMux)
-	time.Sleep(200 * time.Millisecond)
+	fmt.Println("up")
+	fmt.Scanln()
 
 	var seconds float64
 	fmt.Sscan(os.Args[1], &seconds)
@@ -72,4 +73,6 @@ func main() {
 		}
 	}
 	pprof.StopCPUProfile()
+	fmt.Println("done")
+	fmt.Scanln()
 }

@@ -1,5 +1,5 @@
 /* Two threads that switch spans every few microseconds. Each span has a function of its own.
- * Arguments: milliseconds, and with -DLOADS the library that publishes. */
+ * Arguments: milliseconds, and with -DLOADS the library that publishes. It starts at a line on its input. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -63,12 +63,11 @@ int main(int count, char **arguments) {
     attach = dlsym(library, "attach"), publish_keys = dlsym(library, "publish_keys");
 #endif
     publish_keys();
-    /* A profiler learns of a program a moment after it starts. */
-    nanosleep(&(struct timespec){0, 200000000}, NULL);
+    puts("up"), fflush(stdout), getchar();
     pthread_t thread;
     pthread_create(&thread, NULL, serve, arguments[1]);
     serve(arguments[1]);
     pthread_join(thread, NULL);
     /* The names of its keys can be read only while it lives. */
-    nanosleep(&(struct timespec){0, 200000000}, NULL);
+    puts("done"), fflush(stdout), getchar();
 }

@@ -58,19 +58,19 @@ impl Blocks {
 
     /// `block.bytes` is 0 if it has no stack.
     pub(super) fn add(&mut self, address: u64, block: Block) {
-        self.refute(address..address.saturating_add(block.size));
+        self.refute(address..address.saturating_add(block.size), block.seen_at);
         self.live
             .insert(address, Live { block, digest: None, is_settled: false, has_faulted: false });
     }
 
     /// The addresses have been given out anew.
-    pub(super) fn refute(&mut self, addresses: Range<u64>) {
+    fn refute(&mut self, addresses: Range<u64>, time: u64) {
         while let Some((&start, old)) = self.live.range(..addresses.end).next_back()
             && start.saturating_add(old.block.size.max(1)) > addresses.start
         {
-            self.remove(start).into_iter().for_each(|live| self.bury(live));
+            self.remove(start).into_iter().for_each(|live| self.bury(live, time));
         }
-        self.remove_pages(addresses).into_iter().for_each(|page| self.bury(page));
+        self.remove_pages(addresses).into_iter().for_each(|page| self.bury(page, time));
     }
 
     /// Returns when it was born, if it is known. One that is being resized does not die.
@@ -80,7 +80,7 @@ impl Blocks {
             live.block.seen_at = time;
         }
         if !is_resized {
-            self.bury(live);
+            self.bury(live, time);
         }
         Some(live.block.born_at)
     }
@@ -93,11 +93,11 @@ impl Blocks {
 
     pub(super) fn add_page(&mut self, address: u64, block: Block, digest: u64) {
         let page = Live { block, digest: Some(digest), is_settled: true, has_faulted: true };
-        self.pages.insert(address, page).into_iter().for_each(|old| self.bury(old));
+        self.pages.insert(address, page).into_iter().for_each(|old| self.bury(old, block.seen_at));
     }
 
     pub(super) fn note_eviction(&mut self, size: u64, bytes: f64) {
-        self.evicted.entry(class_of(size)).or_default().add(bytes);
+        self.evicted.entry(class_of(size)).or_default().add(size, bytes);
     }
 
     /// Gives the blocks of a round their weights. `scale` says for how many each of a thread's stands.
@@ -147,7 +147,7 @@ impl Blocks {
             false
         };
         let gone = self.live.extract_if(.., is_gone).chain(self.pages.extract_if(.., is_gone));
-        gone.collect::<Vec<_>>().into_iter().for_each(|(_, live)| self.bury(live));
+        gone.collect::<Vec<_>>().into_iter().for_each(|(_, live)| self.bury(live, now));
     }
 
     /// Keeps at most about `most` blocks, by lot and in proportion to their bytes.
@@ -173,7 +173,7 @@ impl Blocks {
             let stays = !live.is_settled || stays(&mut live.block);
             // Its free would look like that of an old block.
             if !stays && origin == Origin::Exact {
-                evicted.entry(class_of(size)).or_default().add(-(size as f64));
+                evicted.entry(class_of(size)).or_default().add(size, -(size as f64));
             }
             stays
         });
@@ -206,7 +206,7 @@ impl Blocks {
         self.pages.extract_if(addresses, |_, _| true).map(|(_, page)| page).collect()
     }
 
-    fn bury(&mut self, Live { block, is_settled, .. }: Live) {
+    fn bury(&mut self, Live { block, is_settled, .. }: Live, time: u64) {
         if !is_settled || block.age() < LEAST_AGE {
             return;
         }
@@ -214,6 +214,6 @@ impl Blocks {
         if block.origin == Origin::Burst {
             self.note_eviction(block.size, -block.bytes);
         }
-        self.freed.push(Block { is_freed: true, ..block });
+        self.freed.push(Block { freed_at: Some(time), ..block });
     }
 }

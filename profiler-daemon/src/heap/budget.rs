@@ -18,7 +18,7 @@ pub(super) struct Budget {
     pub(super) rate: f64,
     credit: f64,
     refilled_at: u64,
-    /// The means of the last bursts: their cost, and their cost for each nanosecond of their length.
+    /// The means of the last bursts: their cost, and that of their traps for each nanosecond.
     cost: f64,
     load: f64,
 }
@@ -46,12 +46,12 @@ impl Budget {
 
     /// Notes a burst, and returns the pause until the next. That follows the mean cost: if it followed
     /// the last, probes would lie in wait for a busy moment, and only ever see its start.
-    pub(super) fn pause_after(&mut self, cost: f64, length: u64) -> u64 {
+    pub(super) fn pause_after(&mut self, cost: f64, load: f64) -> u64 {
         if self.is_steady() {
             (self.cost, self.load) = (BURST, 1.0);
         } else {
             self.cost += (cost - self.cost) * FORGETTING;
-            self.load += (cost / length.max(1) as f64 - self.load) * FORGETTING;
+            self.load += (load - self.load) * FORGETTING;
         }
         self.pause(fastrand::f64())
     }

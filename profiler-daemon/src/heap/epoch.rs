@@ -31,7 +31,8 @@ pub(crate) struct Block {
     pub(super) born_at: u64,
     /// When it was last known to be allocated.
     pub(super) seen_at: u64,
-    pub(super) is_freed: bool,
+    /// When it was first known not to be.
+    pub(super) freed_at: Option<u64>,
 }
 
 /// An estimate of a sum, from weighted samples.
@@ -63,15 +64,20 @@ impl Block {
         }
     }
 
+    pub(super) fn is_freed(&self) -> bool {
+        self.freed_at.is_some()
+    }
+
     pub(super) fn age(&self) -> u64 {
         self.seen_at.saturating_sub(self.born_at)
     }
 }
 
 impl Estimate {
-    pub(super) fn add(&mut self, bytes: f64) {
+    /// A block of `size` that stands for `bytes`, or takes those away.
+    pub(super) fn add(&mut self, size: u64, bytes: f64) {
         self.sum += bytes;
-        self.variance += bytes * bytes;
+        self.variance += bytes.abs() * (bytes.abs() - size as f64).max(0.0);
     }
 }
 

@@ -55,7 +55,7 @@ pub(crate) fn judge(epoch: &Epoch, stacks: &[u32]) -> Vec<f64> {
         // A table that fills up loses some of its entries too.
         let may_fill =
             early.deaths() <= MOST_DEATHS_OF_TABLES && early.survivors >= FEWEST_OF_TABLES;
-        for (&at, block) in members.iter().zip(blocks).filter(|(_, block)| !block.is_freed) {
+        for (&at, block) in members.iter().zip(blocks).filter(|(_, block)| !block.is_freed()) {
             let is_page = block.origin == Origin::Fault;
             let kept =
                 1.0 - replaced.get(&class_of(block.size)).filter(|_| !is_page).unwrap_or(&0.0);
@@ -77,7 +77,7 @@ impl Survival {
         let mut survival = Self { age, ..Self::default() };
         for block in blocks {
             survival.exposure += block.age().saturating_sub(age) as f64;
-            match (block.age() >= age, block.is_freed) {
+            match (block.age() >= age, block.is_freed()) {
                 (true, false) => {
                     survival.held += block.bytes;
                     survival.survivors += 1;
@@ -113,7 +113,7 @@ impl Survival {
 /// By class of size, the share of the new blocks that only took the place of old ones.
 fn replaced_shares(epoch: &Epoch) -> HashMap<u32, f64> {
     let mut held = HashMap::<u32, f64>::default();
-    for block in epoch.blocks.iter().filter(|it| !it.is_freed && it.origin != Origin::Fault) {
+    for block in epoch.blocks.iter().filter(|it| !it.is_freed() && it.origin != Origin::Fault) {
         *held.entry(class_of(block.size)).or_default() += block.bytes;
     }
     let share = |(class, held): (u32, f64)| {

@@ -72,10 +72,9 @@ fn close(links: &mut Vec<Link>) {
 
 /// Whether a process with this `/proc/PID/status` survives the kernel's own return probes.
 pub(super) fn may_replace_returns(status: &str) -> bool {
-    let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("").trim();
-    // These versions make a system call on its behalf, which a container's filter may kill it for.
-    let asks_filter = KernelVersion::current()
+    // These versions make a system call on its behalf, which a filter may kill it for, even a later one.
+    let makes_call = KernelVersion::current()
         .is_ok_and(|own| own >= KernelVersion::new(6, 11, 0) && own < KernelVersion::new(6, 14, 0));
-    let has_shadow_stack = field("x86_Thread_features:").contains("shstk");
-    !(has_shadow_stack || asks_filter && field("Seccomp:") != "0")
+    let features = status.lines().find_map(|line| line.strip_prefix("x86_Thread_features:"));
+    !makes_call && !features.is_some_and(|it| it.contains("shstk"))
 }

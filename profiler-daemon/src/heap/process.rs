@@ -20,6 +20,7 @@ const LONGEST_ROUND: u64 = SECOND / 2;
 const TAIL: u64 = SECOND / 200;
 const TAIL_COST: f64 = 1e6;
 const FIRST_TRAP: f64 = 1500.0;
+const PAUSE_AFTER_REFUSAL: u64 = 10 * SECOND;
 /// In cores.
 const BUSY: f64 = 0.15;
 /// What is freed this soon before a process ends is its cleaning up.
@@ -34,6 +35,8 @@ pub(super) struct Process {
     /// When the probes came off, and when they are due again.
     off_at: Option<u64>,
     due_at: u64,
+    /// Whether the kernel would not set them at the last try.
+    pub(super) is_refused: bool,
     /// What a trap costs it, beside its program, in nanoseconds.
     trap: f64,
     blocks: Blocks,
@@ -67,6 +70,7 @@ impl Process {
             on: None,
             off_at: (!budget.is_steady()).then_some(now),
             due_at: if budget.is_steady() { now } else { now + budget.pause(fastrand::f64()) },
+            is_refused: false,
             budget,
             trap: FIRST_TRAP,
             blocks: Blocks::default(),
@@ -96,15 +100,8 @@ impl Process {
                 let (size, time) = (rustix::param::page_size() as u64, event.time);
                 let (id, bytes) = (id_of(event), size as f64 * f64::from(event.weight));
                 let origin = Origin::Fault;
-                let page = Block {
-                    id,
-                    origin,
-                    size,
-                    bytes,
-                    born_at: time,
-                    seen_at: time,
-                    is_freed: false,
-                };
+                let page =
+                    Block { id, origin, size, bytes, born_at: time, seen_at: time, freed_at: None };
                 self.blocks.add_page(event.address, page, event.size);
             }
             _ => {
@@ -163,6 +160,10 @@ impl Process {
                 // Setting them holds up the process's page faults.
                 let (start, cost) = (clock::now(), (clock::own_cpu_time() - before) as f64);
                 self.budget.spend(cost, start);
+                // The time in which it was refused is reported as unseen, not made up for.
+                if std::mem::take(&mut self.is_refused) {
+                    self.off_at = None;
+                }
                 let round = Round::new(
                     start,
                     self.off_at.map_or(0, |off_at| start - off_at),
@@ -178,10 +179,11 @@ impl Process {
                 });
             }
             Err(error) => {
-                if error.raw_os_error() != Some(libc::ESRCH) && self.due_at != u64::MAX {
+                let has_ended = error.raw_os_error() == Some(libc::ESRCH);
+                if !has_ended && !std::mem::replace(&mut self.is_refused, true) {
                     tracing::warn!("cannot probe the allocator of process {}: {error}", self.pid);
                 }
-                self.due_at = u64::MAX;
+                self.due_at = clock::now() + PAUSE_AFTER_REFUSAL;
             }
         }
     }
@@ -189,10 +191,13 @@ impl Process {
     fn detach(&mut self, now: u64) {
         self.blocks.take_digests(now, contents::reader(self.pid));
         self.settle(now);
-        let Some(On { links, round, since, cost, .. }) = self.on.take() else { return };
+        let Some(On { links, round, since, cost, cost_of_start, .. }) = self.on.take() else {
+            return;
+        };
         drop(links);
         let end = round.end.unwrap_or(now);
-        self.due_at = now + self.budget.pause_after(cost, end - since);
+        self.due_at = now
+            + self.budget.pause_after(cost, (cost - cost_of_start) / (end - since).max(1) as f64);
         self.off_at = Some(end);
     }
 
@@ -250,8 +255,8 @@ impl Process {
         let (mut blocks, evicted) = std::mem::take(&mut self.blocks).into_epoch();
         if footprint.is_none() {
             let last =
-                blocks.iter_mut().filter(|it| it.seen_at + TEARDOWN.max(it.age() / 4) >= now);
-            last.for_each(|block| (block.is_freed, block.seen_at) = (false, now));
+                blocks.iter_mut().filter(|it| it.freed_at.is_none_or(|at| at + TEARDOWN >= now));
+            last.for_each(|block| (block.freed_at, block.seen_at) = (None, now));
         }
         let footprint = footprint.or(self.footprints.into_iter().max()).unwrap_or(0);
         Epoch {

@@ -8,8 +8,9 @@ use super::blocks::Blocks;
 use super::epoch::{Block, CallId, Origin};
 use super::slowdown::Slowdown;
 
-/// One function of an allocator calls another within this many nanoseconds.
-const LONGEST_NESTING: u64 = 200_000;
+/// One function of an allocator calls another within this many nanoseconds, unless it loses its CPU.
+const LONGEST_NESTING: u64 = 2_000_000;
+const LONGEST_CALL: u64 = 500_000_000;
 /// A thread's first events free what it was working on when the probes came.
 const FIRST_EVENTS: u64 = 256;
 /// A round that is cut shorter would give its few calls all the weight of a gap.
@@ -27,6 +28,8 @@ pub(super) struct Round {
     pending: HashMap<u32, (HeapEvent, Option<u64>)>,
     /// By thread, when the block that it has just begun to resize was born.
     resized: HashMap<u32, u64>,
+    /// By thread.
+    last_freed: HashMap<u32, u64>,
     /// The calls that have a stack, with the bytes that each stands for in this round.
     calls: Vec<(CallId, f64)>,
     /// Blocks that were freed and not seen allocated. If not at once, their size shows when they are given out again.
@@ -46,30 +49,45 @@ pub(super) struct Settled {
 
 impl Round {
     pub(super) fn new(start: u64, gap: u64, replaces_returns: bool) -> Self {
-        let (pending, resized, calls, strangers, evicted) = Default::default();
+        let (pending, resized, last_freed, calls, strangers, evicted) = Default::default();
         let slowdown = Slowdown::new(replaces_returns);
-        Self { start, gap, end: None, pending, resized, calls, strangers, evicted, slowdown }
+        Self {
+            start,
+            gap,
+            end: None,
+            pending,
+            resized,
+            last_freed,
+            calls,
+            strangers,
+            evicted,
+            slowdown,
+        }
     }
 
     pub(super) fn take(&mut self, event: &HeapEvent, blocks: &mut Blocks) {
         let is_inside = event.time >= self.start && self.end.is_none_or(|end| event.time < end);
-        let number = if is_inside { self.slowdown.note(event) } else { 0 };
+        let is_late = is_inside && (self.slowdown.note(event) > FIRST_EVENTS || self.gap == 0);
         match event.kind {
-            kind::FREE if event.address != 0 => {
-                let is_resized = event.signature == signature::REALLOC;
-                match blocks.free(event.address, event.time, is_resized) {
-                    Some(born_at) if is_resized => drop(self.resized.insert(event.tid, born_at)),
-                    None if is_inside && (number > FIRST_EVENTS || self.gap == 0) => {
-                        match event.size {
-                            1..=LARGEST_BLOCK => self.evicted.push((event.tid, event.size)),
-                            _ => drop(self.strangers.insert(event.address, event.tid)),
-                        }
-                    }
-                    _ => {}
-                }
-            }
+            kind::FREE if event.address != 0 => self.free(event, is_late, blocks),
             kind::CALL if is_inside => self.call(event, blocks),
-            kind::RETURN => self.finish_call(event, blocks),
+            kind::RETURN => self.finish_call(event, is_late, blocks),
+            _ => {}
+        }
+    }
+
+    fn free(&mut self, event: &HeapEvent, is_late: bool, blocks: &mut Blocks) {
+        // `operator delete` may jump to `free`, and `realloc` may call it.
+        if self.last_freed.insert(event.tid, event.address) == Some(event.address) {
+            return;
+        }
+        let is_resized = event.signature == signature::REALLOC;
+        match blocks.free(event.address, event.time, is_resized) {
+            Some(born_at) if is_resized => drop(self.resized.insert(event.tid, born_at)),
+            None if is_late && !is_resized => match event.size {
+                1..=LARGEST_BLOCK => self.evicted.push((event.tid, event.size)),
+                _ => drop(self.strangers.insert(event.address, event.tid)),
+            },
             _ => {}
         }
     }
@@ -77,7 +95,8 @@ impl Round {
     fn call(&mut self, call: &HeapEvent, blocks: &mut Blocks) {
         let is_nested = self.pending.get(&call.tid).is_some_and(|(outer, _)| {
             let is_tail_call = call.stack_pointer == outer.stack_pointer && call.site != outer.site;
-            call.time < outer.time + LONGEST_NESTING
+            let has_waited = (call.blocks, call.preemptions) != (outer.blocks, outer.preemptions);
+            call.time < outer.time + if has_waited { LONGEST_CALL } else { LONGEST_NESTING }
                 && (call.stack_pointer < outer.stack_pointer || is_tail_call)
         });
         if is_nested || call.size > LARGEST_BLOCK {
@@ -85,13 +104,14 @@ impl Round {
         }
         // `realloc` has two probes at one place, which run in either order.
         let born_at = blocks.free(call.address, call.time, true).or(self.resized.remove(&call.tid));
+        self.last_freed.insert(call.tid, call.address);
         self.pending.insert(call.tid, (*call, born_at.filter(|_| call.address != 0)));
         if call.weight > 0 {
             self.calls.push((id_of(call), call.size as f64 * f64::from(call.weight)));
         }
     }
 
-    fn finish_call(&mut self, end: &HeapEvent, blocks: &mut Blocks) {
+    fn finish_call(&mut self, end: &HeapEvent, is_late: bool, blocks: &mut Blocks) {
         let is_its = |(call, _): &(HeapEvent, _)| {
             call.signature == end.signature && end.stack_pointer >= call.stack_pointer
         };
@@ -102,9 +122,11 @@ impl Round {
         else {
             return;
         };
-        if let Some(tid) = self.strangers.remove(&end.address).filter(|_| born_at.is_none()) {
-            self.evicted.push((tid, call.size));
-        }
+        self.last_freed.remove(&end.tid);
+        // An old block that is resized has mostly been there before.
+        let is_old = is_late && call.address != 0 && born_at.is_none();
+        let replaces = self.strangers.remove(&end.address).or(is_old.then_some(end.tid));
+        self.evicted.extend(replaces.map(|tid| (tid, call.size)));
         let block = Block {
             id: id_of(&call),
             origin: Origin::Burst,
@@ -112,7 +134,7 @@ impl Round {
             bytes: call.size as f64 * f64::from(call.weight),
             born_at: born_at.unwrap_or(call.time),
             seen_at: call.time,
-            is_freed: false,
+            freed_at: None,
         };
         blocks.add(end.address, block);
     }
@@ -129,8 +151,9 @@ impl Round {
             blocks.note_eviction(size, size as f64 * scale(tid));
         }
         let calls = self.calls.drain(..).map(|(id, bytes)| (id, bytes * scale(id.tid))).collect();
-        self.pending.retain(|_, (call, _)| now < call.time + LONGEST_NESTING);
+        self.pending.retain(|_, (call, _)| now < call.time + LONGEST_CALL);
         (self.start, self.strangers, self.resized) = (now, HashMap::default(), HashMap::default());
+        self.last_freed.retain(|tid, _| self.pending.contains_key(tid));
         let slowest = measured.progress.values().copied().fold(1.0, f64::min);
         Settled {
             calls,

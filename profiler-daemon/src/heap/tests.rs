@@ -50,7 +50,7 @@ impl Thread {
     /// The bytes that were allocated, and the sizes of the blocks that are held.
     fn finish(mut self) -> (f64, Vec<u64>) {
         let settled = self.round.settle(self.time, true, &mut self.blocks);
-        let held = self.blocks.into_epoch().0.into_iter().filter(|block| !block.is_freed);
+        let held = self.blocks.into_epoch().0.into_iter().filter(|block| !block.is_freed());
         (settled.calls.iter().map(|call| call.1).sum(), held.map(|block| block.size).collect())
     }
 }
@@ -81,6 +81,24 @@ fn a_block_ends_when_it_is_freed_resized_or_given_out_again() {
     thread.event(kind::RETURN, signature::REALLOC, 0, 0x5000, 0);
     thread.malloc(0x3100, 6);
     assert_eq!(thread.finish().1, [6, 4, 20]);
+}
+
+#[test]
+fn only_the_free_of_an_old_block_is_an_eviction_and_once() {
+    let mut thread = Thread::after_gap(0);
+    thread.malloc(0x1000, 100);
+    // `operator delete` jumps to `free`.
+    (0..2).for_each(|_| thread.event(kind::FREE, signature::FREE, 8, 0x1000, 0));
+    thread.malloc(0x1000, 100);
+    thread.event(kind::CALL, signature::REALLOC, 8, 0x1000, 200);
+    thread.event(kind::FREE, signature::REALLOC, 8, 0x1000, 0);
+    thread.event(kind::RETURN, signature::REALLOC, 0, 0x2000, 0);
+    thread.malloc(0x1000, 100);
+    (0..2).for_each(|_| thread.event(kind::FREE, signature::FREE, 8, 0x9000, 5000));
+    thread.round.settle(thread.time, true, &mut thread.blocks);
+    let evicted = thread.blocks.into_epoch().1;
+    let evicted: Vec<_> = evicted.iter().map(|(&class, it)| (class, it.sum, it.variance)).collect();
+    assert_eq!(evicted, [(class_of(5000), 5000.0, 0.0)]);
 }
 
 #[test]
@@ -133,14 +151,14 @@ fn bursts_cost_the_budget_and_a_quiet_process_gets_its_probes_back_for_good() {
         // Each overshoots.
         let (cost, length) = (25e6, SECOND / 100);
         budget.spend(cost, now);
-        now += length + budget.pause_after(cost, length);
+        now += length + budget.pause_after(cost, 2.5);
         spent += cost;
     }
     assert!((0.0085..0.0101).contains(&(spent / now as f64)), "{}", spent / now as f64);
     let quiet_from = now;
     while !budget.is_steady() {
-        budget.spend(5e4, now);
-        now += budget.pause_after(5e4, SECOND / 100);
+        budget.spend(4e5, now);
+        now += budget.pause_after(4e5, 0.001);
     }
     assert!(now - quiet_from < 20 * SECOND);
 }
@@ -165,8 +183,8 @@ impl Minute {
             let life = (-life * self.lots.f64().ln() * 1e9) as u64;
             let seen_at = born_at.saturating_add(life).min(MINUTE);
             let (id, bytes) = (CallId { time: born_at, tid: stack }, megabytes * MB / 300.0);
-            let (origin, is_freed) = (Origin::Burst, seen_at < MINUTE);
-            self.epoch.blocks.push(Block { id, origin, size, bytes, born_at, seen_at, is_freed });
+            let (origin, freed_at) = (Origin::Burst, (seen_at < MINUTE).then_some(seen_at));
+            self.epoch.blocks.push(Block { id, origin, size, bytes, born_at, seen_at, freed_at });
             self.stacks.push(stack);
         }
         self

@@ -123,14 +123,20 @@ impl HeapWatcher {
     /// Returns when it wants to be woken at the latest.
     fn work(&mut self) -> u64 {
         self.drain();
-        while let Ok(notice) = self.notices.try_recv() {
+        // A flood of them must not keep probes on past their budget.
+        let until = clock::now() + SECOND / 1000;
+        while clock::now() < until
+            && let Ok(notice) = self.notices.try_recv()
+        {
             self.note(notice);
         }
         let now = clock::now();
         if self.next_reading.is_due(now) {
             self.maintain(now);
         }
-        let is_ripe = |target: &Target| target.mapped_at.is_some_and(|at| now >= at + SETTLING);
+        let has_all = self.notices.is_empty();
+        let is_ripe =
+            |target: &Target| has_all && target.mapped_at.is_some_and(|at| now >= at + SETTLING);
         let ripe = self.targets.iter().filter(|(_, target)| is_ripe(target)).map(|(&pid, _)| pid);
         ripe.collect::<Vec<_>>().into_iter().for_each(|pid| self.begin(pid, now));
         let now = self.drain();
@@ -140,7 +146,7 @@ impl HeapWatcher {
             }
             Target { mapped_at, .. } => mapped_at.map(|at| at + SETTLING),
         });
-        wishes.fold(now + BETWEEN_READINGS, u64::min)
+        wishes.fold(if has_all { now + BETWEEN_READINGS } else { now }, u64::min)
     }
 
     /// Takes the events up to now, and returns that time. A flood of them must not keep it from ending.
@@ -178,12 +184,16 @@ impl HeapWatcher {
             }
             Notice::Fork { pid, parent } => {
                 self.end(pid, now);
-                let Some(parent) = self.targets.get(&parent) else { return };
-                let code = parent.code.clone();
+                let Some(Target { code, process, .. }) = self.targets.get_mut(&parent) else {
+                    return;
+                };
                 // It has its parent's breakpoints, and pays for them, until probes are taken off it.
-                if parent.process.as_ref().is_some_and(Process::is_probed) {
+                if let Some(parent) = process.as_mut().filter(|it| it.is_probed()) {
+                    let before = clock::own_cpu_time();
                     let _ = Links::clear(&self.probes, &code.allocators, pid);
+                    parent.budget.spend((clock::own_cpu_time() - before) as f64, now);
                 }
+                let code = code.clone();
                 self.targets
                     .insert(pid, Target { code, mapped_at: Some(now), ..Target::default() });
             }
@@ -245,7 +255,7 @@ impl Target {
     fn report(&mut self, findings: &mut Findings) {
         findings.allocated.extend(self.process.iter_mut().flat_map(|it| it.calls.drain(..)));
         let heap = match &self.process {
-            None => Some("unprobed"),
+            None | Some(Process { is_refused: true, .. }) => Some("unprobed"),
             Some(_) if self.code.allocators.is_empty() => self.code.private_heap.or(Some("none")),
             Some(_) => self.code.private_heap,
         };

@@ -23,6 +23,9 @@ use crate::system::waker::Waker;
 use crate::system::{clock, threads};
 use crate::track::{self, Watcher};
 
+/// A thousand processes may become targets at once, each with its libraries.
+const MOST_NOTICES: usize = 1 << 16;
+
 pub(super) struct Pipeline {
     pub(super) watcher: Client<Watcher>,
     pub(super) monitor: Monitor,
@@ -49,7 +52,7 @@ impl Pipeline {
             capture::start(settings.sampler, &settings.selectors)?;
 
         let heap = probes
-            .map(|probes| Ok::<_, io::Error>((probes, bounded(4096), Waker::new()?)))
+            .map(|probes| Ok::<_, io::Error>((probes, bounded(MOST_NOTICES), Waker::new()?)))
             .transpose()?;
         let to_heap =
             heap.as_ref().map(|(_, (notices, _), waker)| (notices.clone(), waker.clone()));

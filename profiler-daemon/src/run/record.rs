@@ -1,6 +1,7 @@
 //! Chooses between recording a command and recording what runs by itself.
 
 use anyhow::Result;
+use nix::sys::signal::{SigSet, Signal};
 use profiler_store::Kind;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -19,6 +20,10 @@ pub(crate) fn record(flags: &Flags) -> Result<u8> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let signals = Signals::intercept(settings.recording.kind == Kind::Service)?;
         if flags.command.is_empty() {
+            // Stopped by Ctrl-Z, the daemon could not take its probes off a target.
+            if flags.memory {
+                SigSet::from(Signal::SIGTSTP).thread_block()?;
+            }
             return attached::record(flags, settings, &signals).await.map(|()| 0);
         }
         let launcher = Launcher {

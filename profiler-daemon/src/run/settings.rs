@@ -195,7 +195,9 @@ impl Settings {
         let (home, user) = (User::home_or_own(self.user.as_ref()), self.user.clone());
         let as_user = move || User::act_as(user.as_ref());
         let debuginfod = Debuginfod::start(home.as_deref(), || Server::tls().build(), as_user)?;
-        let pods = Some(Pods::new("/".as_ref(), self.pod_images));
+        // A command in a pod, as in a job of CI, has no use for the node's folders.
+        let is_own_command = self.recording.kind == Kind::Command && !self.names_targets();
+        let pods = (!is_own_command).then(|| Pods::new("/".as_ref(), self.pod_images));
         Ok(NamerOptions { labels, recorded_with, debuginfod, pods })
     }
 
@@ -285,6 +287,10 @@ fn request_keys(flags: &Flags, config: &Config, labels: &Labels) -> Result<Vec<S
     ensure!(keys.len() <= MOST, "name at most {MOST} labels of requests");
     for key in &keys {
         check_label_key(key)?;
+        ensure!(
+            !label::OF_PODS.contains(&key.as_str()),
+            "`{key}` names a part of Kubernetes in reports; choose another key"
+        );
         ensure!(
             key.len() <= MAX_KEY_BYTES,
             "the key `{key}` is over {MAX_KEY_BYTES} bytes; give it a shorter name"

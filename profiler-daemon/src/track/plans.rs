@@ -1,6 +1,6 @@
 //! Keeps what is read of each process in step with the code that it has mapped.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use crossbeam_channel::Sender;
 
@@ -80,12 +80,15 @@ impl Plans {
         self.tell(Notice::Clear);
     }
 
-    /// The watcher does not wait. In a flood of new processes, some are not probed.
+    /// The watcher does not wait.
     fn tell(&self, notice: Notice) {
-        if let Some((notices, waker)) = &self.heap_watcher
-            && notices.try_send(notice).is_ok()
-        {
-            waker.wake();
+        static WARNING: Once = Once::new();
+        let Some((notices, waker)) = &self.heap_watcher else { return };
+        if notices.try_send(notice).is_err_and(|error| error.is_full()) {
+            WARNING.call_once(|| {
+                tracing::warn!("too many processes start at once: some allocators are not probed")
+            });
         }
+        waker.wake();
     }
 }

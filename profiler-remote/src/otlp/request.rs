@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use profiler_model::{Cost, FrameId, Profile, SampleType};
 use profiler_proto::otlp as wire;
@@ -126,7 +126,7 @@ impl<'a> Requests<'a> {
                 timestamps_unix_nano: row.times.clone(),
             }
         };
-        let samples = rows.iter().map(sample).collect();
+        let samples = merged(rows.iter().map(sample));
         // Pyroscope knows CPU time and waits by these types, and names the rest after the period's.
         let (sample_type, period_type, period) = if is_ticks {
             // Periods vary a little. With their mean, the time is as true as the count.
@@ -158,6 +158,27 @@ impl<'a> Requests<'a> {
             profile_id: id.concat(),
         }
     }
+}
+
+/// OTLP wants each stack, set of attributes and link once, and tells fewer frames apart than we do.
+fn merged(samples: impl Iterator<Item = wire::Sample>) -> Vec<wire::Sample> {
+    let (mut places, mut all) = (HashMap::default(), Vec::<wire::Sample>::new());
+    for sample in samples {
+        let identity = (sample.stack_index, sample.attribute_indices.clone(), sample.link_index);
+        let place = *places.entry(identity).or_insert(all.len());
+        let Some(first) = all.get_mut(place) else {
+            all.push(sample);
+            continue;
+        };
+        first
+            .values
+            .iter_mut()
+            .zip(sample.values)
+            .for_each(|(sum, more)| *sum = sum.saturating_add(more));
+        first.timestamps_unix_nano.extend(sample.timestamps_unix_nano);
+        first.timestamps_unix_nano.sort();
+    }
+    all
 }
 
 fn resource_profiles(

@@ -4,6 +4,7 @@
 //! reached is counted in steps that do not depend on them: each tick of CPU time is one, and so is
 //! each sum of another type.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -12,6 +13,9 @@ use profiler_model::{SeriesId, Span, StackId};
 
 use super::attributes::Described;
 use crate::conventions::TypeNames;
+
+/// Of one sum. It is one step, and so must fit into one request.
+const MOST_LINKS: usize = 1000;
 
 pub(super) struct Row {
     pub(super) stack: StackId,
@@ -92,7 +96,9 @@ fn tick_rows(sample: &Sample, events: &[Event]) -> Vec<Row> {
 /// `events` are those that have a span. The rest of the sum has no link.
 fn sum_rows(sample: &Sample, events: &[Event]) -> Vec<Row> {
     let (mut rows, mut rest) = (Vec::new(), sample.cost.value);
-    for (span, cost, _) in by_span(events) {
+    let mut spans: Vec<_> = by_span(events).collect();
+    spans.sort_by_key(|(_, cost, _)| Reverse(cost.value));
+    for (span, cost, _) in spans.into_iter().take(MOST_LINKS) {
         let value = cost.value.min(rest);
         rest -= value;
         rows.push(Row::of(sample, span, Cost { value, ..cost }, 0));

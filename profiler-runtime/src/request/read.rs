@@ -64,11 +64,12 @@ impl<'a> Request<'a> {
                 self.set(place, value());
             }
         }
-        if let [Some(trace_id), Some(span_id)] = ids {
+        if ids != [None, None] {
+            let [trace_id, span_id] = ids.map(Option::unwrap_or_default);
             let ids =
                 hex::FromHex::from_hex(trace_id).ok().zip(hex::FromHex::from_hex(span_id).ok());
             let (trace_id, span_id) = ids.ok_or(Unlabeled::Damaged)?;
-            self.span = Some(Span { trace_id, span_id });
+            self.span = Some(Span { trace_id, span_id }).filter(|_| trace_id != [0; 16]);
         }
         let has_all = labels.len() as u64 == count || self.values.len() == named.len();
         has_all.then_some(()).ok_or(Unlabeled::TooLong)

@@ -22,14 +22,18 @@ impl MergedPods {
         selection: &Selection,
         windows: impl Iterator<Item = &'a WindowRow>,
     ) -> Result<Self> {
-        let is_filtered = selection.filters.iter().any(|(key, value)| ends_with_pod(key, value));
+        // A container that is no pod's keeps its ID, and the ID does not say which kind it is.
+        let is_container = |(key, id): &(String, String)| key == label::CONTAINER && !id.is_empty();
+        let mut others = selection.filters.iter().filter(|filter| !is_container(filter));
+        let is_filtered = others.any(|(key, value)| ends_with_pod(key, value));
         // Where a container has a name, its scope adds nothing: a search for changes needs both.
         let needs_scopes = selection.needs(label::UNIT) && !selection.needs(label::CONTAINER_NAME);
         let mut needed = [label::POD, label::CONTAINER, label::CGROUP].into_iter();
         let mut merged = Self { is_filtered, ..Self::default() };
         // An answer with all labels has no use for these windows anyway.
         let is_named = selection.labels.is_some() && needed.any(|key| selection.needs(key));
-        if !(is_filtered || needs_scopes || is_named) {
+        if !(is_filtered || needs_scopes || is_named || selection.filters.iter().any(is_container))
+        {
             return Ok(merged);
         }
         let mut readers: Vec<_> =

@@ -115,15 +115,16 @@ fn its_pod_under_containerd_names_the_pods_beside_it_and_keeps_none_of_their_sec
         };
         wait_until(|| node.said() + &report("top 5m --by cgroup"), is_named);
     }
+    let is_of_pod =
+        |it: &serde_json::Value| it["k8s.pod.name"] == "api-later" && it["service.name"] == "api";
+    wait_until(|| node.said(), || otlp::accepted(&lab).iter().any(|it| is_of_pod(&it["resource"])));
     node.send_line();
     let said = node.wait().expect_success("the node").stdout;
     assert!(!said.contains("status 4") && !said.contains("s3cret"), "{said}");
 
     let sent = otlp::accepted(&lab);
     let mut resources = sent.iter().map(|sample| &sample["resource"]);
-    let resource = resources
-        .find(|it| it["k8s.pod.name"] == "api-later" && it["service.name"] == "api")
-        .unwrap();
+    let resource = resources.find(|it| is_of_pod(it)).unwrap();
     let [uid, id] = ["k8s.pod.uid", "container.id"].map(|key| resource[key].as_str().unwrap());
     let path = format!("/profilerd-node-{}/kubepods/burstable/pod{uid}/{id}", std::process::id());
     assert_eq!(resource["process.linux.cgroup"], path);

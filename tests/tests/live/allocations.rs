@@ -52,7 +52,7 @@ fn musl_is_probed_and_a_program_without_symbols_is_said_not_to_be() {
         lab.run(&format!("musl-gcc -O2 -g {flags} -x c $W/allocators.cc -o allocators"));
         check_ways(&lab, "./allocators", &WAYS[..5]);
     }
-    lab.run("strip allocators; profilerd --memory --name m -- ./allocators");
+    lab.run("strip allocators; profilerd --memory --name m -- ./allocators now");
     let report = lab.run("profctl top m --kind retained 2>&1");
     assert!(report.contains("no allocator with symbols"), "{report}");
 }
@@ -60,7 +60,7 @@ fn musl_is_probed_and_a_program_without_symbols_is_said_not_to_be() {
 #[test]
 fn go_survives_and_its_own_heap_is_left_to_its_own_tool() {
     let lab = Lab::default();
-    lab.build("cgo_leak.go", "");
+    lab.build("cgo_leak.go", "-buildmode=pie");
     lab.run("profilerd --memory --memory-budget 100% --name m -- ./cgo_leak");
     assert_eq!(bytes(&lab, "retained")("keep_copy"), 100 * 3000);
     let report = lab.run("profctl top m --kind retained 2>&1");

@@ -11,7 +11,7 @@ fn folded(lab: &Lab, source: &str) -> Folded {
 }
 
 fn check_spans(lab: &Lab, command: &str) {
-    lab.run(&format!("profilerd -F 1999 --request-label route --name s -- {command}"));
+    lab.record_between_lines("-F 1999 --request-label route --name s", command);
     let all = folded(lab, "s");
     for (own, id, route) in SPANS {
         for filter in [format!("trace_id={}", id.repeat(16)), format!("route={route}")] {
@@ -48,7 +48,7 @@ fn each_sample_has_its_span_wherever_the_variable_lies() {
 fn only_named_keys_are_stored_their_values_are_capped_and_the_rest_is_counted() {
     let lab = Lab::default();
     lab.run("gcc -O2 -pthread -rdynamic $W/spans.c $W/context.c -o spans");
-    lab.run("profilerd -F 1999 --off-cpu --name plain -- ./spans 100");
+    lab.run("sleep 1 | profilerd -F 1999 --off-cpu --name plain -- ./spans 200");
     assert!(
         !lab.run("profctl export plain -o plain.pb.gz; zcat plain.pb.gz | strings")
             .contains("secret")
@@ -58,7 +58,7 @@ fn only_named_keys_are_stored_their_values_are_capped_and_the_rest_is_counted() 
     let waits = folded(&lab, &format!("plain@span_id={} --kind off-cpu", "a1".repeat(8)));
     assert!(waits.only(|stack| stack.has("sleep_in_cart")).total() > 0);
 
-    let said = lab.run("profilerd -F 2999 --request-label user --name users -- ./spans 300 2>&1");
+    let said = lab.record_between_lines("-F 2999 --request-label user --name users", "./spans 300");
     assert!(said.contains("Labels are missing"), "{said}");
     let report = lab.json("top users --by user --all");
     let names = report["rows"].as_array().unwrap().iter().map(|row| row["name"].as_str().unwrap());

@@ -9,7 +9,7 @@ use super::table;
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let lab = bench.lab()?;
     lab.build("routes.go", "-ldflags='-s -w'");
-    lab.run("profilerd -F 499 --request-label route -o out.pb.gz -- ./routes 30");
+    lab.record_between_lines("-F 499 --request-label route -o out.pb.gz", "./routes 30");
     let total = |source: String| {
         Folded::parse(&lab.run(&format!("profctl folded {source}"))).total() as f64
     };
