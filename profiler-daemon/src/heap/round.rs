@@ -78,13 +78,11 @@ impl Round {
 
     fn free(&mut self, event: &HeapEvent, is_late: bool, blocks: &mut Blocks) {
         // `operator delete` may jump to `free`, and `realloc` may call it.
-        if self.last_freed.insert(event.tid, event.address) == Some(event.address) {
-            return;
-        }
+        let is_repeated = self.last_freed.insert(event.tid, event.address) == Some(event.address);
         let is_resized = event.signature == signature::REALLOC;
         match blocks.free(event.address, event.time, is_resized) {
             Some(born_at) if is_resized => drop(self.resized.insert(event.tid, born_at)),
-            None if is_late && !is_resized => match event.size {
+            None if is_late && !is_resized && !is_repeated => match event.size {
                 1..=LARGEST_BLOCK => self.evicted.push((event.tid, event.size)),
                 _ => drop(self.strangers.insert(event.address, event.tid)),
             },
