@@ -101,7 +101,7 @@ export function compareTab() {
   }
 
   return {
-    element: el("div", "tab", bar, resident.element, verdicts.element, graph.element, verdicts.notes),
+    element: el("div", "tab", bar, verdicts.element, resident.element, graph.element, verdicts.notes),
     update() {
       const { before = "", after = "", source } = sides();
       if (source === undefined) showSides([before, after]);

@@ -273,6 +273,9 @@ fn allocations_stand_beside_real_growth_in_a_store_and_in_its_files() {
     check_events(&lab, "");
     lab.run("for name in leak cache clean go static; do profctl export $name -o $name.pb.gz; done");
     check_allocations(&lab, |name| format!("{name}.pb.gz"));
+    lab.run(&format!("profctl export {DAY} --kind resident -o day.pb.gz"));
+    let day = lab.json("top day.pb.gz --kind resident");
+    assert_eq!(table(&day, &["name", "grew", "self", "peak"])[0], json!(["api", 144, 172, null]));
     assert!(
         lab.run("profctl top - --kind retained < go.pb.gz").starts_with("profilerd cannot see")
     );

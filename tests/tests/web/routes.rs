@@ -131,7 +131,7 @@ fn a_bad_parameter_gets_400_and_its_cause() {
         ("search?pattern=a{999}{999}", "size limit"),
         ("top?where=comm", "KEY=VALUE"),
         ("top?wher=comm=sh", "no parameter"),
-        ("top?kind=gpu", "cpu, off-cpu or wall"),
+        ("top?kind=gpu", "cpu, off-cpu, wall, allocated"),
         ("top?source=1h..2h", "does not end after it starts"),
         ("top?source=1h[2h..1h]", "is a time range already"),
         ("top?source=kept&source=kept", "more than once"),
