@@ -1,7 +1,7 @@
 //! Which series the selected windows have, and how those were measured.
 
 use foldhash::HashMap;
-use profiler_model::{Measure, SampleType};
+use profiler_model::{Aggregation, Measure, SampleType};
 use profiler_store::Selection;
 
 use super::scope::Scope;
@@ -29,6 +29,8 @@ pub(super) fn measures(
     let first = found.remove(&first).unwrap_or_else(|| first.into());
     let mut others: Vec<_> =
         found.into_values().filter(|measure| selection.wants(&measure.sample_type)).collect();
+    // Only a timeline can take the highest of them.
+    others.retain(|measure| measure.sample_type.aggregation != Aggregation::Peak);
     others.sort_by_key(|Measure { sample_type, .. }| {
         (selection.types.iter().position(|wanted| wanted == sample_type), sample_type.clone())
     });
