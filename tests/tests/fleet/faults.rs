@@ -70,7 +70,11 @@ fn the_fleet_is_the_exact_sum_of_its_hosts_after_a_server_and_a_daemon_are_kille
 
     let everything = |store: Store| {
         let source = store.resolve("10m", &stopped).unwrap();
-        store.load(&Selection { types: Vec::new(), ..Selection::all_of(source) }).unwrap().profile
+        store
+            .load(&Selection { types: Vec::new(), ..Selection::all_of(source) })
+            .unwrap()
+            .profile
+            .into_saved()
     };
     let own = HOSTS.map(|host| everything(Store::open(&lab.path(host)).unwrap()));
     assert!(own.iter().all(|profile| profile.total().count > 0));

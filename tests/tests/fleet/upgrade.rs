@@ -139,7 +139,7 @@ fn check_details(lab: &Lab, url: &str, range: &str) {
             let source = store.resolve(range, &jiff::ZonedDateTime::now()).unwrap();
             let filters = vec![("host".to_owned(), host.to_owned())];
             let selection = Selection { types: Vec::new(), filters, ..Selection::all_of(source) };
-            store.load(&selection).unwrap().profile
+            store.load(&selection).unwrap().profile.into_saved()
         };
         let (shared, own) =
             (everything(connect(url)), everything(Store::open(&lab.path(host)).unwrap()));
