@@ -11,6 +11,7 @@ ENTRIES = 5000
 size, between_leaks, _, threads = map(int, sys.argv[1:])
 leaked = served = 0
 objects = None
+ready = threading.Barrier(threads + 1)
 
 
 def remember_session():
@@ -30,8 +31,12 @@ def parse_request():
     return json.loads(json.dumps([{"id": row, "text": "x" * 600} for row in range(8)]))
 
 
-def serve(cache):
+def serve():
     global served
+    cache = {}
+    for _ in range(15 * ENTRIES):
+        cache_result(cache)
+    ready.wait()
     while True:
         parse_request()
         cache_result(cache)
@@ -41,10 +46,8 @@ def serve(cache):
 
 
 for _ in range(threads):
-    entries = {}
-    for _ in range(15 * ENTRIES):
-        cache_result(entries)
-    threading.Thread(target=serve, args=[entries], daemon=True).start()
+    threading.Thread(target=serve, daemon=True).start()
+ready.wait()
 print("up", flush=True)
 for _ in sys.stdin:
     print(leaked, served, 0, 0, 0, flush=True)

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 const ENTRIES: u64 = 20_000;
 static LEAKED: AtomicU64 = AtomicU64::new(0);
+static READY: AtomicU64 = AtomicU64::new(0);
 static SERVED: AtomicU64 = AtomicU64::new(0);
 
 struct Lots(u64);
@@ -45,9 +46,10 @@ fn main() {
     let numbers: Vec<u64> = std::env::args().skip(1).map(|it| it.parse().unwrap()).collect();
     let [size, between_leaks, rounds, threads] = numbers[..] else { panic!("four numbers") };
     for thread in 1..=threads {
-        let (mut lots, mut cache) = (Lots(thread), HashMap::new());
-        (0..20 * ENTRIES).for_each(|_| cache_result(&mut lots, &mut cache));
         std::thread::spawn(move || {
+            let (mut lots, mut cache) = (Lots(thread), HashMap::new());
+            (0..20 * ENTRIES).for_each(|_| cache_result(&mut lots, &mut cache));
+            READY.fetch_add(1, Relaxed);
             loop {
                 black_box(parse_request(&mut lots, rounds));
                 cache_result(&mut lots, &mut cache);
@@ -57,6 +59,9 @@ fn main() {
                 SERVED.fetch_add(1, Relaxed);
             }
         });
+    }
+    while READY.load(Relaxed) < threads {
+        std::thread::sleep(std::time::Duration::from_millis(1));
     }
     println!("up");
     for _ in std::io::stdin().lines() {

@@ -98,6 +98,10 @@ fn functions(elf: &Elf, file: &File) -> HashMap<u64, u8> {
     found
 }
 
+pub(crate) fn is_allocator(function: &str) -> bool {
+    signature_of(function).is_some()
+}
+
 fn signature_of(symbol: &str) -> Option<u8> {
     // GCC splits the cold parts of a function off, under its name and a suffix.
     if symbol.contains('.') {

@@ -13,6 +13,8 @@ use crate::system::clock::SECOND;
 
 /// A block that dies younger says nothing about caches.
 const LEAST_AGE: u64 = SECOND / 10;
+/// A thread's first and last events in a burst are about what it is working on just then.
+pub(super) const EVENTS_IN_FLIGHT: u64 = 256;
 const BETWEEN_CHECKS: u64 = SECOND / 4;
 
 /// What a look at a block's first bytes gives.
@@ -31,6 +33,8 @@ struct Live {
     digest: Option<u64>,
     /// Whether its round has ended, and given it its weight.
     is_settled: bool,
+    /// How many events of its thread came before it in its round. Once that is settled: after it.
+    events: u64,
     /// Whether its pages have been offered to the sampling of faults.
     has_faulted: bool,
 }
@@ -57,10 +61,12 @@ impl Blocks {
     }
 
     /// `block.bytes` is 0 if it has no stack.
-    pub(super) fn add(&mut self, address: u64, block: Block) {
+    pub(super) fn add(&mut self, address: u64, block: Block, events: u64) {
         self.refute(address..address.saturating_add(block.size), block.seen_at);
-        self.live
-            .insert(address, Live { block, digest: None, is_settled: false, has_faulted: false });
+        self.live.insert(
+            address,
+            Live { block, digest: None, is_settled: false, events, has_faulted: false },
+        );
     }
 
     /// The addresses have been given out anew.
@@ -92,7 +98,8 @@ impl Blocks {
     }
 
     pub(super) fn add_page(&mut self, address: u64, block: Block, digest: u64) {
-        let page = Live { block, digest: Some(digest), is_settled: true, has_faulted: true };
+        let page =
+            Live { block, digest: Some(digest), is_settled: true, events: 0, has_faulted: true };
         self.pages.insert(address, page).into_iter().for_each(|old| self.bury(old, block.seen_at));
     }
 
@@ -100,9 +107,11 @@ impl Blocks {
         self.evicted.entry(class_of(size)).or_default().add(size, bytes);
     }
 
-    /// Gives the blocks of a round their weights. `scale` says for how many each of a thread's stands.
-    pub(super) fn settle(&mut self, scale: impl Fn(u32) -> f64) {
+    /// Gives the blocks of a round their weights. `scale` says for how many each of a thread's stands,
+    /// and `events` how many it has had.
+    pub(super) fn settle(&mut self, scale: impl Fn(u32) -> f64, events: impl Fn(u32) -> u64) {
         for (_, live) in self.live.iter_mut().filter(|(_, live)| !live.is_settled) {
+            live.events = events(live.block.id.tid).saturating_sub(live.events);
             let (scale, block) = (scale(live.block.id.tid), &mut live.block);
             (block.bytes, live.is_settled) = (block.bytes * scale, true);
             block.origin = if scale < 2.0 { Origin::Exact } else { Origin::Burst };
@@ -206,14 +215,14 @@ impl Blocks {
         self.pages.extract_if(addresses, |_, _| true).map(|(_, page)| page).collect()
     }
 
-    fn bury(&mut self, Live { block, is_settled, .. }: Live, time: u64) {
-        if !is_settled || block.age() < LEAST_AGE {
-            return;
-        }
+    fn bury(&mut self, Live { block, is_settled, events, .. }: Live, time: u64) {
+        let is_old = block.age() >= LEAST_AGE;
         // Other bursts have seen blocks like it freed, and have taken them for old.
-        if block.origin == Origin::Burst {
+        if is_settled && block.origin == Origin::Burst && (is_old || events > EVENTS_IN_FLIGHT) {
             self.note_eviction(block.size, -block.bytes);
         }
-        self.freed.push(Block { freed_at: Some(time), ..block });
+        if is_settled && is_old {
+            self.freed.push(Block { freed_at: Some(time), ..block });
+        }
     }
 }

@@ -134,9 +134,14 @@ fn fit_to_growth(epoch: &Epoch, verdicts: &[Verdict]) -> Vec<f64> {
     };
     let origins = [Origin::Exact, Origin::Fault, Origin::Burst];
     let [exact, pages, bursts] = origins.map(|origin| sum(origin, |it| it.likely));
-    let most = if epoch.has_private_heap { epoch.uncertainty.min(2.0) } else { epoch.uncertainty };
+    let most = epoch.uncertainty;
     let shortfall = epoch.growth - exact - pages - most * bursts;
     let possible = origins.map(|origin| sum(origin, |it| it.possible));
+    tracing::debug!(
+        "of a growth of {:.0} bytes, exact blocks, pages and bursts (up to {most:.1} times) hold {:.0?}, and maybe {possible:.0?}",
+        epoch.growth,
+        [exact, pages, bursts]
+    );
     let admitted = match shortfall > epoch.growth / 2.0 && !epoch.has_private_heap {
         true => (shortfall / (possible[0] + possible[1] + most * possible[2])).min(1.0),
         false => 0.0,

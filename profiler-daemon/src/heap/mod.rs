@@ -16,6 +16,7 @@ mod slowdown;
 mod tests;
 mod watcher;
 
+pub(crate) use self::allocator::is_allocator;
 pub(crate) use self::epoch::CallId;
 pub(crate) use self::judge::judge;
 pub(crate) use self::watcher::{Findings, HeapWatcher, spawn};

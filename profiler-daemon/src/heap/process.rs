@@ -25,8 +25,8 @@ const PAUSE_AFTER_REFUSAL: u64 = 10 * SECOND;
 const BUSY: f64 = 0.15;
 /// What is freed this soon before a process ends is its cleaning up.
 const TEARDOWN: u64 = SECOND;
-/// The largest factor by which the real growth may correct the weights of bursts.
-const MOST_UNCERTAINTY: f64 = 8.0;
+/// Traps leave a thread's caches cold, so its work between them may take this many times as long.
+const MOST_UNCERTAINTY: f64 = 4.0;
 
 pub(super) struct Process {
     pid: u32,
@@ -57,7 +57,9 @@ struct On {
     round: Round,
     since: u64,
     cost: f64,
-    /// The part of it that went into setting them, and what it was when only frees were left.
+    /// Setting them is paid for when they come off, so that it does not end a round before it begins.
+    cost_of_links: f64,
+    /// What `cost` was when all were set, and when only frees were left.
     cost_of_start: f64,
     cost_before_tail: f64,
 }
@@ -159,7 +161,6 @@ impl Process {
             Ok(links) => {
                 // Setting them holds up the process's page faults.
                 let (start, cost) = (clock::now(), (clock::own_cpu_time() - before) as f64);
-                self.budget.spend(cost, start);
                 // The time in which it was refused is reported as unseen, not made up for.
                 if std::mem::take(&mut self.is_refused) {
                     self.off_at = None;
@@ -174,6 +175,7 @@ impl Process {
                     round,
                     since: start,
                     cost,
+                    cost_of_links: cost,
                     cost_of_start: cost,
                     cost_before_tail: 0.0,
                 });
@@ -191,10 +193,13 @@ impl Process {
     fn detach(&mut self, now: u64) {
         self.blocks.take_digests(now, contents::reader(self.pid));
         self.settle(now);
-        let Some(On { links, round, since, cost, cost_of_start, .. }) = self.on.take() else {
+        let Some(On { links, round, since, cost, cost_of_links, cost_of_start, .. }) =
+            self.on.take()
+        else {
             return;
         };
         drop(links);
+        self.budget.spend(cost_of_links, now);
         let end = round.end.unwrap_or(now);
         self.due_at = now
             + self.budget.pause_after(cost, (cost - cost_of_start) / (end - since).max(1) as f64);
@@ -266,7 +271,7 @@ impl Process {
                 .saturating_sub(std::mem::replace(&mut self.first_footprint, footprint))
                 as f64,
             evicted,
-            uncertainty: std::mem::replace(&mut self.slowdown, 1.0).clamp(1.25, MOST_UNCERTAINTY),
+            uncertainty: std::mem::take(&mut self.slowdown).clamp(1.25, MOST_UNCERTAINTY),
             has_private_heap: code.private_heap.is_some(),
         }
     }

@@ -4,15 +4,13 @@
 use foldhash::HashMap;
 use profiler_common::heap::{HeapEvent, kind, signature};
 
-use super::blocks::Blocks;
+use super::blocks::{Blocks, EVENTS_IN_FLIGHT};
 use super::epoch::{Block, CallId, Origin};
 use super::slowdown::Slowdown;
 
 /// One function of an allocator calls another within this many nanoseconds, unless it loses its CPU.
 const LONGEST_NESTING: u64 = 2_000_000;
 const LONGEST_CALL: u64 = 500_000_000;
-/// A thread's first events free what it was working on when the probes came.
-const FIRST_EVENTS: u64 = 256;
 /// A round that is cut shorter would give its few calls all the weight of a gap.
 const SHORTEST: u64 = 1_000_000;
 /// No allocator grants more. It is a mistake of the program's, or a test of the limit.
@@ -67,7 +65,7 @@ impl Round {
 
     pub(super) fn take(&mut self, event: &HeapEvent, blocks: &mut Blocks) {
         let is_inside = event.time >= self.start && self.end.is_none_or(|end| event.time < end);
-        let is_late = is_inside && (self.slowdown.note(event) > FIRST_EVENTS || self.gap == 0);
+        let is_late = is_inside && (self.slowdown.note(event) > EVENTS_IN_FLIGHT || self.gap == 0);
         match event.kind {
             kind::FREE if event.address != 0 => self.free(event, is_late, blocks),
             kind::CALL if is_inside => self.call(event, blocks),
@@ -134,7 +132,7 @@ impl Round {
             seen_at: call.time,
             freed_at: None,
         };
-        blocks.add(end.address, block);
+        blocks.add(end.address, block, self.slowdown.events_of(end.tid));
     }
 
     /// Each call also stands for those like it in the gap. The round is empty afterwards, and goes on
@@ -144,7 +142,8 @@ impl Round {
         let measured = self.slowdown.measure(length, is_busy);
         let in_gap = std::mem::take(&mut self.gap) as f64 / length as f64;
         let scale = |tid| 1.0 + in_gap / measured.progress.get(&tid).copied().unwrap_or(1.0);
-        blocks.settle(scale);
+        blocks.settle(scale, |tid| self.slowdown.events_of(tid));
+        self.slowdown.clear();
         for (tid, size) in self.evicted.drain(..) {
             blocks.note_eviction(size, size as f64 * scale(tid));
         }

@@ -62,12 +62,20 @@ impl Slowdown {
         thread.events
     }
 
-    /// Forgets what it has noted. `is_busy` says whether the process keeps a good part of a core at work.
-    pub(super) fn measure(&mut self, length: u64, is_busy: bool) -> Measured {
+    pub(super) fn events_of(&self, tid: u32) -> u64 {
+        self.threads.get(&tid).map_or(0, |thread| thread.events)
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.threads.clear();
+    }
+
+    /// `is_busy` says whether the process keeps a good part of a core at work.
+    pub(super) fn measure(&self, length: u64, is_busy: bool) -> Measured {
         let traps = self.trap_costs();
         let cost = |trap: &Trap| traps.get(trap).copied().unwrap_or(USUAL_TRAP.into());
         let (mut progress, mut all_traps, mut all_gaps) = (HashMap::default(), 0.0, 0.0);
-        for (tid, thread) in self.threads.drain().filter(|(_, it)| it.gaps.len() >= FEWEST_GAPS) {
+        for (&tid, thread) in self.threads.iter().filter(|(_, it)| it.gaps.len() >= FEWEST_GAPS) {
             let (gaps, events) = (thread.gaps.len() as f64, thread.events as f64);
             let running: f64 = thread.gaps.iter().map(|&(_, gap)| f64::from(gap)).sum();
             let in_traps: f64 = thread.gaps.iter().map(|(trap, _)| cost(trap)).sum();

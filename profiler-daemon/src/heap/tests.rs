@@ -173,7 +173,7 @@ struct Minute {
 impl Minute {
     fn with_growth(megabytes: f64) -> Self {
         let epoch =
-            Epoch { length: MINUTE, growth: megabytes * MB, uncertainty: 8.0, ..Epoch::default() };
+            Epoch { length: MINUTE, growth: megabytes * MB, uncertainty: 2.0, ..Epoch::default() };
         Self { epoch, stacks: Vec::new(), lots: fastrand::Rng::with_seed(97) }
     }
 

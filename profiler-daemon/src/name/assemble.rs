@@ -3,14 +3,14 @@
 use foldhash::HashMap;
 use profiler_model::reasons::Cut;
 use profiler_model::{
-    Cost, Event, Frame, FrameId, FunctionKind, LabelSetId, Profile, SampleType, SeriesId, StackId,
-    Step, TRUNCATED, label,
+    Cost, Event, Frame, FrameId, FunctionKind, LabelSetId, Profile, SeriesId, StackId, Step,
+    TRUNCATED, label,
 };
 use profiler_store::Labels;
 
 use super::pods::PodLabels;
 use super::sites::NamedSite;
-use crate::collect::window::{HeapSamples, Owner, Site, StackKey, Tick, Window};
+use crate::collect::window::{Owner, Site, StackKey, Tick, Window};
 use crate::system::fields::Fields;
 use crate::track::CodeId;
 
@@ -63,7 +63,7 @@ impl<'a> Assembler<'a> {
             (HashMap::default(), vec![Default::default(); places.len()]);
         for at in order {
             let (key, others) = places[at];
-            let stack = self.stack(window.stacks.sites(key.stack), key);
+            let stack = self.whole_stack(key);
             let labels = *label_sets.entry((key.owner, others)).or_insert_with(|| {
                 let others = others.map(|others| (label::OTHERS, others.name()));
                 self.label_set(window.owners.values().get(key.owner as usize), others.as_slice())
@@ -80,21 +80,8 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    pub(super) fn add_heap(&mut self, heap: &'a HeapSamples) {
-        let window = self.window;
-        let [allocated, retained] =
-            [SampleType::ALLOCATED, SampleType::RETAINED].map(|it| self.profile.intern_series(it));
-        for (series, costs) in [(allocated, &heap.allocated), (retained, &heap.retained)] {
-            for (&key, &cost) in costs {
-                let stack = self.stack(window.stacks.sites(key.stack), key);
-                let labels = self.label_set(window.owners.values().get(key.owner as usize), &[]);
-                self.profile.add_to(series, stack, labels, cost);
-            }
-        }
-        for (owner, runtime) in &heap.unseen {
-            let labels = self.label_set(Some(owner), &[(label::HEAP, runtime)]);
-            self.profile.add_to(allocated, StackId::default(), labels, Cost { count: 1, value: 0 });
-        }
+    pub(super) fn whole_stack(&mut self, key: StackKey) -> StackId {
+        self.stack(self.window.stacks.sites(key.stack), key)
     }
 
     /// The stack of a wait ends where it called the scheduler.

@@ -3,6 +3,7 @@
 mod assemble;
 #[cfg(feature = "experiments")]
 pub(crate) mod by_address;
+mod heap;
 mod kernel;
 mod known_names;
 mod namer;

@@ -15,7 +15,7 @@ use super::native::NativeSymbols;
 use super::pods::{PodLabels, Pods};
 use super::sites::{NamedSite, name_sites};
 use super::symbolizers::{SymbolizerStatus, Symbolizers};
-use super::waits;
+use super::{heap, resident, waits};
 use crate::capture::KernelNamer;
 use crate::collect::Recorded;
 use crate::collect::window::Window;
@@ -123,11 +123,9 @@ fn assemble(
         let series = assembler.profile.intern_series(event.clone());
         assembler.add_samples(series, &window.counted);
     }
-    if let Some(heap) = &window.heap {
-        assembler.add_heap(heap);
-    }
+    heap::add_allocations(&mut assembler);
     waits::add_schedule(&mut assembler);
-    super::resident::add_readings(&mut assembler);
+    resident::add_readings(&mut assembler);
     pods.count_missing(&mut assembler.profile);
     assembler.profile
 }

@@ -69,6 +69,7 @@ fn old_history_sums_the_pods_of_a_container_and_says_so() {
     assert!(load(dir.path(), &by("pod")).notes.contains(&dropped));
     assert!(!load(dir.path(), &by("namespace")).notes.contains(&dropped));
     assert!(refusal(dir.path(), &filtered(by("comm"), "pod", "job-7")).contains("single pods"));
+    assert_eq!(count(dir.path(), &filtered(by("comm"), "container", "0123456789ab")), 180);
 }
 
 #[test]

@@ -18,6 +18,11 @@ fn check(server: &str) {
             share >= 70.0 && (1.0 / 1.5..1.5).contains(&rate),
             "{leak:?}: {share} {rate}\n{report}"
         );
+        let first = lab.json("top m --kind retained")["rows"][0]["name"].to_string();
+        assert!(
+            ["filled", "remember_session", "keep_copy"].iter().any(|it| first.contains(it)),
+            "{report}"
+        );
         assert!(!report.contains("No leak shows"), "{report}");
     }
     leaks::record(&lab, server, (64, 0), FLAGS, LENGTH);
