@@ -25,7 +25,7 @@ pub(crate) fn means(
         }
     }
     let mean = |(areas, parts): (Vec<f64>, Vec<_>)| {
-        let length = Some(covered(parts.into_iter())).filter(|&it| it > 0)?;
+        let length = Some(covered(parts)).filter(|&it| it > 0)?;
         Some(areas.into_iter().map(|area| (area / length as f64).round()).collect())
     };
     sums.into_iter().map(mean).collect()

@@ -66,7 +66,7 @@ pub(super) fn sizes<K: Ord>(profile: &Profile, key: impl Fn(LabelSetId) -> K) ->
 pub(super) fn within(nanoseconds: u128) -> String {
     match nanoseconds {
         0 => String::new(),
-        ..10_000_000_000 => format!(" in {}", amount::time(nanoseconds as f64)),
+        1..10_000_000_000 => format!(" in {}", amount::time(nanoseconds as f64)),
         _ => format!(" in {}", length(nanoseconds as i64)),
     }
 }

@@ -17,16 +17,19 @@ provoke() {
     kill -STOP $daemon; echo 'anonymous 100' > $name.in; wait $victim; kill $bystander; wait $bystander
     [ $name != gone ] || rmdir $root/$name.service
     kill -CONT $daemon; kill $daemon; wait $daemon; rm log; rmdir $root/other.service
-    section oom.$name; profctl top $name --kind resident --format json
+    section oom.$name; profctl top $name --kind resident --format json; section shell
 }
+dmesg | grep -E 'WARNING: CPU|BUG:|Oops|Call Trace' > alarms
 mount -t cgroup2 none /sys/fs/cgroup; echo +memory > /sys/fs/cgroup/cgroup.subtree_control
 start swapper /sys/fs/cgroup/swapper.service; swapper=$!
 provoke two /sys/fs/cgroup memory.max $swapper
 provoke gone /sys/fs/cgroup memory.max $swapper
+# A kill logs a call trace, which is no fault of ours.
+dmesg -c > /dev/null; cat alarms > /dev/kmsg
 insmod brd.ko rd_size=65536 2> /dev/null; mkswap /dev/ram1 > /dev/null; swapon /dev/ram1
 tell swapper 'anonymous 8'; tell swapper swap
 profilerd $SAMPLER --name swapped --pid $swapper -d 200ms 2> /dev/null
-section swapped; profctl top swapped --kind resident --format json
+section swapped; profctl top swapped --kind resident --format json; section shell
 kill $swapper; wait $swapper; swapoff /dev/ram1; umount /sys/fs/cgroup
 "#;
 

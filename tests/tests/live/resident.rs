@@ -56,7 +56,7 @@ fn every_process_of_a_host_has_its_size_its_growth_and_its_peak() {
     assert!(!lab.run("profctl folded all").lines().any(|line| line.starts_with("idle;")));
     assert!(
         !lab.run("profctl export all -o all.pb.gz; zcat all.pb.gz out/* | strings")
-            .contains("resident")
+            .contains("[anonymous]")
     );
     assert_eq!(lab.json("list")["recordings"][0]["samples"], lab.json("top all")["samples"]);
 }
