@@ -115,7 +115,12 @@ impl ExportArgs {
                 _ => Vec::new(),
             };
             output::to_file(path, |out| {
-                format.write_with(&summed.profile, &summed.name, query.verbatim, out)
+                format.write_with(
+                    &summed.profile,
+                    &summed.heading(&summed.name),
+                    query.verbatim,
+                    out,
+                )
             })?;
             output::tell(caveats);
             if format == FileFormat::Folded {

@@ -36,12 +36,7 @@ pub(super) fn add_allocations(assembler: &mut Assembler) {
     }
     for (owner, runtime) in &heap.unseen {
         let labels = assembler.label_set(Some(owner), &[(label::HEAP, runtime)]);
-        assembler.profile.add_to(
-            allocated,
-            StackId::default(),
-            labels,
-            Cost { count: 1, value: 0 },
-        );
+        assembler.profile.add_to(allocated, StackId::default(), labels, Cost::default());
     }
 }
 

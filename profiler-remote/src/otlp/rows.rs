@@ -62,8 +62,8 @@ pub(super) fn groups<'a>(window: &'a Profile, described: &[Described]) -> Vec<Gr
             true => vec![Row::of(sample, None, sample.cost, sample.cost.count)],
             false => sum_rows(sample, events_of(sample)),
         };
-        let rows = samples.iter().flat_map(rows_of).collect();
-        Some(Group { series, names: TypeNames::of(series)?, labels: samples.first()?.labels, rows })
+        let rows: Vec<Row> = samples.iter().flat_map(rows_of).collect();
+        Some(Group { series, names: TypeNames::of(series)?, labels: rows.first()?.labels, rows })
     };
     samples.into_iter().filter_map(group).collect()
 }
