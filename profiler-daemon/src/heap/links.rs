@@ -73,8 +73,12 @@ fn close(links: &mut Vec<Link>) {
 /// Whether a process with this `/proc/PID/status` survives the kernel's own return probes.
 pub(super) fn may_replace_returns(status: &str) -> bool {
     // These versions make a system call on its behalf, which a filter may kill it for, even a later one.
-    let makes_call = KernelVersion::current()
-        .is_ok_and(|own| own >= KernelVersion::new(6, 11, 0) && own < KernelVersion::new(6, 14, 0));
+    let unsafe_versions = [[(11, 0), (12, 20)], [(13, 0), (14, 0)]]
+        .map(|ends| ends.map(|(minor, patch)| KernelVersion::new(6, minor, patch)));
+    let is_among_them =
+        |own| unsafe_versions.iter().any(|[first, end]| (*first..*end).contains(&own));
+    let makes_call =
+        cfg!(target_arch = "x86_64") && KernelVersion::current().is_ok_and(is_among_them);
     let features = status.lines().find_map(|line| line.strip_prefix("x86_Thread_features:"));
     !makes_call && !features.is_some_and(|it| it.contains("shstk"))
 }

@@ -1,5 +1,6 @@
 //! The real daemon on other kernels and on aarch64, where the kernel's settings may be changed.
 
+mod beyond_time;
 mod cgroups;
 mod kernel_settings;
 mod privileges;
@@ -22,21 +23,30 @@ fn boot(kernel: &str, has_bpf: bool, more: &[&str]) -> Sections {
     // Return addresses are signed wherever the processor can.
     let compiler =
         if is_arm { "aarch64-linux-gnu-gcc -mbranch-protection=standard" } else { "gcc" };
+    let go_arch = if is_arm { "arm64" } else { "amd64" };
+    // One of each kind of kernel is enough, and emulation is slow.
+    let goes_beyond_time = has_bpf && kernel != "6.1-arm64";
     lab.run(&format!(
         "mkdir files; cd files
         for name in split deep libc calls signals brief syscalls filter scale waits become grow; do {compiler} -O2 -pthread {FRAME_POINTERS} -o $name $W/$name.c; done
         {compiler} -O2 -fomit-frame-pointer -o bare $W/calls.c
-        GOARCH={} go build -ldflags='-s -w' -o leaves $W/leaves.go
+        GOARCH={go_arch} go build -ldflags='-s -w' -o leaves $W/leaves.go
         gcc -m32 -nostdlib -static -o spin32 $W/spin32.S
         cp $(find {}/{kernel} -name 'brd.ko*') .; [ -e brd.ko ] || unxz brd.ko.xz",
-        if is_arm { "arm64" } else { "amd64" },
         rig().display()
     ));
-    let script =
-        [&[if has_bpf { ONLY_BPF } else { "" }, stacks::SCRIPT, waiting::SCRIPT], more].concat();
+    if goes_beyond_time {
+        lab.run(&format!("cd files; {}", beyond_time::build(compiler, go_arch)));
+    }
+    let sampler = if has_bpf { ONLY_BPF } else { "" };
+    let beyond = if goes_beyond_time { beyond_time::SCRIPT } else { "" };
+    let script = [&[sampler, stacks::SCRIPT, waiting::SCRIPT, beyond], more].concat();
     let guest = guest::boot(&lab, kernel, "files/*", &script.concat());
     stacks::check(&guest, has_bpf);
     waiting::check(&guest, has_bpf);
+    if goes_beyond_time {
+        beyond_time::check(&lab, &guest, kernel.starts_with("6.12"));
+    }
     guest
 }
 
