@@ -24,8 +24,9 @@ pub const ACCOUNT: &str = "sched";
 pub const TID: &str = "tid";
 /// On CPU samples that were taken while slots stood idle.
 pub const OTHERS: &str = "others";
-/// On a sample of no bytes: the runtime whose own heap `--memory` cannot see.
+/// On a sample of no bytes: the runtime whose own heap `--memory` cannot see, or [`PROBED_HEAP`].
 pub const HEAP: &str = "heap";
+pub const PROBED_HEAP: &str = "malloc";
 /// The user's own label for how many threads a run was given.
 pub const THREADS: &str = "threads";
 

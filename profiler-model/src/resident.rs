@@ -16,6 +16,8 @@ pub const PARTS: [&str; 4] = ["[anonymous]", "[file]", "[shared]", "[swapped]"];
 pub const STARTED: &str = "[started]";
 pub const CHANGED: &str = "[changed]";
 pub const ENDED: &str = "[ended]";
+/// The frame of what it took along when it got other labels, under which it then starts.
+pub const RENAMED: &str = "[renamed]";
 
 /// All that adds up, and so all that a file can have.
 pub static SUMS: [SampleType; 3] =

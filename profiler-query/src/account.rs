@@ -1,10 +1,11 @@
 //! Reads the real growth of the processes whose allocations a report shows.
 
 use std::ffi::OsStr;
+use std::time::Duration;
 
 use profiler_model::{Profile, SampleType, label};
 use profiler_report::memory::{self, Account};
-use profiler_store::{Selection, TimeRange};
+use profiler_store::{Selection, Store, TimeRange};
 
 use crate::error::{Error, Result};
 use crate::needs::Needs;
@@ -23,6 +24,7 @@ static TYPES: [SampleType; 5] = [
 ];
 /// More points than any source has windows.
 const FINEST: usize = 1 << 20;
+const LONGEST_GAP: Duration = Duration::from_secs(1);
 const LABELS: [&str; 4] = [label::HOST, label::PID, label::COMM, label::HEAP];
 
 /// None unless `shown`, which were read from `source`, are allocations.
@@ -41,18 +43,24 @@ pub(crate) fn of(query: &Query, source: &OsStr, shown: &[Profile]) -> Result<Opt
                 .iter()
                 .filter(|it| !store.is_shared() || !it.totals.is_empty())
                 .map(|it| it.span);
-            let sampled = spans
-                .reduce(|a, b| TimeRange { start: a.start.min(b.start), end: a.end.max(b.end) });
-            if let Some(range) = sampled.filter(|_| !selection.source.is_command()) {
-                selection = resolve::part(&selection, range);
+            let mut sampled = Vec::<TimeRange>::new();
+            for span in spans.filter(|_| !selection.source.is_command()) {
+                match sampled.last_mut().filter(|last| span.start <= last.end + LONGEST_GAP) {
+                    Some(last) => last.end = last.end.max(span.end),
+                    None => sampled.push(span),
+                }
             }
             selection.filters.retain(|(key, _)| !is_of_threads(key));
             let labels = Some(LABELS.map(str::to_owned).to_vec());
             let mut selection = Selection { types: TYPES.to_vec(), labels, ..selection };
-            let whole = store.load(&selection)?.profile;
+            let whole = load_parts(&store, &selection, &sampled)?;
             let filters = selection.filters.len();
             selection.filters.retain(|(key, _)| has_resident(&whole) || is_built_in(key));
-            if selection.filters.len() < filters { store.load(&selection)?.profile } else { whole }
+            if selection.filters.len() < filters {
+                load_parts(&store, &selection, &sampled)?
+            } else {
+                whole
+            }
         }
         None => {
             let mut spec = query.spec(source);
@@ -71,6 +79,14 @@ pub(crate) fn of(query: &Query, source: &OsStr, shown: &[Profile]) -> Result<Opt
         }
     };
     Ok(Some(memory::account(&whole, (sample_type, shown.iter().map(Profile::total).sum()))))
+}
+
+/// The sum of those parts in which the filters select anything. Without parts, it is all of it.
+fn load_parts(store: &Store, selection: &Selection, parts: &[TimeRange]) -> Result<Profile> {
+    let loaded = parts.iter().map(|&part| store.load(&resolve::part(selection, part)));
+    let loaded = loaded.filter(|it| !matches!(it, Err(profiler_store::Error::NothingSelected(_))));
+    let profiles = loaded.map(|it| Ok(it?.profile)).collect::<Result<Vec<_>>>()?;
+    Ok(if profiles.is_empty() { store.load(selection)?.profile } else { merged(profiles) })
 }
 
 /// Memory belongs to a whole process.

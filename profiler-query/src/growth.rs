@@ -18,7 +18,8 @@ pub(crate) fn search(store: &Store, asked: &Selection) -> Result<Vec<Growth>> {
     let mut found = Vec::new();
     for service in candidates(store, asked)? {
         let mut own = Selection { types: vec![SampleType::RESIDENT], ..asked.clone() };
-        own.filters.push((service.key.to_owned(), service.name.clone()));
+        let labels = || service.labels().map(|(key, value)| (key.to_owned(), value.to_owned()));
+        own.filters.extend(labels());
         let windows = store.timeline(&own, label::HOST, POINTS)?;
         let spans = windows.iter().map(|it| it.span);
         let Some(all) =
@@ -33,10 +34,7 @@ pub(crate) fn search(store: &Store, asked: &Selection) -> Result<Vec<Growth>> {
         let means = level::means(&steps, &windows, 1, |_| 0);
         let sizes =
             steps.iter().zip(means).filter_map(|(step, mean)| Some((step.start, mean?[0] as u64)));
-        found.extend(lasting_growth(
-            [(service.key.to_owned(), service.name)].into(),
-            &Vec::from_iter(sizes),
-        ));
+        found.extend(lasting_growth(labels().collect(), &Vec::from_iter(sizes)));
     }
     found.sort_by_key(|it| std::cmp::Reverse(it.after - it.before));
     Ok(found)

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use profiler_model::resident::SUMS;
-use profiler_model::{Aggregation, Deploy, SampleKind, SampleType, label};
+use profiler_model::{Aggregation, Deploy, Profile, SampleKind, SampleType, label};
 use profiler_report::By;
 use profiler_report::memory::{Readings, Resident, ResidentDiff, resident, resident_diff};
-use profiler_store::{Selection, Store};
+use profiler_store::{Point, Selection, Source, Store};
 
 use crate::error::{Error, Result};
 use crate::needs::{Needs, WantedSeries};
 use crate::note::{self, Answer, Note};
 use crate::query::Query;
 use crate::selected::{has_samples, merged};
-use crate::{load, stored};
+use crate::{load, resolve, stored};
 
 impl Query {
     /// With up to `limit` rows. They are programs, unless `by` is a label.
@@ -69,8 +69,10 @@ impl Query {
                 Error::NoMemoryInFile { file: name, kind }
             });
         }
+        let ends = stored.as_ref().and_then(|(store, selection)| ends(store, selection, &needs));
         let peaks = stored.map(|(store, selection)| highest(&store, selection, key)).transpose()?;
-        let report = Readings { profile, key: key.to_owned(), peaks, kills: self.kills(source)? };
+        let report =
+            Readings { profile, key: key.to_owned(), peaks, kills: self.kills(source)?, ends };
         Ok(Answer { report, name, notes: selected.notes })
     }
 
@@ -78,6 +80,23 @@ impl Query {
     pub(crate) fn kills(&self, source: &OsStr) -> Result<Vec<Deploy>> {
         Ok(self.deploys(source)?.into_iter().filter(Deploy::is_kill).collect())
     }
+}
+
+/// The first and the last window of one host's history. One recording has no gaps, and the hosts of a
+/// fleet end at different times.
+fn ends(store: &Store, selection: &Selection, needs: &Needs) -> Option<[Profile; 2]> {
+    const WINDOWS: usize = 200;
+    if store.is_shared() || !matches!(selection.source, Source::Range(_)) {
+        return None;
+    }
+    let labels = needs.labels.clone();
+    let selection = Selection { types: SUMS.to_vec(), labels, ..selection.clone() };
+    let mut windows = store.timeline(&selection, label::HOST, WINDOWS).ok()?;
+    windows.retain(|window| !window.totals.is_empty());
+    let [first, .., last] = &windows[..] else { return None };
+    let load =
+        |window: &Point| Some(store.load(&resolve::part(&selection, window.span)).ok()?.profile);
+    Some([load(first)?, load(last)?])
 }
 
 /// The peak of each value of the label.

@@ -9,7 +9,7 @@ use profiler_model::Losses;
 use super::bpf::probes::Probes;
 use super::event::Event;
 use super::record::Record;
-use crate::system::perf::Scope;
+use crate::system::perf::{EventSet, Scope};
 
 pub(crate) struct Capture {
     /// For the collector.
@@ -19,8 +19,8 @@ pub(crate) struct Capture {
     pub(crate) side_band: Box<dyn RecordSource>,
     /// For the namer.
     pub(crate) kernel_namer: Option<Box<dyn KernelNamer>>,
-    /// For the heap watcher, with `--memory`.
-    pub(crate) probes: Option<Probes>,
+    /// For the heap watcher, with `--memory`: the probes, and the event of page faults.
+    pub(crate) probes: Option<(Probes, EventSet)>,
 }
 
 /// Takes an event with its time, and says whether to go on.

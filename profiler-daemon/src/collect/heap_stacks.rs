@@ -49,9 +49,8 @@ impl HeapStacks {
                 add(&mut samples.retained, key, bytes);
             }
         }
-        let unseen = findings.unseen.into_values();
-        samples.unseen =
-            unseen.map(|(who, heap)| (builder.owner(who, window.end()), heap)).collect();
+        let heaps = findings.heaps.into_values();
+        samples.heaps = heaps.map(|(who, heap)| (builder.owner(who, window.end()), heap)).collect();
         window.heap = Some(samples);
         self.keys.retain(|id, _| id.time >= findings.wanted_from || findings.wanted.contains(id));
     }

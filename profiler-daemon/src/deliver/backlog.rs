@@ -75,7 +75,13 @@ impl Backlog {
 /// Drops the oldest windows until the rest fit, and returns how many samples they had. The next
 /// window tells of their loss.
 pub(super) fn trim(oldest_first: &mut [&mut Backlog]) -> u64 {
-    let nodes_of = |(profile, _): &(Profile, _)| profile.stack_ids().len() + profile.events.len();
+    let nodes_of = |(profile, _): &(Profile, _)| {
+        let samples: usize = profile.all_series().iter().map(|series| series.samples().len()).sum();
+        profile.stack_ids().len()
+            + profile.events.len()
+            + samples
+            + 4 * profile.label_set_ids().len()
+    };
     let all = || oldest_first.iter().flat_map(|backlog| &backlog.windows);
     let (mut windows, mut nodes) = (all().count(), all().map(nodes_of).sum::<usize>());
     let (mut missing, mut dropped) = (Losses::default(), 0);

@@ -7,6 +7,7 @@ mod budget;
 mod code;
 mod contents;
 mod epoch;
+mod fault_budget;
 mod judge;
 mod links;
 mod process;

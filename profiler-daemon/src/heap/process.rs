@@ -95,12 +95,13 @@ impl Process {
         (self.blocks.ids(), self.on.as_ref().map(|on| on.round.start))
     }
 
-    pub(super) fn take(&mut self, event: &HeapEvent) {
+    /// `chance` is that with which page faults are being sampled at all.
+    pub(super) fn take(&mut self, event: &HeapEvent, chance: f64) {
         match event.kind {
             kind::RUN => self.blocks.note_run(event.address),
             kind::PAGE => {
                 let (size, time) = (rustix::param::page_size() as u64, event.time);
-                let (id, bytes) = (id_of(event), size as f64 * f64::from(event.weight));
+                let (id, bytes) = (id_of(event), size as f64 * f64::from(event.weight) / chance);
                 let origin = Origin::Fault;
                 let page =
                     Block { id, origin, size, bytes, born_at: time, seen_at: time, freed_at: None };

@@ -6,17 +6,20 @@ use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 use foldhash::{HashMap, HashSet};
+use profiler_model::label;
 
 use super::allocator::Allocator;
 use super::budget::{Budget, MOST_CREDIT};
 use super::code::Code;
 use super::epoch::{CallId, Epoch};
+use super::fault_budget::FaultBudget;
 use super::links::Links;
 use super::process::Process;
 use crate::capture::{Identity, Probes};
 use crate::system::clock::{self, Interval, SECOND};
 use crate::system::linux::LINUX;
 use crate::system::mailbox::{Client, mailbox};
+use crate::system::perf::EventSet;
 use crate::system::threads;
 use crate::system::waker::{Sleeper, Waker};
 use crate::track::{CodeId, Notice, Watcher};
@@ -24,6 +27,8 @@ use crate::track::{CodeId, Notice, Watcher};
 /// Each trap asks the probes of all of them whether it is theirs.
 const MOST_PROCESSES: usize = 64;
 const MOST_BLOCKS: usize = 65_536;
+/// What the sampling of faults may cost, beside the budget of probes.
+const SHARE_OF_FAULTS: f64 = 0.5;
 const MOST_BINARIES: usize = 4096;
 /// A process is first probed once it has mapped nothing for this long, so that all its code is known.
 const SETTLING: u64 = SECOND / 200;
@@ -33,6 +38,7 @@ const LONGEST_EPOCH: u64 = 600 * SECOND;
 
 pub(crate) struct HeapWatcher {
     probes: Probes,
+    faults: FaultBudget,
     notices: Receiver<Notice>,
     watcher: Client<Watcher>,
     /// The share of its CPU time that probes may cost a process.
@@ -62,8 +68,8 @@ pub(crate) struct Findings {
     /// Calls, each with the bytes that it stands for.
     pub(crate) allocated: Vec<(CallId, f64)>,
     pub(crate) epochs: Vec<Epoch>,
-    /// By process: the value of its label `heap`, if it has one that is not seen.
-    pub(crate) unseen: HashMap<u32, (Identity, &'static str)>,
+    /// By process: the value of its label `heap`.
+    pub(crate) heaps: HashMap<u32, (Identity, &'static str)>,
     /// The calls whose stacks will be needed later, beside those from the time `wanted_from` on.
     pub(crate) wanted: HashSet<CallId>,
     pub(crate) wanted_from: u64,
@@ -71,19 +77,21 @@ pub(crate) struct Findings {
 
 /// `waker` is woken for each of the `notices`.
 pub(crate) fn spawn(
-    probes: Probes,
+    (probes, faults): (Probes, EventSet),
     (notices, waker): (Receiver<Notice>, Waker),
     watcher: Client<Watcher>,
     share: f64,
 ) -> io::Result<Client<HeapWatcher>> {
     let sleeper = Sleeper::new(&waker, [probes.readable()])?;
     let (client, mailbox) = mailbox(waker);
+    // Threads on all CPUs may then do nothing but trap.
+    let share = if share < 1.0 { share } else { 1e4 };
     let mut stage = HeapWatcher {
         probes,
+        faults: FaultBudget::new(faults, share * SHARE_OF_FAULTS, clock::now()),
         notices,
         watcher,
-        // Threads on all CPUs may then do nothing but trap.
-        share: if share < 1.0 { share } else { 1e4 },
+        share,
         spare_credit: 4.0 * MOST_CREDIT,
         allocators: HashMap::default(),
         targets: HashMap::default(),
@@ -140,13 +148,14 @@ impl HeapWatcher {
         let ripe = self.targets.iter().filter(|(_, target)| is_ripe(target)).map(|(&pid, _)| pid);
         ripe.collect::<Vec<_>>().into_iter().for_each(|pid| self.begin(pid, now));
         let now = self.drain();
+        let slot_end = self.faults.work(now);
         let wishes = self.targets.values_mut().filter_map(|target| match target {
             Target { process: Some(process), code, .. } if !code.allocators.is_empty() => {
                 Some(process.work(&self.probes, code, now.max(clock::now())))
             }
             Target { mapped_at, .. } => mapped_at.map(|at| at + SETTLING),
         });
-        wishes.fold(if has_all { now + BETWEEN_READINGS } else { now }, u64::min)
+        wishes.fold(if has_all { slot_end } else { now }, u64::min)
     }
 
     /// Takes the events up to now, and returns that time. A flood of them must not keep it from ending.
@@ -156,7 +165,7 @@ impl HeapWatcher {
             if let Some(process) =
                 self.targets.get_mut(&event.pid).and_then(|it| it.process.as_mut())
             {
-                process.take(&event);
+                process.take(&event, self.faults.chance);
             }
             if event.time > now {
                 break;
@@ -231,17 +240,22 @@ impl HeapWatcher {
         let earned = self.share / 2.0 * BETWEEN_READINGS as f64;
         self.spare_credit = (self.spare_credit + earned).min(4.0 * MOST_CREDIT);
         let (processes, mut ended) = (self.processes().max(1), Vec::new());
+        let mut all_cores = 0.0;
         for (&pid, target) in &mut self.targets {
             let Some(process) = &mut target.process else {
                 ended.extend(Some(pid).filter(|&pid| !LINUX.exists(pid)));
                 continue;
             };
             match process.maintain(now, MOST_BLOCKS / processes.max(4)) {
-                // Those that are mostly idle share one core's worth.
-                Some(cores) => process.budget.rate = self.share * cores.max(1.0 / processes as f64),
+                Some(cores) => {
+                    // Those that are mostly idle share one core's worth.
+                    process.budget.rate = self.share * cores.max(1.0 / processes as f64);
+                    all_cores += cores;
+                }
                 None => ended.push(pid),
             }
         }
+        self.faults.rate = self.share * SHARE_OF_FAULTS * f64::max(all_cores, 1.0);
         ended.into_iter().for_each(|pid| self.end(pid, now));
         if self.allocators.len() > MOST_BINARIES {
             self.allocators.retain(|_, allocator| allocator.is_some());
@@ -255,11 +269,11 @@ impl Target {
     fn report(&mut self, findings: &mut Findings) {
         findings.allocated.extend(self.process.iter_mut().flat_map(|it| it.calls.drain(..)));
         let heap = match &self.process {
-            None | Some(Process { is_refused: true, .. }) => Some("unprobed"),
-            Some(_) if self.code.allocators.is_empty() => self.code.private_heap.or(Some("none")),
-            Some(_) => self.code.private_heap,
+            None | Some(Process { is_refused: true, .. }) => "unprobed",
+            Some(_) if self.code.allocators.is_empty() => self.code.private_heap.unwrap_or("none"),
+            Some(_) => self.code.private_heap.unwrap_or(label::PROBED_HEAP),
         };
-        findings.unseen.extend(self.who.zip(heap).map(|(who, heap)| (who.pid, (who, heap))));
+        findings.heaps.extend(self.who.map(|who| (who.pid, (who, heap))));
     }
 }
 

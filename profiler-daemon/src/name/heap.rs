@@ -34,7 +34,7 @@ pub(super) fn add_allocations(assembler: &mut Assembler) {
             assembler.profile.add_to(series, stack, labels, cost);
         }
     }
-    for (owner, runtime) in &heap.unseen {
+    for (owner, runtime) in &heap.heaps {
         let labels = assembler.label_set(Some(owner), &[(label::HEAP, runtime)]);
         assembler.profile.add_to(allocated, StackId::default(), labels, Cost::default());
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use profiler_model::resident::{CHANGED, ENDED, PARTS, STARTED};
+use profiler_model::resident::{CHANGED, ENDED, PARTS, RENAMED, STARTED};
 use profiler_model::{Cost, Deploy, DeployKind, LabelSetId, Measure, SampleType, StackId, label};
 use profiler_store::time::timestamp;
 
@@ -19,8 +19,8 @@ pub(super) fn add_readings(assembler: &mut Assembler) {
         [SampleType::RESIDENT_PEAK, SampleType::RESIDENT_GAINED, SampleType::RESIDENT_LOST]
             .map(|it| assembler.profile.intern_series(Measure { exact: true, ..it.into() }));
     let parts = PARTS.map(|name| assembler.push_marker(StackId::default(), name));
-    let [started, changed, ended] =
-        [STARTED, CHANGED, ENDED].map(|name| assembler.push_marker(StackId::default(), name));
+    let [started, changed, ended, renamed] = [STARTED, CHANGED, ENDED, RENAMED]
+        .map(|name| assembler.push_marker(StackId::default(), name));
     for process in &readings.processes {
         let labels = label_set(assembler, &process.who, Group::Process);
         let levels =
@@ -29,7 +29,7 @@ pub(super) fn add_readings(assembler: &mut Assembler) {
         let changes = [
             (gained, started, process.started_with),
             (direction, changed, process.growth.unsigned_abs()),
-            (lost, ended, process.ended_with),
+            (lost, if process.goes_on { renamed } else { ended }, process.ended_with),
         ];
         for (series, stack, value) in levels.chain(changes).filter(|&(.., value)| value > 0) {
             assembler.profile.add_to(series, stack, labels, Cost { count: 0, value });

@@ -1,6 +1,7 @@
 //! What the kernel says of a process's resident memory, and of out-of-memory kills.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::time::{ClockId, clock_gettime};
@@ -63,11 +64,15 @@ pub(crate) fn cpu_time(pid: u32) -> Option<std::time::Duration> {
 
 /// A file that counts out-of-memory kills.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct KillCounter(PathBuf);
+pub(crate) struct KillCounter {
+    path: PathBuf,
+    /// A service that is restarted gets a new cgroup of the same name, which counts from 0.
+    inode: Option<u64>,
+}
 
 impl KillCounter {
     pub(crate) fn of_host() -> Self {
-        Self("/proc/vmstat".into())
+        Self { path: "/proc/vmstat".into(), inode: None }
     }
 
     /// That of the cgroup which accounts for the process's memory.
@@ -80,7 +85,9 @@ impl KillCounter {
             let path =
                 Path::new(own.path).strip_prefix("/").ok().filter(|it| !it.starts_with(".."))?;
             let files = path.ancestors().map(|folder| Path::new(mount).join(folder).join(file));
-            files.into_iter().find(|file| file.exists()).map(Self)
+            files
+                .into_iter()
+                .find_map(|path| Some(Self { inode: Some(path.metadata().ok()?.ino()), path }))
         };
         find("memory", "/sys/fs/cgroup/memory", "memory.oom_control")
             .or_else(|| find("", "/sys/fs/cgroup", "memory.events.local"))
@@ -88,7 +95,9 @@ impl KillCounter {
 
     /// None once the cgroup is gone.
     pub(crate) fn read(&self) -> Option<u64> {
-        number(&fs::read(&self.0).ok()?, "oom_kill ")
+        let count = number(&fs::read(&self.path).ok()?, "oom_kill ");
+        let is_same = |inode| self.path.metadata().is_ok_and(|now| now.ino() == inode);
+        count.filter(|_| self.inode.is_none_or(is_same))
     }
 }
 

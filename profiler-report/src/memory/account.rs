@@ -72,7 +72,7 @@ pub fn account(profile: &Profile, (sample_type, shown): (&SampleType, Cost)) -> 
     });
     let mut heaps = BTreeMap::<&str, BTreeSet<_>>::new();
     for set in sets() {
-        if let Some(heap) = profile.label(set, label::HEAP) {
+        if let Some(heap) = profile.label(set, label::HEAP).filter(|&it| it != label::PROBED_HEAP) {
             heaps.entry(heap).or_default().insert(process(set));
         }
     }
@@ -102,7 +102,8 @@ pub fn account(profile: &Profile, (sample_type, shown): (&SampleType, Cost)) -> 
     } else {
         "the processes"
     };
-    account.sentences.push(account.verdict(who, &within(profile.meta.duration.as_nanos())));
+    let when = within(profile.meta.duration.as_nanos());
+    account.sentences.push(account.verdict(who, &when, !processes.is_empty()));
     if *sample_type == SampleType::ALLOCATED {
         account.sentences.push(
             "Allocated bytes include all that was freed again; --kind retained shows what stays."
@@ -159,7 +160,7 @@ impl Account {
         unseen.unwrap_or_default() + &growth
     }
 
-    fn verdict(&self, who: &str, when: &str) -> String {
+    fn verdict(&self, who: &str, when: &str, is_probed: bool) -> String {
         let retained = bytes(self.retained as f64);
         let Some(grew) = self.grew.map(|it| it as f64) else {
             return format!(
@@ -187,7 +188,11 @@ impl Account {
             }
             _ => "the heap that cannot be seen",
         };
-        if self.retained == 0 {
+        if !is_probed {
+            format!(
+                "{growth}, but its allocator was not probed. Record it with `profilerd --memory`."
+            )
+        } else if self.retained == 0 {
             format!("{growth}, and no sampled block explains it. Look to {elsewhere}.")
         } else if explained < AGREES {
             let share = if explained < 0.01 {

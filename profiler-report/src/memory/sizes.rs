@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use profiler_model::resident::{ENDED, PARTS, STARTED};
+use profiler_model::resident::{ENDED, PARTS, RENAMED, STARTED};
 use profiler_model::{Deploy, Extent, LabelSetId, Profile, RunOutcome, SampleType, label};
 
 use crate::changes::length;
@@ -20,6 +20,8 @@ pub struct Readings {
     /// By its value. None for a file.
     pub peaks: Option<BTreeMap<String, u64>>,
     pub kills: Vec<Deploy>,
+    /// As `profile`, of the first and the last window of a stretch of history.
+    pub ends: Option<[Profile; 2]>,
 }
 
 #[derive(Clone, Default)]
@@ -36,6 +38,27 @@ pub(super) struct Size {
 impl Size {
     pub(super) fn mean(&self) -> f64 {
         self.parts.iter().sum()
+    }
+
+    fn change(&self) -> f64 {
+        self.started + self.growth - self.ended
+    }
+
+    /// Its anonymous and swapped memory.
+    fn own(&self) -> f64 {
+        self.parts[0] + self.parts[3]
+    }
+
+    /// The changes that were seen miss those while nothing was recorded, as over a reboot. Where they do
+    /// not lead from the size in the first window to that in the last, those sizes decide.
+    fn reconcile(&mut self, first: &Self, last: &Self) {
+        let by_sizes = last.own() - first.own() + (first.change() + last.change()) / 2.0;
+        let moved = |it: &Self| it.started.abs() + it.growth.abs() + it.ended;
+        // A spike inside either window raises its mean too.
+        let slack = moved(first) + moved(last) + 0.05 * first.own().max(last.own()) + NOTABLE;
+        if (by_sizes - self.change()).abs() > slack {
+            self.growth += (by_sizes - self.change()).round();
+        }
     }
 }
 
@@ -54,6 +77,7 @@ pub(super) fn sizes<K: Ord>(profile: &Profile, key: impl Fn(LabelSetId) -> K) ->
                 _ if frame == Some(STARTED) => size.started += bytes,
                 it if *it == SampleType::RESIDENT_GAINED => size.growth += bytes,
                 it if *it != SampleType::RESIDENT_LOST => {}
+                _ if frame == Some(RENAMED) => size.started -= bytes,
                 _ if frame == Some(ENDED) => size.ended += bytes,
                 _ => size.growth -= bytes,
             }
@@ -74,7 +98,19 @@ pub(super) fn within(nanoseconds: u128) -> String {
 impl Readings {
     pub(super) fn by_row(&self) -> BTreeMap<&str, Size> {
         let by = By::Label(self.key.clone());
-        sizes(&self.profile, |set| by.row_of_labels(&self.profile, set).unwrap_or_default())
+        let by_row =
+            |profile| sizes(profile, |set| by.row_of_labels(profile, set).unwrap_or_default());
+        let mut rows = by_row(&self.profile);
+        if let Some([first, last]) = self.ends.as_ref().map(|ends| ends.each_ref().map(by_row)) {
+            for (name, size) in &mut rows {
+                first
+                    .get(name)
+                    .zip(last.get(name))
+                    .into_iter()
+                    .for_each(|it| size.reconcile(it.0, it.1));
+            }
+        }
+        rows
     }
 
     /// By the name of a row, how much more it has at the end than at the start. A command has
@@ -86,7 +122,7 @@ impl Readings {
     pub(super) fn growth_of(&self, size: &Size) -> f64 {
         match self.profile.meta.extent {
             Extent::Runs => ((size.started + size.growth) / self.runs() as f64).round(),
-            _ => size.started + size.growth - size.ended,
+            _ => size.change(),
         }
     }
 

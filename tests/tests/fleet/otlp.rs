@@ -93,7 +93,7 @@ fn totals_equal_the_stores_through_a_slow_and_a_killed_receiver() {
     flush(&lab, &url);
     assert!(!second.said().contains("status 4"), "{}", second.said());
 
-    let (cpu, waits): (Vec<_>, Vec<_>) =
+    let (cpu, others): (Vec<_>, Vec<_>) =
         accepted(&lab).into_iter().partition(|it| it["type"] == CPU);
     let own = Folded::parse(&lab.run("profctl folded all --store h --kind cpu")).total();
     assert_eq!(totals(&cpu, &[]), [format!("={own}")]);
@@ -102,7 +102,8 @@ fn totals_equal_the_stores_through_a_slow_and_a_killed_receiver() {
     let time: u64 = cpu.iter().map(|it| number(it, "value") * number(it, "period")).sum();
     // A period is rounded to a nanosecond.
     assert!((time as f64 - stored("cpu").as_f64().unwrap()).abs() <= own as f64);
-    let waited: u64 = waits.iter().map(|it| number(it, "value")).sum();
+    let waits = others.iter().filter(|it| it["type"] == "off_cpu:off_cpu:nanoseconds::");
+    let waited: u64 = waits.map(|it| number(it, "value")).sum();
     assert_eq!(waited as f64, stored("off-cpu").as_f64().unwrap());
 
     let work = cpu.iter().find(|it| it["leaf"] == "work" && it["stack"].is_array()).unwrap();

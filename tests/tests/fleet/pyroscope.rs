@@ -37,7 +37,8 @@ fn accepted(lab: &Lab) -> Vec<(String, Value)> {
 
 /// Each function's own samples or nanoseconds in all those profiles, as pprof adds them up.
 fn pprof(lab: &Lab, column: &str) -> BTreeMap<String, u64> {
-    let files: Vec<_> = accepted(lab).into_iter().map(|(file, _)| file).collect();
+    let of_cpu = accepted(lab).into_iter().filter(|it| it.1["labels"]["__name__"] == "process_cpu");
+    let files: Vec<_> = of_cpu.map(|(file, _)| file).collect();
     let flags = "-symbolize=none -top -nodefraction=0 -nodecount=0";
     let unit = if column == "cpu" { "-unit=ns" } else { "" };
     let top = lab

@@ -3,7 +3,7 @@
 use profiler_tests::guest::Sections;
 use serde_json::Value;
 
-/// The victim's cgroup stays in `two`, and is removed at once in `gone`. A
+/// The victim's cgroup stays in `two`, and in `gone` is made anew, as for a restart. A
 /// larger process of another cgroup ends at the same time.
 pub const SCRIPT: &str = r#"
 start() { cp grow $1; mkfifo $1.in $1.out; mkdir $2; sh -c "echo \$\$ > $2/cgroup.procs; exec ./$1" <> $1.in 1<> $1.out & }
@@ -15,7 +15,7 @@ provoke() {
     profilerd $SAMPLER --name $name --pid $victim --pid $bystander --pid $4 2> log & daemon=$!
     until grep -qs Recording log; do kill -0 $daemon || break; sleep 0.2; done; sleep 1
     kill -STOP $daemon; echo 'anonymous 100' > $name.in; wait $victim; kill $bystander; wait $bystander
-    [ $name != gone ] || rmdir $root/$name.service
+    [ $name != gone ] || { rmdir $root/$name.service; mkdir $root/$name.service; }
     kill -CONT $daemon; kill $daemon; wait $daemon; rm log; rmdir $root/other.service
     section oom.$name; profctl top $name --kind resident --format json; section shell
 }

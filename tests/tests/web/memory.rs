@@ -190,7 +190,11 @@ fn check_allocations(lab: &Lab, source: impl Fn(&str) -> String) {
     );
     assert!(go.contains("not the main cause"), "{go}");
     assert!(text("static", "--where pid=7").contains("no allocator with symbols"));
-    assert!(text("leak", "--where pid=8").starts_with("The process grew by 1,000 MiB"));
+    let other = text("leak", "--where pid=8");
+    assert!(
+        other.starts_with("The process grew by 1,000 MiB") && other.contains("not probed"),
+        "{other}"
+    );
     assert_eq!(
         lab.attempt(&format!("profctl top {} --kind retained --where pid=9", source("leak")))
             .status,
@@ -262,6 +266,25 @@ fn growth_peaks_and_kills_outlast_the_roll_up() {
     let of_process = lab.attempt(&format!("profctl top {DAY}@pid=20 --kind resident"));
     assert!(of_process.stdout.contains("no longer has"), "{of_process:?}");
     check_day(&lab, "");
+}
+
+#[test]
+fn what_is_lost_or_gained_while_nothing_is_recorded_counts_too() {
+    let lab = Lab::default();
+    let [db, api]: [Labels; 2] =
+        [&[("comm", "db"), ("pid", "1")], &[("comm", "api"), ("pid", "2")]];
+    // After a reboot, `db` starts again, and `api` is larger than it was.
+    for (first, api_size) in [(0, 100), (30, 400)] {
+        let mut recorder = begin(&lab, None, &[]);
+        for minute in first..first + 10 {
+            let mut window = Window::new(at(minute), 60);
+            window.holds(db, if minute == 30 { 0 } else { 4000 }, 4000);
+            window.holds(api, api_size, api_size);
+            recorder.write_window(&window.0).unwrap();
+        }
+    }
+    let report = lab.json(&format!("top {MORNING} --kind resident"));
+    assert_eq!(table(&report, &["name", "grew"]), json!([["api", 300], ["db", 0]]));
 }
 
 #[test]

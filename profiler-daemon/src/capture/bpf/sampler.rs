@@ -34,8 +34,9 @@ type ControlWords = [u32; size_of::<Controls>() / 4];
 struct BpfSampler {
     timer: Timer,
     ticks: EventSet,
-    /// Those of `--event` and `--memory`.
-    other_events: Vec<EventSet>,
+    /// With `--event`.
+    events: Option<EventSet>,
+    has_probes: bool,
     next_check: Interval,
     ring: RingBuf<MapData>,
     controls: Controls,
@@ -59,13 +60,12 @@ pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Ca
     }
     let automaton = Automaton::new(&selectors.name_patterns(), &selectors.cgroup_patterns());
     let (mut programs, on_tick) = load::load(options, &automaton)?;
-    let mut other_events = Vec::new();
-    let of_memory = options.memory.then_some((PerfEvent::PageFaults, "note_fault"));
-    for (event, name) in options.event.map(|it| (it, "take_event")).into_iter().chain(of_memory) {
-        other_events
-            .push(event.open(options.frequency, load::for_perf_event(&mut programs, name)?)?);
-    }
-    let probes = options.memory.then(|| Probes::load(&mut programs)).transpose()?;
+    let mut open = |event: PerfEvent, name| {
+        event.open(options.frequency, load::for_perf_event(&mut programs, name)?)
+    };
+    let counted = options.event.map(|event| open(event, "take_event")).transpose()?;
+    let faults = options.memory.then(|| open(PerfEvent::PageFaults, "note_fault")).transpose()?;
+    let probes = options.memory.then(|| Probes::load(&mut programs)).transpose()?.zip(faults);
     let filter = KernelFilter {
         targets: take_map(&mut programs, "TARGETS")?,
         recipes: take_map(&mut programs, "RECIPES")?,
@@ -84,7 +84,8 @@ pub(crate) fn start(options: SamplerOptions, selectors: &Selectors) -> Result<Ca
     let ring_bytes = if options.frequency < 250 { 4 << 10 } else { 64 << 10 };
     let sampler = BpfSampler {
         ticks: EventSet::open(timer.attributes(), Scope::Host, ring_bytes, Some(on_tick))?,
-        other_events,
+        events: counted,
+        has_probes: options.memory,
         next_check: Interval::new(2 * SECOND),
         timer,
         ring: take_map(&mut programs, "SAMPLES")?,
@@ -167,8 +168,9 @@ impl Sampler for BpfSampler {
     fn maintain(&mut self) {
         self.logger.flush();
         self.ticks.drain(|cpu, kind, _, body| self.timer.note_throttle(cpu, kind, body));
-        if !self.other_events.is_empty() && self.next_check.is_due(clock::now()) {
-            self.other_events.iter_mut().for_each(|events| _ = events.reopen_dead());
+        if let Some(events) = self.events.as_mut().filter(|_| self.next_check.is_due(clock::now()))
+        {
+            events.reopen_dead();
         }
         if let Some(period) = self.timer.maintain(&mut self.ticks) {
             self.controls.period = period as u32;
@@ -185,7 +187,7 @@ impl Sampler for BpfSampler {
             losses.lost_switches += self.increase(counter::SWITCHES_LOST);
         }
         losses.add_lost(Loss::BufferFull, self.increase(counter::BUFFER_FULL));
-        if !self.other_events.is_empty() {
+        if self.has_probes {
             losses.add_lost(Loss::BufferFull, self.increase(counter::HEAP_EVENTS_LOST));
         }
         self.timer.count_losses(losses);

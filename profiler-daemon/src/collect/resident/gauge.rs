@@ -39,6 +39,8 @@ type Targets<'a> = Option<&'a BTreeSet<u32>>;
 pub(in crate::collect) struct Gauge {
     host: &'static dyn Host,
     reads_command_lines: bool,
+    /// The daemon's own, while it records a command.
+    launcher: Option<MemoryStatus>,
     processes: HashMap<u32, Watched>,
     /// Kernel threads and zombies.
     without_memory: HashSet<u32>,
@@ -69,6 +71,7 @@ impl Gauge {
         Self {
             host,
             reads_command_lines,
+            launcher: None,
             processes: HashMap::default(),
             without_memory: HashSet::default(),
             restless: Vec::new(),
@@ -86,10 +89,9 @@ impl Gauge {
     pub(in crate::collect) fn begin(&mut self, targets: Targets, is_run: bool) {
         *self =
             Self { kill_watch: KillWatch::new(), ..Self::new(self.host, self.reads_command_lines) };
-        let (host, now) = (self.host, self.host.now());
-        // Until its `exec`, the command has a copy of our own memory.
-        let is_command = |pid| is_run && host.parent(pid) == Some(std::process::id());
-        for pid in self.list(targets).into_iter().filter(|&pid| !is_command(pid)) {
+        self.launcher = MemoryStatus::of(self.host, std::process::id()).filter(|_| is_run);
+        let now = self.host.now();
+        for pid in self.list(targets) {
             self.read(pid, now, true);
         }
         self.restless.clear();
@@ -128,11 +130,14 @@ impl Gauge {
         wanted.extend(self.busy(window));
         wanted.sort_unstable();
         wanted.dedup();
+        let mut newcomers = Vec::new();
         for pid in wanted.into_iter().take(MOST_READS) {
-            if !self.without_memory.contains(&pid) {
-                self.read(pid, now, false);
+            let is_new = !self.processes.contains_key(&pid);
+            if !self.without_memory.contains(&pid) && self.read(pid, now, false) && is_new {
+                newcomers.push(pid);
             }
         }
+        self.drop_predecessors(&newcomers, now);
         self.last_round = now;
         let age = now.saturating_sub(self.began_at);
         let delay = (DELAY_A_PROCESS * self.processes.len() as u64).min(MOST_BETWEEN_SWEEPS);
@@ -157,6 +162,22 @@ impl Gauge {
             self.kills.extend(self.kill_watch.explain(count, circumstances, member));
         }
         self.ledger.settle();
+    }
+
+    /// A quiet process that has ended would be counted beside its successor until the next sweep.
+    fn drop_predecessors(&mut self, newcomers: &[u32], now: u64) {
+        let program = |it: &Watched| (it.who.owner.process_name, it.who.owner.cgroup.clone());
+        let programs: HashSet<_> =
+            newcomers.iter().filter_map(|pid| self.processes.get(pid)).map(program).collect();
+        if programs.is_empty() {
+            return;
+        }
+        let others = self
+            .processes
+            .iter()
+            .filter(|(_, it)| it.read_at != now && programs.contains(&program(it)));
+        let ended = others.map(|(&pid, _)| pid).filter(|&pid| !self.host.exists(pid));
+        ended.collect::<Vec<_>>().into_iter().for_each(|pid| _ = self.read(pid, now, false));
     }
 
     /// The processes that used a tenth of a CPU since the last round.
@@ -220,6 +241,12 @@ impl Gauge {
             }
             return false;
         };
+        // Until its `exec`, the command has a copy of our own memory.
+        if self.launcher.as_ref().is_some_and(|own| own.name == status.name)
+            && self.host.parent(pid) == Some(std::process::id())
+        {
+            return true;
+        }
         let known = self.processes.get(&pid);
         let is_another =
             known.is_none_or(|it| it.status.name != status.name || cpu_time < it.cpu_time);
@@ -268,7 +295,8 @@ impl Gauge {
             (same.counter, same.labelled_at) = (counter, now);
             return;
         }
-        let earlier = self.forget(pid, now);
+        self.ledger.end(pid, now, true);
+        let earlier = self.processes.remove(&pid);
         let high_water = match &earlier {
             Some(earlier) => earlier.status.high_water.min(status.high_water),
             None if is_old => status.high_water,
@@ -291,7 +319,7 @@ impl Gauge {
     }
 
     fn forget(&mut self, pid: u32, now: u64) -> Option<Watched> {
-        self.ledger.end(pid, now);
+        self.ledger.end(pid, now, false);
         self.processes.remove(&pid)
     }
 }

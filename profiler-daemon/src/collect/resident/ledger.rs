@@ -26,6 +26,7 @@ struct Account {
     growth: i64,
     /// None until it is first read.
     started_with: Option<u64>,
+    goes_on: bool,
 }
 
 struct Total {
@@ -66,6 +67,7 @@ impl Account {
             growth: std::mem::take(&mut self.growth),
             started_with: self.started_with.replace(0).unwrap_or(0),
             ended_with,
+            goes_on: self.goes_on,
         }
     }
 }
@@ -86,7 +88,15 @@ impl Ledger {
         let since = time.max(self.opened_at);
         self.accounts.insert(
             who.owner.pid,
-            Account { who, parts: [0; 4], areas: [0.0; 4], since, growth: 0, started_with: None },
+            Account {
+                who,
+                parts: [0; 4],
+                areas: [0.0; 4],
+                since,
+                growth: 0,
+                started_with: None,
+                goes_on: false,
+            },
         );
     }
 
@@ -111,8 +121,10 @@ impl Ledger {
         self.touch(&who, excess, |total| total.size = total.size - before + after);
     }
 
-    pub(super) fn end(&mut self, pid: u32, time: u64) {
+    /// `goes_on` says that it only gets other labels.
+    pub(super) fn end(&mut self, pid: u32, time: u64, goes_on: bool) {
         let Some(mut account) = self.accounts.remove(&pid) else { return };
+        account.goes_on = goes_on;
         account.advance(time, account.parts);
         self.touch(&account.who, 0, |total| {
             total.size -= account.parts.iter().sum::<u64>();
@@ -212,7 +224,7 @@ mod tests {
         ledger.settle();
         ledger.open(0);
         start(&mut ledger, 3, 5, [120, 0, 0, 0]);
-        ledger.end(1, 5);
+        ledger.end(1, 5, false);
         ledger.settle();
         let window = ledger.close(10, false);
         assert_eq!(

@@ -29,6 +29,8 @@ pub(crate) struct Reading {
     /// How much of those it had if it started, and if it ended.
     pub(crate) started_with: u64,
     pub(crate) ended_with: u64,
+    /// Whether it has not ended, and is read under other labels.
+    pub(crate) goes_on: bool,
 }
 
 pub(crate) struct Kill {

@@ -53,8 +53,8 @@ pub(crate) struct Tick {
 pub(crate) struct HeapSamples {
     pub(crate) allocated: HashMap<StackKey, Cost>,
     pub(crate) retained: HashMap<StackKey, Cost>,
-    /// The processes with a heap that probes do not see, and whose that is.
-    pub(crate) unseen: Vec<(Owner, &'static str)>,
+    /// Each process, with the value of its label `heap`.
+    pub(crate) heaps: Vec<(Owner, &'static str)>,
 }
 
 pub(crate) struct Window {
@@ -135,7 +135,7 @@ impl Window {
     /// With those that have no stack in it.
     pub(crate) fn all_owners(&self) -> impl Iterator<Item = &Owner> {
         let of_threads = self.schedule.threads.iter().map(|thread| &thread.owner);
-        let of_heaps = self.heap.iter().flat_map(|heap| &heap.unseen).map(|(owner, _)| owner);
+        let of_heaps = self.heap.iter().flat_map(|heap| &heap.heaps).map(|(owner, _)| owner);
         let of_readings = self.resident.iter().flat_map(|readings| {
             let killed = readings.kills.iter().filter_map(|kill| kill.who.as_ref());
             readings.processes.iter().map(|it| &it.who).chain(killed).map(|who| &who.owner)

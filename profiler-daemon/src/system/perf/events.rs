@@ -44,6 +44,7 @@ struct CpuEvent {
 
 /// What reading an event gives. Whatever the kernel does not tell is 0.
 struct Counts {
+    value: u64,
     time_enabled: u64,
     dropped: u64,
 }
@@ -52,8 +53,8 @@ impl Counts {
     fn of(event: &File) -> Self {
         let mut words = [0_u64; 3];
         let _ = rustix::io::read(event, bytemuck::bytes_of_mut(&mut words));
-        let [_value, time_enabled, dropped] = words;
-        Self { time_enabled, dropped }
+        let [value, time_enabled, dropped] = words;
+        Self { value, time_enabled, dropped }
     }
 }
 
@@ -212,6 +213,19 @@ impl EventSet {
             // SAFETY: the request reads one `u64`. It fails only on a dead event, which is reopened.
             unsafe { libc::ioctl(cpu.event.as_raw_fd(), sys::PERIOD as _, &raw const period) };
         }
+    }
+
+    pub(crate) fn set_enabled(&self, is_enabled: bool) {
+        let request = if is_enabled { ioctls::ENABLE } else { ioctls::DISABLE };
+        for cpu in self.cpus.values() {
+            // SAFETY: both requests take a plain number. They fail only on a dead event.
+            unsafe { request(cpu.event.as_raw_fd(), 0) };
+        }
+    }
+
+    /// How many events there have been while it was enabled.
+    pub(crate) fn count(&self) -> u64 {
+        self.cpus.values().map(|cpu| Counts::of(&cpu.event).value).sum()
     }
 
     /// Gives each record's CPU, type, `misc` field and body. Records are in order within a CPU only.
