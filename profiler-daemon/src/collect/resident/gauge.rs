@@ -96,7 +96,7 @@ impl Gauge {
         }
         self.restless.clear();
         self.ledger.settle();
-        self.began_at = host.now();
+        self.began_at = self.host.now();
         (self.last_round, self.last_sweep) = (self.began_at, self.began_at);
         self.ledger.open(self.began_at);
     }
