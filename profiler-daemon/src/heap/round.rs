@@ -18,6 +18,8 @@ const LARGEST_BLOCK: u64 = 1 << 40;
 
 pub(super) struct Round {
     pub(super) start: u64,
+    /// When the probes came on. A call that was on its way while a round was settled counts in the next.
+    first_start: u64,
     /// The time before it in which probes were off.
     gap: u64,
     /// When calls stopped being probed. Frees are probed for a little longer.
@@ -51,6 +53,7 @@ impl Round {
         let slowdown = Slowdown::new(replaces_returns);
         Self {
             start,
+            first_start: start,
             gap,
             end: None,
             pending,
@@ -64,8 +67,11 @@ impl Round {
     }
 
     pub(super) fn take(&mut self, event: &HeapEvent, blocks: &mut Blocks) {
-        let is_inside = event.time >= self.start && self.end.is_none_or(|end| event.time < end);
-        let is_late = is_inside && (self.slowdown.note(event) > EVENTS_IN_FLIGHT || self.gap == 0);
+        let is_inside =
+            event.time >= self.first_start && self.end.is_none_or(|end| event.time < end);
+        let is_timed = is_inside && event.time >= self.start;
+        let is_late =
+            is_timed && self.slowdown.note(event) > EVENTS_IN_FLIGHT || is_inside && self.gap == 0;
         match event.kind {
             kind::FREE if event.address != 0 => self.free(event, is_late, blocks),
             kind::CALL if is_inside => self.call(event, blocks),

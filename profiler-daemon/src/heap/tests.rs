@@ -84,6 +84,14 @@ fn a_block_ends_when_it_is_freed_resized_or_given_out_again() {
 }
 
 #[test]
+fn a_call_that_arrives_after_its_round_was_settled_counts_in_the_next() {
+    let mut thread = Thread::after_gap(0);
+    thread.round.settle(10 * TRAP, true, &mut thread.blocks);
+    thread.malloc(0x1000, 100);
+    assert_eq!(thread.finish(), (100.0, vec![100]));
+}
+
+#[test]
 fn only_the_free_of_an_old_block_is_an_eviction_and_once() {
     let mut thread = Thread::after_gap(0);
     thread.malloc(0x1000, 100);

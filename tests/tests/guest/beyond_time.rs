@@ -25,10 +25,11 @@ until [ "$(grep -c up said)" = 3 ]; do sleep 0.1; done
 until grep -q Recording log || ! kill -0 $daemon; do sleep 0.1; done
 echo >&5; echo >&6; echo >&7
 until [ "$(grep -c done said)" = 3 ]; do sleep 0.1; done
-kill $daemon; wait $daemon; section routes.log; cat log; kill $pids; wait $pids; exec 5>&- 6>&- 7>&-
+kill $daemon; wait $daemon; section routes.log; cat log; rm log; kill $pids; wait $pids; exec 5>&- 6>&- 7>&-
 section routes; base64 routes.pb.gz
 record faults --event page-faults -- ./faults 4
 record memory --memory --memory-budget 100% -- ./allocators
+section shell
 "#;
 
 pub fn check(lab: &Lab, guest: &Sections, has_probes: bool) {

@@ -39,8 +39,8 @@ type Targets<'a> = Option<&'a BTreeSet<u32>>;
 pub(in crate::collect) struct Gauge {
     host: &'static dyn Host,
     reads_command_lines: bool,
-    /// The daemon's own, while it records a command.
-    launcher: Option<MemoryStatus>,
+    /// The ID and the name of the process that is to become the command.
+    launcher: Option<(u32, Vec<u8>)>,
     processes: HashMap<u32, Watched>,
     /// Kernel threads and zombies.
     without_memory: HashSet<u32>,
@@ -89,9 +89,11 @@ impl Gauge {
     pub(in crate::collect) fn begin(&mut self, targets: Targets, is_run: bool) {
         *self =
             Self { kill_watch: KillWatch::new(), ..Self::new(self.host, self.reads_command_lines) };
-        self.launcher = MemoryStatus::of(self.host, std::process::id()).filter(|_| is_run);
-        let now = self.host.now();
-        for pid in self.list(targets) {
+        let (host, now, pids) = (self.host, self.host.now(), self.list(targets));
+        let child =
+            pids.iter().find(|&&pid| is_run && host.parent(pid) == Some(std::process::id()));
+        self.launcher = child.and_then(|&pid| Some((pid, MemoryStatus::of(host, pid)?.name)));
+        for pid in pids {
             self.read(pid, now, true);
         }
         self.restless.clear();
@@ -242,9 +244,7 @@ impl Gauge {
             return false;
         };
         // Until its `exec`, the command has a copy of our own memory.
-        if self.launcher.as_ref().is_some_and(|own| own.name == status.name)
-            && self.host.parent(pid) == Some(std::process::id())
-        {
+        if self.launcher.as_ref().is_some_and(|(id, name)| *id == pid && *name == status.name) {
             return true;
         }
         let known = self.processes.get(&pid);
