@@ -64,7 +64,7 @@ static inline void time_request(void) {
         stretch += taken, slow++;
         return;
     }
-    if (slow > 3) stalled += stretch * 1000;
+    if (slow > 3) stalled += (long)(stretch * 1000);
     if (slow > 3 && stretch * 1000 > longest_stall) longest_stall = stretch * 1000;
     usual += (taken - usual) / 1000, stretch = slow = 0;
 }
