@@ -32,6 +32,8 @@ const RESTLESS: u64 = 1 << 20;
 const OLDEST_LABELS: u64 = 60 * SECOND;
 /// Samples wait meanwhile. The rest are left to the next sweep.
 const MOST_READS: usize = 2000;
+/// A flag in `/proc/PID/stat`.
+const PF_FORKNOEXEC: u32 = 0x40;
 
 /// None stands for all processes.
 type Targets<'a> = Option<&'a BTreeSet<u32>>;
@@ -39,8 +41,8 @@ type Targets<'a> = Option<&'a BTreeSet<u32>>;
 pub(in crate::collect) struct Gauge {
     host: &'static dyn Host,
     reads_command_lines: bool,
-    /// The ID and the name of the process that is to become the command.
-    launcher: Option<(u32, Vec<u8>)>,
+    /// The process that is to become the command.
+    launcher: Option<u32>,
     processes: HashMap<u32, Watched>,
     /// Kernel threads and zombies.
     without_memory: HashSet<u32>,
@@ -90,9 +92,8 @@ impl Gauge {
         *self =
             Self { kill_watch: KillWatch::new(), ..Self::new(self.host, self.reads_command_lines) };
         let (host, now, pids) = (self.host, self.host.now(), self.list(targets));
-        let child =
-            pids.iter().find(|&&pid| is_run && host.parent(pid) == Some(std::process::id()));
-        self.launcher = child.and_then(|&pid| Some((pid, MemoryStatus::of(host, pid)?.name)));
+        let is_command = |&pid: &u32| is_run && host.parent(pid) == Some(std::process::id());
+        self.launcher = pids.iter().copied().find(is_command);
         for pid in pids {
             self.read(pid, now, true);
         }
@@ -235,6 +236,13 @@ impl Gauge {
 
     /// Returns whether the process has memory. `is_old` says that it ran before the recording.
     fn read(&mut self, pid: u32, now: u64, is_old: bool) -> bool {
+        // Until its `exec`, the command has its name already, but a copy of our own memory.
+        if self.launcher == Some(pid) {
+            if self.host.stat(pid).is_some_and(|it| it.flags & PF_FORKNOEXEC != 0) {
+                return true;
+            }
+            self.launcher = None;
+        }
         // First, so that it moves on if the process runs while it is read.
         let cpu_time = cpu_time(pid);
         let Some(status) = MemoryStatus::of(self.host, pid) else {
@@ -243,10 +251,6 @@ impl Gauge {
             }
             return false;
         };
-        // Until its `exec`, the command has a copy of our own memory.
-        if self.launcher.as_ref().is_some_and(|(id, name)| *id == pid && *name == status.name) {
-            return true;
-        }
         let known = self.processes.get(&pid);
         let is_another =
             known.is_none_or(|it| it.status.name != status.name || cpu_time < it.cpu_time);
