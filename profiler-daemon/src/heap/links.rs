@@ -1,7 +1,7 @@
 //! Sets a process's probes in the way that is safe for it, and takes them off without waiting.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use aya::util::KernelVersion;
 
@@ -70,15 +70,17 @@ fn close(links: &mut Vec<Link>) {
     }
 }
 
-/// Whether a process with this `/proc/PID/status` survives the kernel's own return probes.
-pub(super) fn may_replace_returns(status: &str) -> bool {
-    // These versions make a system call on its behalf, which a filter may kill it for, even a later one.
+/// Whether a return probe makes a system call for its process, which a filter may kill it for, even a later one.
+static RETURN_MAKES_CALL: LazyLock<bool> = LazyLock::new(|| {
     let unsafe_versions = [[(11, 0), (12, 20)], [(13, 0), (14, 0)]]
         .map(|ends| ends.map(|(minor, patch)| KernelVersion::new(6, minor, patch)));
     let is_among_them =
         |own| unsafe_versions.iter().any(|[first, end]| (*first..*end).contains(&own));
-    let makes_call =
-        cfg!(target_arch = "x86_64") && KernelVersion::current().is_ok_and(is_among_them);
+    cfg!(target_arch = "x86_64") && KernelVersion::current().is_ok_and(is_among_them)
+});
+
+/// Whether a process with this `/proc/PID/status` survives the kernel's own return probes.
+pub(super) fn may_replace_returns(status: &str) -> bool {
     let features = status.lines().find_map(|line| line.strip_prefix("x86_Thread_features:"));
-    !makes_call && !features.is_some_and(|it| it.contains("shstk"))
+    !*RETURN_MAKES_CALL && !features.is_some_and(|it| it.contains("shstk"))
 }

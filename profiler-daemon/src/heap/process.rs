@@ -55,7 +55,6 @@ pub(super) struct Process {
 struct On {
     links: Links,
     round: Round,
-    since: u64,
     cost: f64,
     /// Setting them is paid for when they come off, so that it does not end a round before it begins.
     cost_of_links: f64,
@@ -113,7 +112,7 @@ impl Process {
                 match &mut self.on {
                     Some(on) => {
                         on.cost += cost;
-                        on.cost_of_start += if event.time < on.since { cost } else { 0.0 };
+                        on.cost_of_start += if event.time < on.round.since { cost } else { 0.0 };
                         on.round.take(event, &mut self.blocks);
                     }
                     None if event.kind == kind::FREE => {
@@ -135,7 +134,7 @@ impl Process {
             return self.due_at;
         };
         match on.round.end {
-            None if self.budget.is_spent(on.cost - on.cost_of_start, now - on.since) => {
+            None if self.budget.is_spent(on.cost - on.cost_of_start, now - on.round.since) => {
                 (on.round.end, on.cost_before_tail) = (Some(now), on.cost);
                 on.links.detach_calls();
             }
@@ -174,7 +173,6 @@ impl Process {
                 self.on = Some(On {
                     links,
                     round,
-                    since: start,
                     cost,
                     cost_of_links: cost,
                     cost_of_start: cost,
@@ -194,14 +192,13 @@ impl Process {
     fn detach(&mut self, now: u64) {
         self.blocks.take_digests(now, contents::reader(self.pid));
         self.settle(now);
-        let Some(On { links, round, since, cost, cost_of_links, cost_of_start, .. }) =
-            self.on.take()
+        let Some(On { links, round, cost, cost_of_links, cost_of_start, .. }) = self.on.take()
         else {
             return;
         };
         drop(links);
         self.budget.spend(cost_of_links, now);
-        let end = round.end.unwrap_or(now);
+        let (since, end) = (round.since, round.end.unwrap_or(now));
         self.due_at = now
             + self.budget.pause_after(cost, (cost - cost_of_start) / (end - since).max(1) as f64);
         self.off_at = Some(end);
@@ -223,7 +220,7 @@ impl Process {
             "probes on process {} have cost {:.1} ms in {:.1} ms, and slowed it {:.0} times",
             self.pid,
             on.cost / 1e6,
-            (now - on.since) as f64 / 1e6,
+            (now - on.round.since) as f64 / 1e6,
             settled.slowdown
         );
         self.calls.extend(settled.calls);

@@ -19,7 +19,7 @@ const LARGEST_BLOCK: u64 = 1 << 40;
 pub(super) struct Round {
     pub(super) start: u64,
     /// When the probes came on. A call that was on its way while a round was settled counts in the next.
-    first_start: u64,
+    pub(super) since: u64,
     /// The time before it in which probes were off.
     gap: u64,
     /// When calls stopped being probed. Frees are probed for a little longer.
@@ -53,7 +53,7 @@ impl Round {
         let slowdown = Slowdown::new(replaces_returns);
         Self {
             start,
-            first_start: start,
+            since: start,
             gap,
             end: None,
             pending,
@@ -67,8 +67,7 @@ impl Round {
     }
 
     pub(super) fn take(&mut self, event: &HeapEvent, blocks: &mut Blocks) {
-        let is_inside =
-            event.time >= self.first_start && self.end.is_none_or(|end| event.time < end);
+        let is_inside = event.time >= self.since && self.end.is_none_or(|end| event.time < end);
         let is_timed = is_inside && event.time >= self.start;
         let is_late =
             is_timed && self.slowdown.note(event) > EVENTS_IN_FLIGHT || is_inside && self.gap == 0;
