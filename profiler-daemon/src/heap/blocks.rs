@@ -2,12 +2,15 @@
 //!
 //! While probes are on, they tell of each free. Otherwise a block counts as allocated for as long as
 //! its first bytes stay the same, and no other block is seen in its place. Only their digest is kept.
+//! If just a few words change, it was either written to or replaced by its like. The frees that
+//! bursts have seen of its size decide which.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::digest::Digest;
 use super::epoch::{Block, CallId, Estimate, Origin, class_of};
 use crate::system::clock::SECOND;
 
@@ -19,7 +22,7 @@ const BETWEEN_CHECKS: u64 = SECOND / 4;
 
 /// What a look at a block's first bytes gives.
 pub(super) enum Contents {
-    Digest(u64),
+    Digest(Digest),
     /// It is unmapped, or not the process's own anonymous memory.
     Absent,
     /// The process has ended.
@@ -30,13 +33,21 @@ pub(super) enum Contents {
 struct Live {
     block: Block,
     /// None for as long as probes would have told of its free.
-    digest: Option<u64>,
+    digest: Option<Digest>,
+    /// The first change to some of its words.
+    altered: Option<Alteration>,
     /// Whether its round has ended, and given it its weight.
     is_settled: bool,
     /// How many events of its thread came before it in its round. Once that is settled: after it.
     events: u64,
     /// Whether its pages have been offered to the sampling of faults.
     has_faulted: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Alteration {
+    unchanged_at: u64,
+    found_at: u64,
 }
 
 #[derive(Default)]
@@ -63,10 +74,7 @@ impl Blocks {
     /// `block.bytes` is 0 if it has no stack.
     pub(super) fn add(&mut self, address: u64, block: Block, events: u64) {
         self.refute(address..address.saturating_add(block.size), block.seen_at);
-        self.live.insert(
-            address,
-            Live { block, digest: None, is_settled: false, events, has_faulted: false },
-        );
+        self.live.insert(address, Live { events, ..Live::new(block) });
     }
 
     /// The addresses have been given out anew.
@@ -98,8 +106,8 @@ impl Blocks {
     }
 
     pub(super) fn add_page(&mut self, address: u64, block: Block, digest: u64) {
-        let page =
-            Live { block, digest: Some(digest), is_settled: true, events: 0, has_faulted: true };
+        let digest = Some(Digest::of_page(digest));
+        let page = Live { digest, is_settled: true, has_faulted: true, ..Live::new(block) };
         self.pages.insert(address, page).into_iter().for_each(|old| self.bury(old, block.seen_at));
     }
 
@@ -126,7 +134,7 @@ impl Blocks {
             live.block.seen_at = now;
             live.digest = Some(match read(address, &live.block) {
                 Contents::Digest(digest) => digest,
-                Contents::Absent | Contents::Unknown => u64::MAX,
+                Contents::Absent | Contents::Unknown => Digest::of_page(u64::MAX),
             });
         }
     }
@@ -139,6 +147,7 @@ impl Blocks {
         read: impl Fn(u64, &Block) -> Contents,
     ) {
         let is_gone = |&address: &u64, live: &mut Live| {
+            let may_be_altered = live.is_freed_as_stranger();
             let block = &mut live.block;
             if live.digest.is_some()
                 && !is_last
@@ -148,7 +157,13 @@ impl Blocks {
             }
             match live.digest.map(|digest| (digest, read(address, block))) {
                 Some((_, Contents::Unknown)) => return false,
-                Some((then, Contents::Digest(digest))) if digest == then => {}
+                Some((then, Contents::Digest(digest))) if digest.whole == then.whole => {}
+                Some((then, Contents::Digest(digest)))
+                    if may_be_altered && digest.resembles(&then, block.size) =>
+                {
+                    let alteration = Alteration { unchanged_at: block.seen_at, found_at: now };
+                    live.altered.get_or_insert(alteration);
+                }
                 Some(_) => return true,
                 None => {}
             }
@@ -190,6 +205,7 @@ impl Blocks {
 
     /// All settled blocks, with each large one counted once: by its probes, or by its pages.
     pub(super) fn into_epoch(mut self) -> (Vec<Block>, HashMap<u32, Estimate>) {
+        self.bury_replaced();
         let mut blocks = std::mem::take(&mut self.freed);
         for (address, Live { block, is_settled, has_faulted, .. }) in std::mem::take(&mut self.live)
         {
@@ -204,6 +220,24 @@ impl Blocks {
         (blocks, self.evicted)
     }
 
+    /// Altered blocks have died, unless far fewer of their size were seen to be freed.
+    fn bury_replaced(&mut self) {
+        let mut altered = HashMap::<u32, Estimate>::default();
+        for Live { block, .. } in self.live.values().filter(|live| live.altered.is_some()) {
+            altered.entry(class_of(block.size)).or_default().add(block.size, block.bytes);
+        }
+        altered.retain(|class, altered| {
+            let freed = self.evicted.get(class).copied().unwrap_or_default();
+            let chance = 2.0 * (altered.variance + freed.variance).sqrt();
+            altered.sum - freed.sum <= chance.max(altered.sum / 2.0)
+        });
+        let is_replaced = |_: &u64, live: &mut Live| {
+            live.altered.is_some() && altered.contains_key(&class_of(live.block.size))
+        };
+        let replaced: Vec<_> = self.live.extract_if(.., is_replaced).collect();
+        replaced.into_iter().for_each(|(_, live)| self.bury(live, 0));
+    }
+
     /// Its pages go with it, and are no deaths of their own.
     fn remove(&mut self, address: u64) -> Option<Live> {
         let live = self.live.remove(&address)?;
@@ -215,14 +249,35 @@ impl Blocks {
         self.pages.extract_if(addresses, |_, _| true).map(|(_, page)| page).collect()
     }
 
-    fn bury(&mut self, Live { block, is_settled, events, .. }: Live, time: u64) {
-        let is_old = block.age() >= LEAST_AGE;
-        // Other bursts have seen blocks like it freed, and have taken them for old.
-        if is_settled && block.origin == Origin::Burst && (is_old || events > EVENTS_IN_FLIGHT) {
-            self.note_eviction(block.size, -block.bytes);
+    /// One that was altered before is taken to have died then.
+    fn bury(&mut self, mut live: Live, mut time: u64) {
+        if live.is_freed_as_stranger() {
+            self.note_eviction(live.block.size, -live.block.bytes);
         }
-        if is_settled && is_old {
-            self.freed.push(Block { freed_at: Some(time), ..block });
+        if let Some(Alteration { unchanged_at, found_at }) = live.altered {
+            (live.block.seen_at, time) = (unchanged_at, found_at);
         }
+        if live.is_settled && live.block.age() >= LEAST_AGE {
+            self.freed.push(Block { freed_at: Some(time), ..live.block });
+        }
+    }
+}
+
+impl Live {
+    fn new(block: Block) -> Self {
+        Self {
+            block,
+            digest: None,
+            altered: None,
+            is_settled: false,
+            events: 0,
+            has_faulted: false,
+        }
+    }
+
+    /// Whether other bursts see blocks like it freed, and take them for old.
+    fn is_freed_as_stranger(&self) -> bool {
+        let has_left_its_burst = self.block.age() >= LEAST_AGE || self.events > EVENTS_IN_FLIGHT;
+        self.is_settled && self.block.origin == Origin::Burst && has_left_its_burst
     }
 }

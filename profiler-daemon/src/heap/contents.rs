@@ -3,11 +3,13 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use profiler_common::heap::{DIGEST_WORDS, digest};
+use profiler_common::heap::DIGEST_WORDS;
 
 use super::blocks::Contents;
+use super::digest::Digest;
 use super::epoch::{Block, Origin};
 use crate::system::linux::LINUX;
+use crate::system::resident::MemoryStatus;
 
 /// Bits of an entry of `/proc/PID/pagemap`.
 const EXCLUSIVE: u64 = 1 << 56;
@@ -16,8 +18,8 @@ const SWAPPED: u64 = 1 << 62;
 
 /// Its anonymous and swapped bytes. None once it has ended.
 pub(super) fn footprint(pid: u32) -> Option<u64> {
-    let status = LINUX.status(pid)?;
-    Some(1024 * (status.rssanon? + status.vmswap.unwrap_or(0)))
+    let [anonymous, _, _, swapped] = MemoryStatus::of(LINUX, pid)?.parts;
+    Some(anonymous + swapped)
 }
 
 pub(super) fn reader(pid: u32) -> impl Fn(u64, &Block) -> Contents {
@@ -31,7 +33,7 @@ pub(super) fn reader(pid: u32) -> impl Fn(u64, &Block) -> Contents {
         let mut words = [0_u64; DIGEST_WORDS];
         let len = size_of_val(&words).min(block.size as usize);
         match LINUX.read_memory(pid, address, &mut bytemuck::bytes_of_mut(&mut words)[..len]) {
-            Ok(()) => Contents::Digest(digest(&words)),
+            Ok(()) => Contents::Digest(Digest::of(&words)),
             Err(error) if error.raw_os_error() == Some(libc::ESRCH) => Contents::Unknown,
             Err(_) => Contents::Absent,
         }

@@ -48,6 +48,10 @@ pub(crate) struct Epoch {
     pub(super) length: u64,
     /// Of its anonymous and swapped bytes.
     pub(super) growth: f64,
+    /// Readings of those, each after its time.
+    pub(super) footprints: Vec<(u64, u64)>,
+    /// When each was over.
+    pub(super) bursts: Vec<u64>,
     /// By class of size: the freed bytes that are older than all that was seen allocated.
     pub(super) evicted: HashMap<u32, Estimate>,
     /// By which factor the weights of bursts may be too small.

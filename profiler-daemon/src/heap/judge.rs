@@ -6,6 +6,7 @@
 use foldhash::HashMap;
 
 use super::epoch::{Block, Epoch, Origin, class_of};
+use super::fit::{Verdict, fit_to_growth};
 use crate::system::clock::SECOND;
 
 /// A younger block may still be at work. A short epoch allows a tenth of its length.
@@ -14,6 +15,8 @@ const GRACE: u64 = 5 * SECOND;
 const MOST_DEATHS: f64 = 0.1;
 const MOST_DEATHS_OF_TABLES: f64 = 0.35;
 const FEWEST_OF_TABLES: u32 = 20;
+/// A table that is full moves to a block at least this many times as large.
+const LEAST_ENLARGEMENT: f64 = 1.4;
 
 /// What became of those blocks of one stack that reached an age.
 #[derive(Default)]
@@ -28,14 +31,9 @@ struct Survival {
     dead: u32,
     /// For how long they all were seen to live beyond it.
     exposure: f64,
-}
-
-/// A block's bytes, as a part of the growth.
-#[derive(Clone, Copy, Default)]
-struct Verdict {
-    likely: f64,
-    /// What it may be beyond that, should the process have grown by far more than is explained.
-    possible: f64,
+    /// The age of the oldest that is held, and the size of the largest that was freed.
+    oldest: u64,
+    largest_freed: Option<u64>,
 }
 
 /// For each block, the bytes of growth that it stands for. `stacks` has the number of each one's stack.
@@ -61,8 +59,11 @@ pub(crate) fn judge(epoch: &Epoch, stacks: &[u32]) -> Vec<f64> {
                 1.0 - replaced.get(&class_of(block.size)).filter(|_| !is_page).unwrap_or(&0.0);
             verdicts[at] = match lasting {
                 Some(survival) => {
-                    let bytes = block.bytes * survival.chance_to_stay(block, epoch.length);
+                    let bytes = block.bytes * survival.chance_to_stay(block);
                     Verdict { likely: bytes * kept, possible: bytes * (1.0 - kept) }
+                }
+                None if early.is_outgrown_by(block) => {
+                    Verdict { likely: block.bytes * kept, possible: block.bytes * (1.0 - kept) }
                 }
                 None if block.age() < grace || !may_fill => Verdict::default(),
                 None => Verdict { likely: 0.0, possible: block.bytes * kept },
@@ -81,10 +82,12 @@ impl Survival {
                 (true, false) => {
                     survival.held += block.bytes;
                     survival.survivors += 1;
+                    survival.oldest = survival.oldest.max(block.age());
                 }
                 (true, true) => {
                     survival.freed += block.bytes;
                     survival.dead += 1;
+                    survival.largest_freed = survival.largest_freed.max(Some(block.size));
                 }
                 (false, false) => survival.young += block.bytes,
                 (false, true) => {}
@@ -103,9 +106,15 @@ impl Survival {
         self.deaths() <= MOST_DEATHS && rate * self.exposure >= 4.0 * f64::from(self.dead + 1)
     }
 
-    /// Of the young blocks, as many will stay as have stayed of those before them.
-    fn chance_to_stay(&self, block: &Block, length: u64) -> f64 {
-        let expected = self.held * self.age as f64 / length.saturating_sub(self.age).max(1) as f64;
+    /// Whether the dead may all be earlier copies of this one, as when a hash table doubles.
+    fn is_outgrown_by(&self, block: &Block) -> bool {
+        self.largest_freed.is_some_and(|size| block.size as f64 >= LEAST_ENLARGEMENT * size as f64)
+    }
+
+    /// Of the young blocks, as many will stay as have stayed in as long a time before them.
+    fn chance_to_stay(&self, block: &Block) -> f64 {
+        let span = self.oldest.saturating_sub(self.age).max(self.age).max(1);
+        let expected = self.held * self.age as f64 / span as f64;
         if block.age() >= self.age { 1.0 } else { (expected / self.young).min(1.0) }
     }
 }
@@ -123,41 +132,4 @@ fn replaced_shares(epoch: &Epoch) -> HashMap<u32, f64> {
         (evicted.sum > chance).then(|| (class, ((evicted.sum + chance) / held).min(1.0)))
     };
     held.into_iter().filter_map(share).collect()
-}
-
-/// A burst slows its process, and so knows its shares better than its amounts. Within what it leaves
-/// open, the real growth decides. What was counted exactly is left as it is.
-fn fit_to_growth(epoch: &Epoch, verdicts: &[Verdict]) -> Vec<f64> {
-    let sum = |origin, part: fn(&Verdict) -> f64| -> f64 {
-        let of_origin = epoch.blocks.iter().zip(verdicts).filter(|it| it.0.origin == origin);
-        of_origin.map(|(block, verdict)| part(verdict) * block.overhead()).sum()
-    };
-    let origins = [Origin::Exact, Origin::Fault, Origin::Burst];
-    let [exact, pages, bursts] = origins.map(|origin| sum(origin, |it| it.likely));
-    let most = epoch.uncertainty;
-    let shortfall = epoch.growth - exact - pages - most * bursts;
-    let possible = origins.map(|origin| sum(origin, |it| it.possible));
-    tracing::debug!(
-        "of a growth of {:.0} bytes, exact blocks, pages and bursts (up to {most:.1} times) hold {:.0?}, and maybe {possible:.0?}",
-        epoch.growth,
-        [exact, pages, bursts]
-    );
-    let admitted = match shortfall > epoch.growth / 2.0 && !epoch.has_private_heap {
-        true => (shortfall / (possible[0] + possible[1] + most * possible[2])).min(1.0),
-        false => 0.0,
-    };
-    let [exact, pages, bursts] =
-        [0, 1, 2].map(|at| [exact, pages, bursts][at] + admitted * possible[at]);
-    let left = (epoch.growth - exact).max(0.0);
-    let (of_pages, of_bursts) =
-        ((left / pages).min(1.0), ((left - pages).max(0.0) / bursts).min(most));
-    let bytes = |(block, verdict): (&Block, &Verdict)| {
-        (verdict.likely + admitted * verdict.possible)
-            * match block.origin {
-                Origin::Exact => 1.0,
-                Origin::Fault => of_pages,
-                Origin::Burst => of_bursts,
-            }
-    };
-    epoch.blocks.iter().zip(verdicts).map(bytes).collect()
 }

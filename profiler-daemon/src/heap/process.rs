@@ -12,7 +12,7 @@ use super::round::{Round, id_of};
 use crate::capture::Probes;
 use crate::system::clock::{self, SECOND};
 use crate::system::linux::LINUX;
-use crate::system::procfs::from_ticks;
+use crate::system::resident;
 
 /// While probes stay on, what they have seen is settled this often.
 const LONGEST_ROUND: u64 = SECOND / 2;
@@ -44,9 +44,9 @@ pub(super) struct Process {
     pub(super) calls: Vec<(CallId, f64)>,
     pub(super) epoch_start: u64,
     slowdown: f64,
-    first_footprint: u64,
-    /// The last readings, in turns.
-    footprints: [u64; 4],
+    /// As in [`Epoch`], whose length bounds them. The first reading is that at its start.
+    footprints: Vec<(u64, u64)>,
+    bursts: Vec<u64>,
     /// With the time of its reading.
     cpu_time: Option<(u64, f64)>,
     cores: f64,
@@ -78,8 +78,8 @@ impl Process {
             calls: Vec::new(),
             epoch_start: now,
             slowdown: 1.0,
-            first_footprint: footprint,
-            footprints: [footprint; 4],
+            footprints: vec![(now, footprint)],
+            bursts: Vec::new(),
             cpu_time: None,
             cores: 1.0,
         }
@@ -202,6 +202,7 @@ impl Process {
         self.due_at = now
             + self.budget.pause_after(cost, (cost - cost_of_start) / (end - since).max(1) as f64);
         self.off_at = Some(end);
+        self.bursts.push(end);
     }
 
     /// For when it has mapped another allocator. The probes come back at once.
@@ -230,15 +231,12 @@ impl Process {
 
     /// Reads it, and checks its blocks. Returns how many cores it uses; none if it has ended.
     pub(super) fn maintain(&mut self, now: u64, most_blocks: usize) -> Option<f64> {
-        let footprint = contents::footprint(self.pid)?;
-        self.footprints.rotate_left(1);
-        self.footprints[3] = footprint;
+        self.footprints.push((now, contents::footprint(self.pid)?));
         self.blocks.check(now, false, contents::reader(self.pid));
         if self.blocks.len() > most_blocks {
             self.blocks.thin(most_blocks);
         }
-        let stat = LINUX.stat(self.pid)?;
-        let cpu_time = from_ticks(stat.utime + stat.stime).as_nanos() as f64;
+        let cpu_time = resident::cpu_time(self.pid)?.as_nanos() as f64;
         if let Some((then, before)) = self.cpu_time.replace((now, cpu_time)) {
             self.cores = (cpu_time - before) / (now - then).max(1) as f64;
         }
@@ -261,13 +259,16 @@ impl Process {
                 blocks.iter_mut().filter(|it| it.freed_at.is_none_or(|at| at + TEARDOWN >= now));
             last.for_each(|block| (block.freed_at, block.seen_at) = (None, now));
         }
-        let footprint = footprint.or(self.footprints.into_iter().max()).unwrap_or(0);
+        let last_readings = self.footprints.iter().rev().take(4).map(|reading| reading.1);
+        let footprint = footprint.or(last_readings.max()).unwrap_or(0);
+        let mut footprints = std::mem::replace(&mut self.footprints, vec![(now, footprint)]);
+        footprints.push((now, footprint));
         Epoch {
             blocks,
             length: now - std::mem::replace(&mut self.epoch_start, now),
-            growth: footprint
-                .saturating_sub(std::mem::replace(&mut self.first_footprint, footprint))
-                as f64,
+            growth: footprint.saturating_sub(footprints[0].1) as f64,
+            footprints,
+            bursts: std::mem::take(&mut self.bursts),
             evicted,
             uncertainty: std::mem::take(&mut self.slowdown).clamp(1.25, MOST_UNCERTAINTY),
             has_private_heap: code.private_heap.is_some(),

@@ -4,6 +4,7 @@ use profiler_common::heap::{HeapEvent, kind, signature};
 
 use super::blocks::{Blocks, Contents};
 use super::budget::{Budget, MOST_CREDIT};
+use super::digest::Digest;
 use super::epoch::{Block, CallId, Epoch, Estimate, Origin, class_of};
 use super::judge;
 use super::round::Round;
@@ -122,16 +123,41 @@ fn a_burst_stands_for_what_its_thread_does_unslowed() {
     assert!((allocated / (50.0 * MB) - 1.0).abs() < 0.1, "{allocated}");
 }
 
+fn holding([first, second, third]: [u64; 3]) -> Contents {
+    Contents::Digest(Digest::of(&[first, second, third, 0, 0, 0, 0, 0]))
+}
+
+#[test]
+fn an_entry_whose_link_changes_lives_unless_its_like_is_seen_to_be_freed() {
+    let held = |frees: u64, words: fn(u64) -> [u64; 3]| {
+        let mut thread = Thread::after_gap(SECOND);
+        for number in 1..=1000 {
+            thread.malloc(number << 6, 24);
+            if number <= frees {
+                thread.event(kind::FREE, signature::FREE, 8, 1 << 30 | number << 6, 24);
+            }
+        }
+        thread.blocks.take_digests(thread.time, |address, _| holding([address, 1, 2]));
+        thread.round.settle(thread.time, true, &mut thread.blocks);
+        thread.blocks.check(SECOND, false, |address, _| holding([address, 1, 2]));
+        thread.blocks.check(2 * SECOND, false, |address, _| holding(words(address)));
+        thread.finish().1.len()
+    };
+    assert_eq!(held(0, |address| [address, 1, 3]), 1000);
+    assert_eq!(held(1000, |address| [address, 1, 3]), 0);
+    assert_eq!(held(0, |address| [address, 4, 3]), 0);
+}
+
 #[test]
 fn without_probes_a_block_lives_while_its_first_bytes_stay() {
     let mut thread = Thread::after_gap(0);
     [(0x1000, 1), (0x2000, 2), (0x3000, 3)]
         .into_iter()
         .for_each(|(at, size)| thread.malloc(at, size));
-    thread.blocks.take_digests(0, |address, _| Contents::Digest(address));
+    thread.blocks.take_digests(0, |address, _| holding([address, 0, 0]));
     thread.blocks.check(SECOND, false, |address, _| match address {
-        0x1000 => Contents::Digest(7),
-        0x2000 => Contents::Digest(address),
+        0x1000 => holding([7, 0, 0]),
+        0x2000 => holding([address, 0, 0]),
         _ => Contents::Absent,
     });
     assert_eq!(thread.finish().1, [2]);
@@ -248,4 +274,28 @@ fn what_a_private_heap_grows_by_is_not_laid_on_the_blocks_that_are_seen() {
         Minute::with_growth(500.0).add(0, 4096, 5.0, FOR_EVER).add(1, 500, 50.0, 100.0);
     minute.epoch.has_private_heap = true;
     assert_eq!(minute.retained(), [10.0, 0.0]);
+}
+
+#[test]
+fn a_table_that_doubles_is_charged_with_its_last_copy() {
+    let mut minute = Minute::with_growth(32.0);
+    for (megabytes, from, to) in [(4, 1, 8), (8, 8, 20), (16, 20, 58), (32, 58, 60)] {
+        let (size, born_at, seen_at) = (megabytes * MB as u64, from * SECOND, to * SECOND);
+        let (id, freed_at) = (CallId { time: born_at, tid: 0 }, (to < 60).then_some(seen_at));
+        let (origin, bytes) = (Origin::Exact, size as f64);
+        minute.epoch.blocks.push(Block { id, origin, size, bytes, born_at, seen_at, freed_at });
+        minute.stacks.push(0);
+    }
+    assert_eq!(minute.retained(), [32.0, 0.0]);
+}
+
+#[test]
+fn each_phase_of_a_load_gets_what_the_process_grew_by_in_it() {
+    // The bursts have seen as much in either half. The process grew by 10 MB, and then by 30.
+    let mut minute = Minute::with_growth(40.0).add(0, 4096, 40.0, FOR_EVER);
+    minute.stacks[150..].fill(1);
+    minute.epoch.bursts = (0..60).map(|second| second * SECOND + SECOND / 2).collect();
+    let size = |second: u64| (second + 2 * second.saturating_sub(30)) * MB as u64 / 3;
+    minute.epoch.footprints = (0..=60).map(|second| (second * SECOND, size(second))).collect();
+    assert_eq!(minute.retained(), [10.0, 30.0]);
 }
