@@ -60,6 +60,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            # Debug information is unpacked there, into files without a name.
+            - name: CACHE_DIRECTORY
+              value: /var/lib/profilerd
           ports:
             - name: metrics
               containerPort: 9464

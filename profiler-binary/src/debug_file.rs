@@ -123,7 +123,7 @@ impl Elf {
 }
 
 fn crc32(file: &impl Source) -> Option<u32> {
-    let mut reader = flate2::CrcReader::new(file.reader(file.size().ok()?));
+    let mut reader = flate2::CrcReader::new(file.reader(0..file.size().ok()?));
     std::io::copy(&mut reader, &mut std::io::sink()).ok()?;
     Some(reader.crc().sum())
 }

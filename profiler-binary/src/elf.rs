@@ -1,6 +1,6 @@
 //! The layout of an ELF file: its segments, sections and build ID.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 
 use object::elf::{self, FileHeader32, FileHeader64, Rela64};
@@ -13,6 +13,7 @@ use crate::{Error, MAX_FILE_BYTES, Result, Source};
 
 /// Notes, section names and the dynamic table are a few kilobytes in real files.
 const MAX_SMALL_TABLE: u64 = 1 << 20;
+const COMPRESSION_HEADER: u64 = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arch {
@@ -163,28 +164,35 @@ impl Section {
 
     /// The contents, decompressed.
     pub fn read(&self, source: &impl Source) -> Result<Vec<u8>> {
-        let stored = source.bytes(self.offset, self.size)?;
-        if self.is_compressed { inflate(&stored, MAX_TABLE_BYTES) } else { Ok(stored) }
+        if !self.is_compressed {
+            return source.bytes(self.offset, self.size);
+        }
+        let size = self.inflated_size(source)?;
+        if size > MAX_TABLE_BYTES {
+            return Err(Error::TooLarge);
+        }
+        let mut contents = Vec::with_capacity(size as usize);
+        self.inflater(source)?.take(size).read_to_end(&mut contents)?;
+        Ok(contents)
     }
-}
 
-/// The contents of a compressed section, if they are at most `limit` bytes.
-pub fn inflate(stored: &[u8], limit: u64) -> Result<Vec<u8>> {
-    let damaged = Error::Damaged("a compressed section cannot be read");
-    let (Some(method), Some(size), Some(body)) =
-        (u32_at(stored, 0), u64_at(stored, 8), stored.get(24..))
-    else {
-        return Err(damaged);
-    };
-    let decoder: Box<dyn Read> = match method {
-        _ if size > limit => return Err(Error::TooLarge),
-        elf::ELFCOMPRESS_ZLIB => Box::new(flate2::bufread::ZlibDecoder::new(body)),
-        elf::ELFCOMPRESS_ZSTD => Box::new(zstd::Decoder::with_buffer(body)?),
-        _ => return Err(damaged),
-    };
-    let mut contents = Vec::with_capacity(size as usize);
-    decoder.take(size).read_to_end(&mut contents)?;
-    Ok(contents)
+    /// What a compressed section claims of its contents.
+    pub fn inflated_size(&self, source: &impl Source) -> Result<u64> {
+        let header = source.bytes(self.offset, self.size.min(COMPRESSION_HEADER))?;
+        u64_at(&header, 8).ok_or(Error::Damaged("a compressed section cannot be read"))
+    }
+
+    /// Streams the contents of a compressed section.
+    pub fn inflater<'a>(&self, source: &'a impl Source) -> io::Result<Box<dyn Read + 'a>> {
+        let mut stored = source.reader(self.offset..self.offset.saturating_add(self.size));
+        let mut header = [0; COMPRESSION_HEADER as usize];
+        stored.read_exact(&mut header)?;
+        match u32_at(&header, 0) {
+            Some(elf::ELFCOMPRESS_ZLIB) => Ok(Box::new(flate2::bufread::ZlibDecoder::new(stored))),
+            Some(elf::ELFCOMPRESS_ZSTD) => Ok(Box::new(zstd::Decoder::with_buffer(stored)?)),
+            _ => Err(io::Error::other("a section is compressed in an unknown way")),
+        }
+    }
 }
 
 pub(crate) fn read_array<T: Pod>(source: &impl Source, offset: u64, count: u64) -> Result<Vec<T>> {

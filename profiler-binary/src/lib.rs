@@ -17,7 +17,7 @@ mod thread_local;
 pub mod unwind;
 
 pub use debug_file::{SupplementLink, debug_file_path, find_companions, split_file_paths};
-pub use elf::{Arch, Elf, Section, inflate};
+pub use elf::{Arch, Elf, Section};
 pub use goroutines::GoLabels;
 pub use plt::Stubs;
 pub use source::{Error, MAX_FILE_BYTES, Result, Source, fingerprint};

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 /// The largest binary or debug file that is read.
@@ -46,26 +47,25 @@ pub trait Source {
         }
     }
 
-    /// Reads the first `len` bytes from the start, in large pieces.
-    fn reader(&self, len: u64) -> impl io::BufRead
+    /// Reads a part from its start, in large pieces.
+    fn reader(&self, part: Range<u64>) -> impl io::BufRead
     where
         Self: Sized,
     {
-        io::BufReader::with_capacity(1 << 16, Reader { source: self, position: 0, len })
+        io::BufReader::with_capacity(1 << 16, Reader { source: self, left: part })
     }
 }
 
 struct Reader<'a, S> {
     source: &'a S,
-    position: u64,
-    len: u64,
+    left: Range<u64>,
 }
 
 impl<S: Source> io::Read for Reader<'_, S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = (self.len - self.position).min(buffer.len() as u64) as usize;
-        self.source.fill(self.position, &mut buffer[..len])?;
-        self.position += len as u64;
+        let len = (self.left.end - self.left.start).min(buffer.len() as u64) as usize;
+        self.source.fill(self.left.start, &mut buffer[..len])?;
+        self.left.start += len as u64;
         Ok(len)
     }
 }

@@ -1,10 +1,11 @@
 //! Tells sibling closures, async blocks and lambdas apart, which all have one name.
 
-use foldhash::HashMap;
 use profiler_binary::SymbolTable;
 
 use crate::demangle::demangle;
 use crate::dwarf::Declaration;
+use crate::scratch::Scratch;
+use crate::texts::Addresses;
 
 /// How Rust's legacy mangling names them all.
 const ANONYMOUS: &str = "{{closure}}";
@@ -43,24 +44,20 @@ pub(crate) fn declared_name(enclosing: &str, declaration: &Declaration) -> Strin
 
 /// Numbers the closures that share a name in the order of their addresses, for binaries that
 /// have no debug information. Their mangled names differ only in a hash.
-pub(crate) struct Numbers(HashMap<String, Vec<u64>>);
+pub(crate) struct Numbers(Addresses);
 
 impl Numbers {
-    pub(crate) fn new(symbols: &SymbolTable) -> Self {
-        let mut siblings: HashMap<String, Vec<u64>> = HashMap::default();
-        for symbol in symbols.functions() {
+    pub(crate) fn new(symbols: &SymbolTable, scratch: &Scratch) -> Self {
+        let closures = symbols.functions().filter_map(|symbol| {
             let name = String::from_utf8_lossy(symbol.name);
-            if name.contains("$u7b$closure$u7d$") {
-                siblings.entry(demangle(&name)).or_default().push(symbol.address);
-            }
-        }
-        siblings.values_mut().for_each(|addresses| addresses.sort_unstable());
-        Self(siblings)
+            name.contains("$u7b$closure$u7d$").then(|| (demangle(&name), symbol.address))
+        });
+        Self(Addresses::new(closures, scratch))
     }
 
     /// `app::main::{closure#2}`, for the function that starts at `address`.
     pub(crate) fn numbered_name(&self, name: &str, address: u64) -> Option<String> {
-        let number = self.0.get(name)?.binary_search(&address).ok()?;
+        let number = self.0.get(name).position(|sibling| sibling == address)?;
         Some(format!(
             "{}{{closure#{number}}}",
             name.strip_suffix(ANONYMOUS)?.replace(ANONYMOUS, "{closure}")

@@ -13,6 +13,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use crate::message;
 use crate::resolver::{Resolver, descriptor_path};
 use crate::sandbox::MAX_COPY_BYTES;
+use crate::scratch::Scratch;
 use crate::symbolizer::{BinaryId, Failure, Files, Symbol, Symbolizer};
 
 /// It holds what its caller has loaded and not unloaded.
@@ -20,11 +21,11 @@ use crate::symbolizer::{BinaryId, Failure, Files, Symbol, Symbolizer};
 pub struct InProcess(HashMap<BinaryId, Result<Resolver, String>>);
 
 impl InProcess {
-    pub(crate) fn load(&mut self, binary: BinaryId, descriptors: Vec<OwnedFd>, use_dwarf: bool) {
+    pub(crate) fn load(&mut self, binary: BinaryId, descriptors: Vec<OwnedFd>, use_dwarf: bool, scratch: Scratch) {
         let mut files = descriptors.into_iter().map_while(|descriptor| file_of(descriptor).ok());
         let resolver = files.next().map(reopenable).transpose().and_then(|own| {
             let others = files.filter_map(|file| reopenable(file).ok());
-            Resolver::new(own.into_iter().chain(others).collect(), use_dwarf)
+            Resolver::new(own.into_iter().chain(others).collect(), use_dwarf, scratch)
         });
         self.0.insert(binary, resolver.map_err(|error| format!("{error:#}")));
     }
@@ -63,7 +64,7 @@ impl Symbolizer for InProcess {
         addresses: &[u64],
     ) -> Result<Vec<Vec<Symbol>>, Failure> {
         if !self.has_loaded(binary) {
-            self.load(binary, files.descriptors().map_err(|_| Failure::Stalled)?, true);
+            self.load(binary, files.descriptors().map_err(|_| Failure::Stalled)?, true, Scratch::default());
         }
         for path in self.missing_split_files(binary, addresses) {
             let found = files.split_files(&path);

@@ -19,6 +19,7 @@ mod local;
 mod merged;
 #[cfg(target_os = "linux")]
 pub mod message;
+mod pages;
 #[cfg(target_os = "linux")]
 mod protocol;
 mod resolver;
@@ -26,7 +27,11 @@ mod resolver;
 mod sandbox;
 #[cfg(target_os = "linux")]
 mod sandboxed;
+mod scratch;
+#[cfg(target_os = "linux")]
+mod scratch_file;
 mod symbolizer;
+mod texts;
 
 pub use debuginfod::{Debuginfod, Download};
 #[cfg(target_os = "linux")]

@@ -7,6 +7,7 @@ use anyhow::Result;
 use profiler_binary::Elf;
 
 use crate::resolver::Resolver;
+use crate::scratch::Scratch;
 use crate::symbolizer::Symbol;
 
 pub struct LocalBinary<Open> {
@@ -36,7 +37,7 @@ impl<Open: Fn(&Path) -> Vec<File>> LocalBinary<Open> {
             profiler_binary::find_companions(debug.as_ref().unwrap_or(&file), path, &open);
         let has_debug_file = debug.is_some();
         let files = [file].into_iter().chain(debug).chain(companions).collect();
-        let resolver = Resolver::new(files, true)?;
+        let resolver = Resolver::new(files, true, Scratch::default())?;
         Ok(Self { resolver, open, path: path.to_owned(), has_debug_file })
     }
 

@@ -1,4 +1,4 @@
-//! Messages between profilerd and its helper processes, each with up to four descriptors.
+//! Messages between profilerd and its helper processes, each with up to five descriptors.
 
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
@@ -20,7 +20,7 @@ pub fn send(
     files: &[BorrowedFd],
 ) -> io::Result<()> {
     let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     attached.push(SendAncillaryMessage::ScmRights(files));
     let len = (body.len() as u32).to_ne_bytes();
@@ -29,7 +29,7 @@ pub fn send(
 }
 
 pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
     let mut len = [0; 4];
     let flags = RecvFlags::WAITALL | RecvFlags::CMSG_CLOEXEC;

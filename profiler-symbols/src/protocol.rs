@@ -9,10 +9,12 @@ pub const NAME: &str = "profilerd-symbolizer";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
-    /// Comes with the binary's descriptors.
+    /// Comes with the binary's descriptors, and then that of a scratch file if there is room for one.
     Load {
         binary: BinaryId,
         use_dwarf: bool,
+        /// In bytes.
+        room: Option<u64>,
     },
     /// Has as its reply the paths of the `.dwo` files that naming these addresses needs.
     Prepare {

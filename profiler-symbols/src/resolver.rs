@@ -1,13 +1,13 @@
 //! Names the addresses of one binary, from the best source that knows each.
 
 use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 
 use anyhow::{Context, Result};
 use blazesym::symbolize::source::{self, Source};
 use blazesym::symbolize::{Input, Sym, Symbolized, Symbolizer};
-use foldhash::HashMap;
 use profiler_binary::{Elf, Stubs, SymbolTable, go};
 
 use crate::assembly::Routines;
@@ -15,7 +15,13 @@ use crate::closures::{self, Numbers};
 use crate::demangle::{demangle, is_mangled};
 use crate::dwarf::{DebugInfo, Frame, Sections};
 use crate::merged::{self, Merged};
+use crate::pages;
+use crate::scratch::Scratch;
 use crate::symbolizer::{SharedCode, Symbol};
+use crate::texts::Texts;
+
+/// Between these, the pages of the symbol table can be let go of.
+const ADDRESSES_A_LOOKUP: usize = 64;
 
 struct ElfFile {
     file: File,
@@ -26,19 +32,24 @@ pub(crate) struct Resolver {
     symbolizer: Symbolizer,
     binary: ElfFile,
     debug: Option<ElfFile>,
-    dwarf: Option<DebugInfo>,
+    supplement: Option<ElfFile>,
+    package: Option<ElfFile>,
+    /// Read when it is first needed, which in a Go program it may never be.
+    dwarf: OnceCell<Option<DebugInfo>>,
     lacks_supplement: bool,
     go: Option<(go::Table, go::InlineTrees)>,
-    /// The plainest exported name of each C function.
-    exports: HashMap<u64, String>,
+    /// The exported names of each C function, the plainest first.
+    exports: Texts,
     merged: Merged,
+    /// Only during a batch, since they hold the table of dynamic symbols.
     stubs: OnceCell<Option<Stubs>>,
     numbers: OnceCell<Numbers>,
     routines: OnceCell<Routines>,
+    scratch: Scratch,
 }
 
 impl Resolver {
-    pub(crate) fn new(files: Vec<File>, use_dwarf: bool) -> Result<Self> {
+    pub(crate) fn new(files: Vec<File>, use_dwarf: bool, scratch: Scratch) -> Result<Self> {
         let mut files = files.into_iter().map(ElfFile::new);
         let binary = files.next().context("no file came with the request")??;
         let mut others: Vec<_> = files.flatten().collect();
@@ -48,63 +59,89 @@ impl Resolver {
         let supplement =
             others.pop_if(|last| last.elf.build_id.as_ref().is_some_and(|id| wanted.contains(id)));
         let debug = others.pop();
-        let sections = |file: &ElfFile| Sections::read(&file.elf, &file.file).ok();
-        let richest = debug.as_ref().filter(|it| it.elf.has_dwarf()).unwrap_or(&binary);
-        let own = Some(richest).filter(|it| use_dwarf && it.elf.has_dwarf()).and_then(sections);
-        let first_instruction = binary.elf.first_instruction();
-        let dwarf = own.map(|own| {
-            let package = package.and_then(|it| Sections::read_split(&it.elf, &it.file).ok());
-            DebugInfo::new(own, supplement.as_ref().and_then(sections), package, first_instruction)
-        });
         let go = go::Table::find(&binary.elf, &binary.file).ok().flatten().map(|table| {
             let trees = go::InlineTrees::find(&table, &binary.elf, &binary.file);
             (table, trees)
         });
+        let symbols = with_symbols(&binary, debug.as_ref()).symbols(".symtab");
         Ok(Self {
             symbolizer: Symbolizer::builder()
                 .enable_demangling(false)
                 .enable_auto_reload(false)
                 .build(),
-            dwarf,
+            dwarf: if use_dwarf { OnceCell::new() } else { OnceCell::from(None) },
             lacks_supplement: !wanted.is_empty() && supplement.is_none(),
-            merged: Merged::new(&with_symbols(&binary, debug.as_ref()).symbols(".symtab")),
-            debug,
-            go,
-            exports: exports(&binary),
+            merged: Merged::new(&symbols, &scratch),
+            exports: exports(&binary, &scratch),
             stubs: OnceCell::new(),
             numbers: OnceCell::new(),
             routines: OnceCell::new(),
             binary,
+            debug,
+            supplement,
+            package,
+            go,
+            scratch,
         })
     }
 
     /// The paths of `.dwo` files that should be looked for before these addresses are named.
     pub(crate) fn missing_split_files(&mut self, addresses: &[u64]) -> Vec<String> {
-        self.dwarf.as_mut().map(|dwarf| dwarf.missing_split_files(addresses)).unwrap_or_default()
+        let addresses = self.prepare_dwarf(addresses);
+        let dwarf = self.dwarf.get_mut().and_then(Option::as_mut);
+        dwarf.map(|dwarf| dwarf.missing_split_files(&addresses)).unwrap_or_default()
     }
 
     pub(crate) fn add_split_files(&mut self, path: String, files: Vec<File>) {
-        let read = |file: &File| Sections::read_split(&Elf::parse(file).ok()?, file).ok();
-        if let Some(dwarf) = &mut self.dwarf {
+        let read =
+            |file: &File| Sections::read_split(&Elf::parse(file).ok()?, file, &self.scratch).ok();
+        if let Some(Some(dwarf)) = self.dwarf.get_mut() {
             dwarf.add_split_files(path, files.iter().filter_map(read).collect());
         }
     }
 
-    /// Whether part of the DWARF for these addresses lies in a file that was not found.
+    /// Whether part of the DWARF for these addresses, once named, lies in a file that was not found.
     pub(crate) fn lacks_files(&self, addresses: &[u64]) -> bool {
-        self.lacks_supplement
-            || self.dwarf.as_ref().is_some_and(|it| it.lacks_split_files(addresses))
+        let dwarf = self.dwarf.get().and_then(Option::as_ref);
+        self.lacks_supplement || dwarf.is_some_and(|it| it.lacks_split_files(addresses))
     }
 
     pub(crate) fn name(&mut self, addresses: &[u64]) -> Result<Vec<Vec<Symbol>>> {
-        let wants_callees = !self.merged.is_empty();
-        let described = self.dwarf.as_mut().map(|dwarf| dwarf.describe(addresses, wants_callees));
-        let mut described = described.into_iter().flatten();
-        let listed = self.with_symbols().look_up(&self.symbolizer, addresses)?;
-        let each = addresses.iter().zip(&listed).map(|(&address, listed)| {
-            self.frames(address, described.next().unwrap_or_default(), sized(listed, address))
-        });
-        Ok(each.collect())
+        let (in_dwarf, wants_callees) = (self.prepare_dwarf(addresses), !self.merged.is_empty());
+        let dwarf = self.dwarf.get_mut().and_then(Option::as_mut);
+        let described = dwarf.map(|it| it.describe(&in_dwarf, wants_callees, &self.scratch));
+        let mut described = in_dwarf.into_iter().zip(described.into_iter().flatten()).peekable();
+        let mut named = Vec::with_capacity(addresses.len());
+        for addresses in addresses.chunks(ADDRESSES_A_LOOKUP) {
+            let listed = self.with_symbols().look_up(&self.symbolizer, addresses)?;
+            for (&address, listed) in addresses.iter().zip(&listed) {
+                let described = described.next_if(|it| it.0 == address).unwrap_or_default().1;
+                named.push(self.frames(address, described, sized(listed, address)));
+            }
+            pages::limit();
+        }
+        self.stubs.take();
+        Ok(named)
+    }
+
+    /// Returns the addresses for which DWARF is asked, and reads it if there are any.
+    fn prepare_dwarf(&self, addresses: &[u64]) -> Vec<u64> {
+        let is_for_dwarf = |address: &u64| self.go_frames(*address, true).is_none();
+        let addresses: Vec<_> = addresses.iter().copied().filter(is_for_dwarf).collect();
+        if !addresses.is_empty() {
+            self.dwarf.get_or_init(|| self.read_dwarf());
+        }
+        addresses
+    }
+
+    fn read_dwarf(&self) -> Option<DebugInfo> {
+        let Self { binary, debug, supplement, package, scratch, .. } = self;
+        let sections = |it: &ElfFile| Sections::read(&it.elf, &it.file, scratch).ok();
+        let split = |it: &ElfFile| Sections::read_split(&it.elf, &it.file, scratch).ok();
+        let own = sections(debug.iter().chain([binary]).find(|it| it.elf.has_dwarf())?)?;
+        let (supplement, package) =
+            (supplement.as_ref().and_then(sections), package.as_ref().and_then(split));
+        Some(DebugInfo::new(own, supplement, package, binary.elf.first_instruction(), scratch))
     }
 
     fn with_symbols(&self) -> &ElfFile {
@@ -119,13 +156,13 @@ impl Resolver {
         if let Some(symbols) = self.stub(address).map(|stub| vec![stub]).or_else(of_go) {
             return symbols;
         }
-        let exported = listed.and_then(|listed| self.exports.get(&listed.addr));
+        let exported = listed.and_then(|listed| self.exports.get(listed.addr).next());
         let function = match listed.map(|listed| &*listed.name) {
             // With line tables only, DWARF leaves out a function's scope.
             Some(listed) if is_mangled(listed) && !in_dwarf.is_some_and(is_mangled) => {
                 Some(demangle(listed))
             }
-            listed => (exported.map(String::as_str).or(in_dwarf).or(listed))
+            listed => (exported.or(in_dwarf).or(listed))
                 .or_else(|| self.routine(address))
                 .map(demangle),
         };
@@ -133,7 +170,7 @@ impl Resolver {
         if let Some(listed) = listed.filter(|_| outer.function.closure.is_none())
             && closures::is_anonymous(&function)
         {
-            let read = || Numbers::new(&self.with_symbols().symbols(".symtab"));
+            let read = || Numbers::new(&self.with_symbols().symbols(".symtab"), &self.scratch);
             function = self
                 .numbers
                 .get_or_init(read)
@@ -159,7 +196,7 @@ impl Resolver {
     fn routine(&self, address: u64) -> Option<&str> {
         let ElfFile { elf, file } = &self.binary;
         self.with_symbols().elf.section(".symtab")?;
-        let read = || Routines::new(&self.with_symbols().symbols(".symtab"), elf, file);
+        let read = || Routines::new(&self.with_symbols().symbols(".symtab"), elf, &self.scratch);
         self.routines.get_or_init(read).name(elf, file, address)
     }
 
@@ -243,18 +280,13 @@ fn symbol(function: String, frame: Frame) -> Symbol {
 }
 
 /// So that `free` is called that with and without the C library's debug package.
-fn exports(binary: &ElfFile) -> HashMap<u64, String> {
+fn exports(binary: &ElfFile, scratch: &Scratch) -> Texts {
     let table = binary.symbols(".dynsym");
-    let mut functions: Vec<_> = table
-        .functions()
-        .map(|it| (it, String::from_utf8_lossy(it.name)))
-        .filter(|(_, name)| !is_mangled(name))
-        .collect();
+    let mut functions: Vec<_> =
+        table.functions().filter(|it| !is_mangled(&String::from_utf8_lossy(it.name))).collect();
     // The vDSO's plain names are those of the C library's functions that call it.
-    functions.sort_by_key(|(function, name)| {
-        (name.starts_with("__vdso_"), std::cmp::Reverse(function.obscurity()))
-    });
-    functions.into_iter().map(|(function, name)| (function.address, name.into_owned())).collect()
+    functions.sort_by_key(|it| (it.name.starts_with(b"__vdso_"), Reverse(it.obscurity())));
+    Texts::new(functions.iter().rev().map(|it| (it.address, it.name)).collect(), scratch)
 }
 
 pub(crate) fn descriptor_path(file: &File) -> String {

@@ -10,6 +10,8 @@ use seccompiler::{
     SeccompRule,
 };
 
+use crate::scratch;
+
 const NOBODY: u32 = 65_534;
 /// On the heap. Mapped files do not count.
 const MAX_MEMORY: u64 = 4 << 30;
@@ -19,7 +21,7 @@ pub(crate) const MAX_COPY_BYTES: u64 = 1 << 30;
 pub(crate) fn enter() -> Result<()> {
     thread::set_name(c"profilerd-syms")?;
     for (resource, most) in
-        [(Resource::Data, MAX_MEMORY), (Resource::Fsize, MAX_COPY_BYTES), (Resource::Core, 0)]
+        [(Resource::Data, MAX_MEMORY), (Resource::Fsize, scratch::MOST_BYTES), (Resource::Core, 0)]
     {
         let most = Some(getrlimit(resource).maximum.map_or(most, |allowed| allowed.min(most)));
         setrlimit(resource, Rlimit { current: most, maximum: most })?;

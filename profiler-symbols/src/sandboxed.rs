@@ -11,9 +11,9 @@ use procfs_core::process::Stat;
 use serde::de::DeserializeOwned;
 
 use crate::helper::Helper;
-use crate::message;
 use crate::protocol::{NAME, Reply, Request};
 use crate::symbolizer::{BinaryId, Failure, Files, Symbol, Symbolizer};
+use crate::{message, scratch_file};
 
 /// A child that takes longer over one batch is taken for hung.
 const LONGEST_BATCH: Duration = Duration::from_secs(60);
@@ -23,13 +23,12 @@ const LONGEST_BLOCK: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_STALL: Duration = Duration::from_secs(30);
 const MOST_ATTEMPTS: usize = 6;
 const ADDRESSES_A_BATCH: usize = 2048;
-/// A child that is larger after a window is replaced. Any less, and it would spend its time
-/// reading the same debug information again.
+/// A child that is larger after a window is replaced. Only one without scratch files gets there.
 const MOST_RESTING_BYTES: u64 = 256 << 20;
-const MOST_LOADED: usize = 64;
+const MOST_LOADED: usize = 128;
 /// The child's mapping of a file keeps its file system busy.
 const LONGEST_IDLE_IF_PINNING: Duration = Duration::from_secs(20);
-const LONGEST_IDLE: Duration = Duration::from_secs(300);
+const LONGEST_IDLE: Duration = Duration::from_secs(3600);
 
 /// The child starts when it is needed, and ends when this is dropped.
 #[derive(Default)]
@@ -44,10 +43,15 @@ pub struct Sandboxed {
 
 struct Child {
     helper: Helper,
-    /// With the time at which each is unloaded unless it is used again.
-    loaded: HashMap<BinaryId, Instant>,
+    loaded: HashMap<BinaryId, Loaded>,
     /// Since its size was last looked at.
     has_worked: bool,
+}
+
+struct Loaded {
+    used_at: Instant,
+    /// After this long without use, it is unloaded.
+    longest_idle: Duration,
 }
 
 /// Why a child gave no reply.
@@ -144,6 +148,12 @@ impl Symbolizer for Sandboxed {
         child.is_some_and(|child| child.loaded.contains_key(&binary) && child.helper.is_alive())
     }
 
+    fn keep(&mut self, binary: BinaryId) {
+        if let Some(loaded) = self.child.as_mut().and_then(|it| it.loaded.get_mut(&binary)) {
+            loaded.used_at = Instant::now();
+        }
+    }
+
     fn unload(&mut self, binary: BinaryId) {
         if let Some(child) = &mut self.child {
             child.unload(binary);
@@ -153,8 +163,7 @@ impl Symbolizer for Sandboxed {
     fn release_idle(&mut self) {
         self.is_stalled();
         let Some(child) = &mut self.child else { return };
-        let now = Instant::now();
-        let idle = child.loaded.iter().filter(|&(_, &until)| until < now);
+        let idle = child.loaded.iter().filter(|(_, it)| it.used_at.elapsed() > it.longest_idle);
         for binary in idle.map(|(&binary, _)| binary).collect::<Vec<_>>() {
             child.unload(binary);
         }
@@ -210,16 +219,19 @@ impl Child {
         use_dwarf: bool,
     ) -> Result<(), Silence> {
         if !self.loaded.contains_key(&binary) {
-            let next_to_go = self.loaded.iter().min_by_key(|&(_, until)| until);
+            let next_to_go = self.loaded.iter().min_by_key(|(_, it)| it.used_at);
             if let Some((&other, _)) = next_to_go.filter(|_| self.loaded.len() >= MOST_LOADED) {
                 self.unload(other);
             }
             let descriptors = files.descriptors().map_err(|_| Silence::NoFiles)?;
-            let descriptors: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
-            message::send(&self.helper.socket, &Request::Load { binary, use_dwarf }, &descriptors)?;
+            let (scratch, room) = scratch_file::create().unzip();
+            let descriptors = descriptors.iter().map(AsFd::as_fd);
+            let descriptors: Vec<_> = descriptors.chain(scratch.as_ref().map(AsFd::as_fd)).collect();
+            let request = Request::Load { binary, use_dwarf, room };
+            message::send(&self.helper.socket, &request, &descriptors)?;
         }
         let longest_idle = if files.pin_a_mount() { LONGEST_IDLE_IF_PINNING } else { LONGEST_IDLE };
-        self.loaded.insert(binary, Instant::now() + longest_idle);
+        self.loaded.insert(binary, Loaded { used_at: Instant::now(), longest_idle });
         Ok(())
     }
 

@@ -68,6 +68,9 @@ pub trait Symbolizer {
     /// If so, it needs no files to name more of the binary.
     fn has_loaded(&mut self, binary: BinaryId) -> bool;
 
+    /// Says that the binary is still being sampled, so that it does not count as idle.
+    fn keep(&mut self, _binary: BinaryId) {}
+
     fn unload(&mut self, binary: BinaryId);
 
     /// Lets go of what has not been used lately. Call it now and then.

@@ -89,6 +89,7 @@ impl NativeSymbols {
         known.last_window = self.windows;
         let Some(open) = open else { return known };
         let (id, now) = (binary.id.0, clock::now());
+        self.symbolizers.of(known.file_system).keep(id);
         let find = || DebugFiles::find(elf, &open.file, &binary.path, open.root.as_ref());
         // The user may have followed our advice and installed the debug package.
         let is_installed = known.next_search.as_mut().is_some_and(|next| next.is_due(now))
@@ -148,20 +149,21 @@ impl NativeSymbols {
     /// Call it after each window, and now and then without one.
     pub(super) fn release_idle(&mut self) {
         self.windows += 1;
-        self.symbolizers.release_idle();
-        self.known.retain(|_, known| known.binary.strong_count() > 0);
-        let mut by_age: Vec<_> = self.known.iter().collect();
+        let mut by_age: Vec<_> = self.known.iter_mut().collect();
         by_age.sort_unstable_by_key(|(_, known)| (Reverse(known.last_window), known.names.bytes));
-        let by_age: Vec<_> =
-            by_age.into_iter().map(|(&id, known)| (id, known.names.bytes)).collect();
-        let mut kept = 0;
-        for (rank, (id, bytes)) in by_age.into_iter().enumerate() {
-            if kept + bytes > MOST_CACHED_BYTES || rank >= MOST_CACHED_BINARIES {
-                self.known.remove(&id);
+        let (mut kept, mut gone) = (0, Vec::new());
+        for (rank, (&id, known)) in by_age.into_iter().enumerate() {
+            if known.binary.strong_count() == 0 || rank >= MOST_CACHED_BINARIES {
+                self.symbolizers.of(known.file_system).unload(id.0);
+                gone.push(id);
+            } else if kept + known.names.bytes > MOST_CACHED_BYTES {
+                known.names = KnownNames::default();
             } else {
-                kept += bytes;
+                kept += known.names.bytes;
             }
         }
+        gone.iter().for_each(|id| drop(self.known.remove(id)));
+        self.symbolizers.release_idle();
     }
 }
 

@@ -156,7 +156,7 @@ impl SiteNamer<'_> {
         queries.sort_unstable();
         let (queries, sites): (Vec<_>, Vec<_>) = queries.into_iter().unzip();
         let names = map.open().and_then(|(file, len)| {
-            let names = file.unless_stalled(|| perf_map::look_up(file.reader(len), &queries));
+            let names = file.unless_stalled(|| perf_map::look_up(file.reader(0..len), &queries));
             names.ok_or(Unnamed::BinaryStalled)
         });
         let origin = Origin { module: self.module("[jit]", "", false), language: map.language };

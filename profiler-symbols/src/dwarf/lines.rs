@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 
+use bytemuck::{Pod, Zeroable};
+
 use super::entry::Unit;
 use super::ranges::Ranges;
+use crate::scratch::{Scratch, Stored};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub(super) struct Position {
     /// The number of the file.
     pub(super) file: u32,
@@ -14,15 +18,19 @@ pub(super) struct Position {
     pub(super) discriminator: u32,
 }
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed(4))]
 struct Row {
     address: u64,
     position: Position,
 }
 
 pub(super) struct Lines {
-    sequences: Ranges<Box<[Row]>>,
-    /// By their numbers.
-    paths: Vec<String>,
+    /// Each with its number.
+    sequences: Ranges,
+    /// Where the rows of each start, and where those of the last end.
+    borders: Stored<usize>,
+    rows: Stored<Row>,
 }
 
 impl Position {
@@ -39,34 +47,33 @@ impl Position {
 }
 
 impl Lines {
-    pub(super) fn read(unit: &Unit, first_instruction: u64) -> Self {
-        let (mut sequences, mut sequence) = (Vec::new(), Vec::<Row>::new());
+    pub(super) fn read(unit: &Unit, first_instruction: u64, scratch: &Scratch) -> Self {
+        let (mut sequences, mut borders, mut all) = (Vec::new(), vec![0], Vec::<Row>::new());
         let mut rows = unit.parsed.line_program.clone().map(|program| program.rows());
         while let Some(Ok(Some((_, row)))) = rows.as_mut().map(|rows| rows.next_row()) {
-            let address = row.address();
+            let (address, first) = (row.address(), borders[sequences.len()]);
             if !row.end_sequence() {
                 // Of several rows for one address, the last holds.
-                sequence.pop_if(|last| last.address == address);
+                if all.len() > first {
+                    all.pop_if(|last| { last.address } == address);
+                }
                 let line = row.line().map_or(0, |line| line.get() as u32);
                 let (file, discriminator) = (row.file_index() as u32, row.discriminator() as u32);
-                sequence.push(Row { address, position: Position { file, line, discriminator } });
-            } else if let Some(start) = sequence.first().map(|first| first.address) {
-                sequences.push((start..address, sequence.drain(..).collect()));
+                all.push(Row { address, position: Position { file, line, discriminator } });
+            } else if let Some(start) = all.get(first).map(|first| first.address) {
+                sequences.push((start..address, sequences.len()));
+                borders.push(all.len());
             }
         }
-        let count = rows.map_or(0, |rows| rows.header().file_names().len() as u64 + 1);
-        let paths = (0..count).map(|number| path(unit, number).unwrap_or_default()).collect();
-        Self { sequences: Ranges::new(sequences, first_instruction), paths }
+        let sequences = Ranges::new(sequences, first_instruction, scratch);
+        Self { sequences, borders: scratch.store(borders), rows: scratch.store(all) }
     }
 
     pub(super) fn at(&self, address: u64) -> Option<Position> {
-        let rows = self.sequences.containing(address).next()?;
-        let row = rows[..rows.partition_point(|row| row.address <= address)].last()?;
+        let number = self.sequences.containing(address).next()?;
+        let rows = &self.rows[self.borders[number]..self.borders[number + 1]];
+        let row = rows[..rows.partition_point(|row| { row.address } <= address)].last()?;
         Some(row.position)
-    }
-
-    pub(super) fn path(&self, file: u32) -> String {
-        self.paths.get(file as usize).cloned().unwrap_or_default()
     }
 }
 

@@ -28,6 +28,8 @@ use self::ranges::Ranges;
 use self::sections::{Bytes, Dwarf};
 use self::split::SplitFiles;
 use self::units::{Outlines, Sources, Units};
+use crate::pages;
+use crate::scratch::Scratch;
 
 /// A function, or a call that is inlined into the frame before it.
 #[derive(Default)]
@@ -49,7 +51,7 @@ pub(crate) struct DebugInfo {
     split: SplitFiles,
     first_instruction: u64,
     /// The addresses of each unit's code, with the unit's offset.
-    coverage: Ranges<usize>,
+    coverage: Ranges,
     outlines: Outlines,
     lines: HashMap<usize, Lines>,
 }
@@ -60,8 +62,10 @@ impl DebugInfo {
         supplement: Option<Sections>,
         package: Option<Sections>,
         first_instruction: u64,
+        scratch: &Scratch,
     ) -> Self {
-        let coverage = Ranges::new(coverage(&own.dwarf(None), own.units()), first_instruction);
+        let coverage = coverage(&own.dwarf(None), own.units());
+        let coverage = Ranges::new(coverage, first_instruction, scratch);
         let (outlines, lines) = (Outlines::default(), HashMap::default());
         let mut split = SplitFiles::default();
         split.package = package;
@@ -88,28 +92,30 @@ impl DebugInfo {
     }
 
     /// The frames at each address, outermost first. A damaged unit describes nothing.
-    pub(crate) fn describe(&mut self, addresses: &[u64], wants_callees: bool) -> Vec<Vec<Frame>> {
+    pub(crate) fn describe(&mut self, addresses: &[u64], wants_callees: bool, scratch: &Scratch) -> Vec<Vec<Frame>> {
         let Self { own, supplement, split, first_instruction, coverage, outlines, lines } = self;
         let dwarf = &own.dwarf(supplement.as_ref());
         let starts = [own.units(), supplement.as_ref().map_or(&[], Sections::units)];
         let split = &skeletons(dwarf, coverage, addresses)
             .filter_map(|(offset, skeleton)| Some((offset, split.unit(dwarf, &skeleton)?)))
             .collect();
-        let sources = Sources { dwarf, starts, split, first_instruction: *first_instruction };
+        let sources = Sources { dwarf, starts, split, first_instruction: *first_instruction, scratch };
         let mut names = Names::new(Units::new(sources, outlines));
         // Addresses come in order, so those of one function follow each other.
         let mut last_calls = None::<(EntryId, Calls)>;
         let mut in_unit = |address: u64, offset| -> Option<Vec<Frame>> {
-            let unit = names.units.around(EntryId::own(offset))?;
-            let lines =
-                lines.entry(offset).or_insert_with(|| Lines::read(&unit, *first_instruction));
-            let innermost = lines.at(address);
-            let unit = names.units.with_entries(unit);
+            pages::limit();
+            let with_lines = names.units.around(EntryId::own(offset))?;
+            let read = || Lines::read(&with_lines, *first_instruction, scratch);
+            let innermost = lines.entry(offset).or_insert_with(read).at(address);
+            let path = |place: Position| lines::path(&with_lines, place.file.into());
+            let unit = names.units.with_entries(with_lines.clone());
             let outline = names.units.outline(&unit);
-            let Some(&function) = outline.functions.containing(address).next() else {
-                let Position { file, line, .. } = innermost?;
-                return Some(vec![Frame { file: lines.path(file), line, ..Frame::default() }]);
+            let Some(offset) = outline.functions.containing(address).next() else {
+                let (file, line) = (path(innermost?).unwrap_or_default(), innermost?.line);
+                return Some(vec![Frame { file, line, ..Frame::default() }]);
             };
+            let function = EntryId { offset, ..unit.start };
             last_calls.take_if(|(last, _)| *last != function);
             let (_, calls) = last_calls
                 .get_or_insert_with(|| (function, Calls::read(&unit, function, wants_callees)));
@@ -119,7 +125,7 @@ impl DebugInfo {
             let places = calls.iter().map(|call| call.site).chain([innermost]);
             let frame = |(entry, place): (EntryId, Option<Position>)| Frame {
                 function: names.of(entry),
-                file: place.map(|place| lines.path(place.file)).unwrap_or_default(),
+                file: place.and_then(path).unwrap_or_default(),
                 line: place.map_or(0, |place| place.line),
                 discriminator: (outline.is_from_clang)
                     .then(|| place.map_or(0, Position::base_discriminator)),
@@ -130,7 +136,7 @@ impl DebugInfo {
         let describe = |&address: &u64| {
             coverage
                 .containing(address)
-                .find_map(|&unit| in_unit(address, unit))
+                .find_map(|unit| in_unit(address, unit))
                 .unwrap_or_default()
         };
         addresses.iter().map(describe).collect()
@@ -140,13 +146,14 @@ impl DebugInfo {
 /// The units at these addresses whose entries lie in other files, each with its offset.
 fn skeletons<'a>(
     dwarf: &Dwarf<'a>,
-    coverage: &Ranges<usize>,
+    coverage: &Ranges,
     addresses: &[u64],
 ) -> impl Iterator<Item = (usize, gimli::Unit<Bytes<'a>>)> {
     // A split unit finds its addresses in that section.
     let addresses = if dwarf.debug_addr.reader().is_empty() { &[] } else { addresses };
     let offsets = addresses.iter().flat_map(|&address| coverage.containing(address));
-    offsets.copied().collect::<HashSet<_>>().into_iter().filter_map(|offset| {
+    offsets.collect::<HashSet<_>>().into_iter().filter_map(|offset| {
+        pages::limit();
         let unit = dwarf.unit(dwarf.unit_header(gimli::DebugInfoOffset(offset)).ok()?).ok()?;
         unit.dwo_id.is_some().then_some((offset, unit))
     })
@@ -164,6 +171,7 @@ fn coverage(dwarf: &Dwarf, units: &[usize]) -> Vec<(std::ops::Range<u64>, usize)
         }
     }
     for &offset in units.iter().filter(|offset| !indexed.contains(offset)) {
+        pages::limit();
         let header = dwarf.unit_header(gimli::DebugInfoOffset(offset));
         let ranges = header.and_then(|header| dwarf.unit_ranges(&dwarf.unit(header)?));
         coverage.extend(ranges::collect(ranges).map(|range| (range, offset)));

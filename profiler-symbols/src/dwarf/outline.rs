@@ -7,6 +7,8 @@ use gimli::{
 
 use super::entry::{EntryId, Unit};
 use super::ranges::{self, Ranges};
+use crate::pages;
+use crate::scratch::{Scratch, Stored};
 
 const SCOPES: [DwTag; 5] = [
     DW_TAG_subprogram,
@@ -17,14 +19,15 @@ const SCOPES: [DwTag; 5] = [
 ];
 
 pub(super) struct Outline {
-    pub(super) functions: Ranges<EntryId>,
+    /// Each with the offset of its entry.
+    pub(super) functions: Ranges,
     pub(super) is_from_clang: bool,
     /// The offsets of each scope that lies in another, in order, and of that other.
-    parents: Vec<[usize; 2]>,
+    parents: Stored<[usize; 2]>,
 }
 
 impl Outline {
-    pub(super) fn read(unit: &Unit, first_instruction: u64) -> Self {
+    pub(super) fn read(unit: &Unit, first_instruction: u64, scratch: &Scratch) -> Self {
         let (mut functions, mut parents) = (Vec::new(), Vec::new());
         // The scopes around the current entry, each with its depth.
         let mut around = Vec::<(usize, usize)>::new();
@@ -41,7 +44,8 @@ impl Outline {
                 && let Some(entry) = unit.entry(id)
             {
                 let ranges = ranges::collect(unit.reader().die_ranges(&entry));
-                functions.extend(ranges.map(|range| (range, id)));
+                functions.extend(ranges.map(|range| (range, id.offset)));
+                pages::limit();
             }
         });
         let root = unit.parsed.entry(unit.parsed.header.root_offset()).ok();
@@ -49,7 +53,8 @@ impl Outline {
         // rustc calls itself `clang LLVM (rustc version ...)`.
         let is_from_clang =
             producer.is_some_and(|it| it.contains("clang") && !it.contains("rustc"));
-        Self { functions: Ranges::new(functions, first_instruction), is_from_clang, parents }
+        let functions = Ranges::new(functions, first_instruction, scratch);
+        Self { functions, is_from_clang, parents: scratch.store(parents) }
     }
 
     /// The scopes around an entry, innermost first.

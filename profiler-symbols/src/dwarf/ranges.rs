@@ -2,34 +2,46 @@
 
 use std::ops::Range;
 
-use super::sections::Bytes;
+use bytemuck::{Pod, Zeroable};
 
-pub(super) struct Ranges<T> {
-    /// By their starts. Each has the highest end so far.
-    sorted: Vec<(Range<u64>, u64, T)>,
+use super::sections::Bytes;
+use crate::scratch::{Scratch, Stored};
+
+/// By their starts.
+pub(super) struct Ranges(Stored<Entry>);
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Entry {
+    start: u64,
+    end: u64,
+    /// The highest end so far.
+    reach: u64,
+    value: usize,
 }
 
-impl<T> Ranges<T> {
+impl Ranges {
     /// Leaves out those that start before `lowest`.
-    pub(super) fn new(ranges: Vec<(Range<u64>, T)>, lowest: u64) -> Self {
+    pub(super) fn new(ranges: Vec<(Range<u64>, usize)>, lowest: u64, scratch: &Scratch) -> Self {
         let live = ranges.into_iter().filter(|(range, _)| range.start >= lowest);
-        let mut sorted: Vec<_> = live.map(|(range, value)| (range, 0, value)).collect();
+        let entry = |(Range { start, end }, value)| Entry { start, end, reach: 0, value };
+        let mut sorted: Vec<_> = live.map(entry).collect();
         // Of several that start together, the one that came first is found first.
         sorted.reverse();
-        sorted.sort_by_key(|(range, ..)| range.start);
+        sorted.sort_by_key(|entry| entry.start);
         let mut highest = 0;
-        for (range, so_far, _) in &mut sorted {
-            highest = range.end.max(highest);
-            *so_far = highest;
+        for entry in &mut sorted {
+            highest = entry.end.max(highest);
+            entry.reach = highest;
         }
-        Self { sorted }
+        Self(scratch.store(sorted))
     }
 
     /// The one that starts last comes first.
-    pub(super) fn containing(&self, address: u64) -> impl Iterator<Item = &T> {
-        let after = self.sorted.partition_point(|(range, ..)| range.start <= address);
-        let near = self.sorted[..after].iter().rev().take_while(move |it| address < it.1);
-        near.filter(move |it| address < it.0.end).map(|it| &it.2)
+    pub(super) fn containing(&self, address: u64) -> impl Iterator<Item = usize> {
+        let after = self.0.partition_point(|entry| entry.start <= address);
+        let near = self.0[..after].iter().rev().take_while(move |it| address < it.reach);
+        near.filter(move |it| address < it.end).map(|it| it.value)
     }
 }
 
@@ -49,10 +61,10 @@ fn a_search_finds_what_a_pass_over_all_ranges_does() {
             (start..start + random.u64(..6).pow(3), at)
         };
         let all: Vec<_> = (0..20).map(range).collect();
-        let ranges = Ranges::new(all.clone(), 10);
+        let ranges = Ranges::new(all.clone(), 10, &Scratch::default());
         for address in 0..230 {
             let live = all.iter().filter(|it| it.0.start >= 10 && it.0.contains(&address));
-            let mut found: Vec<usize> = ranges.containing(address).copied().collect();
+            let mut found: Vec<usize> = ranges.containing(address).collect();
             found.sort_unstable();
             assert_eq!(found, live.map(|it| it.1).collect::<Vec<_>>());
         }

@@ -4,10 +4,13 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use gimli::{DwarfPackage, EndianSlice, LittleEndian, SectionId};
 use memmap2::Mmap;
-use profiler_binary::{Elf, inflate};
+use profiler_binary::Elf;
+
+use crate::pages;
+use crate::scratch::{Scratch, Stored};
 
 pub(super) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 pub(super) type Dwarf<'a> = gimli::Dwarf<Bytes<'a>>;
@@ -41,25 +44,26 @@ pub(crate) struct Sections {
 
 enum Contents {
     Mapped(Range<usize>),
-    Inflated(Vec<u8>),
+    Inflated(Stored<u8>),
 }
 
 impl Sections {
-    pub(crate) fn read(elf: &Elf, source: &File) -> Result<Self> {
+    pub(crate) fn read(elf: &Elf, source: &File, scratch: &Scratch) -> Result<Self> {
         let mut sections =
-            Self::read_named(elf, source, |id| NEEDED.contains(&id).then(|| id.name()))?;
+            Self::read_named(elf, source, scratch, |id| NEEDED.contains(&id).then(|| id.name()))?;
         sections.units = unit_offsets(&sections.dwarf(None)).collect();
         Ok(sections)
     }
 
     /// Of a `.dwo` or a `.dwp` file.
-    pub(crate) fn read_split(elf: &Elf, source: &File) -> Result<Self> {
-        Self::read_named(elf, source, SectionId::dwo_name)
+    pub(crate) fn read_split(elf: &Elf, source: &File, scratch: &Scratch) -> Result<Self> {
+        Self::read_named(elf, source, scratch, SectionId::dwo_name)
     }
 
     fn read_named(
         elf: &Elf,
         source: &File,
+        scratch: &Scratch,
         name: impl Fn(SectionId) -> Option<&'static str>,
     ) -> Result<Self> {
         // SAFETY: if the file shrinks, this process dies of SIGBUS, which the daemon expects.
@@ -69,11 +73,15 @@ impl Sections {
             let Some(section) = name(id).and_then(|name| elf.section(name)) else { continue };
             let place =
                 section.offset as usize..section.offset.saturating_add(section.size) as usize;
-            let stored = file.get(place.clone()).context("a section lies outside the file")?;
-            contents.push(match section.is_compressed {
-                true => (id, Contents::Inflated(inflate(stored, LARGEST_INFLATED)?)),
-                false => (id, Contents::Mapped(place)),
-            });
+            ensure!(place.end <= file.len(), "a section lies outside the file");
+            if section.is_compressed {
+                let len = section.inflated_size(source)?;
+                ensure!(len <= LARGEST_INFLATED, "a section is too large");
+                let stored = scratch.store_stream(|| section.inflater(source), len)?;
+                contents.push((id, Contents::Inflated(stored)));
+            } else {
+                contents.push((id, Contents::Mapped(place)));
+            }
         }
         Ok(Self { file, contents, units: Vec::new() })
     }
@@ -108,4 +116,5 @@ impl Sections {
 pub(super) fn unit_offsets(dwarf: &Dwarf) -> impl Iterator<Item = usize> {
     let mut headers = dwarf.units();
     std::iter::from_fn(move || Some(headers.next().ok()??.debug_info_offset()?.0))
+        .inspect(|_| pages::limit())
 }

@@ -9,6 +9,7 @@ use super::entry::{EntryId, Place, Unit};
 use super::outline::Outline;
 use super::sections::{Bytes, Dwarf};
 use super::split::SplitUnit;
+use crate::scratch::Scratch;
 
 /// By the start of their unit. They borrow nothing, and so last from one batch to the next.
 pub(super) type Outlines = HashMap<EntryId, Rc<Outline>>;
@@ -22,6 +23,7 @@ pub(super) struct Sources<'a> {
     /// By the offsets of their skeletons.
     pub(super) split: &'a HashMap<usize, SplitUnit<'a>>,
     pub(super) first_instruction: u64,
+    pub(super) scratch: &'a Scratch,
 }
 
 pub(super) struct Units<'a> {
@@ -92,7 +94,8 @@ impl<'a> Units<'a> {
     }
 
     pub(super) fn outline(&mut self, unit: &Unit) -> Rc<Outline> {
-        let read = || Rc::new(Outline::read(unit, self.sources.first_instruction));
+        let Sources { first_instruction, scratch, .. } = self.sources;
+        let read = || Rc::new(Outline::read(unit, first_instruction, scratch));
         self.outlines.entry(unit.start).or_insert_with(read).clone()
     }
 }
