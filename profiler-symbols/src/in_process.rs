@@ -21,7 +21,13 @@ use crate::symbolizer::{BinaryId, Failure, Files, Symbol, Symbolizer};
 pub struct InProcess(HashMap<BinaryId, Result<Resolver, String>>);
 
 impl InProcess {
-    pub(crate) fn load(&mut self, binary: BinaryId, descriptors: Vec<OwnedFd>, use_dwarf: bool, scratch: Scratch) {
+    pub(crate) fn load(
+        &mut self,
+        binary: BinaryId,
+        descriptors: Vec<OwnedFd>,
+        use_dwarf: bool,
+        scratch: Scratch,
+    ) {
         let mut files = descriptors.into_iter().map_while(|descriptor| file_of(descriptor).ok());
         let resolver = files.next().map(reopenable).transpose().and_then(|own| {
             let others = files.filter_map(|file| reopenable(file).ok());
@@ -64,7 +70,12 @@ impl Symbolizer for InProcess {
         addresses: &[u64],
     ) -> Result<Vec<Vec<Symbol>>, Failure> {
         if !self.has_loaded(binary) {
-            self.load(binary, files.descriptors().map_err(|_| Failure::Stalled)?, true, Scratch::default());
+            self.load(
+                binary,
+                files.descriptors().map_err(|_| Failure::Stalled)?,
+                true,
+                Scratch::default(),
+            );
         }
         for path in self.missing_split_files(binary, addresses) {
             let found = files.split_files(&path);

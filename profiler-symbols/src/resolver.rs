@@ -162,9 +162,9 @@ impl Resolver {
             Some(listed) if is_mangled(listed) && !in_dwarf.is_some_and(is_mangled) => {
                 Some(demangle(listed))
             }
-            listed => (exported.or(in_dwarf).or(listed))
-                .or_else(|| self.routine(address))
-                .map(demangle),
+            listed => {
+                (exported.or(in_dwarf).or(listed)).or_else(|| self.routine(address)).map(demangle)
+            }
         };
         let Some(mut function) = function else { return Vec::new() };
         if let Some(listed) = listed.filter(|_| outer.function.closure.is_none())

@@ -226,7 +226,8 @@ impl Child {
             let descriptors = files.descriptors().map_err(|_| Silence::NoFiles)?;
             let (scratch, room) = scratch_file::create().unzip();
             let descriptors = descriptors.iter().map(AsFd::as_fd);
-            let descriptors: Vec<_> = descriptors.chain(scratch.as_ref().map(AsFd::as_fd)).collect();
+            let descriptors: Vec<_> =
+                descriptors.chain(scratch.as_ref().map(AsFd::as_fd)).collect();
             let request = Request::Load { binary, use_dwarf, room };
             message::send(&self.helper.socket, &request, &descriptors)?;
         }

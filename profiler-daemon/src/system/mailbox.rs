@@ -1,9 +1,9 @@
 //! How other threads get a stage to do something: they send it a request, which it runs on its own
 //! state and its own thread.
 
+// crossbeam's channels spin and yield before they sleep, which costs more than most requests.
+use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
 use std::time::Instant;
-
-use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded};
 
 use super::waker::Waker;
 
@@ -16,7 +16,7 @@ pub(crate) struct Mailbox<Stage>(Receiver<Request<Stage>>);
 
 /// The stage ends when its last client is dropped.
 pub(crate) struct Client<Stage> {
-    requests: Sender<Request<Stage>>,
+    requests: SyncSender<Request<Stage>>,
     /// Dropped after `requests`, so that the stage wakes to a closed channel.
     waker: WakeOnDrop,
 }
@@ -25,7 +25,7 @@ struct WakeOnDrop(Waker);
 
 /// `waker` is the one on which the stage sleeps.
 pub(crate) fn mailbox<Stage>(waker: Waker) -> (Client<Stage>, Mailbox<Stage>) {
-    let (requests, mailbox) = bounded(MOST_REQUESTS);
+    let (requests, mailbox) = sync_channel(MOST_REQUESTS);
     (Client { requests, waker: WakeOnDrop(waker) }, Mailbox(mailbox))
 }
 
@@ -40,7 +40,7 @@ impl<Stage> Client<Stage> {
         &self,
         request: impl FnOnce(&mut Stage) -> Answer + Send + 'static,
     ) -> Answer {
-        let (reply, answer) = bounded(1);
+        let (reply, answer) = sync_channel(1);
         self.tell(move |stage| drop(reply.send(request(stage))));
         answer.recv().expect("a stage outlives its clients")
     }
@@ -71,7 +71,8 @@ impl<Stage> Mailbox<Stage> {
 
     /// Sleeps until `deadline`, but for the requests that come meanwhile.
     pub(crate) fn serve_until(&self, deadline: Instant, stage: &mut Stage) {
-        while let Ok(request) = self.0.recv_deadline(deadline) {
+        let left = || deadline.saturating_duration_since(Instant::now());
+        while let Ok(request) = self.0.recv_timeout(left()) {
             request(stage);
         }
     }

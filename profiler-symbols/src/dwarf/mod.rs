@@ -92,14 +92,20 @@ impl DebugInfo {
     }
 
     /// The frames at each address, outermost first. A damaged unit describes nothing.
-    pub(crate) fn describe(&mut self, addresses: &[u64], wants_callees: bool, scratch: &Scratch) -> Vec<Vec<Frame>> {
+    pub(crate) fn describe(
+        &mut self,
+        addresses: &[u64],
+        wants_callees: bool,
+        scratch: &Scratch,
+    ) -> Vec<Vec<Frame>> {
         let Self { own, supplement, split, first_instruction, coverage, outlines, lines } = self;
         let dwarf = &own.dwarf(supplement.as_ref());
         let starts = [own.units(), supplement.as_ref().map_or(&[], Sections::units)];
         let split = &skeletons(dwarf, coverage, addresses)
             .filter_map(|(offset, skeleton)| Some((offset, split.unit(dwarf, &skeleton)?)))
             .collect();
-        let sources = Sources { dwarf, starts, split, first_instruction: *first_instruction, scratch };
+        let sources =
+            Sources { dwarf, starts, split, first_instruction: *first_instruction, scratch };
         let mut names = Names::new(Units::new(sources, outlines));
         // Addresses come in order, so those of one function follow each other.
         let mut last_calls = None::<(EntryId, Calls)>;
@@ -134,10 +140,7 @@ impl DebugInfo {
             Some(functions.zip(places).map(frame).collect())
         };
         let describe = |&address: &u64| {
-            coverage
-                .containing(address)
-                .find_map(|unit| in_unit(address, unit))
-                .unwrap_or_default()
+            coverage.containing(address).find_map(|unit| in_unit(address, unit)).unwrap_or_default()
         };
         addresses.iter().map(describe).collect()
     }
