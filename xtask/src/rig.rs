@@ -89,8 +89,8 @@ pub(crate) fn clickhouse(shell: &Shell) -> Result<PathBuf> {
     fetch_once(&rig, "clickhouse", &unpack).map(|()| rig.clone())
 }
 
-/// Fills a folder of the rig unless it exists. It appears only when it is complete.
-fn fetch_once(rig: &Path, name: &str, fill: &dyn Fn(&Path) -> Result<()>) -> Result<()> {
+/// Fills the folder `name` unless it exists. It appears only when it is complete.
+pub(crate) fn fetch_once(rig: &Path, name: &str, fill: &dyn Fn(&Path) -> Result<()>) -> Result<()> {
     if !rig.join(name).exists() {
         eprintln!("Fetching {name} into {}", rig.display());
         let draft = tempfile::tempdir_in(rig)?;

@@ -208,3 +208,29 @@ fn a_program_that_is_overwritten_never_lends_its_names_to_the_old_one() {
     assert!((100.0..1.5 * own).contains(&(named_as_new.total() as f64)), "{named_as_new:?}");
     assert!(recorded.stderr.contains("changed while in use"), "{}", recorded.stderr);
 }
+
+#[test]
+fn compressed_debug_information_is_unpacked_to_a_disk_and_not_kept_in_memory() {
+    let lab = Lab::default();
+    // 64 MB of names that nothing refers to.
+    lab.build("brief.c", "-g");
+    lab.run(
+        "objcopy --dump-section .debug_str=names brief; truncate -s +64M names
+        objcopy --update-section .debug_str=names brief; objcopy --compress-debug-sections brief",
+    );
+    let brief = lab.start("./brief 600000");
+    let record = |folder: &str, name: &str| {
+        let flags = format!("--pid {} --window 200ms --name {name}", brief.pid());
+        let daemon = lab.start(&format!("env {folder} profilerd {flags}"));
+        let lines = || lab.attempt(&format!("profctl folded {name} --lines")).stdout;
+        wait_until(|| daemon.said(), || lines().contains("brief.c:"));
+        let [child] = daemon.children()[..] else { panic!("{:?}", daemon.children()) };
+        let status = std::fs::read_to_string(format!("/proc/{child}/status")).unwrap();
+        daemon.stop();
+        let resident = status.split_once("VmRSS:").unwrap().1.split_whitespace().next();
+        resident.unwrap().parse::<u64>().unwrap() / 1000
+    };
+    let on_disk = record(&format!("CACHE_DIRECTORY={}", env!("CARGO_TARGET_TMPDIR")), "disk");
+    let in_memory = record("CACHE_DIRECTORY=/nonexistent", "memory");
+    assert!(on_disk + 50 < in_memory, "{on_disk} MB and {in_memory} MB");
+}

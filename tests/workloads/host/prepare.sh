@@ -1,20 +1,7 @@
 #!/bin/bash
-# prepare.sh CACHE: makes the host of `cargo xtask bench service` in the current folder.
+# Makes the host of `cargo xtask bench host` in the current folder. `cache` there outlives it.
 set -eu
-here=$(dirname "$0") cache=$1
-
-# A debug package fits only its own version of a program, so both are unpacked, and neither is installed.
-if [ ! -d "$cache/root" ]; then
-    mkdir -p "$cache"
-    (
-        cd "$cache"
-        apt-get download -qq python3.11-minimal python3.11-dbg openjdk-17-jre-headless openjdk-17-dbg
-        for package in *.deb; do dpkg -x "$package" partial; done
-        rm ./*.deb
-        mv partial root
-    )
-fi
-ln -s "$cache/root" root
+here=$(dirname "$0") cache=$PWD/cache
 
 jars=$(printf '/usr/share/java/jackson-%s.jar:' core annotations databind)
 javac -cp "$jars" -d . "$here/../regressions/Invoices.java"

@@ -1,9 +1,9 @@
 #!/bin/bash
-# Runs servers under load, and a build. It ends with its PID namespace. $CONDA holds the runtimes.
+# Runs servers under load, and a build. It ends with its PID namespace.
 set -u
 here=$(dirname "$0")
 exec > /dev/null
-mount -t overlay -o "lowerdir=$PWD/root/usr/lib/debug:/usr/lib/debug" none /usr/lib/debug
+mount -t overlay -o "lowerdir=$PWD/cache/root/usr/lib/debug:/usr/lib/debug" none /usr/lib/debug
 rm -f ./*.sock postgres/postmaster.pid .s.PGSQL.*
 # again COMMAND...: repeats it, also while its server is still starting.
 again() { while :; do "$@"; sleep 0.2; done 2> /dev/null & }
@@ -17,14 +17,14 @@ again pgbench -h "$PWD" -U shop -c 2 -R 200 -T 60 postgres
 redis-server --port 0 --unixsocket redis.sock --save '' &
 again redis-benchmark -s redis.sock -q -n 1000 -r 10000 -t set,get,hset,zadd
 
-PYTHONHOME=/usr PYTHONDONTWRITEBYTECODE=1 root/usr/bin/python3.11 -m gunicorn --pythonpath "$here" \
+PYTHONHOME=/usr PYTHONDONTWRITEBYTECODE=1 cache/root/usr/bin/python3.11 -m gunicorn --pythonpath "$here" \
     -w 3 -b unix:gunicorn.sock accounts:app 2> gunicorn.log &
 /usr/sbin/nginx -p "$PWD" -e nginx.log -c nginx.conf &
 again curl -sfk --compressed --unix-socket nginx.sock 'https://site/accounts/[1-20]'
 
 jars=$(printf '/usr/share/java/jackson-%s.jar:' core annotations databind)
-requests | root/usr/lib/jvm/java-17-openjdk-*/bin/java -cp "$jars." Invoices base &
-requests | "$CONDA/nodejs=22/bin/node" "$here/../regressions/transpile.js" "$CONDA/typescript/node_modules/typescript/lib/typescript.js" &
+requests | cache/root/usr/lib/jvm/java-17-openjdk-*/bin/java -cp "$jars." Invoices base &
+requests | conda/nodejs=22/bin/node "$here/../regressions/transpile.js" "$PWD/conda/typescript/node_modules/typescript/lib/typescript.js" &
 requests | ./logs-server base &
 
 again sh -c 'cd logs; rm -rf target; cargo build --quiet --release --offline -j 1 --target-dir target'

@@ -8,6 +8,7 @@ mod diff;
 mod fleet;
 mod folded;
 mod history;
+mod host;
 mod measure;
 mod memory;
 mod options;
@@ -18,6 +19,7 @@ mod requests;
 mod ruby;
 mod runtimes;
 mod service;
+mod services;
 mod slowdown;
 mod stacks;
 mod table;
@@ -43,6 +45,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("fleet", fleet::run),
     ("folded", folded::run),
     ("history", history::run),
+    ("host", host::run),
     ("memory", memory::run),
     ("overhead", overhead::run),
     ("programs", programs::run),
@@ -57,7 +60,7 @@ const SUITES: &[(&str, Suite)] = &[
 ];
 
 /// The suites that take `--beside` and `--quick`.
-const SIDE_BY_SIDE: [&str; 5] = ["overhead", "service", "slowdown", "stacks", "waiting"];
+const SIDE_BY_SIDE: [&str; 6] = ["host", "overhead", "service", "slowdown", "stacks", "waiting"];
 
 pub(crate) fn run(shell: &Shell, options: &Options) -> Result<()> {
     let mut names: Vec<&str> = SUITES.iter().map(|&(name, _)| name).collect();
