@@ -31,7 +31,7 @@ pub struct Elf {
     pub is_program: bool,
     pub entry: u64,
     pub(crate) eh_frame_index: Option<Segment>,
-    pub(crate) sections: Vec<Section>,
+    pub sections: Vec<Section>,
     /// Executable ones first: lld lets two segments share a page of the file.
     segments: Vec<Segment>,
 }

@@ -8,7 +8,7 @@ use aya_ebpf::macros::{map, perf_event};
 use aya_ebpf::maps::{Array, PerCpuArray};
 use aya_ebpf::programs::PerfEventContext;
 use profiler_common::heap::{DIGEST_WORDS, HeapEvent, LEAST_RUN, digest, kind};
-use profiler_common::{MIXER, record};
+use profiler_common::record;
 
 use crate::events::{ADDRESS, field};
 use crate::memory::{Current, UserMemory};
@@ -60,7 +60,7 @@ fn fault(context: &PerfEventContext) -> Option<()> {
 fn draw(address: u64, event: &mut HeapEvent) -> bool {
     let page_bytes = u64::from(setting!(page_bytes));
     let page = address & !(page_bytes - 1);
-    let pages = extend_run(page, page_bytes).unwrap_or(0);
+    let pages = extend_run(address, page, page_bytes).unwrap_or(0);
     let Some(strata) = PAGE_STRATA.get_ptr_mut(0).filter(|_| pages >= LEAST_RUN) else {
         return false;
     };
@@ -87,16 +87,19 @@ fn draw(address: u64, event: &mut HeapEvent) -> bool {
 
 /// Returns how many pages the thread's run now has.
 #[inline(always)]
-fn extend_run(page: u64, page_bytes: u64) -> Option<u64> {
+fn extend_run(address: u64, page: u64, page_bytes: u64) -> Option<u64> {
     let tid = Task::current().thread_id()?;
     // SAFETY: it points into the map. If two threads share it, they end each other's runs.
     let run = unsafe { &mut *RUNS.get_ptr_mut(tid % THREADS)? };
     let registers = Current.saved_registers() as u64;
     let kept: [u64; 6] = read(registers, 8 * setting!(first_kept_word));
     let stack_pointer: u64 = read(registers, 8 * setting!(sp_word));
-    let mix = |sum: u64, word: &u64| (sum.rotate_left(23) ^ word).wrapping_mul(MIXER);
-    let digest = kept.iter().fold(stack_pointer ^ u64::from(tid) << 48, mix);
-    let goes_on = run.digest == digest && page.wrapping_sub(run.last_page) <= page_bytes;
+    let [a, b, c, d, e, f] = kept;
+    let digest = digest(&[a, b, c, d, e, f, stack_pointer, tid.into()]);
+    // glibc writes the size of each block there, with the same registers from call to call.
+    let is_header = address % 16 == 8;
+    let goes_on =
+        run.digest == digest && page.wrapping_sub(run.last_page) <= page_bytes && !is_header;
     // A page that is read and then written faults twice.
     if goes_on && page == run.last_page {
         return None;

@@ -1,18 +1,15 @@
 //! The symbolizer that parses binaries in the calling process.
 
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 
-use anyhow::ensure;
 use foldhash::HashMap;
-use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::message;
-use crate::resolver::{Resolver, descriptor_path};
-use crate::sandbox::MAX_COPY_BYTES;
+use crate::resolver::Resolver;
 use crate::scratch::Scratch;
 use crate::symbolizer::{BinaryId, Failure, Files, Symbol, Symbolizer};
 
@@ -28,11 +25,8 @@ impl InProcess {
         use_dwarf: bool,
         scratch: Scratch,
     ) {
-        let mut files = descriptors.into_iter().map_while(|descriptor| file_of(descriptor).ok());
-        let resolver = files.next().map(reopenable).transpose().and_then(|own| {
-            let others = files.filter_map(|file| reopenable(file).ok());
-            Resolver::new(own.into_iter().chain(others).collect(), use_dwarf, scratch)
-        });
+        let files = descriptors.into_iter().map_while(|descriptor| file_of(descriptor).ok());
+        let resolver = Resolver::new(files.collect(), use_dwarf, scratch);
         self.0.insert(binary, resolver.map_err(|error| format!("{error:#}")));
     }
 
@@ -100,16 +94,4 @@ fn file_of(descriptor: OwnedFd) -> io::Result<File> {
     }
     let ((), mut sent) = message::receive(&UnixStream::from(OwnedFd::from(file)))?;
     sent.pop().map(File::from).ok_or(io::ErrorKind::InvalidData.into())
-}
-
-/// blazesym opens by path, and the kernel checks our rights again even on the way through `/proc`.
-fn reopenable(mut file: File) -> anyhow::Result<File> {
-    if File::open(descriptor_path(&file)).is_ok() {
-        return Ok(file);
-    }
-    ensure!(file.metadata()?.len() <= MAX_COPY_BYTES, "it is private, and too large to copy");
-    let mut copy = File::from(memfd_create("binary", MemfdFlags::CLOEXEC)?);
-    file.rewind()?;
-    io::copy(&mut file, &mut copy)?;
-    Ok(copy)
 }

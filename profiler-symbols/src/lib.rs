@@ -22,6 +22,7 @@ pub mod message;
 mod pages;
 #[cfg(target_os = "linux")]
 mod protocol;
+mod reopen;
 mod resolver;
 #[cfg(target_os = "linux")]
 mod sandbox;

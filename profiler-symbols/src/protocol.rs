@@ -9,11 +9,11 @@ pub const NAME: &str = "profilerd-symbolizer";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
-    /// Comes with the binary's descriptors, and then that of a scratch file if there is room for one.
+    /// Comes with the binary's descriptors, and then that of a scratch file if there is a disk for one.
     Load {
         binary: BinaryId,
         use_dwarf: bool,
-        /// In bytes.
+        /// The free bytes on that disk.
         room: Option<u64>,
     },
     /// Has as its reply the paths of the `.dwo` files that naming these addresses needs.

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::fs::File;
-use std::os::fd::AsRawFd;
 
 use anyhow::{Context, Result};
 use blazesym::symbolize::source::{self, Source};
@@ -16,6 +15,7 @@ use crate::demangle::{demangle, is_mangled};
 use crate::dwarf::{DebugInfo, Frame, Sections};
 use crate::merged::{self, Merged};
 use crate::pages;
+use crate::reopen::{copy_if_private, descriptor_path};
 use crate::scratch::Scratch;
 use crate::symbolizer::{SharedCode, Symbol};
 use crate::texts::Texts;
@@ -32,6 +32,8 @@ pub(crate) struct Resolver {
     symbolizer: Symbolizer,
     binary: ElfFile,
     debug: Option<ElfFile>,
+    /// Of the file that has the symbols, if blazesym may not open that.
+    copy: Option<File>,
     supplement: Option<ElfFile>,
     package: Option<ElfFile>,
     /// Read when it is first needed, which in a Go program it may never be.
@@ -63,7 +65,8 @@ impl Resolver {
             let trees = go::InlineTrees::find(&table, &binary.elf, &binary.file);
             (table, trees)
         });
-        let symbols = with_symbols(&binary, debug.as_ref()).symbols(".symtab");
+        let listing = with_symbols(&binary, debug.as_ref());
+        let symbols = listing.symbols(".symtab");
         Ok(Self {
             symbolizer: Symbolizer::builder()
                 .enable_demangling(false)
@@ -71,6 +74,7 @@ impl Resolver {
                 .build(),
             dwarf: if use_dwarf { OnceCell::new() } else { OnceCell::from(None) },
             lacks_supplement: !wanted.is_empty() && supplement.is_none(),
+            copy: copy_if_private(&listing.elf, &listing.file)?,
             merged: Merged::new(&symbols, &scratch),
             exports: exports(&binary, &scratch),
             stubs: OnceCell::new(),
@@ -113,7 +117,7 @@ impl Resolver {
         let mut described = in_dwarf.into_iter().zip(described.into_iter().flatten()).peekable();
         let mut named = Vec::with_capacity(addresses.len());
         for addresses in addresses.chunks(ADDRESSES_A_LOOKUP) {
-            let listed = self.with_symbols().look_up(&self.symbolizer, addresses)?;
+            let listed = self.look_up(addresses)?;
             for (&address, listed) in addresses.iter().zip(&listed) {
                 let described = described.next_if(|it| it.0 == address).unwrap_or_default().1;
                 named.push(self.frames(address, described, sized(listed, address)));
@@ -142,6 +146,12 @@ impl Resolver {
         let (supplement, package) =
             (supplement.as_ref().and_then(sections), package.as_ref().and_then(split));
         Some(DebugInfo::new(own, supplement, package, binary.elf.first_instruction(), scratch))
+    }
+
+    fn look_up(&self, addresses: &[u64]) -> Result<Vec<Symbolized<'_>>> {
+        let path = descriptor_path(self.copy.as_ref().unwrap_or(&self.with_symbols().file));
+        let source = Source::Elf(source::Elf { debug_syms: false, ..source::Elf::new(path) });
+        Ok(self.symbolizer.symbolize(&source, Input::VirtOffset(addresses))?)
     }
 
     fn with_symbols(&self) -> &ElfFile {
@@ -236,18 +246,6 @@ impl ElfFile {
         Ok(Self { elf: Elf::parse(&file)?, file })
     }
 
-    fn look_up<'a>(
-        &self,
-        symbolizer: &'a Symbolizer,
-        addresses: &[u64],
-    ) -> Result<Vec<Symbolized<'a>>> {
-        let source = Source::Elf(source::Elf {
-            debug_syms: false,
-            ..source::Elf::new(descriptor_path(&self.file))
-        });
-        Ok(symbolizer.symbolize(&source, Input::VirtOffset(addresses))?)
-    }
-
     fn symbols(&self, section: &str) -> SymbolTable {
         SymbolTable::read(&self.elf, &self.file, section).unwrap_or_default()
     }
@@ -287,9 +285,4 @@ fn exports(binary: &ElfFile, scratch: &Scratch) -> Texts {
     // The vDSO's plain names are those of the C library's functions that call it.
     functions.sort_by_key(|it| (it.name.starts_with(b"__vdso_"), Reverse(it.obscurity())));
     Texts::new(functions.iter().rev().map(|it| (it.address, it.name)).collect(), scratch)
-}
-
-pub(crate) fn descriptor_path(file: &File) -> String {
-    let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
-    format!("{folder}/{}", file.as_raw_fd())
 }

@@ -15,8 +15,6 @@ use crate::scratch;
 const NOBODY: u32 = 65_534;
 /// On the heap. Mapped files do not count.
 const MAX_MEMORY: u64 = 4 << 30;
-/// The largest file that is copied because the child may not open it again.
-pub(crate) const MAX_COPY_BYTES: u64 = 1 << 30;
 
 pub(crate) fn enter() -> Result<()> {
     thread::set_name(c"profilerd-syms")?;
@@ -60,6 +58,7 @@ fn system_call_filter() -> Result<BpfProgram> {
     let always = [
         libc::SYS_read, libc::SYS_pread64, libc::SYS_recvmsg, libc::SYS_recvfrom,
         libc::SYS_write, libc::SYS_sendmsg, libc::SYS_sendto, libc::SYS_close, libc::SYS_lseek,
+        libc::SYS_ftruncate,
         libc::SYS_fstat, libc::SYS_newfstatat, libc::SYS_statx, libc::SYS_readlinkat,
         #[cfg(target_arch = "x86_64")] libc::SYS_readlink,
         libc::SYS_mmap, libc::SYS_munmap, libc::SYS_mremap, libc::SYS_brk, libc::SYS_madvise,

@@ -28,6 +28,8 @@ const MOST_RESTING_BYTES: u64 = 256 << 20;
 const MOST_LOADED: usize = 128;
 /// The child's mapping of a file keeps its file system busy.
 const LONGEST_IDLE_IF_PINNING: Duration = Duration::from_secs(20);
+/// A binary whose batch took this long is too costly to read again and again, whatever it pins.
+const COSTLY_BATCH: Duration = Duration::from_millis(250);
 const LONGEST_IDLE: Duration = Duration::from_secs(3600);
 
 /// The child starts when it is needed, and ends when this is dropped.
@@ -232,7 +234,8 @@ impl Child {
             message::send(&self.helper.socket, &request, &descriptors)?;
         }
         let longest_idle = if files.pin_a_mount() { LONGEST_IDLE_IF_PINNING } else { LONGEST_IDLE };
-        self.loaded.insert(binary, Loaded { used_at: Instant::now(), longest_idle });
+        let used_at = Instant::now();
+        self.loaded.entry(binary).or_insert(Loaded { used_at, longest_idle }).used_at = used_at;
         Ok(())
     }
 
@@ -260,6 +263,11 @@ impl Child {
                 Ok(_) => return Err(Silence::Broken(io::ErrorKind::InvalidData.into())),
                 refusal => return Ok(refusal),
             }
+        }
+        if let Some(loaded) = self.loaded.get_mut(&binary).filter(|_| !may_stall)
+            && loaded.used_at.elapsed() >= COSTLY_BATCH
+        {
+            loaded.longest_idle = LONGEST_IDLE;
         }
         Ok(Ok(named))
     }

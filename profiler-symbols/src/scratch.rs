@@ -9,9 +9,10 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Pod;
-use memmap2::{Mmap, MmapOptions};
+use memmap2::{MmapOptions, MmapRaw};
 
 /// What the files of all binaries may take together.
+#[cfg(any(target_os = "linux", test))]
 pub(crate) const MOST_BYTES: u64 = 4 << 30;
 /// Anything smaller stays in memory.
 const LEAST_BYTES: usize = 256;
@@ -24,21 +25,24 @@ static ALL_BYTES: AtomicU64 = AtomicU64::new(0);
 pub(crate) struct Scratch {
     file: Option<File>,
     len: Cell<u64>,
-    /// How long the file may become.
-    room: Cell<u64>,
+    /// What the files of all binaries may come to by its growth.
+    limit: Cell<u64>,
     /// It reaches past the file's end, so that few are made. Earlier ones live on in what they hold.
-    mapping: RefCell<Option<Rc<Mmap>>>,
+    mapping: RefCell<Option<Rc<MmapRaw>>>,
 }
 
 /// An array that a [`Scratch`] keeps.
 pub(crate) enum Stored<T> {
-    Mapped(Rc<Mmap>, Range<usize>),
+    Mapped(Rc<MmapRaw>, Range<usize>),
     InMemory(Box<[T]>),
 }
 
 impl Scratch {
-    pub(crate) fn new(file: File, room: u64) -> Self {
-        Self { file: Some(file), len: Cell::new(0), room: Cell::new(room), mapping: None.into() }
+    /// `free` is the space on its disk. All files together leave three quarters of it to others.
+    #[cfg(any(target_os = "linux", test))]
+    pub(crate) fn new(file: File, free: u64) -> Self {
+        let limit = MOST_BYTES.min(free.saturating_add(ALL_BYTES.load(Ordering::Relaxed)) / 4);
+        Self { file: Some(file), len: 0.into(), limit: limit.into(), mapping: None.into() }
     }
 
     pub(crate) fn store<T: Pod>(&self, items: Vec<T>) -> Stored<T> {
@@ -61,31 +65,34 @@ impl Scratch {
     }
 
     fn append<T>(&self, contents: impl Read, len: u64) -> Option<Stored<T>> {
-        let (start, padded) = (self.len.get(), len.next_multiple_of(ALIGNMENT));
-        let fits = start + padded <= self.room.get()
-            && ALL_BYTES.load(Ordering::Relaxed) + padded <= MOST_BYTES;
+        let fits = ALL_BYTES.load(Ordering::Relaxed) + len + ALIGNMENT <= self.limit.get();
         let file = self.file.as_ref().filter(|_| fits && len >= LEAST_BYTES as u64)?;
-        self.len.set(start + padded);
-        ALL_BYTES.fetch_add(padded, Ordering::Relaxed);
+        let start = self.len.get();
         let write = || {
-            let mut writer = BufWriter::with_capacity(padded.min(1 << 16) as usize, file);
-            let written = io::copy(&mut contents.take(len), &mut writer)?;
-            io::copy(&mut io::repeat(0).take(padded - written), &mut writer)?;
+            let mut writer = BufWriter::with_capacity(len.min(1 << 16) as usize, file);
+            let end = start + io::copy(&mut contents.take(len), &mut writer)?;
+            let padded = end.next_multiple_of(ALIGNMENT);
+            io::copy(&mut io::repeat(0).take(padded - end), &mut writer)?;
             writer.flush()?;
-            let place = start as usize..(start + written) as usize;
-            io::Result::Ok(Stored::Mapped(self.mapping(file)?, place))
+            let mapping = self.mapping(file, padded as usize)?;
+            self.len.set(padded);
+            ALL_BYTES.fetch_add(padded - start, Ordering::Relaxed);
+            io::Result::Ok(Stored::Mapped(mapping, start as usize..end as usize))
         };
-        // The file's end is not known after a failure.
-        write().inspect_err(|_| self.room.set(0)).ok()
+        let stored = write().ok();
+        if stored.is_none() {
+            let _ = file.set_len(start);
+            self.limit.set(0);
+        }
+        stored
     }
 
-    fn mapping(&self, file: &File) -> io::Result<Rc<Mmap>> {
-        let (mut mapping, len) = (self.mapping.borrow_mut(), self.len.get() as usize);
+    fn mapping(&self, file: &File, len: usize) -> io::Result<Rc<MmapRaw>> {
+        let mut mapping = self.mapping.borrow_mut();
         if let Some(mapping) = mapping.as_ref().filter(|it| it.len() >= len) {
             return Ok(mapping.clone());
         }
-        // SAFETY: no one else has the file, and only what has been written, and stays so, is read.
-        let larger = unsafe { MmapOptions::new().len((4 * len).max(1 << 20)).map(file)? };
+        let larger = MmapOptions::new().len((4 * len).max(1 << 20)).map_raw_read_only(file)?;
         Ok(mapping.insert(Rc::new(larger)).clone())
     }
 }
@@ -101,7 +108,11 @@ impl<T: Pod> Deref for Stored<T> {
 
     fn deref(&self) -> &[T] {
         match self {
-            Self::Mapped(mapping, place) => bytemuck::cast_slice(&mapping[place.clone()]),
+            Self::Mapped(mapping, place) => {
+                let start = mapping.as_ptr().wrapping_add(place.start);
+                // SAFETY: the place is mapped and was written once, and no one else has the file.
+                bytemuck::cast_slice(unsafe { std::slice::from_raw_parts(start, place.len()) })
+            }
             Self::InMemory(items) => items,
         }
     }
@@ -109,7 +120,9 @@ impl<T: Pod> Deref for Stored<T> {
 
 #[test]
 fn arrays_come_back_whole_from_the_file_and_once_it_is_full() {
-    let scratch = Scratch::new(tempfile::tempfile().unwrap(), 5 << 20);
+    let scratch = Scratch::new(tempfile::tempfile().unwrap(), 20 << 20);
+    scratch.store_stream(|| Ok(&[0; 8][..]), 4 << 20).unwrap();
+    assert_eq!(scratch.len.get(), 8, "a section may claim any size");
     let array = |number: u64| Vec::from_iter((0..number * 1001).map(|at| at ^ number));
     let mut stored = Vec::new();
     for number in 0..50 {

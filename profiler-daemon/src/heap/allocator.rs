@@ -19,6 +19,7 @@ const LARGEST_TABLE: u64 = 16 << 20;
 
 pub(super) struct Allocator {
     pub(super) file: File,
+    pub(super) is_glibc: bool,
     pub(super) calls: Sites,
     pub(super) frees: Sites,
     /// The functions whose return address may be replaced, and the return instructions of the others.
@@ -44,8 +45,8 @@ impl Allocator {
         }
         let (calls, frees, returns, return_instructions) = Default::default();
         let file = file.try_clone().ok()?;
-        let mut allocator = Self { file, calls, frees, returns, return_instructions };
-        let is_glibc = elf.exports(&allocator.file, "gnu_get_libc_version");
+        let is_glibc = elf.exports(&file, "gnu_get_libc_version");
+        let mut allocator = Self { file, is_glibc, calls, frees, returns, return_instructions };
         for (address, signature) in functions {
             let signature =
                 if is_glibc && signature == FREE { FREE_WITH_HEADER } else { signature };

@@ -130,13 +130,15 @@ impl Blocks {
     /// Takes the digests that are missing. It must be done while frees are still probed: the place of
     /// a freed block is soon taken by one that stays, and that would be blamed on the wrong stack.
     pub(super) fn take_digests(&mut self, now: u64, read: impl Fn(u64, &Block) -> Contents) {
+        let mut taken = Vec::new();
         for (&address, live) in self.live.iter_mut().filter(|(_, live)| live.digest.is_none()) {
             live.block.seen_at = now;
-            live.digest = Some(match read(address, &live.block) {
+            taken.push(live.digest.insert(match read(address, &live.block) {
                 Contents::Digest(digest) => digest,
                 Contents::Absent | Contents::Unknown => Digest::of_page(u64::MAX),
-            });
+            }));
         }
+        Digest::find_unique_words(&mut taken);
     }
 
     /// Looks at the blocks that are due, or at all. Older ones are due less often.
@@ -159,7 +161,7 @@ impl Blocks {
                 Some((_, Contents::Unknown)) => return false,
                 Some((then, Contents::Digest(digest))) if digest.whole == then.whole => {}
                 Some((then, Contents::Digest(digest)))
-                    if may_be_altered && digest.resembles(&then, block.size) =>
+                    if may_be_altered && then.resembles(&digest, block.size) =>
                 {
                     let alteration = Alteration { unchanged_at: block.seen_at, found_at: now };
                     live.altered.get_or_insert(alteration);
@@ -220,7 +222,8 @@ impl Blocks {
         (blocks, self.evicted)
     }
 
-    /// Altered blocks have died, unless far fewer of their size were seen to be freed.
+    /// Altered blocks have died, unless far fewer of their size were seen to be freed. Bursts miss
+    /// frees that come all at once, so deaths of which they saw nothing count against them too.
     fn bury_replaced(&mut self) {
         let mut altered = HashMap::<u32, Estimate>::default();
         for Live { block, .. } in self.live.values().filter(|live| live.altered.is_some()) {
@@ -229,13 +232,18 @@ impl Blocks {
         altered.retain(|class, altered| {
             let freed = self.evicted.get(class).copied().unwrap_or_default();
             let chance = 2.0 * (altered.variance + freed.variance).sqrt();
-            altered.sum - freed.sum <= chance.max(altered.sum / 2.0)
+            tracing::debug!("in class {class}, {altered:.0?} were altered, and {freed:.0?} freed");
+            altered.sum - freed.sum.abs() <= chance.max(altered.sum / 2.0)
         });
         let is_replaced = |_: &u64, live: &mut Live| {
             live.altered.is_some() && altered.contains_key(&class_of(live.block.size))
         };
         let replaced: Vec<_> = self.live.extract_if(.., is_replaced).collect();
-        replaced.into_iter().for_each(|(_, live)| self.bury(live, 0));
+        for (_, mut live) in replaced {
+            let Some(Alteration { unchanged_at, found_at }) = live.altered else { continue };
+            live.block.seen_at = unchanged_at;
+            self.bury(live, found_at);
+        }
     }
 
     /// Its pages go with it, and are no deaths of their own.
@@ -249,13 +257,9 @@ impl Blocks {
         self.pages.extract_if(addresses, |_, _| true).map(|(_, page)| page).collect()
     }
 
-    /// One that was altered before is taken to have died then.
-    fn bury(&mut self, mut live: Live, mut time: u64) {
+    fn bury(&mut self, live: Live, time: u64) {
         if live.is_freed_as_stranger() {
             self.note_eviction(live.block.size, -live.block.bytes);
-        }
-        if let Some(Alteration { unchanged_at, found_at }) = live.altered {
-            (live.block.seen_at, time) = (unchanged_at, found_at);
         }
         if live.is_settled && live.block.age() >= LEAST_AGE {
             self.freed.push(Block { freed_at: Some(time), ..live.block });

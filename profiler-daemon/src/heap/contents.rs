@@ -22,7 +22,7 @@ pub(super) fn footprint(pid: u32) -> Option<u64> {
     Some(anonymous + swapped)
 }
 
-pub(super) fn reader(pid: u32) -> impl Fn(u64, &Block) -> Contents {
+pub(super) fn reader(pid: u32, is_glibc: bool) -> impl Fn(u64, &Block) -> Contents {
     let pagemap = std::cell::LazyCell::new(move || File::open(format!("/proc/{pid}/pagemap")).ok());
     move |address, block| {
         // Loops also run through files, and read pages that stay the kernel's one page of zeros.
@@ -33,7 +33,7 @@ pub(super) fn reader(pid: u32) -> impl Fn(u64, &Block) -> Contents {
         let mut words = [0_u64; DIGEST_WORDS];
         let len = size_of_val(&words).min(block.size as usize);
         match LINUX.read_memory(pid, address, &mut bytemuck::bytes_of_mut(&mut words)[..len]) {
-            Ok(()) => Contents::Digest(Digest::of(&words)),
+            Ok(()) => Contents::Digest(Digest::of(&words, address, is_glibc)),
             Err(error) if error.raw_os_error() == Some(libc::ESRCH) => Contents::Unknown,
             Err(_) => Contents::Absent,
         }

@@ -2,7 +2,8 @@
 
 use super::epoch::{Block, Epoch, Origin};
 
-/// Growth comes in steps, and a leak may first fill holes. So it moves a burst's weight by no more.
+/// Growth comes in steps, and a leak may first fill holes. So no burst gains or loses more than this
+/// factor, before all are scaled back to their total.
 const MOST_SHIFT: f64 = 3.0;
 
 /// A block's bytes, as a part of the growth.

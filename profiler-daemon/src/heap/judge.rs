@@ -15,8 +15,8 @@ const GRACE: u64 = 5 * SECOND;
 const MOST_DEATHS: f64 = 0.1;
 const MOST_DEATHS_OF_TABLES: f64 = 0.35;
 const FEWEST_OF_TABLES: u32 = 20;
-/// A table that is full moves to a block at least this many times as large.
-const LEAST_ENLARGEMENT: f64 = 1.4;
+/// A table that is full moves to a block that is so many times as large.
+const ENLARGEMENTS: std::ops::RangeInclusive<f64> = 1.4..=4.5;
 
 /// What became of those blocks of one stack that reached an age.
 #[derive(Default)]
@@ -108,7 +108,8 @@ impl Survival {
 
     /// Whether the dead may all be earlier copies of this one, as when a hash table doubles.
     fn is_outgrown_by(&self, block: &Block) -> bool {
-        self.largest_freed.is_some_and(|size| block.size as f64 >= LEAST_ENLARGEMENT * size as f64)
+        self.largest_freed
+            .is_some_and(|size| ENLARGEMENTS.contains(&(block.size as f64 / size as f64)))
     }
 
     /// Of the young blocks, as many will stay as have stayed in as long a time before them.

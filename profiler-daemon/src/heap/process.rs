@@ -40,6 +40,7 @@ pub(super) struct Process {
     /// What a trap costs it, beside its program, in nanoseconds.
     trap: f64,
     blocks: Blocks,
+    has_only_glibc: bool,
     /// The calls whose weights are known, and have not been passed on.
     pub(super) calls: Vec<(CallId, f64)>,
     pub(super) epoch_start: u64,
@@ -75,6 +76,7 @@ impl Process {
             budget,
             trap: FIRST_TRAP,
             blocks: Blocks::default(),
+            has_only_glibc: false,
             calls: Vec::new(),
             epoch_start: now,
             slowdown: 1.0,
@@ -153,6 +155,7 @@ impl Process {
     }
 
     fn attach(&mut self, probes: &Probes, code: &Code) {
+        self.has_only_glibc = code.allocators.iter().all(|allocator| allocator.is_glibc);
         // Go moves its stacks, and does not know a return address that was replaced.
         let status = LINUX.read_text(self.pid, "status").filter(|_| !code.has_go);
         let may_replace_returns = status.is_some_and(|it| links::may_replace_returns(&it));
@@ -190,7 +193,7 @@ impl Process {
     }
 
     fn detach(&mut self, now: u64) {
-        self.blocks.take_digests(now, contents::reader(self.pid));
+        self.blocks.take_digests(now, contents::reader(self.pid, self.has_only_glibc));
         self.settle(now);
         let Some(On { links, round, cost, cost_of_links, cost_of_start, .. }) = self.on.take()
         else {
@@ -208,7 +211,7 @@ impl Process {
     /// For when it has mapped another allocator. The probes come back at once.
     pub(super) fn renew_probes(&mut self, now: u64) {
         if self.on.is_some() {
-            self.blocks.take_digests(now, contents::reader(self.pid));
+            self.blocks.take_digests(now, contents::reader(self.pid, self.has_only_glibc));
             self.settle(now);
             (self.on, self.off_at, self.due_at) = (None, Some(now), now);
         }
@@ -232,7 +235,7 @@ impl Process {
     /// Reads it, and checks its blocks. Returns how many cores it uses; none if it has ended.
     pub(super) fn maintain(&mut self, now: u64, most_blocks: usize) -> Option<f64> {
         self.footprints.push((now, contents::footprint(self.pid)?));
-        self.blocks.check(now, false, contents::reader(self.pid));
+        self.blocks.check(now, false, contents::reader(self.pid, self.has_only_glibc));
         if self.blocks.len() > most_blocks {
             self.blocks.thin(most_blocks);
         }
@@ -247,26 +250,28 @@ impl Process {
     pub(super) fn end_epoch(&mut self, code: &Code, now: u64, has_ended: bool) -> Epoch {
         self.settle(now);
         let footprint = contents::footprint(self.pid).filter(|_| !has_ended);
-        let read = contents::reader(self.pid);
+        let read = contents::reader(self.pid, self.has_only_glibc);
         let read = |address, block: &Block| match footprint {
             Some(_) => read(address, block),
             None => Contents::Unknown,
         };
         self.blocks.check(now, true, read);
+        let last_readings = self.footprints.iter().rev().take(4).map(|reading| reading.1);
+        let has_ended = footprint.is_none();
+        let footprint = footprint.or(last_readings.max()).unwrap_or(0);
+        let mut footprints = std::mem::replace(&mut self.footprints, vec![(now, footprint)]);
+        footprints.push((now, footprint));
+        let growth = footprint.saturating_sub(footprints[0].1) as f64;
         let (mut blocks, evicted) = std::mem::take(&mut self.blocks).into_epoch();
-        if footprint.is_none() {
+        if has_ended {
             let last =
                 blocks.iter_mut().filter(|it| it.freed_at.is_none_or(|at| at + TEARDOWN >= now));
             last.for_each(|block| (block.freed_at, block.seen_at) = (None, now));
         }
-        let last_readings = self.footprints.iter().rev().take(4).map(|reading| reading.1);
-        let footprint = footprint.or(last_readings.max()).unwrap_or(0);
-        let mut footprints = std::mem::replace(&mut self.footprints, vec![(now, footprint)]);
-        footprints.push((now, footprint));
         Epoch {
             blocks,
             length: now - std::mem::replace(&mut self.epoch_start, now),
-            growth: footprint.saturating_sub(footprints[0].1) as f64,
+            growth,
             footprints,
             bursts: std::mem::take(&mut self.bursts),
             evicted,

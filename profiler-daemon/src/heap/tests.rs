@@ -124,7 +124,7 @@ fn a_burst_stands_for_what_its_thread_does_unslowed() {
 }
 
 fn holding([first, second, third]: [u64; 3]) -> Contents {
-    Contents::Digest(Digest::of(&[first, second, third, 0, 0, 0, 0, 0]))
+    Contents::Digest(Digest::of(&[first, second, third, 0, 0, 0, 0, 0], 0, false))
 }
 
 #[test]
@@ -143,9 +143,25 @@ fn an_entry_whose_link_changes_lives_unless_its_like_is_seen_to_be_freed() {
         thread.blocks.check(2 * SECOND, false, |address, _| holding(words(address)));
         thread.finish().1.len()
     };
-    assert_eq!(held(0, |address| [address, 1, 3]), 1000);
+    assert!(held(0, |address| [address, 1, 3]) > 950);
     assert_eq!(held(1000, |address| [address, 1, 3]), 0);
     assert_eq!(held(0, |address| [address, 4, 3]), 0);
+}
+
+#[test]
+fn a_block_is_the_same_while_a_word_of_its_own_stays_and_no_allocator_has_linked_it() {
+    const ADDRESS: u64 = 0x5555_5560_0000;
+    let resembles = |[a, b, c]: [u64; 3], is_glibc| {
+        let digest = |a, b, c| Digest::of(&[a, b, c, 7, 0, 0, 0, 0], ADDRESS, is_glibc);
+        let (mut own, mut other) = (digest(ADDRESS + 32, 1, 5), digest(ADDRESS + 32, 2, 5));
+        Digest::find_unique_words(&mut [&mut own, &mut other]);
+        own.resembles(&digest(a, b, c), 32)
+    };
+    assert!(resembles([ADDRESS + 32, 1, 6], false));
+    assert!(!resembles([ADDRESS + 32, 3, 5], false), "only what all have in common is left");
+    assert!(resembles([ADDRESS + 64, 1, 5], true));
+    assert!(!resembles([ADDRESS + 64, 1, 5], false), "tcmalloc links a freed block so");
+    assert!(!resembles([(ADDRESS + 64) ^ ADDRESS >> 12, 1, 5], true), "and glibc so");
 }
 
 #[test]

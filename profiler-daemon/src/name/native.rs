@@ -231,7 +231,6 @@ impl Files for BinaryFiles<'_> {
     }
 
     fn pin_a_mount(&self) -> bool {
-        self.binary.file.pins_a_mount()
-            || self.all().skip(1).any(|file| file.remote_device().is_some())
+        self.all().any(TargetFile::pins_a_mount)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use profiler_tests::Folded;
 use profiler_tests::leaks::{self, LEAKS, SERVERS};
 
 const FLAGS: &str = "--memory-budget 20%";
@@ -54,4 +55,17 @@ fn what_pythons_own_heap_leaks_is_not_laid_on_other_code() {
     assert!(report.contains("cannot see") && report.contains("tracemalloc"), "{report}");
     let grown = lab.json("top m --kind resident")["grew"].as_f64().unwrap();
     assert!((found.retained.total() as f64) < 0.3 * grown, "{grown}\n{report}");
+}
+
+#[test]
+fn entries_that_are_linked_anew_are_retained_and_a_batch_that_is_freed_at_once_is_not() {
+    let (_turn, lab) = crate::alone(&[]);
+    lab.build("tables.c", "-g");
+    let tables = lab.start("./tables");
+    tables.wait_for("up");
+    lab.run(&format!("profilerd --memory --memory-budget 4% -p {} -d 6s --name m", tables.pid()));
+    let retained = Folded::parse(&lab.run("profctl folded m --kind retained"));
+    retained.assert_at_least(70.0, |stack| stack.has("add_to_table"));
+    let grown = lab.json("top m --kind retained")["memory"]["grew"].as_f64().unwrap();
+    assert!(retained.total() as f64 > 0.6 * grown, "{grown} {retained:?}");
 }

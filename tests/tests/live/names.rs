@@ -222,7 +222,7 @@ fn compressed_debug_information_is_unpacked_to_a_disk_and_not_kept_in_memory() {
     let record = |folder: &str, name: &str| {
         let flags = format!("--pid {} --window 200ms --name {name}", brief.pid());
         let daemon = lab.start(&format!("env {folder} profilerd {flags}"));
-        let lines = || lab.attempt(&format!("profctl folded {name} --lines")).stdout;
+        let lines = || lab.attempt(&format!("profctl top {name} --by line")).stdout;
         wait_until(|| daemon.said(), || lines().contains("brief.c:"));
         let [child] = daemon.children()[..] else { panic!("{:?}", daemon.children()) };
         let status = std::fs::read_to_string(format!("/proc/{child}/status")).unwrap();
