@@ -4,6 +4,7 @@ use regex::Regex;
 
 use crate::function::{Function, FunctionKind};
 use crate::profile::Profile;
+use crate::series::Series;
 use crate::table::{FrameId, StackId};
 
 /// As in pprof, a pattern matches a frame by its function, source file or binary.
@@ -36,6 +37,19 @@ impl Filter {
         })
     }
 
+    /// As [`Self::apply`], but the tables may keep what no sample uses any more, which saves
+    /// copying them. For a report that looks only at samples.
+    pub fn apply_to_samples(&self, mut profile: Profile) -> Profile {
+        let takes_frames_out = !self.hide.is_empty() || self.no_inline || self.only_language;
+        let keeps_all = self.focus.is_empty() && self.ignore.is_empty();
+        if takes_frames_out || keeps_all || !profile.has_only_sums() {
+            return self.apply(profile);
+        }
+        let keeps = self.keeps(&profile);
+        profile.series.iter_mut().for_each(|series| series.retain(&keeps));
+        profile
+    }
+
     /// Whether a stack of `profile` passes `focus` and `ignore`.
     pub fn keeps(&self, profile: &Profile) -> impl Fn(StackId) -> bool + use<> {
         let reached = |pattern| profile.stacks_holding(|frame| profile.matches(frame, pattern));
@@ -56,6 +70,23 @@ impl Profile {
             .map(|text| self.string(text))
             .iter()
             .any(|text| !text.is_empty() && pattern.is_match(text))
+    }
+
+    /// The frames in the stacks of its samples.
+    pub fn frames_in_use(&self) -> Vec<FrameId> {
+        let mut stacks = vec![false; self.stack_ids().len()];
+        for sample in self.series.iter().flat_map(Series::samples) {
+            stacks[sample.stack.index()] = true;
+        }
+        let mut frames = vec![false; self.frame_ids().len()];
+        for stack in self.stack_ids().rev() {
+            if let Some((parent, frame)) = self.split_leaf(stack).filter(|_| stacks[stack.index()])
+            {
+                stacks[parent.index()] = true;
+                frames[frame.index()] = true;
+            }
+        }
+        self.frame_ids().filter(|frame| frames[frame.index()]).collect()
     }
 
     /// By stack, whether it has such a frame.

@@ -22,6 +22,8 @@ mod sample_type;
 pub mod schedule;
 mod series;
 mod service;
+mod shareable;
+mod siblings;
 mod slices;
 mod split;
 mod table;

@@ -210,7 +210,13 @@ impl Profile {
             }
             into.push(Some(series));
         }
-        Importer::new(other).copy(self, &into, |_, _| true);
+        if self.is_sibling_of(other) && other.has_only_sums() {
+            for (series, into) in other.series.iter().zip(into.into_iter().flatten()) {
+                series.samples().for_each(|it| self.add_to(into, it.stack, it.labels, it.cost));
+            }
+        } else {
+            Importer::new(other).copy(self, &into, |_, _| true);
+        }
     }
 
     /// The samples of every series whose labels pass `keep`.
@@ -277,8 +283,8 @@ impl Profile {
 
     fn copied(&self, importer: Importer, keep: impl Fn(StackId, LabelSetId) -> bool) -> Profile {
         let mut copy = self.without_samples(self.measure().clone());
-        let same = |series: &Series| Some(copy.intern_series(series.measure.clone()));
-        let into: Vec<_> = self.all_series().iter().map(same).collect();
+        copy.series = self.series.iter().map(|it| Series::new(it.measure.clone())).collect();
+        let into: Vec<_> = self.series_ids().map(Some).collect();
         importer.copy(&mut copy, &into, keep);
         copy
     }

@@ -11,6 +11,7 @@ use crate::meta::Meta;
 use crate::pprof_header::PprofHeader;
 use crate::sample_type::SampleType;
 use crate::series::{Cost, Measure, Sample, Series};
+use crate::shareable::Shareable;
 use crate::table::{FrameId, FunctionId, LabelSetId, ModuleId, SeriesId, StackId, StringId, Table};
 
 /// (key, value) pairs, sorted by key handle, each key once.
@@ -37,7 +38,12 @@ pub struct Profile {
     /// Empty unless the profile was read from a pprof file.
     pub(crate) pprof_header: PprofHeader,
     /// Never empty, and each of another type.
-    series: Vec<Series>,
+    pub(crate) series: Vec<Series>,
+    pub(crate) tables: Shareable<Tables>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tables {
     strings: Table<Box<str>>,
     modules: Table<Module>,
     functions: Table<Function>,
@@ -64,12 +70,7 @@ impl Profile {
             wait_counts: HashMap::default(),
             pprof_header: PprofHeader::default(),
             series: vec![Series::new(measure.into())],
-            strings: Table::default(),
-            modules: Table::default(),
-            functions: Table::default(),
-            frames: Table::default(),
-            stacks: Table::default(),
-            label_sets: Table::default(),
+            tables: Shareable::Own(Box::default()),
         };
         // Entry 0 of these tables is what their default handle stands for.
         profile.intern_string("");
@@ -91,15 +92,15 @@ impl Profile {
     }
 
     pub fn intern_string(&mut self, text: &str) -> StringId {
-        StringId(self.strings.intern(text, |text| text.into()))
+        StringId(self.tables.strings.intern(text, |text| text.into()))
     }
 
     pub fn intern_module(&mut self, module: Module) -> ModuleId {
-        ModuleId(self.modules.intern(&module, Clone::clone))
+        ModuleId(self.tables.modules.intern(&module, Clone::clone))
     }
 
     pub fn intern_function(&mut self, function: Function) -> FunctionId {
-        FunctionId(self.functions.intern(&function, Clone::clone))
+        FunctionId(self.tables.functions.intern(&function, Clone::clone))
     }
 
     /// A frame that is no code, such as `[truncated]`.
@@ -110,12 +111,13 @@ impl Profile {
     }
 
     pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
-        FrameId(self.frames.intern(&frame, Clone::clone))
+        FrameId(self.tables.frames.intern(&frame, Clone::clone))
     }
 
     /// The stack in which `parent` calls `frame`.
+    #[inline]
     pub fn push_frame(&mut self, parent: StackId, frame: FrameId) -> StackId {
-        StackId(self.stacks.intern_child(parent.0, (parent, frame)))
+        StackId(self.tables.stacks.intern_child(parent.0, (parent, frame)))
     }
 
     pub fn intern_stack(&mut self, from_root: impl IntoIterator<Item = FrameId>) -> StackId {
@@ -133,13 +135,14 @@ impl Profile {
             .collect();
         set.sort_by_key(|&(key, _)| key);
         set.dedup_by_key(|&mut (key, _)| key);
-        LabelSetId(self.label_sets.intern(set.as_slice(), |set| set.into()))
+        LabelSetId(self.tables.label_sets.intern(set.as_slice(), |set| set.into()))
     }
 
     pub fn add(&mut self, stack: StackId, labels: LabelSetId, cost: Cost) {
         self.add_to(SeriesId::default(), stack, labels, cost);
     }
 
+    #[inline]
     pub fn add_to(&mut self, series: SeriesId, stack: StackId, labels: LabelSetId, cost: Cost) {
         self.series[series.index()].add(stack, labels, cost);
     }
@@ -182,11 +185,11 @@ impl Profile {
     }
 
     pub fn string(&self, id: StringId) -> &str {
-        &self.strings.values()[id.index()]
+        &self.tables.strings.values()[id.index()]
     }
 
     pub fn module(&self, id: ModuleId) -> Module {
-        self.modules.values()[id.index()]
+        self.tables.modules.values()[id.index()]
     }
 
     /// The file name of a module, without its folder.
@@ -195,17 +198,20 @@ impl Profile {
         path.rsplit_once('/').map_or(path, |(_, name)| name)
     }
 
+    #[inline]
     pub fn frame(&self, id: FrameId) -> Frame {
-        self.frames.values()[id.index()]
+        self.tables.frames.values()[id.index()]
     }
 
     /// The function that a frame is in.
+    #[inline]
     pub fn function(&self, id: FrameId) -> Function {
         self.function_by_id(self.frame(id).function)
     }
 
+    #[inline]
     pub fn function_by_id(&self, id: FunctionId) -> Function {
-        self.functions.values()[id.index()]
+        self.tables.functions.values()[id.index()]
     }
 
     pub fn function_name(&self, id: FrameId) -> &str {
@@ -217,8 +223,9 @@ impl Profile {
     }
 
     /// The caller's stack and the leaf frame; none for the empty stack.
+    #[inline]
     pub fn split_leaf(&self, stack: StackId) -> Option<(StackId, FrameId)> {
-        (stack != StackId::default()).then(|| self.stacks.values()[stack.index()])
+        (stack != StackId::default()).then(|| self.tables.stacks.values()[stack.index()])
     }
 
     pub fn frames_from_leaf(&self, stack: StackId) -> impl Iterator<Item = FrameId> {
@@ -233,7 +240,7 @@ impl Profile {
     }
 
     pub fn labels(&self, id: LabelSetId) -> impl Iterator<Item = (&str, &str)> {
-        self.label_sets.values()[id.index()]
+        self.tables.label_sets.values()[id.index()]
             .iter()
             .map(|&(key, value)| (self.string(key), self.string(value)))
     }
@@ -255,29 +262,29 @@ impl Profile {
     }
 
     pub fn function_ids(&self) -> impl ExactSizeIterator<Item = FunctionId> + use<> {
-        (0..self.functions.values().len() as u32).map(FunctionId)
+        (0..self.tables.functions.values().len() as u32).map(FunctionId)
     }
 
     pub fn string_ids(&self) -> impl ExactSizeIterator<Item = StringId> + use<> {
-        (0..self.strings.values().len() as u32).map(StringId)
+        (0..self.tables.strings.values().len() as u32).map(StringId)
     }
 
     pub fn module_ids(&self) -> impl ExactSizeIterator<Item = ModuleId> + use<> {
-        (0..self.modules.values().len() as u32).map(ModuleId)
+        (0..self.tables.modules.values().len() as u32).map(ModuleId)
     }
 
     pub fn frame_ids(&self) -> impl ExactSizeIterator<Item = FrameId> + use<> {
-        (0..self.frames.values().len() as u32).map(FrameId)
+        (0..self.tables.frames.values().len() as u32).map(FrameId)
     }
 
     /// Every node of the stack tree, the empty stack first and parents before children.
     pub fn stack_ids(
         &self,
     ) -> impl ExactSizeIterator<Item = StackId> + DoubleEndedIterator + use<> {
-        (0..self.stacks.values().len() as u32).map(StackId)
+        (0..self.tables.stacks.values().len() as u32).map(StackId)
     }
 
     pub fn label_set_ids(&self) -> impl ExactSizeIterator<Item = LabelSetId> + use<> {
-        (0..self.label_sets.values().len() as u32).map(LabelSetId)
+        (0..self.tables.label_sets.values().len() as u32).map(LabelSetId)
     }
 }

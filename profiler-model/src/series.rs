@@ -122,6 +122,13 @@ impl Series {
         keys.zip(&self.costs).map(|(&(stack, labels), &cost)| Sample { stack, labels, cost })
     }
 
+    pub(crate) fn retain(&mut self, keep: impl Fn(StackId) -> bool) {
+        let all = std::mem::replace(self, Self::new(self.measure.clone()));
+        for sample in all.samples().filter(|sample| keep(sample.stack)) {
+            self.add(sample.stack, sample.labels, sample.cost);
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.costs.is_empty()
     }

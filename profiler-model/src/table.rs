@@ -92,6 +92,7 @@ impl<T: Hash + Eq> Table<T> {
     ///
     /// Most nodes come right after their parent and are found there, so only branches are hashed.
     /// [`Self::find`] does not see the others.
+    #[inline]
     pub fn intern_child(&mut self, parent: u32, node: T) -> u32
     where
         T: Copy,

@@ -1,10 +1,8 @@
 //! Applies `--focus` and the other stack filters, and says what they did.
 
-use std::borrow::Cow;
-
 use profiler_model::{Profile, SampleKind, SampleType, Series, TimeKind, Unit};
 use profiler_report::diff::Side;
-use profiler_report::simplified;
+use profiler_report::simplify;
 use regex::Regex;
 
 use crate::error::{Error, Result};
@@ -49,15 +47,15 @@ fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Resul
     let measured = measured.sample_type().clone();
     let whole = total(profiles, &measured);
 
-    for profile in profiles.iter_mut().chain(neighbours) {
-        *profile = query.stacks.apply(std::mem::take(profile));
-        if !needs.every_frame
-            && !query.verbatim
-            && let Cow::Owned(shorter) = simplified(profile)
-        {
-            *profile = shorter;
-        }
-    }
+    let edit = |profile| {
+        let kept = match needs.outline {
+            true => query.stacks.apply_to_samples(profile),
+            false => query.stacks.apply(profile),
+        };
+        if needs.every_frame || query.verbatim { kept } else { simplify(kept) }
+    };
+    Profile::edit_each(profiles, edit);
+    Profile::edit_each(neighbours, edit);
     if !has_samples(profiles) {
         return Err(Error::NothingKept(name));
     }

@@ -10,9 +10,13 @@ const ALIKE: f64 = 0.01;
 
 /// The quality of all the samples in `profiles`. None if all are another tool's.
 pub(crate) fn of(profiles: &[Profile]) -> Option<Quality> {
-    let mut each = profiles
-        .iter()
-        .filter_map(|profile| profile.quality_of(profile.all_series().iter().flat_map(weighed)));
+    let mut each = profiles.chunk_by(Profile::is_sibling_of).filter_map(|siblings| {
+        let (first, others) = siblings.split_first()?;
+        let samples = siblings.iter().flat_map(Profile::all_series).flat_map(weighed);
+        let mut quality = first.quality_of(samples)?;
+        others.iter().flat_map(|it| &it.losses).for_each(|losses| quality.losses.merge(losses));
+        Some(quality)
+    });
     let mut sum = each.next()?;
     each.for_each(|more| sum.merge(&more));
     Some(sum)

@@ -40,6 +40,6 @@ pub use scaling::{
     threads,
 };
 pub use shorten::without_generics;
-pub use simplify::simplified;
+pub use simplify::{simplified, simplify};
 pub use stalls::{Stall, StallOptions, Stalls, stalls};
 pub use top::{SortBy, Top, TopRow, top, top_or_blockers};

@@ -66,7 +66,11 @@ const EVALUATORS: [&str; 4] =
 /// `profile` without frames such as `_PyEval_EvalFrameDefault`. A stack with no frame of a
 /// language keeps them: there is nothing to charge them to. So does a runtime that was not read.
 pub fn without_plumbing(profile: &Profile) -> Cow<'_, Profile> {
-    let functions = profile.frame_ids().map(|frame| profile.function(frame));
+    if !profile.frame_ids().any(|frame| profile.function(frame).language.is_managed()) {
+        return Cow::Borrowed(profile);
+    }
+    let in_use = profile.frames_in_use();
+    let functions = in_use.iter().map(|&frame| profile.function(frame));
     let named = functions.filter(|it| it.language.is_managed() && it.kind == FunctionKind::Named);
     let languages: BTreeSet<Language> = named.map(|it| it.language).collect();
     if languages.is_empty() {
@@ -76,7 +80,7 @@ pub fn without_plumbing(profile: &Profile) -> Cow<'_, Profile> {
     // Stripped, a program that has an interpreter linked in still exports its evaluator.
     let mut holds_interpreter = vec![false; profile.module_ids().len()];
     for frame in
-        profile.frame_ids().filter(|&frame| EVALUATORS.contains(&profile.function_name(frame)))
+        in_use.into_iter().filter(|&frame| EVALUATORS.contains(&profile.function_name(frame)))
     {
         let module = profile.function(frame).module;
         holds_interpreter[module.index()] = !profile.module_name(module).is_empty();

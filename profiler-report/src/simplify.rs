@@ -7,6 +7,14 @@ use profiler_model::Profile;
 use crate::library::without_inlined_library;
 use crate::plumbing::without_plumbing;
 
+/// As [`simplified`], for a profile that is given away.
+pub fn simplify(profile: Profile) -> Profile {
+    match simplified(&profile) {
+        Cow::Borrowed(_) => profile,
+        Cow::Owned(shorter) => shorter,
+    }
+}
+
 /// `profile` without the standard library's inlined frames, and without the plumbing of runtimes.
 pub fn simplified(profile: &Profile) -> Cow<'_, Profile> {
     match without_plumbing(profile) {

@@ -1,6 +1,6 @@
 //! The call tree that reports work on: stacks of names, shared by any number of profiles.
 
-use profiler_model::{FrameId, LabelSetId, Profile, StackId, Table};
+use profiler_model::{FrameId, LabelSetId, Profile, Sample, StackId, Table};
 
 /// The number of a name in a tree.
 pub(crate) type Name = usize;
@@ -87,9 +87,20 @@ impl Tree {
     pub(crate) fn add<S: AsRef<str>, T: AsRef<str>>(
         &mut self,
         profile: &Profile,
+        first: impl FnMut(LabelSetId) -> Option<S>,
+        name_of: impl FnMut(FrameId) -> Option<T>,
+    ) -> Vec<Leaf> {
+        self.add_siblings(std::slice::from_ref(profile), first, name_of).pop().unwrap_or_default()
+    }
+
+    /// As [`Self::add`], for each of some profiles that share their tables.
+    pub(crate) fn add_siblings<S: AsRef<str>, T: AsRef<str>>(
+        &mut self,
+        siblings: &[Profile],
         mut first: impl FnMut(LabelSetId) -> Option<S>,
         mut name_of: impl FnMut(FrameId) -> Option<T>,
-    ) -> Vec<Leaf> {
+    ) -> Vec<Vec<Leaf>> {
+        let Some(profile) = siblings.first() else { return Vec::new() };
         let names: Vec<_> = profile
             .frame_ids()
             .map(|id| name_of(id).map(|name| self.intern(name.as_ref())))
@@ -102,15 +113,18 @@ impl Tree {
         // For each stack, the base that it was last added under and the node that it became there.
         let mut known = vec![(u32::MAX, 0u32); profile.stack_ids().len()];
         let mut missing = Vec::new();
-        let resolution = profile.measure().scale();
-        let leaves = profile.samples().map(|sample| {
-            let base = firsts[sample.labels.index()].map_or(ROOT, |name| self.child(ROOT, name));
+        let mut bases = vec![None; firsts.len()];
+        let mut leaf = |sample: Sample, resolution: f64| {
+            let labels = sample.labels.index();
+            let base = *bases[labels]
+                .get_or_insert_with(|| firsts[labels].map_or(ROOT, |name| self.child(ROOT, name)));
             let (mut stack, mut node) = (sample.stack, base);
-            while let Some((parent, frame)) = profile.split_leaf(stack) {
+            loop {
                 if known[stack.index()].0 == base as u32 {
                     node = known[stack.index()].1 as Node;
                     break;
                 }
+                let Some((parent, frame)) = profile.split_leaf(stack) else { break };
                 missing.push((stack, frame));
                 stack = parent;
             }
@@ -119,8 +133,12 @@ impl Tree {
                 known[stack.index()] = (base as u32, node as u32);
             }
             Leaf { node, value: sample.cost.value as f64 * resolution }
-        });
-        leaves.collect()
+        };
+        let leaves = |sibling: &Profile| {
+            let resolution = sibling.measure().scale();
+            sibling.samples().map(|sample| leaf(sample, resolution)).collect()
+        };
+        siblings.iter().map(leaves).collect()
     }
 
     /// Adds every stack of a profile by its functions' names, and returns the node of each.
@@ -166,16 +184,26 @@ impl Tree {
 
     /// By name, the cost of the stacks that hold it, however often.
     pub(crate) fn total_costs(&self, leaves: impl IntoIterator<Item = Leaf>) -> Vec<f64> {
-        let mut costs = vec![0.0; self.name_count()];
-        let mut last_counted = vec![usize::MAX; self.name_count()];
-        for (at, leaf) in leaves.into_iter().enumerate() {
-            for name in self.names_from_leaf(leaf.node) {
-                if std::mem::replace(&mut last_counted[name], at) != at {
-                    costs[name] += leaf.value;
+        let [costs] = self.total_costs_of_each(leaves.into_iter().map(|it| (it.node, [it.value])));
+        costs
+    }
+
+    /// As [`Self::total_costs`], for stacks that have several costs each.
+    pub(crate) fn total_costs_of_each<const N: usize>(
+        &self,
+        stacks: impl Iterator<Item = (Node, [f64; N])>,
+    ) -> [Vec<f64>; N] {
+        // By name, its sums and the last stack that is in them.
+        let mut totals = vec![([0.0; N], usize::MAX); self.name_count()];
+        for (at, (node, costs)) in stacks.enumerate() {
+            for name in self.names_from_leaf(node) {
+                let (sums, last_counted) = &mut totals[name];
+                if std::mem::replace(last_counted, at) != at {
+                    sums.iter_mut().zip(costs).for_each(|(sum, cost)| *sum += cost);
                 }
             }
         }
-        costs
+        std::array::from_fn(|at| totals.iter().map(|(sums, _)| sums[at]).collect())
     }
 
     /// By node, its cost with that of all below it.

@@ -70,6 +70,7 @@ impl Tally {
 
     /// Goes on to a callee, through which this many samples pass. `frame` is its index among those
     /// given to [`Self::new`].
+    #[inline]
     pub fn step(&mut self, path: Path, frame: usize, samples: u64) -> Path {
         let class = self.classes[frame];
         self.frames[class as usize] = self.frames[class as usize].saturating_add(samples);
@@ -78,6 +79,10 @@ impl Tally {
         {
             return next;
         }
+        self.step_anew(path, class)
+    }
+
+    fn step_anew(&mut self, path: Path, class: u32) -> Path {
         let next = *self.steps.entry((path, class)).or_insert_with(|| {
             let mut summary = self.summaries.values()[path.0 as usize].clone();
             summary.push(self.facts.values()[class as usize]);
@@ -89,6 +94,7 @@ impl Tally {
     }
 
     /// Counts the samples whose stack ends here.
+    #[inline]
     pub fn end(&mut self, path: Path, samples: u64) {
         let (sum, _) = &mut self.ends[path.0 as usize];
         *sum = sum.saturating_add(samples);

@@ -1,12 +1,14 @@
 //! The steps of a diff, and their result.
 
+use profiler_model::Profile;
+
 use super::moves::{self, Move};
 use super::pair::{BEFORE, Costs, Pair};
 use super::runs::Runs;
 use super::search::Explanation;
 use super::stacks::Stacks;
 use super::{Basis, KnownLoad, Options, Setup, Side};
-use crate::{By, Error, simplified};
+use crate::{By, Error, simplify};
 
 /// Two sides, analysed. [`Comparison::report`] and [`crate::flame::write_diff`] show it.
 pub struct Comparison {
@@ -45,8 +47,11 @@ pub fn compare(sides: [Side; 2], options: &Options) -> Result<Comparison, Error>
 pub fn measure_load(sides: [&Side; 2], options: &Options) -> Option<KnownLoad> {
     Setup::of(sides, options.basis).ok().filter(|setup| setup.basis == Basis::Second)?;
     let sides = sides.map(|side| {
-        let [profiles, neighbours] = [&side.profiles, &side.neighbours]
-            .map(|all| all.iter().map(|profile| simplified(profile).into_owned()).collect());
+        let [profiles, neighbours] = [&side.profiles, &side.neighbours].map(|all| {
+            let mut all = all.clone();
+            Profile::edit_each(&mut all, simplify);
+            all
+        });
         Side { name: side.name.clone(), profiles, neighbours, are_blocks: side.are_blocks }
     });
     let whole = compare(sides, &Options { by: By::Function, ..options.clone() }).ok()?;

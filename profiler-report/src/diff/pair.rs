@@ -60,17 +60,27 @@ impl Pair {
             let is_summed = side.are_blocks && !setup.uses_blocks;
             let neighbours = side.neighbours.into_iter().filter(|_| setup.uses_blocks);
             let first = pair.stacks.len();
-            for (number, profile) in side.profiles.into_iter().chain(neighbours).enumerate() {
+            let mut profiles = side.profiles.into_iter().chain(neighbours).peekable();
+            let mut all_leaves = Vec::new();
+            // Each is freed as soon as it is in the tree.
+            while let Some(next) = profiles.next() {
+                let mut siblings = vec![next];
+                while let Some(next) = profiles.next_if(|it| it.is_sibling_of(&siblings[0])) {
+                    siblings.push(next);
+                }
+                let profile = &siblings[0];
                 let process =
                     |labels| profile.label(labels, label::COMM).filter(|_| shows_processes);
                 let rows: Vec<_> =
-                    profile.frame_ids().map(|frame| names.row_of(at, &profile, frame)).collect();
-                let leaves = pair.tree.add(
-                    &profile,
-                    |labels| options.by.row_of_labels(&profile, labels).or_else(|| process(labels)),
+                    profile.frame_ids().map(|frame| names.row_of(at, profile, frame)).collect();
+                all_leaves.extend(pair.tree.add_siblings(
+                    &siblings,
+                    |labels| options.by.row_of_labels(profile, labels).or_else(|| process(labels)),
                     |frame| rows[frame.index()].as_ref(),
-                );
-                pair.origins.learn(&pair.tree, &profile, &rows, &names);
+                ));
+                pair.origins.learn(&pair.tree, profile, &rows, &names);
+            }
+            for (number, leaves) in all_leaves.into_iter().enumerate() {
                 let replicate = Replicate {
                     side: at,
                     exposure: exposures[number],
@@ -114,10 +124,15 @@ impl Pair {
     }
 
     pub(super) fn costs(&self) -> Costs {
-        let by_side = |costs: &dyn Fn(usize) -> Vec<f64>| [BEFORE, AFTER].map(costs);
+        // Most stacks are in several replicates, and one walk serves them all.
+        let mut by_node = vec![[0.0; 2]; self.tree.node_count()];
+        for side in [BEFORE, AFTER] {
+            self.leaves(side).for_each(|leaf| by_node[leaf.node][side] += leaf.value);
+        }
+        let stacks = by_node.into_iter().enumerate().filter(|&(_, costs)| costs != [0.0; 2]);
         Costs {
-            own: by_side(&|side| self.tree.self_costs(self.leaves(side))),
-            total: by_side(&|side| self.tree.total_costs(self.leaves(side))),
+            own: [BEFORE, AFTER].map(|side| self.tree.self_costs(self.leaves(side))),
+            total: self.tree.total_costs_of_each(stacks),
         }
     }
 

@@ -19,26 +19,37 @@ pub(crate) struct Stacks {
 
 impl Stacks {
     pub(super) fn of(pair: &Pair) -> Self {
-        let each = pair.stacks.iter().zip(0u32..).flat_map(|(leaves, replicate)| {
-            leaves.iter().map(move |leaf| (leaf.node as u32, replicate, leaf.value))
+        let each = || {
+            let all = pair.stacks.iter().zip(0u32..);
+            let all = all.flat_map(|(leaves, at)| leaves.iter().map(move |leaf| (at, leaf)));
+            all.filter(|(_, leaf)| leaf.value > 0.0)
+        };
+        // A counting sort: by node, first the number of its costs, then the place of the next.
+        let mut places = vec![0_u32; pair.tree.node_count()];
+        each().for_each(|(_, leaf)| places[leaf.node] += 1);
+        let (mut nodes, mut ends, mut end) = (Vec::new(), Vec::new(), 0);
+        for (node, place) in (0..).zip(&mut places).filter(|(_, count)| **count > 0) {
+            end += std::mem::replace(place, end);
+            nodes.push(node);
+            ends.push(end);
+        }
+        let mut costs = vec![(0, 0.0); end as usize];
+        each().for_each(|(replicate, leaf)| {
+            costs[places[leaf.node] as usize] = (replicate, leaf.value);
+            places[leaf.node] += 1;
         });
-        let mut all: Vec<_> = each.filter(|&(.., value)| value > 0.0).collect();
-        all.sort_unstable_by_key(|&(node, replicate, _)| (node, replicate));
-        let mut stacks =
-            Self { nodes: Vec::new(), rates: Vec::new(), ends: Vec::new(), costs: Vec::new() };
-        for same in all.chunk_by(|a, b| a.0 == b.0) {
+        let mut stacks = Self { nodes, rates: Vec::new(), ends, costs };
+        let rates = |stack| {
             let mut rates = [0.0; 2];
-            for &(_, at, value) in same {
+            for &(at, value) in stacks.costs_of(stack) {
                 let replicate = &pair.design.replicates[at as usize];
                 if !replicate.is_neighbour {
                     rates[replicate.side] += value / pair.design.exposures[replicate.side];
                 }
-                stacks.costs.push((at, value));
             }
-            stacks.nodes.push(same[0].0);
-            stacks.rates.push(rates);
-            stacks.ends.push(stacks.costs.len() as u32);
-        }
+            rates
+        };
+        stacks.rates = stacks.all().map(rates).collect();
         stacks
     }
 

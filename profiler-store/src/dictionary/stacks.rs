@@ -39,6 +39,7 @@ pub(crate) struct StackRow<'a> {
 
 impl WantedStacks {
     /// Returns the stack's slot. The empty stack has slot 0.
+    #[inline]
     pub(crate) fn want(&mut self, id: u64) -> u32 {
         self.0.want(id)
     }

@@ -12,12 +12,15 @@ use crate::error::{Problem, Result};
 const PAGE: u32 = u64::BITS;
 /// Stepping over more rows than this is slower than seeking.
 const MAX_STEPS: u64 = 12;
+const RECENT: usize = 8192;
 
 /// A set of wanted IDs, each with a slot for side tables; ID 0 has slot 0. Slots are given out
 /// a page of neighbouring IDs at a time, so that the set stays within the processor's cache.
 pub(super) struct WantedIds {
     pages: Vec<Page>,
     page_at: HashMap<u64, u32>,
+    /// By the low bits of a page's number, the page that was last used. It saves most hashing.
+    recent: Box<[u32; RECENT]>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -29,7 +32,11 @@ struct Page {
 
 impl Default for WantedIds {
     fn default() -> Self {
-        Self { pages: vec![Page::default()], page_at: HashMap::from_iter([(0, 0)]) }
+        Self {
+            pages: vec![Page::default()],
+            page_at: HashMap::from_iter([(0, 0)]),
+            recent: Box::new([0; RECENT]),
+        }
     }
 }
 
@@ -44,17 +51,21 @@ impl WantedIds {
     pub(super) fn want(&mut self, id: u64) -> u32 {
         let offset = id % u64::from(PAGE);
         let first_id = id - offset;
-        let page = self.page_at.get(&first_id).copied().unwrap_or_else(|| self.add_page(first_id));
+        let place = (id / u64::from(PAGE)) as usize % RECENT;
+        if self.pages[self.recent[place] as usize].first_id != first_id {
+            self.recent[place] = self.find_or_add_page(first_id);
+        }
+        let page = self.recent[place];
         self.pages[page as usize].wanted |= 1 << offset;
         page * PAGE + offset as u32
     }
 
     #[cold]
-    fn add_page(&mut self, first_id: u64) -> u32 {
-        let page = self.pages.len() as u32;
-        self.pages.push(Page { first_id, wanted: 0 });
-        self.page_at.insert(first_id, page);
-        page
+    fn find_or_add_page(&mut self, first_id: u64) -> u32 {
+        *self.page_at.entry(first_id).or_insert_with(|| {
+            self.pages.push(Page { first_id, wanted: 0 });
+            self.pages.len() as u32 - 1
+        })
     }
 
     /// From now on, only the IDs that have these slots are wanted.

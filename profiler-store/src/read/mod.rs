@@ -3,6 +3,7 @@
 mod counted;
 mod coverage;
 mod databases;
+mod entries;
 mod filter;
 mod merged_pods;
 mod outline;

@@ -1,20 +1,20 @@
 //! Summing the windows of a plan into profiles or a timeline.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use profiler_model::{
-    Aggregation, Cost, Event, Losses, MOST_EVENTS, Measure, Meta, Profile, Quality, SampleType,
-    SeriesId, Table, WaitCount,
+    Aggregation, Cost, Losses, MOST_EVENTS, Measure, Meta, Profile, Quality, SampleType, SeriesId,
+    Table,
 };
 
 use super::counted::Counted;
 use super::databases::Databases;
+use super::entries::{FolderSums, Wanted};
 use super::filter::{LabelFilter, NO_WAITS};
 use super::outline;
 use super::plan::Plan;
 use super::shares::scaled;
 use crate::deploys;
-use crate::dictionary::WantedStacks;
 use crate::error::Result;
 use crate::samples::{self, Combine, StoredEvent, Sum};
 use crate::window::{Header, Part, PartReader, Watched, WindowRow};
@@ -42,18 +42,8 @@ struct Answer {
     losses: Losses,
     /// For each series that a window had, its measure and how many readings count.
     measures: BTreeMap<SeriesId, (Measure, f64)>,
-    /// Set if an outline cut the stacks.
-    quality: Option<Quality>,
     /// Whether some waits were stored without their counts.
     lacks_wait_counts: bool,
-}
-
-/// The windows of one folder, with stacks and label sets still as IDs.
-#[derive(Default)]
-struct FolderSums {
-    samples: BTreeMap<SeriesId, Sum>,
-    wait_counts: Option<Sum>,
-    events: Vec<(SeriesId, StoredEvent)>,
 }
 
 impl<'a> Reader<'a> {
@@ -87,10 +77,14 @@ impl<'a> Reader<'a> {
         plan: Plan,
         blocks: usize,
     ) -> Result<Result<Replicates, String>> {
-        let groups = if plan.runs.len() > 1 { plan.by_run() } else { plan.blocks(blocks) };
-        let profiles = groups.iter().map(|windows| Ok(self.sum(&plan, windows, None)?.0));
-        let profiles = profiles.collect::<Result<_>>()?;
         let are_blocks = plan.runs.len() < 2;
+        let profiles = if are_blocks {
+            self.sum_each(&plan, &plan.blocks(blocks), None)?.0
+        } else {
+            // Runs can be thousands, and each would pay for the stacks of all if they were siblings.
+            let sum = |windows: Vec<_>| Ok(self.sum(&plan, &windows, None)?.0);
+            plan.by_run().into_iter().map(sum).collect::<Result<_>>()?
+        };
         let runs = plan.runs.into_iter().map(|(_, run)| run).collect();
         Ok(self.check(Replicates { profiles, are_blocks, runs, notes: plan.notes }))
     }
@@ -255,32 +249,50 @@ impl<'a> Reader<'a> {
         windows: &[WindowRow],
         outline: Option<Outline>,
     ) -> Result<(Profile, Option<Quality>)> {
-        let mut windows = plan.coarsen(windows, 0);
-        let meta = Meta {
-            start: windows.iter().map(|window| window.start).min().map(time::timestamp),
-            duration: time::duration(plan.overlap.duration(&windows)),
-            ..self.selection.meta()
-        };
-        let mut answer = Answer {
-            profile: Profile::new(meta, self.selection.first_type()),
-            losses: Losses::default(),
-            measures: BTreeMap::new(),
-            quality: None,
-            lacks_wait_counts: false,
-        };
-        windows.sort_by_key(|window| window.folder);
-        let by_folder: Vec<_> = windows.chunk_by(|a, b| a.folder == b.folder).collect();
+        let (mut profiles, quality) = self.sum_each(plan, &[windows], outline)?;
+        Ok((profiles.pop().unwrap_or_default(), quality))
+    }
+
+    /// A profile for each group of windows. They are siblings, so each stack is read once.
+    fn sum_each(
+        &mut self,
+        plan: &Plan,
+        groups: &[impl AsRef<[WindowRow]>],
+        outline: Option<Outline>,
+    ) -> Result<(Vec<Profile>, Option<Quality>)> {
+        let groups: Vec<_> = groups.iter().map(|it| plan.coarsen(it.as_ref(), 0)).collect();
+        let mut answers: Vec<_> =
+            groups.iter().map(|windows| Answer::new(self.selection, plan, windows)).collect();
+        let folders: BTreeSet<_> = groups.iter().flatten().map(|window| window.folder).collect();
         // A path that is too narrow in each store may be wide enough in their sum.
-        let outline = outline.filter(|_| by_folder.len() == 1);
-        for windows in by_folder {
-            let mut sums = FolderSums::default();
-            // The newest first, which keep their events if there are too many.
-            for window in windows.iter().rev() {
-                self.add_window(plan, window, &mut sums, &mut answer)?;
+        let outline = outline.filter(|_| folders.len() == 1);
+        let (mut tables, mut quality) = (Profile::default(), None);
+        for folder in folders {
+            let (db, mut wanted, mut all) =
+                (self.databases.get(folder), Wanted::default(), Vec::new());
+            for (windows, answer) in groups.iter().zip(&mut answers) {
+                let mut sums = FolderSums::default();
+                // The newest first, which keep their events if there are too many.
+                for window in windows.iter().rev().filter(|window| window.folder == folder) {
+                    self.add_window(plan, window, &mut sums, answer)?;
+                }
+                all.push(wanted.entries_of(sums, &mut |labels| self.filter.apply(folder, labels))?);
             }
-            self.add_folder(windows[0].folder, sums, outline, &mut answer)?;
+            let mut rows = wanted.stacks.read(db)?;
+            if let (Some(outline), [entries], [answer]) = (outline, &all[..], &answers[..]) {
+                let losses = answer.losses.clone();
+                quality = Some(outline::cut(db, &mut rows, &outline, entries.costs(), losses)?);
+            }
+            let stacks = rows.add_to(db, &mut tables)?;
+            let intern = |&id| tables.intern_labels(self.filter.labels(folder, id));
+            let label_sets: Vec<_> = wanted.label_sets.values().iter().map(intern).collect();
+            for (entries, answer) in all.into_iter().zip(&mut answers) {
+                entries.add_to(&mut answer.profile, &stacks, &label_sets);
+            }
         }
-        Ok(answer.finish())
+        let mut profiles: Vec<_> = answers.into_iter().map(Answer::finish).collect();
+        tables.share_tables(&mut profiles);
+        Ok((profiles, quality))
     }
 
     fn add_window(
@@ -324,74 +336,23 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
-
-    /// Reads the stacks and label sets of `sums`, and adds it all to the answer.
-    fn add_folder(
-        &mut self,
-        folder: usize,
-        sums: FolderSums,
-        outline: Option<Outline>,
-        answer: &mut Answer,
-    ) -> Result<()> {
-        let db = self.databases.get(folder);
-        let (mut wanted, mut label_sets) = (WantedStacks::default(), Table::<u64>::default());
-        let mut entries_of = |sum: &Sum| {
-            let mut entries = Vec::new();
-            sum.for_each(&mut |labels| self.filter.apply(folder, labels), |entry| {
-                let labels = label_sets.intern(&entry.labels, Clone::clone);
-                entries.push((wanted.want(entry.stack), labels, entry.cost));
-                Ok(())
-            })
-            .map(|()| entries)
-        };
-        let mut all_series = Vec::new();
-        for (series, sum) in sums.samples {
-            all_series.push((series, entries_of(&sum)?));
-        }
-        let wait_counts = sums.wait_counts.as_ref().map(entries_of).transpose()?;
-        let event_slots: Vec<_> = (sums.events.iter())
-            .map(|(_, event)| {
-                (wanted.want(event.stack), label_sets.intern(&event.labels, Clone::clone))
-            })
-            .collect();
-
-        let mut rows = wanted.read(db)?;
-        if let Some(outline) = outline {
-            let entries = all_series.iter().flat_map(|(_, entries)| entries);
-            let costs = entries.map(|&(stack, _, cost)| (stack as usize, cost));
-            let losses = answer.losses.clone();
-            answer.quality = Some(outline::cut(db, &mut rows, &outline, costs, losses)?);
-        }
-        let profile = &mut answer.profile;
-        let stacks = rows.add_to(db, profile)?;
-        let intern = |&id| profile.intern_labels(self.filter.labels(folder, id));
-        let label_sets: Vec<_> = label_sets.values().iter().map(intern).collect();
-        for (series, entries) in all_series {
-            for (stack, labels, cost) in entries {
-                profile.add_to(series, stacks[stack as usize], label_sets[labels as usize], cost);
-            }
-        }
-        for (stack, labels, Cost { count, value }) in wait_counts.into_iter().flatten() {
-            let key = (stacks[stack as usize], label_sets[labels as usize]);
-            profile.wait_counts.entry(key).or_default().merge(WaitCount { count, longest: value });
-        }
-        for ((series, event), (stack, labels)) in sums.events.into_iter().zip(event_slots) {
-            profile.events.push(Event {
-                time: event.time,
-                tid: event.tid,
-                kind: event.kind,
-                series,
-                stack: stacks[stack as usize],
-                labels: label_sets[labels as usize],
-                weight: event.weight,
-                span: event.span,
-            });
-        }
-        Ok(())
-    }
 }
 
 impl Answer {
+    fn new(selection: &Selection, plan: &Plan, windows: &[WindowRow]) -> Self {
+        let meta = Meta {
+            start: windows.iter().map(|window| window.start).min().map(time::timestamp),
+            duration: time::duration(plan.overlap.duration(windows)),
+            ..selection.meta()
+        };
+        Self {
+            profile: Profile::new(meta, selection.first_type()),
+            losses: Losses::default(),
+            measures: BTreeMap::new(),
+            lacks_wait_counts: false,
+        }
+    }
+
     fn add_series(&mut self, measure: &Measure, readings: f64) -> SeriesId {
         let series = self.profile.intern_series(measure.clone());
         self.measures
@@ -404,7 +365,7 @@ impl Answer {
         series
     }
 
-    fn finish(mut self) -> (Profile, Option<Quality>) {
+    fn finish(mut self) -> Profile {
         for (series, (mut measure, readings)) in self.measures {
             if measure.sample_type.aggregation == Aggregation::Level {
                 measure.readings = readings.round() as u64;
@@ -415,6 +376,6 @@ impl Answer {
             self.profile.wait_counts.clear();
         }
         self.profile.losses = Some(self.losses);
-        (self.profile, self.quality)
+        self.profile
     }
 }

@@ -12,7 +12,7 @@ pub(crate) mod events;
 mod sum;
 mod totals;
 
-pub(crate) use decode::{for_each, for_each_label_set, for_each_relabelled};
+pub(crate) use decode::{Relabel, for_each, for_each_label_set, for_each_relabelled};
 pub(crate) use encode::{encode, encode_unordered, in_order};
 pub(crate) use entry::{Combine, Entry};
 pub(crate) use events::StoredEvent;
