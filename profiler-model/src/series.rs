@@ -124,9 +124,15 @@ impl Series {
 
     pub(crate) fn retain(&mut self, keep: impl Fn(StackId) -> bool) {
         let all = std::mem::replace(self, Self::new(self.measure.clone()));
-        for sample in all.samples().filter(|sample| keep(sample.stack)) {
-            self.add(sample.stack, sample.labels, sample.cost);
-        }
+        let kept = all.samples().filter(|sample| keep(sample.stack));
+        self.reserve(kept.clone().count());
+        kept.for_each(|sample| self.add(sample.stack, sample.labels, sample.cost));
+    }
+
+    /// Makes room for so many more samples.
+    pub fn reserve(&mut self, more: usize) {
+        self.keys.reserve(more);
+        self.costs.reserve(more);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -106,6 +106,13 @@ impl<T: Hash + Eq> Table<T> {
         next as u32
     }
 
+    /// Makes room for so many more values, which saves hashing all again as they come.
+    pub fn reserve(&mut self, more: usize) {
+        let Self { values, index, hasher } = self;
+        index.reserve(more, |&at| hasher.hash_one(&values[at as usize]));
+        values.reserve(more);
+    }
+
     pub fn find<K>(&self, key: &K) -> Option<u32>
     where
         K: Hash + Eq + ?Sized,

@@ -36,6 +36,16 @@ fn a_flame_graph_keeps_odd_names_whole_and_as_text() {
 }
 
 #[test]
+fn a_focused_graph_is_that_of_a_file_with_only_those_stacks() {
+    let kept = "main;serve;parse 30\nmain;load;parse;lex 10\n";
+    let all = format!("main;idle 50\n{kept}main;serve 5\nmain;test;parse 5\n");
+    let scratch = Scratch::with(&[("kept", kept), ("all", &all)]);
+    let focused = frames(&scratch, "flamegraph all --focus parse --ignore test");
+    assert_eq!(focused, frames(&scratch, "flamegraph kept"));
+    assert_eq!(focused.len(), 7);
+}
+
+#[test]
 fn a_differential_graph_colours_total_cost_shows_what_vanished_and_leaves_noise_grey() {
     let scratch = Scratch::with_runs(
         "main;serve;parse 1000\nmain;idle 1000\nmain;cache 2000",

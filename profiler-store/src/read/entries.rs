@@ -80,6 +80,7 @@ impl Entries {
         let handles =
             |(stack, labels): Slots| (stacks[stack as usize], label_sets[labels as usize]);
         for (series, entries) in self.samples {
+            profile.all_series_mut()[series.index()].reserve(entries.len());
             for (slots, cost) in entries {
                 let (stack, labels) = handles(slots);
                 profile.add_to(series, stack, labels, cost);

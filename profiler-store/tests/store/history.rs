@@ -156,6 +156,7 @@ fn each_stretch_of_a_range_reads_the_service_or_else_the_other_recordings() {
         assert_eq!(total(filtered(range(0, 110), "comm", "db")), 13);
         let blocks = store.replicates(&range(0, 110), 3).unwrap().profiles;
         assert_eq!(blocks.iter().map(|block| block.total().count).sum::<u64>(), 17);
+        assert!(blocks.iter().all(|block| block.is_sibling_of(&blocks[0])), "stacks are read once");
         let points = store.timeline(&range(0, 110), "comm", 100).unwrap();
         assert_eq!(points.iter().flat_map(|it| &it.totals).map(|it| it.1.count).sum::<u64>(), 17);
     }
