@@ -118,7 +118,9 @@ impl Requests {
 
 impl Publishing {
     fn publishes(&mut self, mappings: &Mappings) -> bool {
-        if std::mem::replace(&mut self.version, mappings.version) != mappings.version {
+        if std::mem::replace(&mut self.version, mappings.runtimes_version)
+            != mappings.runtimes_version
+        {
             let publisher =
                 mappings.iter().filter_map(|it| it.binary()).find(|it| it.is_publisher());
             self.is_publisher = publisher.is_some();

@@ -48,7 +48,9 @@ impl Runtimes {
     /// Attaches a reader to each runtime that the process has mapped since the last call.
     #[inline]
     pub(super) fn update(&mut self, mappings: &Mappings) {
-        if std::mem::replace(&mut self.version, mappings.version) == mappings.version {
+        if std::mem::replace(&mut self.version, mappings.runtimes_version)
+            == mappings.runtimes_version
+        {
             return;
         }
         let mut found: Vec<_> = mappings.iter().filter(|it| it.runtime().is_some()).collect();

@@ -1,6 +1,7 @@
 //! The executable mappings of one process.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -29,10 +30,15 @@ pub(crate) enum Backing {
 
 #[derive(Clone, Default)]
 pub(crate) struct Mappings {
-    /// Sorted and disjoint.
-    list: Vec<Mapping>,
-    /// Equal versions have equal lists. That of the empty one is 0.
+    /// Disjoint. A list would be shifted for each new one, since the kernel maps from the top down.
+    by_end: BTreeMap<u64, Mapping>,
+    /// Equal versions have equal mappings. That of none is 0.
     pub(crate) version: u64,
+    /// The version at which a binary with a runtime or a publisher of requests last came or went.
+    /// Only then is it worth a search for those.
+    pub(crate) runtimes_version: u64,
+    /// How many there were when they were read from `/proc`.
+    listed: usize,
 }
 
 /// The kernel's default `vm.max_map_count`. It reports no unmapping, so stale ones could pile up.
@@ -61,6 +67,10 @@ impl Mapping {
         }
     }
 
+    fn has_runtime_or_publisher(&self) -> bool {
+        self.binary().is_some_and(|binary| binary.runtime.is_some() || binary.is_publisher())
+    }
+
     /// What the loader has added to the addresses of its binary.
     pub(super) fn bias(&self) -> Option<u64> {
         let address = self.binary()?.elf.as_ref().ok()?.address_of(self.offset)?;
@@ -69,37 +79,58 @@ impl Mapping {
 }
 
 impl Mappings {
+    /// From all that `/proc` lists.
+    pub(super) fn listed(all: impl Iterator<Item = Mapping>) -> Self {
+        let mut mappings = Self::default();
+        all.for_each(|mapping| mappings.insert(mapping));
+        Self { listed: mappings.by_end.len(), ..mappings }
+    }
+
     pub(crate) fn find(&self, address: u64) -> Option<&Mapping> {
-        let at = self.list.partition_point(|mapping| mapping.addresses.end <= address);
-        self.list.get(at).filter(|mapping| mapping.addresses.start <= address)
+        self.first_beyond(address).filter(|mapping| mapping.addresses.start <= address)
+    }
+
+    fn first_beyond(&self, address: u64) -> Option<&Mapping> {
+        let (_, first) = self.by_end.range((Bound::Excluded(address), Bound::Unbounded)).next()?;
+        Some(first)
     }
 
     /// In order of address.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Mapping> {
-        self.list.iter()
+        self.by_end.values()
     }
 
     /// Like `mmap`, it replaces whatever lay at its addresses.
     pub(crate) fn insert(&mut self, new: Mapping) {
         static NEXT_VERSION: AtomicU64 = AtomicU64::new(1);
+        if new.addresses.is_empty() {
+            return;
+        }
         self.version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
         let Range { start, end } = new.addresses;
-        let first = self.list.partition_point(|old| old.addresses.end <= start);
-        let after = self.list.partition_point(|old| old.addresses.start < end).max(first);
-        let overlapped = &self.list[first..after];
-        let before = overlapped.first().filter(|old| old.addresses.start < start);
-        let before =
-            before.map(|old| Mapping { addresses: old.addresses.start..start, ..old.clone() });
-        let behind = overlapped.last().filter(|old| old.addresses.end > end).map(|old| Mapping {
-            addresses: end..old.addresses.end,
-            offset: old.offset.wrapping_add(end - old.addresses.start),
-            ..old.clone()
-        });
-        self.list.splice(first..after, before.into_iter().chain([new]).chain(behind));
+        let mut concerns_runtimes = new.has_runtime_or_publisher();
+        while let Some(old) =
+            self.first_beyond(start).filter(|it| it.addresses.start < end).cloned()
+        {
+            concerns_runtimes |= old.has_runtime_or_publisher();
+            self.by_end.remove(&old.addresses.end);
+            for addresses in [old.addresses.start..start, end..old.addresses.end] {
+                if !addresses.is_empty() {
+                    let offset = old.offset_of(addresses.start);
+                    self.by_end.insert(addresses.end, Mapping { addresses, offset, ..old.clone() });
+                }
+            }
+        }
+        self.by_end.insert(end, new);
+        if concerns_runtimes {
+            self.runtimes_version = self.version;
+        }
     }
 
+    /// Where the kernel's limit is raised, a process can really have more. It is then not read from
+    /// `/proc` again for each new one.
     pub(crate) fn is_overgrown(&self) -> bool {
-        self.list.len() > MOST_MAPPINGS
+        self.by_end.len() > MOST_MAPPINGS.max(2 * self.listed)
     }
 }
 
@@ -108,6 +139,20 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_process_that_really_has_too_many_mappings_is_read_again_only_when_they_have_doubled() {
+        let page = |at: u64| {
+            let addresses = at << 12..(at + 1) << 12;
+            Mapping { addresses, offset: 0, inode: 0, device: 0, backing: Backing::Generated }
+        };
+        let mut mappings = Mappings::listed((0..70_000).map(page));
+        (70_000..140_000).for_each(|at| mappings.insert(page(at)));
+        assert!(!mappings.is_overgrown());
+        assert_eq!(mappings.runtimes_version, 0, "generated code must not cause a search");
+        mappings.insert(page(140_000));
+        assert!(mappings.is_overgrown());
+    }
 
     proptest! {
         #![proptest_config(crate::seeded_proptest())]

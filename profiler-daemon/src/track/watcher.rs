@@ -149,12 +149,10 @@ impl Watcher {
 
     /// For a process that no record has described, or whose records may have been lost.
     pub(crate) fn snapshot(&mut self, pid: u32) -> Snapshot {
-        let mut mappings = Mappings::default();
         // Its `exec` may be among the records that were lost.
         self.plans.forget(pid);
-        for mapped in self.host.executable_mappings(pid) {
-            mappings.insert(self.mapping(pid, mapped));
-        }
+        let listed = self.host.executable_mappings(pid).into_iter();
+        let mappings = Mappings::listed(listed.map(|mapped| self.mapping(pid, mapped)));
         Snapshot { cgroup: self.cgroup_of(pid), mappings, command_line: self.command_line(pid) }
     }
 
