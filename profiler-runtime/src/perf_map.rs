@@ -1,37 +1,73 @@
 //! Looks addresses up in a perf map, in one pass and without holding it in memory.
 
 use std::io::{BufRead, Read};
+use std::ops::Range;
 
 const MAX_LINE_BYTES: u64 = 4096;
 
 /// An address, and how long the map was just after a sample met it.
 pub type Query = (u64, u64);
 
+/// A line that names code.
+pub(crate) struct Line<'a> {
+    /// Where it stands in the map.
+    pub(crate) place: Range<u64>,
+    pub(crate) addresses: Range<u64>,
+    pub(crate) name: &'a [u8],
+    /// As far as it is read.
+    pub(crate) text: &'a [u8],
+}
+
+/// The names of some sorted queries, while lines come in the map's order.
+pub(crate) struct Search<'a> {
+    queries: &'a [Query],
+    pub(crate) names: Vec<Option<String>>,
+}
+
 /// For each of the sorted queries, the last line that covered the address by then. Failing that
 /// it is the first line after: runtimes buffer their writes, and the JVM writes only at its exit.
 /// Lines that are unfinished or malformed name nothing.
-pub fn look_up(mut map: impl BufRead, queries: &[Query]) -> Vec<Option<String>> {
-    let mut names = vec![None; queries.len()];
-    let (mut line, mut position) = (Vec::new(), 0);
+pub fn look_up(map: impl BufRead, queries: &[Query]) -> Vec<Option<String>> {
+    let mut search = Search::new(queries);
+    for_each_line(map, 0, |line| search.meet(&line));
+    search.names
+}
+
+/// `map` starts with a line, at `position` of the whole.
+pub(crate) fn for_each_line(mut map: impl BufRead, mut position: u64, mut visit: impl FnMut(Line)) {
+    let (mut text, mut excess) = (Vec::new(), Vec::new());
+    let mut read_piece = |piece: &mut Vec<u8>| {
+        piece.clear();
+        map.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', piece).unwrap_or(0) as u64
+    };
     loop {
-        line.clear();
-        let mut len = map.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).unwrap_or(0);
-        let is_long = len as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n");
-        if is_long {
-            len += map.skip_until(b'\n').unwrap_or(0);
-        } else if !line.ends_with(b"\n") {
-            return names;
+        let start = position;
+        position += read_piece(&mut text);
+        let mut is_whole = text.ends_with(b"\n");
+        while !is_whole {
+            match read_piece(&mut excess) {
+                0 => return,
+                len => position += len,
+            }
+            is_whole = excess.ends_with(b"\n");
         }
-        position += len as u64;
-        let Some((start, end, name)) = parse(&line) else { continue };
-        let first = queries.partition_point(|&(address, _)| address < start);
-        for (&(_, known_len), found) in queries[first..]
-            .iter()
-            .take_while(|&&(address, _)| address < end)
-            .zip(&mut names[first..])
-        {
-            if position <= known_len || found.is_none() {
-                *found = Some(String::from_utf8_lossy(without_tier(name)).into_owned());
+        if let Some((first, end, name)) = parse(&text) {
+            visit(Line { place: start..position, addresses: first..end, name, text: &text });
+        }
+    }
+}
+
+impl<'a> Search<'a> {
+    pub(crate) fn new(queries: &'a [Query]) -> Self {
+        Self { queries, names: vec![None; queries.len()] }
+    }
+
+    pub(crate) fn meet(&mut self, line: &Line) {
+        let first = self.queries.partition_point(|&(address, _)| address < line.addresses.start);
+        let covered = self.queries[first..].iter().take_while(|it| it.0 < line.addresses.end);
+        for (&(_, known_len), found) in covered.zip(&mut self.names[first..]) {
+            if line.place.end <= known_len || found.is_none() {
+                *found = Some(String::from_utf8_lossy(without_tier(line.name)).into_owned());
             }
         }
     }

@@ -45,7 +45,7 @@ impl Generated {
     pub(super) fn prefix(&mut self, horizon: u64) -> &PerfMapPrefix {
         if std::mem::replace(&mut self.measured_at, horizon) != horizon {
             self.inferences_left = MOST_INFERENCES;
-            let len = self.prefix.map.open().map_or(0, |(_, len)| len);
+            let len = self.prefix.map.open().map_or(0, |(_, stat)| stat.size);
             if len != self.prefix.len {
                 self.prefix.id = CodeId::unique();
                 self.prefix.len = len;

@@ -11,7 +11,7 @@ use profiler_model::reasons::Unnamed;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::capture::Identity;
-use crate::system::files::{Root, TargetFile};
+use crate::system::files::{FileStat, Root, TargetFile};
 use crate::system::host::Host;
 use crate::system::procfs::from_ticks;
 use crate::track::CodeId;
@@ -64,9 +64,9 @@ impl PerfMap {
         }
     }
 
-    /// The file and its length. Anyone may create files in `/tmp`, and could put words in a
+    /// The file and what `stat` says of it. Anyone may create files in `/tmp`, and could put words in a
     /// profile with one, or aim the daemon at a secret.
-    pub(crate) fn open(&self) -> Result<(Arc<TargetFile>, u64), Unnamed> {
+    pub(crate) fn open(&self) -> Result<(Arc<TargetFile>, FileStat), Unnamed> {
         let refused = |error: std::io::Error| match error.kind() {
             ErrorKind::TimedOut => Unnamed::BinaryStalled,
             _ => Unnamed::PerfMapRefused,
@@ -85,7 +85,7 @@ impl PerfMap {
             return Err(self.why_none);
         }
         *self.last_opened.lock() = Some(file.clone());
-        Ok((file, stat.size))
+        Ok((file, stat))
     }
 }
 

@@ -8,6 +8,7 @@ mod kernel;
 mod known_names;
 mod namer;
 mod native;
+mod perf_maps;
 mod pods;
 mod resident;
 mod sites;

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use super::assemble::Assembler;
 use super::kernel::KernelSymbols;
 use super::native::NativeSymbols;
+use super::perf_maps::PerfMaps;
 use super::pods::{PodLabels, Pods};
 use super::sites::{NamedSite, name_sites};
 use super::symbolizers::{SymbolizerStatus, Symbolizers};
@@ -35,6 +36,7 @@ pub(crate) struct NamerOptions {
 pub(crate) struct Namer {
     native: NativeSymbols,
     kernel: KernelSymbols,
+    perf_maps: PerfMaps,
     pods: Option<Pods>,
     labels: Labels,
     recorded_with: BTreeSet<RecordedWith>,
@@ -50,7 +52,14 @@ impl Namer {
             recorded_with.insert(RecordedWith::Debuginfod);
         }
         let native = NativeSymbols::new(symbolizers, debuginfod);
-        Self { native, kernel: KernelSymbols::new(kernel_namer), pods, labels, recorded_with }
+        Self {
+            native,
+            kernel: KernelSymbols::new(kernel_namer),
+            perf_maps: PerfMaps::default(),
+            pods,
+            labels,
+            recorded_with,
+        }
     }
 
     /// Returns when either channel has closed.
@@ -67,6 +76,7 @@ impl Namer {
                 Err(RecvTimeoutError::Disconnected) => return,
             };
             self.native.release_idle();
+            self.perf_maps.release_ended();
             if let Some(pods) = &mut self.pods {
                 pods.catch_up();
             }
@@ -86,7 +96,13 @@ impl Namer {
         let extent = if run.is_some() { Extent::Runs } else { Extent::Interval };
         let mut profile = self.empty_profile(&mut window, extent);
         self.kernel.announce(std::mem::take(&mut window.kernel_symbols));
-        let sites = name_sites(&window, &mut self.native, &mut self.kernel, &mut profile);
+        let sites = name_sites(
+            &window,
+            &mut self.native,
+            &mut self.kernel,
+            &mut self.perf_maps,
+            &mut profile,
+        );
         if is_last() {
             // The symbolizer and the finished profile then never take memory at once.
             self.native.symbolizers.stop();

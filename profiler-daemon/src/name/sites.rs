@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use profiler_binary::Source;
 use profiler_binary::unwind::{FrameAddress, Rule};
 use profiler_model::reasons::Unnamed;
 use profiler_model::{
@@ -16,6 +15,7 @@ use profiler_runtime::{SourceFrame, perf_map};
 use super::kernel::KernelSymbols;
 use super::known_names::{Name, Sharing};
 use super::native::NativeSymbols;
+use super::perf_maps::PerfMaps;
 use crate::collect::PerfMap;
 use crate::collect::window::{Code, Site, Window};
 use crate::track::{Binary, CodeId, OpenBinary};
@@ -51,11 +51,12 @@ pub(super) fn name_sites(
     window: &Window,
     native: &mut NativeSymbols,
     kernel: &mut KernelSymbols,
+    perf_maps: &mut PerfMaps,
     profile: &mut Profile,
 ) -> Vec<NamedSite> {
     let sites = vec![NamedSite::default(); window.sites.values().len()];
     let mut namer = SiteNamer { window, profile, sites };
-    let mut generated: HashMap<CodeId, (&PerfMap, Vec<_>)> = HashMap::default();
+    let mut generated: HashMap<CodeId, (&Arc<PerfMap>, Vec<_>)> = HashMap::default();
     let deadline = Instant::now() + DOWNLOAD_WAIT;
     for (id, lookups) in lookups_by_code(window) {
         match window.code.get(&id) {
@@ -78,7 +79,7 @@ pub(super) fn name_sites(
         }
     }
     for (map, queries) in generated.into_values() {
-        namer.name_generated(map, queries);
+        namer.name_generated(perf_maps, map, queries);
     }
     for (number, site) in (0..).zip(window.sites.values()) {
         if let Site::Source(frame, step) = site {
@@ -152,13 +153,15 @@ impl SiteNamer<'_> {
         }
     }
 
-    fn name_generated(&mut self, map: &PerfMap, mut queries: Vec<(perf_map::Query, u32)>) {
+    fn name_generated(
+        &mut self,
+        perf_maps: &mut PerfMaps,
+        map: &Arc<PerfMap>,
+        mut queries: Vec<(perf_map::Query, u32)>,
+    ) {
         queries.sort_unstable();
         let (queries, sites): (Vec<_>, Vec<_>) = queries.into_iter().unzip();
-        let names = map.open().and_then(|(file, len)| {
-            let names = file.unless_stalled(|| perf_map::look_up(file.reader(len), &queries));
-            names.ok_or(Unnamed::BinaryStalled)
-        });
+        let names = perf_maps.look_up(map, &queries);
         let origin = Origin { module: self.module("[jit]", "", false), language: map.language };
         for (at, site) in sites.into_iter().enumerate() {
             let name = match &names {

@@ -16,6 +16,27 @@ fn an_address_that_is_used_again_has_the_name_of_its_time_in_a_container() {
 }
 
 #[test]
+fn a_large_map_is_not_read_whole_for_each_window() {
+    let lab = Lab::default();
+    lab.build("large_map.c", FRAME_POINTERS);
+    let mut target = lab.start("./large_map 10 2000");
+    target.wait_for("up\n");
+    let flags = format!("--pid {} -F 199 --window 100ms --name large", target.pid());
+    let daemon = lab.start_profilerd(&flags);
+    target.send_line();
+    target.wait_for("done\n");
+    let megabytes =
+        lab.run(&format!("awk '/rchar/ {{ print $2 / 1e6 }}' /proc/{}/io", daemon.pid()));
+    target.send_line();
+    daemon.wait().expect_success(&flags);
+    // Twenty windows would read 200 MB.
+    assert!(megabytes.trim().parse::<f64>().unwrap() < 50.0, "{megabytes}");
+    lab.run("profctl folded large > out.folded");
+    lab.folded("out.folded")
+        .assert_at_least(90.0, |it| it.has("first tier_[j]") || it.has("second tier_[j]"));
+}
+
+#[test]
 fn only_a_regular_file_of_the_targets_user_or_root_is_read() {
     let lab = Lab::default();
     lab.build("jit.c", FRAME_POINTERS);
