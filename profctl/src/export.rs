@@ -35,7 +35,10 @@ impl FoldedArgs {
     }
 }
 
-/// Save a source as an offline web page, pprof, folded stacks, speedscope, Firefox Profiler, cachegrind, CSV, or a profile for a compiler
+/// Save a source as a web page, for another profiler, or for a compiler
+///
+/// It writes an offline web page, pprof, folded stacks, speedscope, Firefox Profiler, cachegrind,
+/// CSV, or a profile for a compiler.
 #[derive(clap::Args)]
 pub(crate) struct ExportArgs {
     /// A file, folder, recording or time range; or two, for a diff [default: the newest recording]

@@ -10,6 +10,7 @@ mod export;
 mod flags;
 mod flamegraph;
 mod function;
+mod help;
 mod outcome;
 mod output;
 mod recordings;
@@ -97,7 +98,7 @@ impl Command {
 
 /// The definition of the command line, for man pages and shell completions.
 pub fn command() -> clap::Command {
-    Cli::command()
+    help::with_groups(Cli::command())
 }
 
 fn run() -> anyhow::Result<Outcome> {
@@ -115,6 +116,20 @@ pub fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+#[test]
+fn the_help_lists_each_command_under_exactly_one_question() {
+    let help = command().render_help().to_string();
+    let groups = help.split("\n\n").filter_map(|paragraph| paragraph.split_once("?\n"));
+    let lines: Vec<_> = groups.flat_map(|(_, commands)| commands.lines()).collect();
+    assert!(lines.iter().all(|line| line.len() <= 100), "{help}");
+    let mut listed: Vec<_> = lines.iter().filter_map(|it| it.split_whitespace().next()).collect();
+    let program = command();
+    let mut all: Vec<_> = program.get_subcommands().map(clap::Command::get_name).collect();
+    listed.sort_unstable();
+    all.sort_unstable();
+    assert_eq!(listed, all);
 }
 
 #[test]
