@@ -55,8 +55,19 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 
 fn flame_graphs(profctl: &Path, month: &Month) -> Result<()> {
     table::header(&["Flame graph of", "Wall", "CPU", "Peak"]);
-    for (name, from, to) in RANGES {
-        let usual = typical(|| month.profctl(profctl, "flamegraph", from, to))?;
+    let (_, from, to) = RANGES[0];
+    let hour = month.range(from, to)?;
+    let variants = [
+        ("The recent hour, with a focus that keeps 96%", from, to, vec!["--focus", "step_1"]),
+        ("The recent hour, against the one before", from + HOUR, from, vec!["--diff", &hour]),
+    ];
+    let plain = RANGES.map(|(name, from, to)| (name, from, to, Vec::new()));
+    for (name, from, to, flags) in plain.into_iter().chain(variants) {
+        let usual = typical(|| {
+            let mut command = month.profctl(profctl, "flamegraph", from, to)?;
+            command.args(&flags);
+            Ok(command)
+        })?;
         table::row(&[
             name.to_owned(),
             format!("{:.2} s", usual.wall_seconds),
@@ -200,10 +211,15 @@ impl Month {
         Ok(fs::metadata(self.dir.join("profiles.db"))?.len() / 1_000_000)
     }
 
-    fn profctl(&self, profctl: &Path, report: &str, from: u64, to: u64) -> Result<Command> {
+    /// From its start and end in seconds before the history ends.
+    fn range(&self, from: u64, to: u64) -> Result<String> {
         let since = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() - self.end;
+        Ok(format!("{}s..{}s", from + since, to + since))
+    }
+
+    fn profctl(&self, profctl: &Path, report: &str, from: u64, to: u64) -> Result<Command> {
         let mut command = Command::new(profctl);
-        command.args([report, &format!("{}s..{}s", from + since, to + since), "--store"]);
+        command.args([report, &self.range(from, to)?, "--store"]);
         command.arg(&self.dir).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(command)
     }

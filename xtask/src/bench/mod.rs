@@ -17,6 +17,7 @@ mod programs;
 mod requests;
 mod ruby;
 mod runtimes;
+mod scaling;
 mod service;
 mod slowdown;
 mod stacks;
@@ -49,6 +50,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("requests", requests::run),
     ("ruby", ruby::run),
     ("runtimes", runtimes::run),
+    ("scaling", scaling::run),
     ("service", service::run),
     ("slowdown", slowdown::run),
     ("stacks", stacks::run),
@@ -57,7 +59,7 @@ const SUITES: &[(&str, Suite)] = &[
 ];
 
 /// The suites that take `--beside` and `--quick`.
-const SIDE_BY_SIDE: [&str; 5] = ["overhead", "service", "slowdown", "stacks", "waiting"];
+const SIDE_BY_SIDE: [&str; 6] = ["overhead", "scaling", "service", "slowdown", "stacks", "waiting"];
 
 pub(crate) fn run(shell: &Shell, options: &Options) -> Result<()> {
     let mut names: Vec<&str> = SUITES.iter().map(|&(name, _)| name).collect();
