@@ -137,7 +137,7 @@ pub enum Error {
     NeedsEveryWait(LabelFilter),
     #[error("{name}: {event} does not say when a thread ran; record cpu-clock or cycles too")]
     NotSampledByTime { name: String, event: String },
-    #[error("no sample of {name} has the label {key:?}; try comm, pid, thread, tid or unit")]
+    #[error("no sample of {name} has the label {key:?}; try comm, pid or thread")]
     NoTimelineLabel { name: String, key: String },
     #[error("this report accounts for all of a program's time; leave out --focus and --ignore")]
     NeedsEveryStack,

@@ -84,6 +84,12 @@ impl Running {
         crate::children(self.pid())
     }
 
+    /// From files, pipes and sockets.
+    pub fn bytes_read(&self) -> u64 {
+        let counts = std::fs::read_to_string(format!("/proc/{}/io", self.pid())).unwrap();
+        counts.split_whitespace().nth(1).unwrap().parse().unwrap()
+    }
+
     pub fn footprint(&self) -> Footprint {
         Footprint::of(self.pid())
     }

@@ -25,12 +25,11 @@ fn a_large_map_is_not_read_whole_for_each_window() {
     let daemon = lab.start_profilerd(&flags);
     target.send_line();
     target.wait_for("done\n");
-    let megabytes =
-        lab.run(&format!("awk '/rchar/ {{ print $2 / 1e6 }}' /proc/{}/io", daemon.pid()));
+    let bytes_read = daemon.bytes_read();
     target.send_line();
     daemon.wait().expect_success(&flags);
     // Twenty windows would read 200 MB.
-    assert!(megabytes.trim().parse::<f64>().unwrap() < 50.0, "{megabytes}");
+    assert!(bytes_read < 50_000_000, "{bytes_read}");
     lab.run("profctl folded large > out.folded");
     lab.folded("out.folded")
         .assert_at_least(90.0, |it| it.has("first tier_[j]") || it.has("second tier_[j]"));

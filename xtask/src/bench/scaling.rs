@@ -70,14 +70,17 @@ fn old_mappings(lab: &Lab, program: &str, count: u32) -> Result<f64> {
     cpu_seconds_at_end(daemon)
 }
 
-/// Once the first windows are over. The map grows, and each window has samples in some 50 functions.
+/// After the first two windows, which read all. The map grows, and a window has some 50 functions.
 fn perf_map(lab: &Lab, program: &str, megabytes: u32) -> Result<f64> {
     let mut target = lab.start(&format!("./large_map {megabytes} 1000000"));
     target.wait_for("up\n");
     let daemon = lab.start(&format!("{program} --window {WINDOW:?} --pid {}", target.pid()));
     daemon.wait_for("Recording ");
     target.send_line();
-    std::thread::sleep(6 * WINDOW);
+    while daemon.bytes_read() < 2_000_000 * u64::from(megabytes) {
+        std::thread::sleep(WINDOW);
+    }
+    std::thread::sleep(4 * WINDOW);
     let before = daemon.footprint().cpu_seconds;
     std::thread::sleep(WINDOWS * WINDOW);
     let spent = daemon.footprint().cpu_seconds - before;
