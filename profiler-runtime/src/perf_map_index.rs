@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::io::{self, BufRead, BufReader, Read};
 use std::ops::{Bound, Range};
 
 use foldhash::quality::FixedState;
@@ -69,11 +68,11 @@ impl PerfMapIndex {
         self.version = version;
         let mut search = Search::new(queries);
         for part in self.parts_for(queries) {
-            for_each_line(reader(map, part.clone()), part.start, |line| search.meet(&line));
+            for_each_line(map.reader(part.clone()), part.start, |line| search.meet(&line));
         }
         // Later samples have seen at least this much, so a line up to here hides those before it.
         let settled = queries.iter().map(|&(_, known_len)| known_len).max().unwrap_or(0);
-        for_each_line(reader(map, self.indexed_len..version.len), self.indexed_len, |line| {
+        for_each_line(map.reader(self.indexed_len..version.len), self.indexed_len, |line| {
             search.meet(&line);
             if line.place.end <= settled {
                 self.add(line);
@@ -175,30 +174,10 @@ fn hash(bytes: &[u8]) -> u64 {
     FixedState::default().hash_one(bytes)
 }
 
-fn reader(map: &impl Source, left: Range<u64>) -> impl BufRead {
-    let capacity = left.end.saturating_sub(left.start).min(1 << 16);
-    BufReader::with_capacity(capacity as usize, Part { map, left })
-}
-
-struct Part<'a, S> {
-    map: &'a S,
-    left: Range<u64>,
-}
-
-impl<S: Source> Read for Part<'_, S> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.left.end.saturating_sub(self.left.start).min(buffer.len() as u64);
-        if len > 0 {
-            self.map.fill(self.left.start, &mut buffer[..len as usize])?;
-        }
-        self.left.start += len;
-        Ok(len as usize)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
+    use std::io;
 
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};

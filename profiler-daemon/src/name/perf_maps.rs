@@ -37,7 +37,7 @@ impl PerfMaps {
                 let version = PerfMapVersion { device, inode, modified, len };
                 index.look_up(&*file, version, queries, MOST_EXTENTS / count)
             }
-            None => perf_map::look_up(file.reader(len), queries),
+            None => perf_map::look_up(file.reader(0..len), queries),
         });
         // An index is filled by the next window, since a short recording has none and would only pay.
         if len >= SMALLEST_INDEXED && count < MOST_INDEXES && !self.indexes.contains_key(&map.id) {

@@ -8,6 +8,7 @@ mod diff;
 mod fleet;
 mod folded;
 mod history;
+mod host;
 mod measure;
 mod memory;
 mod options;
@@ -19,6 +20,7 @@ mod ruby;
 mod runtimes;
 mod scaling;
 mod service;
+mod services;
 mod slowdown;
 mod stacks;
 mod table;
@@ -44,6 +46,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("fleet", fleet::run),
     ("folded", folded::run),
     ("history", history::run),
+    ("host", host::run),
     ("memory", memory::run),
     ("overhead", overhead::run),
     ("programs", programs::run),
@@ -59,7 +62,8 @@ const SUITES: &[(&str, Suite)] = &[
 ];
 
 /// The suites that take `--beside` and `--quick`.
-const SIDE_BY_SIDE: [&str; 6] = ["overhead", "scaling", "service", "slowdown", "stacks", "waiting"];
+const SIDE_BY_SIDE: [&str; 7] =
+    ["host", "overhead", "scaling", "service", "slowdown", "stacks", "waiting"];
 
 pub(crate) fn run(shell: &Shell, options: &Options) -> Result<()> {
     let mut names: Vec<&str> = SUITES.iter().map(|&(name, _)| name).collect();
