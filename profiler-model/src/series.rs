@@ -122,6 +122,19 @@ impl Series {
         keys.zip(&self.costs).map(|(&(stack, labels), &cost)| Sample { stack, labels, cost })
     }
 
+    pub(crate) fn retain(&mut self, keep: impl Fn(StackId) -> bool) {
+        let all = std::mem::replace(self, Self::new(self.measure.clone()));
+        let kept = all.samples().filter(|sample| keep(sample.stack));
+        self.reserve(kept.clone().count());
+        kept.for_each(|sample| self.add(sample.stack, sample.labels, sample.cost));
+    }
+
+    /// Makes room for so many more samples.
+    pub fn reserve(&mut self, more: usize) {
+        self.keys.reserve(more);
+        self.costs.reserve(more);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.costs.is_empty()
     }

@@ -92,6 +92,7 @@ impl<T: Hash + Eq> Table<T> {
     ///
     /// Most nodes come right after their parent and are found there, so only branches are hashed.
     /// [`Self::find`] does not see the others.
+    #[inline]
     pub fn intern_child(&mut self, parent: u32, node: T) -> u32
     where
         T: Copy,
@@ -103,6 +104,13 @@ impl<T: Hash + Eq> Table<T> {
             return self.intern(&node, |&node| node);
         }
         next as u32
+    }
+
+    /// Makes room for so many more values, which saves hashing all again as they come.
+    pub fn reserve(&mut self, more: usize) {
+        let Self { values, index, hasher } = self;
+        index.reserve(more, |&at| hasher.hash_one(&values[at as usize]));
+        values.reserve(more);
     }
 
     pub fn find<K>(&self, key: &K) -> Option<u32>

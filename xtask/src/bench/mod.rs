@@ -18,6 +18,7 @@ mod programs;
 mod requests;
 mod ruby;
 mod runtimes;
+mod scaling;
 mod service;
 mod services;
 mod slowdown;
@@ -52,6 +53,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("requests", requests::run),
     ("ruby", ruby::run),
     ("runtimes", runtimes::run),
+    ("scaling", scaling::run),
     ("service", service::run),
     ("slowdown", slowdown::run),
     ("stacks", stacks::run),
@@ -60,7 +62,8 @@ const SUITES: &[(&str, Suite)] = &[
 ];
 
 /// The suites that take `--beside` and `--quick`.
-const SIDE_BY_SIDE: [&str; 6] = ["host", "overhead", "service", "slowdown", "stacks", "waiting"];
+const SIDE_BY_SIDE: [&str; 7] =
+    ["host", "overhead", "scaling", "service", "slowdown", "stacks", "waiting"];
 
 pub(crate) fn run(shell: &Shell, options: &Options) -> Result<()> {
     let mut names: Vec<&str> = SUITES.iter().map(|&(name, _)| name).collect();
