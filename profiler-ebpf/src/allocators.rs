@@ -76,7 +76,7 @@ fn call(context: *mut c_void) -> Option<()> {
     let mut event = begin(context, kind::CALL)?;
     read_arguments(context, &mut event);
     event.weight = weight_by_lot(event.size);
-    if event.weight != 0 && send_stack(context, &event).is_none() {
+    if event.weight != 0 && send_stack(&event).is_none() {
         event.weight = 0;
     }
     heap::send(&mut event);
@@ -116,7 +116,7 @@ fn weight_by_lot(size: u64) -> u32 {
 }
 
 #[inline(always)]
-fn send_stack(context: *mut c_void, event: &HeapEvent) -> Option<()> {
+fn send_stack(event: &HeapEvent) -> Option<()> {
     let target = targets::get(event.pid)?;
     // SAFETY: a probe stays on its CPU, and one that preempts it finds the space taken.
     let scratch =
@@ -129,7 +129,7 @@ fn send_stack(context: *mut c_void, event: &HeapEvent) -> Option<()> {
     let header = &mut scratch.header;
     (header.kind, header.time) = (record::HEAP_STACK, event.time);
     (header.pid, header.tid) = (event.pid, event.tid);
-    let sent = capture::send_current(scratch, context, target);
+    let sent = capture::send_current(scratch, None, target);
     scratch.is_taken = 0;
     sent
 }

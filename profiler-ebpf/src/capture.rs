@@ -38,10 +38,14 @@ pub fn at_perf_event(kind: u32, pid: u32, time: u64) -> Option<&'static mut Scra
 
 /// Completes and sends a sample of the thread on this CPU. None if it is lost, which is counted.
 #[inline(always)]
-pub fn send_current(scratch: &mut Scratch, context: *mut c_void, target: &Target) -> Option<()> {
+pub fn send_current(
+    scratch: &mut Scratch,
+    in_kernel: Option<*mut c_void>,
+    target: &Target,
+) -> Option<()> {
     let task = Task::current();
     begin(scratch, task, Current);
-    add_stacks(scratch, context, task, Current, target);
+    add_stacks(scratch, in_kernel, task, Current, target);
     let is_sent = ring::send(scratch.record()?, scratch.is_urgent != 0);
     if !is_sent {
         ring::count(counter::BUFFER_FULL);
@@ -49,10 +53,11 @@ pub fn send_current(scratch: &mut Scratch, context: *mut c_void, target: &Target
     is_sent.then_some(())
 }
 
+/// `in_kernel` is the program's context, unless the thread is known to have no kernel stack.
 #[inline(always)]
 pub fn add_stacks(
     scratch: &mut Scratch,
-    context: *mut c_void,
+    in_kernel: Option<*mut c_void>,
     task: Task,
     memory: impl UserMemory,
     target: &Target,
@@ -74,11 +79,13 @@ pub fn add_stacks(
             _ => {}
         }
     }
-    let at = scratch.begin_section();
-    // SAFETY: a free block is larger than a kernel stack.
-    let fill = |free| unsafe { memory.kernel_stack(context, free, KERNEL_STACK_BYTES) };
-    let len = scratch.free_block().map_or(0, fill).max(0) as u32;
-    scratch.end_section(at, Section { tag: tag::KERNEL_STACK, len, ..Section::default() });
+    if let Some(context) = in_kernel {
+        let at = scratch.begin_section();
+        // SAFETY: a free block is larger than a kernel stack.
+        let fill = |free| unsafe { memory.kernel_stack(context, free, KERNEL_STACK_BYTES) };
+        let len = scratch.free_block().map_or(0, fill).max(0) as u32;
+        scratch.end_section(at, Section { tag: tag::KERNEL_STACK, len, ..Section::default() });
+    }
     if has_user_state && setting!(copy_stacks) != 0 {
         let is_behind = ring::backlog() > u64::from(setting!(buffer_bytes)) * 3 / 4;
         copy::append_stack(scratch, task, memory, &target.copy, is_behind);

@@ -46,6 +46,10 @@ pub fn append_stack(
         }
     }
 
+    // The usual case is spared the reads below.
+    if is_whole && plan.bytes != 0 && plan.has_other_stacks == 0 {
+        return;
+    }
     let own_limit = task.own_stack_limit();
     let is_elsewhere = own_limit.wrapping_sub(sp) > LARGEST_STACK;
     let far_end = match plan.has_other_stacks != 0 || (plan.bytes == 0 && is_elsewhere) {

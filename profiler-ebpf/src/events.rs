@@ -14,6 +14,8 @@ use crate::{capture, ring, setting, targets, threads};
 pub const PERIOD: usize = 0;
 pub const ADDRESS: usize = 1;
 const X86_REGISTER_WORDS: usize = 21;
+const X86_PC_WORD: usize = 16;
+const ARM_PC_WORD: usize = 32;
 
 #[map]
 static EVENT_STRATA: PerCpuArray<Strata> = PerCpuArray::with_max_entries(1, 0);
@@ -37,7 +39,7 @@ fn sample(context: &PerfEventContext) -> Option<()> {
     }
     let scratch = capture::at_perf_event(record::EVENT, pid, threads::now())?;
     scratch.header.detail = weight * field::<PERIOD>(context).max(1);
-    capture::send_current(scratch, context.as_ptr(), target)
+    capture::send_current(scratch, Some(context.as_ptr()), target)
 }
 
 #[inline(always)]
@@ -46,6 +48,16 @@ pub fn field<const FIELD: usize>(context: &PerfEventContext) -> u64 {
     match setting!(register_words) as usize {
         REGISTER_WORDS => word::<REGISTER_WORDS, FIELD>(words),
         _ => word::<X86_REGISTER_WORDS, FIELD>(words),
+    }
+}
+
+/// Where the event found the CPU.
+#[inline(always)]
+pub fn program_counter(context: &PerfEventContext) -> u64 {
+    let words = context.as_ptr().cast::<u64>().cast_const();
+    match setting!(register_words) as usize {
+        REGISTER_WORDS => word::<0, ARM_PC_WORD>(words),
+        _ => word::<0, X86_PC_WORD>(words),
     }
 }
 

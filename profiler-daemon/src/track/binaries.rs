@@ -142,12 +142,10 @@ impl Binaries {
     /// Most mappings are of a library that is open, and then need nothing from `/proc`. While we
     /// hold a file open, no other can get its inode.
     fn open_by_inode(&self, mapped: &MappedFile) -> Option<Arc<Binary>> {
-        let is_same =
-            |file: &FileVersion| (file.device, file.inode) == (mapped.device, mapped.inode);
-        self.known.iter().filter(|(version, _)| is_same(version)).find_map(|(&version, binary)| {
-            let now = binary.open_file()?.file.stat().ok()?;
-            (version == now.into()).then(|| binary.clone())
-        })
+        let mut open = self.open.iter().map(|(binary, _)| binary);
+        let binary = open.find(|binary| binary.is_inode(mapped.device, mapped.inode))?;
+        let now = binary.open_file()?.file.stat().ok()?;
+        self.known.get(&now.into()).filter(|known| known.open_file().is_some()).cloned()
     }
 
     /// On btrfs and overlays, a record and `stat` disagree about the device. An open file keeps its

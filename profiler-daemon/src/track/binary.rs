@@ -118,6 +118,10 @@ impl Binary {
         *self.publisher.get()?
     }
 
+    pub(super) fn is_inode(&self, device: u64, inode: u64) -> bool {
+        self.stat.is_some_and(|stat| (stat.device, stat.inode) == (device, inode))
+    }
+
     pub(crate) fn file_name(&self) -> &[u8] {
         self.path.file_name().unwrap_or_default().as_encoded_bytes()
     }
