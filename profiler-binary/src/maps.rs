@@ -106,3 +106,22 @@ fn code_is_listed_with_its_path_whatever_that_holds() {
     ];
     assert_eq!(executable(maps).collect::<Vec<_>>(), expected);
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    const LINES: &str = "((0|1000|2000|f{16,17})-(1000|2000|f{16}) r-[x-]p (0|f{16}) [0f]{1,9}:0 [01] \
+        ( /a| /anon_hugepage| \\(deleted\\))?\n|.){0,8}";
+
+    proptest! {
+        #![proptest_config(Config { cases: 256, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn fuzz_code_is_among_the_mappings(text in LINES) {
+            let all = Vec::from_iter(super::all(text.as_bytes()).map(|it| it.addresses));
+            prop_assert!(super::executable(text.as_bytes()).all(|it| all.contains(&it.addresses)));
+        }
+    }
+}

@@ -9,7 +9,7 @@ use profiler_binary::unwind::{
 };
 use profiler_binary::{Elf, SymbolTable};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::{Config, RngSeed};
 
 /// Each with the prefix of its tools.
 const C_LIBRARIES: [(&str, &str); 2] = [
@@ -102,7 +102,7 @@ fn a_return_address_follows_a_call_that_can_lead_to_its_callee() {
 }
 
 #[test]
-fn any_bytes_are_analysed_without_a_panic() {
+fn fuzz_any_bytes_are_analysed_without_a_panic() {
     for (path, _) in C_LIBRARIES {
         let file = std::cell::RefCell::new(std::fs::read(path).unwrap());
         let elf = Elf::parse(&*file.borrow()).unwrap();
@@ -118,14 +118,12 @@ fn any_bytes_are_analysed_without_a_panic() {
             failure_persistence: None,
             ..Config::default()
         };
-        let outcome = TestRunner::new(config).run(&(code, 0..300_u64), |(code, at)| {
+        proptest!(config, |(code in code, at in 0..300_u64)| {
             let mut file = file.borrow_mut();
             file[text.offset as usize..][..code.len()].copy_from_slice(&code);
             infer_rule(&elf, &*file, FrameAddress::Interrupted(text.address + at));
             infer_rule(&elf, &*file, FrameAddress::Return(text.address + at));
             callee(&elf, &*file, text.address + at);
-            Ok(())
         });
-        assert_eq!(outcome, Ok(()));
     }
 }

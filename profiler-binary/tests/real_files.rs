@@ -8,7 +8,7 @@ use profiler_binary::frame_pointers::Survey;
 use profiler_binary::unwind::{Cfa, FrameAddress, Register, Rule, Tables};
 use profiler_binary::{Elf, Error, Stubs, SymbolTable, go};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::{Config, RngSeed};
 
 const C: &str = "#include <stdio.h>
 __attribute__((noinline)) int greet(int n) { char line[300]; sprintf(line, \"%d\", n); return puts(line) + 1; }
@@ -106,7 +106,7 @@ fn read_everything(file: &Vec<u8>, addresses: &[u64]) {
 }
 
 #[test]
-fn damage_anywhere_in_the_tables_causes_no_panic() {
+fn fuzz_damage_anywhere_in_the_tables_causes_no_panic() {
     let programs = [
         build("a.c", C, "gcc -O2 -o out a.c"),
         build(
@@ -126,6 +126,9 @@ fn damage_anywhere_in_the_tables_causes_no_panic() {
             ".rela.plt",
             ".plt",
             ".gnu_debuglink",
+            ".note.gnu.build-id",
+            ".dynsym",
+            ".symtab",
         ];
         let mut starts: Vec<usize> =
             tables.iter().filter_map(|name| Some(elf.section(name)?.offset as usize)).collect();
@@ -143,18 +146,13 @@ fn damage_anywhere_in_the_tables_causes_no_panic() {
             failure_persistence: None,
             ..Config::default()
         };
-        let outcome = TestRunner::new(config).run(
-            &(damage, prop::option::weighted(0.1, 0..file.len())),
-            |(damage, cut)| {
-                let mut file = file.clone();
-                for (start, at, len, byte) in damage {
-                    file.iter_mut().skip(start + at).take(len).for_each(|old| *old = byte);
-                }
-                file.truncate(cut.unwrap_or(usize::MAX));
-                read_everything(&file, &addresses);
-                Ok(())
-            },
-        );
-        assert_eq!(outcome, Ok(()));
+        proptest!(config, |(damage in damage, cut in prop::option::weighted(0.1, 0..file.len()))| {
+            let mut file = file.clone();
+            for (start, at, len, byte) in damage {
+                file.iter_mut().skip(start + at).take(len).for_each(|old| *old = byte);
+            }
+            file.truncate(cut.unwrap_or(usize::MAX));
+            read_everything(&file, &addresses);
+        });
     }
 }

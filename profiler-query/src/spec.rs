@@ -89,6 +89,9 @@ fn split_last_label(word: &str) -> Option<(&str, LabelFilter)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
 
     #[test]
@@ -104,5 +107,21 @@ mod tests {
         let spec = Spec::parse("out@n=1@pid=7".as_ref(), |word| word == "out@n=1");
         assert_eq!(spec.origin, Origin::Path("out@n=1".into()));
         assert_eq!(spec.labels, ["pid=7".parse().unwrap()]);
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn fuzz_the_parts_of_a_source_spell_it(word in r"(f|@|=|@k=|é|\[|\]|\.\.| ){0,10}") {
+            let spec = Spec::parse(word.as_ref(), |word| word == "f");
+            let mut spelled = match spec.origin {
+                Origin::Path(path) => path.display().to_string(),
+                Origin::Store(name) => name,
+            };
+            spelled.extend(spec.part.map(|part| format!("[{part}]")));
+            spelled.extend(spec.labels.iter().map(|filter| format!("@{filter}")));
+            prop_assert_eq!(spelled, word);
+        }
     }
 }

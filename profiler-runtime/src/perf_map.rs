@@ -101,7 +101,7 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(97), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn a_name_comes_from_a_line_that_covers_the_address(map in "([0-9a-fx]{1,2} [0-9a-f]{1,2} [a-c ]{0,3}\n|.{0,5}\n){0,20}", address in 0..300_u64) {
+        fn fuzz_a_name_comes_from_a_line_that_covers_the_address(map in "([0-9a-fx]{1,2} [0-9a-f]{1,2} [a-c ]{0,3}\n|.{0,5}\n){0,20}", address in 0..300_u64) {
             if let Some(name) = &look_up(map.as_bytes(), &[(address, 30)])[0] {
                 let covers = |line: &str| parse(line.as_bytes()).is_some_and(|(start, end, it)| (start..end).contains(&address) && it == name.as_bytes());
                 prop_assert!(map.split_inclusive('\n').any(covers));

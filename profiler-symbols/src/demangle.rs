@@ -143,6 +143,9 @@ fn counted(text: &str) -> Option<(&str, &str)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
 
     #[test]
@@ -180,6 +183,18 @@ mod tests {
             ("Render", "Render"),
         ] {
             assert_eq!(demangle(linked), written);
+        }
+    }
+
+    const NAMES: &str = "(_D|_Z|_ZN|_R|\\$s|_\\$s|caml|__)\
+        ([0-9]{1,2}|9{20}|[a-c]{1,4}|[A-Z]|Q[A-Z]{0,15}[a-z]|__?|_MOD_|__T|[.$é<>]){0,12}";
+
+    proptest! {
+        #![proptest_config(Config { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn fuzz_no_name_causes_a_panic_or_grows_without_bound(name in NAMES) {
+            prop_assert!(demangle(&name).len() < 1 << 16);
         }
     }
 }

@@ -10,6 +10,8 @@ use std::process::Command;
 
 use profiler_binary::Elf;
 use profiler_symbols::{LocalBinary, Symbol, open_regular};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 const SOURCE: &str = "#include <algorithm>
 #include <map>
@@ -90,15 +92,22 @@ fn type_units_change_no_name() {
 }
 
 #[test]
-fn damage_anywhere_causes_no_panic() {
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(18));
+fn fuzz_damage_anywhere_causes_no_panic() {
+    let folder = tempfile::tempdir().unwrap();
     let path = build(folder.path(), "-ffunction-sections -fuse-ld=gold -Wl,--icf=all");
     let (addresses, sound) = (addresses(&path, 40), std::fs::read(&path).unwrap());
     let elf = Elf::parse(&sound).unwrap();
     let sections = ["info", "abbrev", "line", "rnglists", "aranges", "str"]
         .map(|name| elf.section(&format!(".debug_{name}")).unwrap());
     let file = File::options().write(true).open(&path).unwrap();
-    for _ in 0..300 {
+    let config = Config {
+        cases: 300,
+        rng_seed: RngSeed::Fixed(18),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    proptest!(config, |(seed in any::<u64>().no_shrink())| {
+        let mut random = fastrand::Rng::with_seed(seed);
         file.write_all_at(&sound, 0).unwrap();
         let section = random.choice(sections).unwrap();
         for _ in 0..random.u32(1..30) {
@@ -107,5 +116,5 @@ fn damage_anywhere_causes_no_panic() {
             file.write_all_at(&bytes[..random.usize(1..=8)], at).unwrap();
         }
         assert!(name(&path, &addresses).is_ok_and(|named| named.len() == addresses.len()));
-    }
+    });
 }

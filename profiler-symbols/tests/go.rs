@@ -2,12 +2,15 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+use std::cell::Cell;
 use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 
 use profiler_binary::{Elf, go};
 use profiler_symbols::{LocalBinary, Symbol};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 fn build(folder: &Path, flags: &str) {
     std::fs::write(folder.join("a.go"), "package main\nfunc main() { println(1) }").unwrap();
@@ -44,24 +47,31 @@ fn a_stripped_program_has_the_inlined_calls_and_lines_of_its_dwarf() {
 }
 
 #[test]
-fn damaged_tables_cause_no_panic_and_no_loop() {
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(23));
+fn fuzz_damaged_tables_cause_no_panic_and_no_loop() {
+    let folder = tempfile::tempdir().unwrap();
     build(folder.path(), "");
     let sound = std::fs::read(folder.path().join("stripped")).unwrap();
     let elf = Elf::parse(&sound).unwrap();
     let sections = [".gopclntab", ".rodata", ".noptrdata"].map(|name| elf.section(name).unwrap());
-    let mut inlined = 0;
-    for _ in 0..60 {
+    let inlined = Cell::new(0);
+    let config = Config {
+        cases: 60,
+        rng_seed: RngSeed::Fixed(23),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    proptest!(config, |(seed in any::<u64>().no_shrink())| {
+        let mut random = fastrand::Rng::with_seed(seed);
         let (mut damaged, section) = (sound.clone(), random.choice(sections).unwrap());
         for _ in 0..random.u32(1..3000) {
             let at = section.offset + random.u64(..section.size);
             damaged[at as usize] = random.choice([0, 0xff, random.clone().u8(..)]).unwrap();
         }
-        let Ok(Some(table)) = go::Table::find(&elf, &damaged) else { continue };
+        let Ok(Some(table)) = go::Table::find(&elf, &damaged) else { return Ok(()) };
         let trees = go::InlineTrees::find(&table, &elf, &damaged);
         let frames = |address| trees.frames(&table, &elf, &damaged, address);
         let all = addresses(&elf, 100).into_iter().filter_map(frames);
-        inlined += all.filter(|frames| frames.len() > 1).count();
-    }
-    assert!(inlined > 100, "{inlined}");
+        inlined.update(|count| count + all.filter(|frames| frames.len() > 1).count());
+    });
+    assert!(inlined.get() > 100, "{inlined:?}");
 }

@@ -7,6 +7,7 @@ mod conda;
 mod demo;
 mod dist;
 mod ebpf;
+mod fuzz;
 mod lint;
 mod offsets;
 mod paths;
@@ -42,6 +43,8 @@ enum Task {
     },
     /// Run only the tests that boot other kernels
     Vm,
+    /// Run the tests of the parsers, whose names start with `fuzz_`, for long and with fresh seeds
+    Fuzz(fuzz::Options),
     /// Make the Debian package and the tarball
     Dist {
         /// Package the programs in this folder, and build none
@@ -92,6 +95,7 @@ fn main() -> Result<()> {
             test::run_on_runtimes(&shell, &arguments.iter().map(String::as_str).collect::<Vec<_>>())
         }
         Task::Vm => test::run(&shell, &["--test", "guest", "--test", "package"]),
+        Task::Fuzz(options) => fuzz::run(&shell, &options),
         Task::Dist { programs, aarch64, out } => dist::run(&shell, programs, aarch64, out),
         Task::Lint => lint::run(&shell),
         Task::Circles => circles::check(&shell),

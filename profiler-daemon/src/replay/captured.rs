@@ -8,11 +8,13 @@ use profiler_common::scheduler::{Switch, Wake};
 use profiler_common::{SampleHeader, record};
 use profiler_model::reasons::Guess;
 use profiler_model::{Cost, Profile, SampleType};
+use proptest::prelude::*;
 
 use super::nest;
 use super::pipeline::{OPTIONS, Replay, costs};
 use super::records::{MILLISECOND, RIP, Raw, read_tape};
-use crate::capture::Selectors;
+use crate::capture::bpf::records::Decoder;
+use crate::capture::{Selectors, side_band};
 use crate::collect::CollectorOptions;
 
 const CALLERS: [(&str, &str); 7] = [
@@ -118,4 +120,29 @@ fn a_wait_lasts_from_its_switch_to_its_wake_up() {
     assert!(nap.value >= 29 * MILLISECOND);
     let for_child = waits[&format!("{pid};_start;main;[waiting for other threads]")];
     assert_eq!(for_child, Cost { count: 1, value: blocked_in(libc::SYS_wait4) });
+}
+
+#[test]
+fn fuzz_a_damaged_record_is_decoded_or_dropped() {
+    let tape = tape();
+    let byte = prop_oneof![any::<u8>(), 0..12_u8, Just(0xff)];
+    let edits = prop::collection::vec((0..600_usize, 1..9_usize, byte), 1..6);
+    let cuts = prop::option::weighted(0.2, 0..600_usize);
+    proptest!(crate::seeded_proptest(), |(record in 0..tape.len(), edits in edits, cut in cuts)| {
+        let (raw, len) = (&tape[record], tape[record].bytes().len());
+        let mut words = vec![0_u64; len.div_ceil(8)];
+        let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..len];
+        bytes.copy_from_slice(raw.bytes());
+        for (at, count, byte) in edits {
+            bytes.iter_mut().skip(at % len).take(count).for_each(|old| *old = byte);
+        }
+        let bytes = &bytes[..cut.map_or(len, |cut| cut % len)];
+        let mut events = 0;
+        let outcome = Decoder::default().decode(bytes, &mut |_, _| {
+            events += 1;
+            true
+        });
+        prop_assert!(outcome.is_some() || events == 0);
+        side_band::parse(raw.source, raw.misc, bytes);
+    });
 }

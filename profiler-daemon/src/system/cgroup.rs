@@ -144,3 +144,19 @@ mod tests {
         assert_eq!(cgroup("0::/machine.slice/libpod-conmon-ID.scope\n").container(), None);
     }
 }
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded_proptest())]
+
+    #[test]
+    fn fuzz_the_names_of_a_cgroup_are_parts_of_its_path(
+        text in r"([0-2]:(cpu|name=systemd|):(/|kubepods|pod|[-:_é]|a{32}|\.scope|\.service){0,12}\n|.){0,3}",
+    ) {
+        if let Some(cgroup) = Cgroup::parse(&text) {
+            let parent = profiler_model::cgroup::PodPath::of(cgroup.path()).map(|pod| pod.parent);
+            let mut names = [cgroup.unit(), cgroup.container(), parent].into_iter().flatten();
+            proptest::prop_assert!(names.all(|name| cgroup.path().contains(name)));
+        }
+    }
+}

@@ -262,14 +262,19 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_file_is_read_or_refused_in_one_line(
+    fn fuzz_a_damaged_file_is_read_or_refused_in_one_line(
         kind in 0..4usize,
-        edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
+        edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 0..4),
+        insertions in prop::collection::vec((any::<prop::sample::Index>(), "[0-9f]{1,20}|[-+* =()\n;:.é]|e308"), 0..3),
         cut in any::<prop::sample::Index>(),
     ) {
         let bare = unpacked(&as_pprof(&recorded(&["a", "b", "c", "d"].map(String::from))));
         let mut file = [&bare, PERF_SCRIPT.as_bytes(), CALLGRIND.as_bytes(), b"a;b_[k] 1.5 2\na;c 3 4\n"][kind].to_vec();
         edits.iter().for_each(|(at, byte)| *at.get_mut(&mut file) = *byte);
+        for (at, text) in insertions {
+            let at = at.index(file.len());
+            file.splice(at..at, text.bytes());
+        }
         for length in [file.len(), cut.index(file.len())] {
             match format::read(&file[..length], None) {
                 Ok(imported) => drop((as_folded(&imported.profile), as_pprof(&imported.profile))),

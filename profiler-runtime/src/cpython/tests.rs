@@ -151,7 +151,7 @@ proptest! {
     #![proptest_config(seeded(128))]
 
     #[test]
-    fn garbage_gives_no_name(minor in 9..=12_u8, memory in words(), fields in words()) {
+    fn fuzz_garbage_gives_no_name(minor in 9..=12_u8, memory in words(), fields in words()) {
         let frame = |at: usize| {
             let word = |step: usize| fields[(at + step) % fields.len()];
             RuntimeFrame { address: word(0), function: word(1), position: word(2), code: word(3), mark: word(4), stamp: word(5) }
@@ -162,7 +162,7 @@ proptest! {
     }
 
     #[test]
-    fn any_line_table_decodes(minor in 9..=11_u8, first: u32, table: Vec<u8>) {
+    fn fuzz_any_line_table_decodes(minor in 9..=11_u8, first: u32, table: Vec<u8>) {
         prop_assert!(lines::decode(minor, first, &table).bytes() <= 8 * (table.len() + 1));
     }
 }

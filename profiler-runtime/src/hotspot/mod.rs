@@ -10,6 +10,8 @@ mod places;
 mod reader;
 mod scopes;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod unloading;
 mod vm_structs;
 

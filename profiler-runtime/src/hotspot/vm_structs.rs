@@ -17,7 +17,7 @@ const PAGE: u64 = 4096;
 const MOST_PAGES: usize = 1024;
 
 /// The linker's addresses of the variables that lead to the tables, by their names after the prefix.
-pub(super) struct Exports(HashMap<String, u64>);
+pub(super) struct Exports(pub(super) HashMap<String, u64>);
 
 pub(super) struct VmStructs {
     /// By type and field: its offset, or its address if it is static.
@@ -134,7 +134,7 @@ mod tests {
         #![proptest_config(seeded(16))]
 
         #[test]
-        fn garbage_gives_no_flag_in_a_bounded_number_of_reads(words in words()) {
+        fn fuzz_garbage_gives_no_flag_in_a_bounded_number_of_reads(words in words()) {
             let columns = ["TypeName", "FieldName", "IsStatic", "Offset", "Address"].map(|it| format!("StructEntry{it}Offset"));
             let others = ["Structs", "StructEntryArrayStride", "Types", "TypeEntryArrayStride", "TypeEntryTypeNameOffset", "TypeEntrySizeOffset"];
             let names = columns.into_iter().chain(others.map(String::from));

@@ -66,7 +66,7 @@ proptest! {
     #![proptest_config(seeded(32))]
 
     #[test]
-    fn garbage_gives_no_perl_name(then in words(), now in words()) {
+    fn fuzz_garbage_gives_no_perl_name(then in words(), now in words()) {
         for version in Column::versions(TABLE) {
             for state in [THREADED, State::Global { stack: 0x1000, statement: 0x800 }] {
                 check_garbage(layout(version, state), then.clone(), now.clone());

@@ -82,7 +82,7 @@ proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn garbage_gives_no_php_name(then in words(), now in words()) {
+    fn fuzz_garbage_gives_no_php_name(then in words(), now in words()) {
         for version in Column::versions(TABLE) {
             check_garbage(Arc::new(PhpLayout::new(version, 0).unwrap()), then.clone(), now.clone());
         }

@@ -86,14 +86,14 @@ proptest! {
     #![proptest_config(seeded(256))]
 
     #[test]
-    fn any_bytes_give_only_named_values(attributes in prop::collection::vec(0..4_u8, 0..40), cut in 0..70_usize) {
+    fn fuzz_any_bytes_give_only_named_values(attributes in prop::collection::vec(0..4_u8, 0..40), cut in 0..70_usize) {
         let record = record(1, &attributes);
         let request = read(&record[..cut.min(record.len())]);
         prop_assert!(request.values.len() <= 1 && request.values.iter().all(|it| it.0 == 0));
     }
 
     #[test]
-    fn garbage_is_no_process_context(words in words()) {
+    fn fuzz_garbage_is_no_process_context(words in words()) {
         let maps = b"00100000-00101000 rw-p 00000000 00:01 7 /memfd:OTEL_CTX (deleted)\n";
         prop_assert_eq!(KeyNames::read(maps, &Garbage::new(words), &named()), None);
     }

@@ -89,7 +89,7 @@ proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn garbage_gives_no_ruby_name(then in words(), now in words()) {
+    fn fuzz_garbage_gives_no_ruby_name(then in words(), now in words()) {
         for layout in Column::versions(TABLE).into_iter().map(layout) {
             check_garbage(layout.clone(), then.clone(), now.clone());
             // A garbage heap has no table of symbols, without which the namer does not get so far.

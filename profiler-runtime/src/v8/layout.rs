@@ -183,7 +183,7 @@ impl CodeFields {
 }
 
 /// A function is known by the number of its script and its own number there, wherever it lies.
-fn recipe(shared: u64, script: u64) -> Recipe {
+pub(super) fn recipe(shared: u64, script: u64) -> Recipe {
     const FRAME: u32 = word::FIRST_FREE;
     const SHARED: u32 = FRAME + 6;
     const SCRIPT: u32 = SHARED + 1;

@@ -9,6 +9,8 @@ mod heap;
 mod layout;
 mod positions;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -10,6 +10,8 @@ mod encode;
 mod entry;
 pub(crate) mod events;
 mod sum;
+#[cfg(test)]
+mod tests;
 mod totals;
 
 pub(crate) use decode::{for_each, for_each_label_set, for_each_relabelled};

@@ -145,22 +145,6 @@ fn a_damaged_store_is_set_aside_as_it_is_and_recording_goes_on() {
 }
 
 #[test]
-fn no_flipped_byte_makes_a_reader_panic() {
-    let (dir, mut rng) = (tempdir().unwrap(), Rng::with_seed(2));
-    let sound = store_with_one_window(dir.path());
-    let in_use: Vec<usize> = (0..sound.len()).filter(|&at| sound[at] != 0).collect();
-    let mut refused = 0;
-    for _ in 0..400 {
-        let mut file = sound.clone();
-        file[in_use[rng.usize(..in_use.len())]] ^= 1 << rng.u8(..8);
-        fs::write(dir.path().join("profiles.db"), &file).unwrap();
-        let read = Store::open(dir.path()).and_then(|store| store.load(&range(0, 10)));
-        refused += usize::from(read.is_err());
-    }
-    assert!(refused > 0);
-}
-
-#[test]
 fn recording_goes_on_when_the_store_is_deleted_under_it() {
     let parent = tempdir().unwrap();
     let dir = &parent.path().join("store");

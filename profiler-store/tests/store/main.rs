@@ -4,6 +4,7 @@
 
 mod access;
 mod clock;
+mod damage;
 mod events;
 mod faults;
 mod format;

@@ -3,6 +3,9 @@
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use profiler_store::TimeRange;
+use proptest::prelude::*;
+
+use crate::support::seeded;
 
 fn in_berlin(time: &str) -> ZonedDateTime {
     let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
@@ -80,7 +83,7 @@ fn summer_time_misplaces_nothing() {
 }
 
 #[test]
-fn no_word_panics_and_every_range_runs_forward() {
+fn fuzz_no_word_panics_and_every_range_runs_forward() {
     let pieces = [
         "..",
         "1",
@@ -100,11 +103,11 @@ fn no_word_panics_and_every_range_runs_forward() {
         ".",
         "9999-12-31",
     ];
-    let (mut rng, now) = (fastrand::Rng::with_seed(5), in_berlin("2026-12-24T13:05Z"));
-    for _ in 0..50_000 {
-        let word: String = (0..rng.usize(..9)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+    let now = in_berlin("2026-12-24T13:05Z");
+    let words = prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..9);
+    proptest!(seeded(10_000), |(word in words.prop_map(|it| it.concat()))| {
         if let Ok(Some(range)) = TimeRange::parse(&word, &now) {
-            assert!(range.start <= range.end && range.end <= now.timestamp(), "{word}");
+            prop_assert!(range.start <= range.end && range.end <= now.timestamp());
         }
-    }
+    });
 }

@@ -15,6 +15,7 @@ use profiler_store::{
     Error, Kind, Loaded, NewRecording, Problem, Recorder, Retention, Selection, Source, Store,
     TimeRange, Upkeep,
 };
+use proptest::test_runner::{Config, RngSeed};
 
 pub(crate) const MINUTE: i64 = 60;
 pub(crate) const HOUR: i64 = 3600;
@@ -28,6 +29,10 @@ pub(crate) const RESIDENT: SampleType = SampleType {
 
 /// (labels, stack) to cost; labels as `a=1,b=2`, stacks as `main;work`.
 pub(crate) type Sums = BTreeMap<(String, String), Cost>;
+
+pub(crate) fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default() }
+}
 
 /// Seconds after 2020-01-01T00:00Z.
 pub(crate) fn at(seconds: i64) -> Timestamp {

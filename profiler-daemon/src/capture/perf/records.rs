@@ -134,3 +134,39 @@ impl<'a> Stacks<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn words(len: impl Into<prop::collection::SizeRange>) -> impl Strategy<Value = Vec<u64>> {
+        let markers = prop::sample::select(&[sys::PERF_CONTEXT_KERNEL, sys::PERF_CONTEXT_USER][..]);
+        prop::collection::vec(prop_oneof![any::<u64>(), 0..40_u64, Just(u64::MAX), markers], len)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_proptest())]
+
+        #[test]
+        fn fuzz_a_sample_has_no_more_frames_than_words(
+            chain in words(0..9),
+            registers in words(registers::PERF_MASK.count_ones() as usize),
+            copy in words(0..5),
+            damage in prop::option::of((any::<prop::sample::Index>(), words(0..3))),
+        ) {
+            let (len, room) = (chain.len() as u64, 8 * copy.len() as u64);
+            let mut body = [vec![1, 1, len], chain, vec![2], registers, vec![room], copy, vec![room]].concat();
+            if let Some((at, words)) = &damage {
+                let at = at.index(body.len());
+                body.splice(at..=at, words.iter().copied());
+            }
+            let record = BufferedRecord::copy(sys::PERF_RECORD_SAMPLE, 0, bytemuck::cast_slice(&body));
+            let (stacks, mut frames) = (record.as_ref().and_then(|it| it.stacks()), Vec::new());
+            prop_assert!(stacks.is_some() || damage.is_some());
+            stacks.and_then(|stacks| stacks.user_state(&mut frames));
+            prop_assert!(frames.len() < body.len());
+        }
+    }
+}

@@ -72,3 +72,17 @@ fn a_path_is_remote_if_any_mount_on_the_way_to_it_is() {
         [Some(true), Some(false), None]
     );
 }
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded_proptest())]
+
+    #[test]
+    fn fuzz_a_remote_device_is_known_as_one(
+        table in r"(1 2 (0|7|9{10}):[0-3] / /(a|é|\\040|\\|/){0,3} rw( -)? (nfs|ext4)\n|.){0,8}",
+    ) {
+        let mounts = Mounts::parse(&table);
+        let device = mounts.remote_device_of(Path::new("/a/é"));
+        proptest::prop_assert!(device.is_none_or(|device| mounts.is_remote(device) == Some(true)));
+    }
+}
