@@ -134,7 +134,9 @@ fn fuzz_damage_anywhere_in_the_tables_causes_no_panic() {
             tables.iter().filter_map(|name| Some(elf.section(name)?.offset as usize)).collect();
         starts.extend([0, 256, 512].into_iter().chain((1..9).map(|back| file.len() - 256 * back)));
         let code = elf.section(".plt").or(elf.section(".text")).unwrap().address;
-        let addresses: Vec<u64> = (code..code + 600).step_by(7).chain([0, u64::MAX]).collect();
+        // Few for each case, since reading code without rules takes up to some milliseconds.
+        let addresses = prop::collection::vec(code..code + 600, 6)
+            .prop_map(|inside| [inside, vec![0, u64::MAX]].concat());
         let byte = prop_oneof![any::<u8>(), Just(0xff), Just(0)];
         let damage = prop::collection::vec(
             (prop::sample::select(starts), 0..256_usize, 1..9_usize, byte),
@@ -146,7 +148,8 @@ fn fuzz_damage_anywhere_in_the_tables_causes_no_panic() {
             failure_persistence: None,
             ..Config::default()
         };
-        proptest!(config, |(damage in damage, cut in prop::option::weighted(0.1, 0..file.len()))| {
+        let cut = prop::option::weighted(0.1, 0..file.len());
+        proptest!(config, |(damage in damage, cut in cut, addresses in addresses)| {
             let mut file = file.clone();
             for (start, at, len, byte) in damage {
                 file.iter_mut().skip(start + at).take(len).for_each(|old| *old = byte);

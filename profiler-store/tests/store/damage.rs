@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use profiler_model::{Event, EventKind};
-use profiler_store::{Error, Selection, Store, time};
+use profiler_store::{Selection, Store, time};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use rusqlite::Connection;
@@ -31,16 +31,17 @@ fn sound_store(dir: &Path) -> Vec<u8> {
 }
 
 fn is_read(dir: &Path) -> bool {
+    let Ok(store) = Store::open(dir) else { return false };
     let all = range(0, 3 * HOUR);
-    let questions: [&dyn Fn(&Store) -> Result<(), Error>; 6] = [
-        &|store| store.load(&all).map(drop),
-        &|store| store.load(&Selection { events: true, ..all.clone() }).map(drop),
-        &|store| store.load(&filtered(all.clone(), "unit", "a")).map(drop),
-        &|store| store.timeline(&all, "unit", 4).map(drop),
-        &|store| store.replicates(&all, 2).map(drop),
-        &|store| store.history().and(store.recordings()).map(drop),
+    let answers = [
+        store.load(&all).is_ok(),
+        store.load(&Selection { events: true, ..all.clone() }).is_ok(),
+        store.load(&filtered(all.clone(), "unit", "a")).is_ok(),
+        store.timeline(&all, "unit", 4).is_ok(),
+        store.replicates(&all, 2).is_ok(),
+        store.history().and(store.recordings()).is_ok(),
     ];
-    Store::open(dir).is_ok_and(|store| questions.map(|ask| ask(&store).is_ok()) == [true; 6])
+    !answers.contains(&false)
 }
 
 #[test]
