@@ -65,10 +65,7 @@ impl Args {
     }
 
     fn compare_resident(&self, query: &Query) -> Result<Outcome> {
-        ensure!(
-            !self.terms.are_given(),
-            "resident memory is compared by its mean; leave out --per, --share and the like"
-        );
+        self.terms.check_for_resident()?;
         let table = &self.shared.table;
         let (diff, notes) = query.resident_diff(&self.sources, &self.by, table.rows.all)?;
         output::print(&diff, &notes, &table.print)?;

@@ -81,6 +81,9 @@ impl ExportArgs {
         );
 
         let mut query = self.filters.query(&self.names);
+        if query.is_of_resident() {
+            self.terms.check_for_resident()?;
+        }
         // A page asks many questions, and standard input can be read only once.
         if !pages.is_empty() || !pprof.is_empty() && !others.is_empty() {
             query.preload(&self.sources)?;
@@ -109,11 +112,8 @@ impl ExportArgs {
         let source = self.sources.first().cloned().unwrap_or_default();
         let summed = query.sum(&source, &Needs::file(first))?;
         for &(path, format) in files {
-            let caveats = match format {
-                FileFormat::Pgo(compiler) => (compiler.check(&summed.profile))
-                    .with_context(|| format!("cannot write {}", path.display()))?,
-                _ => Vec::new(),
-            };
+            let caveats = (format.check(&summed.profile))
+                .with_context(|| format!("cannot write {}", path.display()))?;
             output::to_file(path, |out| {
                 format.write_with(
                     &summed.profile,

@@ -227,6 +227,14 @@ impl TableFlags {
 }
 
 impl DiffFlags {
+    pub(crate) fn check_for_resident(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !self.are_given(),
+            "resident memory is compared by its mean; leave out --per, --share and the like"
+        );
+        Ok(())
+    }
+
     pub(crate) fn are_given(&self) -> bool {
         self.per.is_some()
             || self.share

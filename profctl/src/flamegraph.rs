@@ -67,9 +67,18 @@ impl Args {
     }
 
     fn draw_diff(&self, query: &Query) -> Result<()> {
-        let compared = query.compare(&self.sources, &self.terms.options(By::Function))?;
         let title = self.title.as_deref().unwrap_or("What changed");
         let drawing = flame::Drawing { title, verbatim: query.verbatim, inverted: self.inverted };
+        if query.is_of_resident() {
+            self.terms.check_for_resident()?;
+            let (diff, notes) = query.resident_diff(&self.sources, &By::Function, true)?;
+            output::to_file(&self.destination(&output::file_stem(&diff.names)), |out| {
+                flame::write_resident_diff(&diff, drawing, out)
+            })?;
+            output::tell(notes);
+            return Ok(());
+        }
+        let compared = query.compare(&self.sources, &self.terms.options(By::Function))?;
         output::to_file(&self.destination(&output::file_stem(&compared.names)), |out| {
             flame::write_diff(&compared.comparison, drawing, out)
         })?;

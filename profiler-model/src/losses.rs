@@ -18,6 +18,9 @@ pub struct Losses {
     /// Switches and wake-ups that the kernel dropped.
     #[serde(skip_serializing_if = "is_default")]
     pub lost_switches: u64,
+    /// With `--memory`, processes that were not probed because too many started at once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unprobed_processes: u64,
     /// Samples that are kept without one of their labels.
     #[serde(skip_serializing_if = "is_default")]
     pub unlabeled: BTreeMap<Unlabeled, u64>,
@@ -64,6 +67,7 @@ impl Losses {
         add_counts(&mut self.lost, &other.lost);
         self.lost_mappings = self.lost_mappings.saturating_add(other.lost_mappings);
         self.lost_switches = self.lost_switches.saturating_add(other.lost_switches);
+        self.unprobed_processes = self.unprobed_processes.saturating_add(other.unprobed_processes);
         add_counts(&mut self.unlabeled, &other.unlabeled);
         self.limits.extend(&other.limits);
         self.options.extend(&other.options);

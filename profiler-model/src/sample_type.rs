@@ -55,6 +55,8 @@ impl SampleType {
     pub const ALLOCATED: Self = Self::sum("allocated", Unit::Bytes);
     /// Those of them that were still held long after, in the window in which that was seen.
     pub const RETAINED: Self = Self::sum("retained", Unit::Bytes);
+    /// What `--memory` records.
+    pub const OF_HEAP: [Self; 2] = [Self::ALLOCATED, Self::RETAINED];
     /// What each process has in memory and in swap. [`crate::resident`] describes these four.
     pub const RESIDENT: Self = Self::bytes("resident", Aggregation::Level);
     pub const RESIDENT_PEAK: Self = Self::bytes("resident_peak", Aggregation::Peak);
@@ -79,7 +81,20 @@ impl SampleType {
 
     /// Whether it is one of our types of memory. They have no events.
     pub fn is_memory(&self) -> bool {
-        self.is_resident() || [Self::ALLOCATED, Self::RETAINED].contains(self)
+        self.is_resident() || self.is_of_heap()
+    }
+
+    pub fn is_of_heap(&self) -> bool {
+        Self::OF_HEAP.contains(self)
+    }
+
+    /// Its name in pprof, and in the servers that read that, where it is not ours.
+    pub fn pprof_name(&self) -> Option<&'static str> {
+        match self {
+            _ if *self == Self::ALLOCATED => Some("alloc_space"),
+            _ if *self == Self::RETAINED => Some("inuse_space"),
+            _ => None,
+        }
     }
 
     /// Another tool's event that is counted, such as `cycles` or `Ir`.

@@ -1,13 +1,15 @@
 //! Reads the real growth of the processes whose allocations a report shows.
 
 use std::ffi::OsStr;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use profiler_model::resident::SUMS;
 use profiler_model::{Profile, SampleType, label};
 use profiler_report::memory::{self, Account};
 use profiler_store::{Selection, Store, TimeRange};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::needs::Needs;
 use crate::note::Note;
 use crate::query::Query;
@@ -15,13 +17,8 @@ use crate::selected::merged;
 use crate::spec::Origin;
 use crate::{load, resolve, stored};
 
-static TYPES: [SampleType; 5] = [
-    SampleType::ALLOCATED,
-    SampleType::RETAINED,
-    SampleType::RESIDENT,
-    SampleType::RESIDENT_GAINED,
-    SampleType::RESIDENT_LOST,
-];
+static TYPES: LazyLock<Vec<SampleType>> =
+    LazyLock::new(|| [&SampleType::OF_HEAP[..], &SUMS].concat());
 /// More points than any source has windows.
 const FINEST: usize = 1 << 20;
 const LONGEST_GAP: Duration = Duration::from_secs(1);
@@ -30,11 +27,15 @@ const LABELS: [&str; 4] = [label::HOST, label::PID, label::COMM, label::HEAP];
 /// None unless `shown`, which were read from `source`, are allocations.
 pub(crate) fn of(query: &Query, source: &OsStr, shown: &[Profile]) -> Result<Option<Account>> {
     let first = shown.first().map(|it| it.series().sample_type());
-    let Some(sample_type) = first.filter(|it| TYPES[..2].contains(it)) else { return Ok(None) };
+    let Some(sample_type) = first.filter(|it| it.is_of_heap()) else { return Ok(None) };
     let whole = match stored::selection(query, source)? {
-        Some((store, mut selection)) => {
+        Some((store, selection)) => {
             let points = store.timeline(
-                &Selection { types: TYPES[..1].to_vec(), filters: Vec::new(), ..selection.clone() },
+                &Selection {
+                    types: vec![SampleType::ALLOCATED],
+                    filters: Vec::new(),
+                    ..selection.clone()
+                },
                 label::HOST,
                 FINEST,
             )?;
@@ -50,32 +51,31 @@ pub(crate) fn of(query: &Query, source: &OsStr, shown: &[Profile]) -> Result<Opt
                     None => sampled.push(span),
                 }
             }
-            selection.filters.retain(|(key, _)| !is_of_threads(key));
             let labels = Some(LABELS.map(str::to_owned).to_vec());
-            let mut selection = Selection { types: TYPES.to_vec(), labels, ..selection };
-            let whole = load_parts(&store, &selection, &sampled)?;
-            let filters = selection.filters.len();
-            selection.filters.retain(|(key, _)| has_resident(&whole) || is_built_in(key));
-            if selection.filters.len() < filters {
-                load_parts(&store, &selection, &sampled)?
-            } else {
-                whole
-            }
+            of_processes(
+                &selection.filters,
+                |(key, _)| key,
+                |filters| {
+                    let (types, labels) = (TYPES.clone(), labels.clone());
+                    let selection = Selection { types, labels, filters, ..selection.clone() };
+                    load_parts(&store, &selection, &sampled)
+                },
+            )?
         }
         None => {
             let mut spec = query.spec(source);
             if query.preloaded.is_none() && spec.origin == Origin::Path("-".into()) {
                 return Ok(None);
             }
-            spec.labels.retain(|filter| !is_of_threads(&filter.key));
-            let load = |spec: &_| {
-                Ok::<_, Error>(merged(
-                    load::select_spec(query, spec, &Needs::of(&TYPES, &LABELS))?.side.profiles,
-                ))
-            };
-            let (whole, filters) = (load(&spec)?, spec.labels.len());
-            spec.labels.retain(|filter| has_resident(&whole) || is_built_in(&filter.key));
-            if spec.labels.len() < filters { load(&spec)? } else { whole }
+            of_processes(
+                &spec.labels.clone(),
+                |filter| &filter.key,
+                |labels| {
+                    spec.labels = labels;
+                    let selected = load::select_spec(query, &spec, &Needs::of(&TYPES, &LABELS))?;
+                    Ok(merged(selected.side.profiles))
+                },
+            )?
         }
     };
     Ok(Some(memory::account(&whole, (sample_type, shown.iter().map(Profile::total).sum()))))
@@ -89,18 +89,20 @@ fn load_parts(store: &Store, selection: &Selection, parts: &[TimeRange]) -> Resu
     Ok(if profiles.is_empty() { store.load(selection)?.profile } else { merged(profiles) })
 }
 
-/// Memory belongs to a whole process.
-fn is_of_threads(key: &str) -> bool {
-    [label::THREAD, label::TID].contains(&key)
-}
-
-/// The label of a request selects allocations, and no process.
-fn has_resident(profile: &Profile) -> bool {
-    profile.series_of(&SampleType::RESIDENT).is_some_and(|series| series.total().value > 0)
-}
-
-fn is_built_in(key: &str) -> bool {
-    label::BUILT_IN.contains(&key)
+/// Loads with those of the filters that select whole processes, since memory belongs to those.
+fn of_processes<F: Clone>(
+    filters: &[F],
+    key: impl Fn(&F) -> &String,
+    mut load: impl FnMut(Vec<F>) -> Result<Profile>,
+) -> Result<Profile> {
+    let mut filters = filters.to_vec();
+    filters.retain(|filter| ![label::THREAD, label::TID].contains(&key(filter).as_str()));
+    let (whole, count) = (load(filters.clone())?, filters.len());
+    // The label of a request selects allocations, and no process.
+    if whole.series_of(&SampleType::RESIDENT).is_none_or(|series| series.total().value == 0) {
+        filters.retain(|filter| label::BUILT_IN.contains(&key(filter).as_str()));
+    }
+    if filters.len() < count { load(filters) } else { Ok(whole) }
 }
 
 pub(crate) fn notes(account: Option<&Account>) -> Vec<Note> {

@@ -43,7 +43,7 @@ impl Query {
         };
         let (before, after) = (self.readings(&before, by)?, self.readings(&after, by)?);
         let notes = note::of_both_sides([&before.name, &after.name], [&before.notes, &after.notes]);
-        Ok((resident_diff(&[before.report, after.report], all), notes))
+        Ok((resident_diff(&[before.report, after.report], [before.name, after.name], all), notes))
     }
 
     pub(crate) fn readings(&self, source: &OsStr, by: &By) -> Result<Answer<Readings>> {

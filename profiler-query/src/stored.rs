@@ -66,8 +66,7 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     profiles = profiles.into_iter().map(|profile| stored.narrow(profile)).collect();
     if has_samples(&profiles) {
         check_row_label(&store, &selection, &profiles, needs)?;
-    } else if matches!(&stored, Stored::Type(it) if [SampleType::ALLOCATED, SampleType::RETAINED].contains(it))
-    {
+    } else if matches!(&stored, Stored::Type(it) if it.is_of_heap()) {
         if !store.sample_types(&selection)?.contains(&SampleType::ALLOCATED) {
             let name = if word.is_empty() { "the newest recording" } else { word };
             return Err(Error::NoAllocations(name.to_owned()));

@@ -201,7 +201,7 @@ impl Query {
             };
             timeline
                 .take_means(&windows, &readings.as_ref().map(|it| it.growth()).unwrap_or_default());
-            timeline.kills = self.kills(source)?;
+            timeline.kills = readings.map_or_else(|| self.kills(source), |it| Ok(it.kills))?;
         }
         timeline.gaps = gaps(&timeline.points, range, step, live);
         let pids = timeline.series.iter().filter(|_| key == label::PID);

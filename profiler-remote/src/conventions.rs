@@ -24,9 +24,9 @@ impl TypeNames {
         let name = word(&own.name);
         let (family, sample_type) = match own {
             _ if *own == SampleType::CPU => ("process_cpu", "cpu"),
-            _ if *own == SampleType::ALLOCATED => (MEMORY, "alloc_space"),
-            _ if *own == SampleType::RETAINED => (MEMORY, "inuse_space"),
-            _ if *own == SampleType::RESIDENT => (MEMORY, "resident"),
+            _ if own.is_of_heap() || *own == SampleType::RESIDENT => {
+                (MEMORY, own.pprof_name().unwrap_or(&name))
+            }
             // A server would add up peaks, and the totals of different accounts.
             _ if *own == SampleType::SCHEDULER || own.is_resident() => return None,
             _ => (&*name, &*name),

@@ -28,9 +28,7 @@ pub(crate) fn with_type(value: f64, sample_type: &SampleType) -> String {
     match TimeKind::of(sample_type) {
         Some(TimeKind::OffCpu) => format!("{cost} of waiting"),
         Some(TimeKind::Wall) => format!("{cost} of running and waiting"),
-        _ if [SampleType::ALLOCATED, SampleType::RETAINED, SampleType::RESIDENT]
-            .contains(sample_type) =>
-        {
+        _ if sample_type.is_of_heap() || *sample_type == SampleType::RESIDENT => {
             format!("{cost} {}", sample_type.name)
         }
         _ if sample_type.is_cpu_time() || sample_type.unit == Unit::Count => cost,

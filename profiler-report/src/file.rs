@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use profiler_model::Profile;
-use profiler_model::format::pgo::Compiler;
+use profiler_model::format::pgo::{Caveat, Compiler, Unfit};
 use profiler_model::format::{firefox, folded, pprof, speedscope, valgrind};
 
 use crate::functions::{functions, write_table};
@@ -53,6 +53,14 @@ impl FileFormat {
     /// Whether it holds single samples, where a profile has them.
     pub fn is_in_time_order(self) -> bool {
         matches!(self, Self::Speedscope | Self::Firefox)
+    }
+
+    /// Whether the profile can be written as this, and what its user should know. Call it first.
+    pub fn check(self, profile: &Profile) -> Result<Vec<Caveat>, Unfit> {
+        match self {
+            Self::Pgo(compiler) => compiler.check(profile),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// The graph and the table are made readable, as in `profctl`; the others hold every frame.

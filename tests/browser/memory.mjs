@@ -39,6 +39,17 @@ test("who grew is a table under a timeline that marks the kill", () =>
 test("an exported day holds that too", () =>
   visit(browser, String(pathToFileURL("day.html")), assertDayIsShown, { offline: true }));
 
+test("an exported diff has the means of both sides", () =>
+  visit(
+    browser,
+    String(pathToFileURL("diff.html")),
+    async (reader) => {
+      const [api] = await reader.rows("Resident memory");
+      assert.deepEqual(api.slice(0, 5), ["api", "+120 MiB", "anonymous", "112 MiB", "232 MiB"]);
+    },
+    { offline: true },
+  ));
+
 test("two ranges are compared by their means, and by their CPU time again", () =>
   visit(browser, `${PAGE}#source=${DAY}&tab=compare&a=${MORNING}&b=${EVENING}`, async (reader, page) => {
     await reader.press("Memory");

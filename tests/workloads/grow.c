@@ -3,15 +3,26 @@
 //   anonymous MIB, shared MIB   maps that much more, and writes to it
 //   spike MIB                   the same for a moment
 //   leak MIB                    a MiB every 20 ms
+//   workers COUNT               forks so many, which write to 8 MiB each, and later take another name
 //   swap                        sends the last mapping to swap
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void *take(size_t bytes, int sharing) {
     return memset(mmap(0, bytes, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0), 1, bytes);
+}
+
+static void work(void) {
+    take(8 << 20, MAP_PRIVATE);
+    usleep(500000);
+    prctl(PR_SET_NAME, "worker");
+    usleep(500000);
+    _exit(0);
 }
 
 int main(void) {
@@ -29,6 +40,9 @@ int main(void) {
             take(1 << 20, MAP_PRIVATE);
             usleep(20000);
         }
+        for (; !strcmp(word, "workers") && mebibytes > 0; mebibytes--)
+            if (fork() == 0) work();
+        while (wait(0) > 0) continue;
         puts("done");
         fflush(stdout);
     }

@@ -103,6 +103,7 @@ fn write_profile(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -
         }
         _ => {
             let summed = query.sum(viewer.source(&sides.stacks), &Needs::file(known))?;
+            known.check(&summed.profile).map_err(std::io::Error::other)?;
             Ok(known.write_with(
                 &summed.profile,
                 title.as_ref().unwrap_or(&summed.name),
@@ -122,12 +123,15 @@ fn write_diff(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -> R
         _ => return Err(wrong("format", format, "for a diff, write html, svg, md or csv")),
     };
     let (query, verbatim) = (viewer.query(&sides.stacks), viewer.query.verbatim);
-    if let Some(format) = table.filter(|_| query.is_of_resident()) {
-        let (diff, notes) = query.resident_diff(
-            &viewer.sides(sides)?,
-            &or_default(&sides.by),
-            format == Format::Csv,
-        )?;
+    let title = params.title.as_deref().unwrap_or("What changed");
+    let drawing = flame::Drawing { title, verbatim, inverted: *inverted };
+    if query.is_of_resident() {
+        let all = table != Some(Format::Markdown);
+        let (diff, notes) =
+            query.resident_diff(&viewer.sides(sides)?, &or_default(&sides.by), all)?;
+        let Some(format) = table else {
+            return Ok(flame::write_resident_diff(&diff, drawing, file)?);
+        };
         let notes = Vec::from_iter(notes.iter().map(ToString::to_string));
         return Ok(render::write(
             &diff,
@@ -138,8 +142,6 @@ fn write_diff(viewer: &Viewer, params: &DownloadParams, file: &mut Bounded) -> R
     }
     let compared = viewer.comparison(sides)?;
     let Some(format) = table else {
-        let title = params.title.as_deref().unwrap_or("What changed");
-        let drawing = flame::Drawing { title, verbatim, inverted: *inverted };
         return Ok(flame::write_diff(&compared.comparison, drawing, file)?);
     };
     let diff = compared.comparison.report(Listing { all: format == Format::Csv, threshold: 0.0 });

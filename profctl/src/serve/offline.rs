@@ -61,10 +61,17 @@ impl<'a> Answers<'a> {
             };
             // A report whose main view fails is not written.
             let sides = params.read()?;
-            viewer.comparison(&sides)?;
-            answers.ask("diff", diff::table, params.clone().with("limit", MOST_ROWS))?;
-            for graph in [params.clone(), params.with("inverted", true)] {
-                answers.ask("diff-flame", diff::flame, graph)?;
+            if viewer.query.is_of_resident() {
+                let view = QueryString::parse(&viewer.first_view);
+                let params = view.all("by").fold(params, |params, key| params.with("by", key));
+                let reply = memory::resident_diff(viewer, params.read()?)?;
+                answers.add("resident-diff", &params, Ok(reply))?;
+            } else {
+                viewer.comparison(&sides)?;
+                answers.ask("diff", diff::table, params.clone().with("limit", MOST_ROWS))?;
+                for graph in [params.clone(), params.with("inverted", true)] {
+                    answers.ask("diff-flame", diff::flame, graph)?;
+                }
             }
             for side in diff::both_sides(viewer, &sides)?.unwrap_or(vec![first.to_owned()]) {
                 answers.add_profile(&side)?;

@@ -202,6 +202,7 @@ impl Collector {
         self.sampler.maintain();
         let window = &mut open.window;
         window.losses.lost_mappings += std::mem::take(&mut processes.lost_records);
+        window.losses.unprobed_processes += std::mem::take(&mut processes.unprobed);
         window.kernel_symbols.append(&mut processes.kernel_symbols);
         // What is left in the buffer goes into the next window, which must start no later.
         let end = if has_room { horizon } else { horizon.min(reached + 1) };

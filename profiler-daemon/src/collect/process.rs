@@ -8,6 +8,7 @@ use super::runtimes::Runtimes;
 use super::unwind::Budget;
 use crate::system::cgroup::Cgroup;
 use crate::system::clock::SECOND;
+use crate::system::command_lines::CommandLines;
 use crate::system::host::Host;
 use crate::system::procfs;
 use crate::track::{Mappings, Snapshot};
@@ -81,7 +82,7 @@ impl Process {
     /// Takes the command line that came with a sample, or else reads it now and then.
     pub(super) fn update_command_line(
         &mut self,
-        host: &'static dyn Host,
+        command_lines: &mut CommandLines,
         pid: u32,
         time: u64,
         sampled: &[u8],
@@ -90,15 +91,15 @@ impl Process {
         let line = if self.is_launching {
             return;
         } else if !sampled.is_empty() {
-            procfs::command_line_label(sampled)
+            procfs::command_line_label(sampled).map(Arc::from)
         } else if is_old && self.command_line.is_some() {
-            host.command_line(pid)
+            command_lines.read(pid)
         } else {
             return;
         };
         self.command_line_read_at = time;
-        if line.is_some() && line.as_deref() != self.command_line.as_deref() {
-            self.command_line = line.map(Arc::from);
+        if line.is_some() && line != self.command_line {
+            self.command_line = line;
         }
     }
 }

@@ -37,6 +37,7 @@ pub(super) struct Processes {
     /// When a process last mapped room for generated code.
     pub(super) generated_at: u64,
     pub(super) lost_records: u64,
+    pub(super) unprobed: u64,
     pub(super) kernel_symbols: Vec<KernelSymbol>,
 }
 
@@ -60,6 +61,7 @@ impl Processes {
             has_missed_exits: false,
             generated_at: 0,
             lost_records: 0,
+            unprobed: 0,
             kernel_symbols: Vec::new(),
         }
     }
@@ -67,11 +69,12 @@ impl Processes {
     /// Fetches the watcher's changes, and returns the time up to which they are complete.
     pub(super) fn catch_up(&mut self) -> u64 {
         let swept = std::mem::take(&mut self.swept);
-        let Changes { mut list, horizon } = self.watcher.ask(|watcher| {
+        let Changes { mut list, horizon, unprobed } = self.watcher.ask(|watcher| {
             watcher.forget(swept);
             watcher.take_changes()
         });
         self.queue.append(&mut list);
+        self.unprobed += unprobed;
         self.horizon = horizon;
         horizon
     }

@@ -12,6 +12,7 @@ use super::unwind_rules::UnwindRules;
 use super::walk::{NativeOnly, Walk};
 use super::window::{CodeAddress, Owner, StackKey, Unwinding, Waits, Window};
 use crate::capture::{Identity, Sample};
+use crate::system::command_lines::CommandLines;
 use crate::system::host::Host;
 use crate::system::mailbox::Client;
 use crate::track::{CodeId, Watcher};
@@ -23,6 +24,7 @@ pub(super) struct StackBuilder {
     rules: UnwindRules,
     runtimes: RuntimeWalker,
     requests: Requests,
+    command_lines: CommandLines,
     /// The sites of the sample at hand, from the leaf.
     stack: Vec<u32>,
     /// The time of the last sample whose budget fell short, or that lay in generated code.
@@ -43,6 +45,7 @@ impl StackBuilder {
             rules: UnwindRules::new(uses_unwind_tables),
             runtimes: RuntimeWalker::default(),
             requests: Requests::new(request_keys),
+            command_lines: CommandLines::new(host),
             stack: Vec::new(),
             calm_since: 0,
         }
@@ -58,10 +61,25 @@ impl StackBuilder {
         sample: &Sample,
         window: &mut Window,
     ) -> (StackKey, Option<Span>) {
-        let Self { host, processes, watcher, rules, runtimes, requests, stack, calm_since } = self;
+        let Self {
+            host,
+            processes,
+            watcher,
+            rules,
+            runtimes,
+            requests,
+            command_lines,
+            stack,
+            calm_since,
+        } = self;
         let horizon = processes.advance_to(sample.time);
         let process = processes.get(sample.who.pid, sample.time);
-        process.update_command_line(*host, sample.who.pid, sample.time, sample.command_line);
+        process.update_command_line(
+            command_lines,
+            sample.who.pid,
+            sample.time,
+            sample.command_line,
+        );
         let tid = (window.waits == Waits::TrackedWithSlots).then_some(sample.who.tid);
         let Labeled { labels, span } = sample.request.map_or_else(Labeled::default, |published| {
             let of_process = (&mut process.publishing, &*process.mappings);

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use profiler_model::format::pgo::Unfit;
 use profiler_model::format::printable;
 use profiler_model::{Events, MOST_EVENTS, Profile, RunOutcome, SampleType, TimeKind, label};
-use profiler_report::FileFormat;
 use profiler_store::Run;
 
 use super::output::{Output, unwritable};
@@ -100,10 +99,8 @@ fn save(output: &Output, pid: &str, profile: &Profile, title: &str) -> Result<Pa
     };
     let narrowed = output.shown.as_ref().filter(|_| profile.all_series().len() > 1).map(narrow);
     let profile = narrowed.as_ref().unwrap_or(profile);
-    if let FileFormat::Pgo(compiler) = output.format {
-        for caveat in compiler.check(profile).with_context(|| format!("cannot write {path:?}"))? {
-            tracing::warn!("{path:?}: {}", printable(&caveat.to_string()));
-        }
+    for caveat in output.format.check(profile).with_context(|| format!("cannot write {path:?}"))? {
+        tracing::warn!("{path:?}: {}", printable(&caveat.to_string()));
     }
     profiler_report::write_whole(&path, |file| output.format.write(profile, title, file))
         .with_context(|| unwritable(&path))?;

@@ -20,6 +20,7 @@ use crate::system::clock::{self, Interval, SECOND};
 use crate::system::linux::LINUX;
 use crate::system::mailbox::{Client, mailbox};
 use crate::system::perf::EventSet;
+use crate::system::procfs::padded_name;
 use crate::system::threads;
 use crate::system::waker::{Sleeper, Waker};
 use crate::track::{CodeId, Notice, Watcher};
@@ -33,6 +34,7 @@ const MOST_BINARIES: usize = 4096;
 /// A process is first probed once it has mapped nothing for this long, so that all its code is known.
 const SETTLING: u64 = SECOND / 200;
 const BETWEEN_READINGS: u64 = SECOND / 4;
+const LONGEST_REMOVAL: u64 = 5 * SECOND;
 /// A longer recording is judged in parts of this length.
 const LONGEST_EPOCH: u64 = 600 * SECOND;
 
@@ -126,6 +128,26 @@ impl HeapWatcher {
             }
         }
         std::mem::take(findings)
+    }
+
+    /// Runs `pause` while no process has probes. Every epoch ends before it, since nothing is known
+    /// of what is allocated meanwhile.
+    pub(crate) fn without_probes(&mut self, pause: impl FnOnce()) {
+        let (now, mut probed) = (self.drain(), Vec::new());
+        for (&pid, target) in &mut self.targets {
+            let Some(process) = &mut target.process else { continue };
+            self.findings.epochs.push(process.end_epoch(&target.code, now, false));
+            target.report(&mut self.findings);
+            target.process = None;
+            probed.push(pid);
+        }
+        // Links are closed on threads of their own, and that of a stuck process may never be.
+        while self.probes.has_links() && clock::now() < now + LONGEST_REMOVAL {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        pause();
+        let now = self.drain();
+        probed.into_iter().for_each(|pid| self.begin(pid, now));
     }
 
     /// Returns when it wants to be woken at the latest.
@@ -278,7 +300,6 @@ impl Target {
 }
 
 fn identity(pid: u32) -> Option<Identity> {
-    let (status, mut name) = (LINUX.status(pid)?, [0; 16]);
-    name.iter_mut().zip(LINUX.name(pid)?.bytes()).for_each(|(to, byte)| *to = byte);
+    let (status, name) = (LINUX.status(pid)?, padded_name(LINUX.name(pid)?.as_bytes()));
     Some(Identity { pid, tid: pid, uid: status.ruid, process_name: name, thread_name: name })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use profiler_model::resident::{CHANGED, ENDED, PARTS, RENAMED, STARTED};
+use profiler_model::resident::{CHANGED, ENDED, INHERITED, PARTS, RENAMED, STARTED};
 use profiler_model::{Cost, Deploy, DeployKind, LabelSetId, Measure, SampleType, StackId, label};
 use profiler_store::time::timestamp;
 
@@ -19,17 +19,23 @@ pub(super) fn add_readings(assembler: &mut Assembler) {
         [SampleType::RESIDENT_PEAK, SampleType::RESIDENT_GAINED, SampleType::RESIDENT_LOST]
             .map(|it| assembler.profile.intern_series(Measure { exact: true, ..it.into() }));
     let parts = PARTS.map(|name| assembler.push_marker(StackId::default(), name));
-    let [started, changed, ended, renamed] = [STARTED, CHANGED, ENDED, RENAMED]
-        .map(|name| assembler.push_marker(StackId::default(), name));
+    let [started, inherited, changed, ended, renamed] =
+        [STARTED, INHERITED, CHANGED, ENDED, RENAMED]
+            .map(|name| assembler.push_marker(StackId::default(), name));
     for process in &readings.processes {
         let labels = label_set(assembler, &process.who, Group::Process);
         let levels =
             parts.into_iter().zip(process.parts).map(|(part, mean)| (level, part, mean * seconds));
         let direction = if process.growth > 0 { gained } else { lost };
+        let not_inherited = |bytes: u64| bytes.saturating_sub(process.who.inherited);
+        let at_start = not_inherited(process.started_with);
+        let taken_along = if process.goes_on { not_inherited(process.ended_with) } else { 0 };
         let changes = [
-            (gained, started, process.started_with),
+            (gained, started, at_start),
+            (gained, inherited, process.started_with - at_start),
             (direction, changed, process.growth.unsigned_abs()),
-            (lost, if process.goes_on { renamed } else { ended }, process.ended_with),
+            (lost, renamed, taken_along),
+            (lost, ended, process.ended_with - taken_along),
         ];
         for (series, stack, value) in levels.chain(changes).filter(|&(.., value)| value > 0) {
             assembler.profile.add_to(series, stack, labels, Cost { count: 0, value });

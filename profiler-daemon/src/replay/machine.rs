@@ -30,6 +30,8 @@ pub(super) struct State {
     pub(super) proc_files: HashMap<(u32, &'static str), String>,
     /// The binaries whose file system does not answer.
     pub(super) stalled: HashSet<PathBuf>,
+    /// The processes whose command line takes a minute to read.
+    pub(super) stuck: HashSet<u32>,
     /// Of every process.
     pub(super) root: Option<PathBuf>,
 }
@@ -52,6 +54,9 @@ impl Host for Machine {
     }
 
     fn read_proc(&self, pid: u32, file: &str, _limit: u64) -> Option<Vec<u8>> {
+        if file == "cmdline" && self.0.lock().stuck.contains(&pid) {
+            std::thread::sleep(Duration::from_secs(60));
+        }
         let state = self.0.lock();
         let (_, text) = state.proc_files.iter().find(|(key, _)| **key == (pid, file))?;
         (!state.ended.contains(&pid)).then(|| text.clone().into_bytes())

@@ -8,6 +8,7 @@ mod deploys;
 mod events;
 mod kernel;
 mod machine;
+mod memory;
 mod nest;
 mod pipeline;
 mod processes;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, bounded};
+use crossbeam_channel::{Receiver, Sender, bounded};
 use perf_event_open_sys::bindings as sys;
 use profiler_model::{Cost, Language, Profile, SampleType, label};
 use profiler_store::Labels;
@@ -21,7 +21,7 @@ use crate::name::{Namer, NamerOptions, Symbolizers};
 use crate::system::host::Host;
 use crate::system::mailbox::{Client, mailbox};
 use crate::system::waker::Waker;
-use crate::track::{Watcher, WatcherOptions};
+use crate::track::{Notice, Watcher, WatcherOptions};
 
 pub(super) const OPTIONS: CollectorOptions = CollectorOptions {
     window_length: Duration::from_secs(3600),
@@ -66,6 +66,15 @@ impl Replay {
         options: CollectorOptions,
         selectors: Option<Selectors>,
     ) -> Self {
+        Self::with_heap_watcher(records, options, selectors, None)
+    }
+
+    pub(super) fn with_heap_watcher(
+        records: impl IntoIterator<Item = Raw>,
+        options: CollectorOptions,
+        selectors: Option<Selectors>,
+        notices: Option<Sender<Notice>>,
+    ) -> Self {
         let host: &'static Machine = Box::leak(Box::default());
         let (records, mut side_band): (VecDeque<_>, VecDeque<_>) =
             records.into_iter().partition(|record| record.source == SAMPLE_RING);
@@ -75,7 +84,7 @@ impl Replay {
             selectors: selectors.unwrap_or_default(),
             reads_command_lines: false,
             reads_labels: false,
-            heap_watcher: None,
+            heap_watcher: notices.map(|notices| (notices, Waker::new().unwrap())),
         };
         let source = Box::new(Buffer { host, records: side_band.clone() });
         let waker = Waker::new().unwrap();

@@ -57,6 +57,11 @@ pub(super) async fn record(flags: &Flags, mut settings: Settings, signals: &Sign
                 }
             }
             Some(_) = async { Some(retiring.as_mut()?.await) } => retiring = None,
+            // A session that retires may still have probes.
+            wanted = signals.suspension.wanted(), if retiring.is_none() => {
+                wanted?;
+                session.pipeline.suspend();
+            }
             received = signals.next() => {
                 let received = received?;
                 if received.signal == Signal::SIGHUP && settings.recording.kind == Kind::Service {

@@ -17,6 +17,7 @@ mod runs;
 mod session;
 mod settings;
 mod signals;
+mod suspension;
 
 pub(crate) use self::command::LaunchError;
 pub(crate) use self::flags::Flags;

@@ -11,11 +11,12 @@ use profiler_store::{Regression, Run};
 use tokio::sync::watch;
 
 use super::settings::Settings;
+use super::suspension::Suspension;
 use crate::capture::{self, Capture};
 use crate::collect::window::Window;
 use crate::collect::{self, Collector, Recorded};
 use crate::deliver::{self, Handover, Monitor, Written};
-use crate::heap;
+use crate::heap::{self, HeapWatcher};
 use crate::name::{Namer, Symbolizers};
 use crate::system::linux::LINUX;
 use crate::system::mailbox::Client;
@@ -30,6 +31,7 @@ pub(super) struct Pipeline {
     pub(super) watcher: Client<Watcher>,
     pub(super) monitor: Monitor,
     collector: Client<Collector>,
+    heap: Option<Client<HeapWatcher>>,
     windows: Sender<Recorded<Window>>,
     writer: JoinHandle<Result<Written>>,
 }
@@ -62,8 +64,9 @@ impl Pipeline {
         let heap = heap.map(|(probes, (_, notices), waker)| {
             heap::spawn(probes, (notices, waker), watcher.clone(), settings.memory_budget)
         });
+        let heap = heap.transpose()?;
 
-        let options = settings.for_collector(heap.transpose()?);
+        let options = settings.for_collector(heap.clone());
         let collector = Collector::new(LINUX, sampler, watcher.clone(), options, windows.clone());
         let (progress, window_length) = (collector.progress(), settings.window);
         let collector = collect::spawn(collector, waker)?;
@@ -93,7 +96,7 @@ impl Pipeline {
         };
         let options = settings.for_writer(handover);
         let writer = deliver::spawn_writer(options, unwritten, writer_status, monitor.clone())?;
-        Ok(Self { watcher, monitor, collector, windows, writer })
+        Ok(Self { watcher, monitor, collector, heap, windows, writer })
     }
 
     /// `threads` is how many the program was given, if that is known.
@@ -108,10 +111,18 @@ impl Pipeline {
         }
     }
 
+    /// Lets the daemon be stopped, and returns when it is continued.
+    pub(super) fn suspend(&self) {
+        match &self.heap {
+            Some(heap) => heap.ask(|heap| heap.without_probes(Suspension::allow)),
+            None => Suspension::allow(),
+        }
+    }
+
     /// Each stage ends when the one before it has.
     pub(super) fn finish(self) -> Result<Written> {
         self.end(None);
-        drop((self.watcher, self.collector, self.windows));
+        drop((self.watcher, self.collector, self.heap, self.windows));
         threads::join(self.writer)
     }
 }

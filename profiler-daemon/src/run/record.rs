@@ -1,7 +1,6 @@
 //! Chooses between recording a command and recording what runs by itself.
 
 use anyhow::Result;
-use nix::sys::signal::{SigSet, Signal};
 use profiler_store::Kind;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -18,12 +17,8 @@ pub(crate) fn record(flags: &Flags) -> Result<u8> {
     let open_files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: open_files.maximum, ..open_files });
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let signals = Signals::intercept(settings.recording.kind == Kind::Service)?;
+        let signals = Signals::intercept(settings.recording.kind == Kind::Service, flags.memory)?;
         if flags.command.is_empty() {
-            // Stopped by Ctrl-Z, the daemon could not take its probes off a target.
-            if flags.memory {
-                SigSet::from(Signal::SIGTSTP).thread_block()?;
-            }
             return attached::record(flags, settings, &signals).await.map(|()| 0);
         }
         let launcher = Launcher {

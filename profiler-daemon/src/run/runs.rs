@@ -13,10 +13,12 @@ use profiler_store::Run;
 use super::command::Launcher;
 use super::flags::Flags;
 use super::messages;
+use super::pipeline::Pipeline;
 use super::plan::plan;
 use super::session::{Session, after, watch_exit};
 use super::settings::{Settings, thread_count};
 use super::signals::Signals;
+use super::suspension::Suspension;
 use crate::deliver::Handover;
 use crate::track::Watcher;
 
@@ -41,7 +43,7 @@ pub(super) async fn record(
     let recorded = async {
         for (number, planned) in runs.iter().enumerate() {
             if let Some(child) = &mut unfinished.take() {
-                waiter.wait(child, None).await?;
+                waiter.wait(child, None, Some(&session.pipeline)).await?;
             }
             if waiter.is_told_to_stop {
                 break;
@@ -58,7 +60,7 @@ pub(super) async fn record(
                 pipeline.begin(Some(run.clone()), threads);
                 started = Instant::now();
             })?;
-            run.exit_status = waiter.wait(&mut child, flags.duration).await?;
+            run.exit_status = waiter.wait(&mut child, flags.duration, Some(pipeline)).await?;
             run.wall = Some(started.elapsed());
             run.failed = run.exit_status.is_some_and(|status| status != 0);
             if let Some(status) = run.exit_status.filter(|_| run.failed && runs.len() > 1) {
@@ -84,7 +86,7 @@ pub(super) async fn record(
     let reported =
         recorded.and(written).map(|written| messages::closing_words(flags, settings, &written));
     if let Some(child) = &mut unfinished {
-        waiter.wait(child, None).await?;
+        waiter.wait(child, None, None).await?;
     }
     reported.map(|()| waiter.first_failure)
 }
@@ -97,7 +99,12 @@ struct Waiter<'a> {
 
 impl Waiter<'_> {
     /// Returns the status as a shell gives it, or none if `limit` passes first.
-    async fn wait(&mut self, child: &mut Child, limit: Option<Duration>) -> Result<Option<i32>> {
+    async fn wait(
+        &mut self,
+        child: &mut Child,
+        limit: Option<Duration>,
+        pipeline: Option<&Pipeline>,
+    ) -> Result<Option<i32>> {
         let (exit, time_is_up) = (watch_exit(child.id())?, after(limit));
         tokio::pin!(time_is_up);
         loop {
@@ -110,6 +117,10 @@ impl Waiter<'_> {
                     if received.is_from_process {
                         let _ = kill(Pid::from_raw(child.id() as i32), received.signal);
                     }
+                }
+                wanted = self.signals.suspension.wanted() => {
+                    wanted?;
+                    pipeline.map_or_else(Suspension::allow, Pipeline::suspend);
                 }
                 _ = exit.readable() => break,
                 () = &mut time_is_up => return Ok(None),

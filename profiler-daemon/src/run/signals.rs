@@ -9,6 +9,8 @@ use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use tokio::io::unix::AsyncFd;
 
+use super::suspension::Suspension;
+
 const HANDLED: [Signal; 6] = [
     Signal::SIGINT,
     Signal::SIGTERM,
@@ -25,6 +27,7 @@ pub(crate) struct Signals {
     last_stop: Cell<Option<Instant>>,
     descriptor: AsyncFd<SignalFd>,
     pub(crate) original_mask: SigSet,
+    pub(super) suspension: Suspension,
 }
 
 pub(crate) struct Received {
@@ -43,7 +46,7 @@ impl Received {
 
 impl Signals {
     /// Call it before any thread starts, so that all of them inherit the mask.
-    pub(crate) fn intercept(reloads_on_hangup: bool) -> io::Result<Self> {
+    pub(crate) fn intercept(reloads_on_hangup: bool, has_probes: bool) -> io::Result<Self> {
         let mut handled = SigSet::from_iter(HANDLED);
         // Under `nohup`, a closed terminal is no reason to stop. A blocked signal arrives even if
         // it is ignored, so a service can still be reloaded.
@@ -55,7 +58,8 @@ impl Signals {
             SignalFd::with_flags(&handled, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
         // SAFETY: a `SignalFd` owns its descriptor, and keeps the same one open.
         let descriptor = unsafe { AsyncFd::register(descriptor)? };
-        Ok(Self { last_stop: Cell::new(None), descriptor, original_mask })
+        let suspension = Suspension::intercept(has_probes)?;
+        Ok(Self { last_stop: Cell::new(None), descriptor, original_mask, suspension })
     }
 
     pub(crate) async fn next(&self) -> io::Result<Received> {

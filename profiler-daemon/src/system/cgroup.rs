@@ -31,7 +31,8 @@ impl Cgroup {
         memberships(&host.read_text(pid, "cgroup").unwrap_or_default()).map(Self::from).collect()
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    /// From the text of `/proc/PID/cgroup`.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         memberships(text).map(Self::from).min_by(|a, b| a.vagueness().cmp(&b.vagueness()))
     }
 

@@ -34,7 +34,8 @@ impl Host for Linux {
     }
 
     fn read_proc(&self, pid: u32, file: &str, limit: u64) -> Option<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(1024);
+        // `status` then takes one read, and one that finds its end.
+        let mut bytes = Vec::with_capacity(2048);
         File::open(format!("/proc/{pid}/{file}")).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
         Some(bytes)
     }

@@ -3,6 +3,7 @@
 pub(crate) mod cgroup;
 pub(crate) mod cgroup_namespace;
 pub(crate) mod clock;
+pub(crate) mod command_lines;
 pub(crate) mod fields;
 pub(crate) mod files;
 pub(crate) mod host;

@@ -68,6 +68,13 @@ impl dyn Host {
     }
 }
 
+/// A task's name as the kernel holds it, and so as samples have it.
+pub(crate) fn padded_name(name: &[u8]) -> [u8; 16] {
+    let (mut padded, len) = ([0; 16], name.len().min(15));
+    padded[..len].copy_from_slice(&name[..len]);
+    padded
+}
+
 /// A time in `stat`.
 pub(crate) fn from_ticks(ticks: u64) -> Duration {
     Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())

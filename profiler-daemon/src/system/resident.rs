@@ -11,6 +11,8 @@ use super::host::Host;
 
 /// `status` is longer only by its list of groups.
 const LARGEST_STATUS: u64 = 1 << 20;
+/// A flag in `/proc/PID/stat`.
+const PF_FORKNOEXEC: u32 = 0x40;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct MemoryStatus {
@@ -47,6 +49,26 @@ impl MemoryStatus {
     }
 }
 
+/// Of the parts of a process's memory, those that are neither files nor shared.
+pub(crate) fn own_memory([anonymous, _, _, swapped]: [u64; 4]) -> u64 {
+    anonymous + swapped
+}
+
+/// Whether a process still runs the program that it was forked in.
+pub(crate) fn is_fork(host: &'static dyn Host, pid: u32) -> bool {
+    host.stat(pid).is_some_and(|stat| stat.flags & PF_FORKNOEXEC != 0)
+}
+
+/// At most how much of a new process's own memory came with its `fork`. Only `smaps` could tell
+/// exactly, and reading that holds the process up.
+pub(crate) fn most_inherited(host: &'static dyn Host, pid: u32) -> u64 {
+    let Some(own) = host.stat(pid).filter(|stat| stat.flags & PF_FORKNOEXEC != 0) else { return 0 };
+    // A parent whose stack lies elsewhere has adopted it, or runs another program by now.
+    let parent = host.stat(own.ppid as u32).filter(|parent| parent.startstack == own.startstack);
+    let status = parent.and_then(|parent| MemoryStatus::of(host, parent.pid as u32));
+    status.map_or(u64::MAX, |status| own_memory(status.parts))
+}
+
 fn field<'a>(text: &'a [u8], key: &str) -> Option<&'a [u8]> {
     text.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(key.as_bytes()))
 }
@@ -75,11 +97,10 @@ impl KillCounter {
         Self { path: "/proc/vmstat".into(), inode: None }
     }
 
-    /// That of the cgroup which accounts for the process's memory.
-    pub(crate) fn of_process(host: &'static dyn Host, pid: u32) -> Option<Self> {
-        let text = host.read_text(pid, "cgroup")?;
+    /// That of the cgroup which accounts for the memory of a process with this `/proc/PID/cgroup`.
+    pub(crate) fn of_cgroups(text: &str) -> Option<Self> {
         let find = |controller, mount, file| {
-            let mut all = memberships(&text);
+            let mut all = memberships(text);
             let own = all.find(|it| it.controllers.split(',').any(|name| name == controller))?;
             // A cgroup outside our namespace is not mounted here.
             let path =

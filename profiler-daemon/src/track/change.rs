@@ -12,6 +12,8 @@ pub(crate) struct Changes {
     pub(crate) list: VecDeque<(u64, Change)>,
     /// Every change up to this time has now been told.
     pub(crate) horizon: u64,
+    /// How many processes the heap watcher has missed since the last changes.
+    pub(crate) unprobed: u64,
 }
 
 /// A process as `/proc` shows it.

@@ -1,37 +1,19 @@
 //! Keeps what is read of each process in step with the code that it has mapped.
 
-use std::sync::{Arc, Once};
-
 use crossbeam_channel::Sender;
 
-use super::binary::Binary;
 use super::mappings::Mapping;
+use super::notices::{Notice, Notices};
 use super::publishers::Publishers;
 use super::recipes::Recipes;
 use crate::capture::TargetFilter;
 use crate::system::waker::Waker;
 
-/// What the heap watcher hears of targets.
-pub(crate) enum Notice {
-    Map {
-        pid: u32,
-        binary: Arc<Binary>,
-    },
-    Fork {
-        pid: u32,
-        parent: u32,
-    },
-    Exec {
-        pid: u32,
-    },
-    /// No process is a target any more.
-    Clear,
-}
-
 pub(super) struct Plans {
     pub(super) recipes: Recipes,
     publishers: Publishers,
-    heap_watcher: Option<(Sender<Notice>, Waker)>,
+    /// With `--memory`.
+    notices: Option<Notices>,
 }
 
 impl Plans {
@@ -39,7 +21,7 @@ impl Plans {
         Self {
             recipes: Recipes::default(),
             publishers: Publishers::new(reads_labels),
-            heap_watcher,
+            notices: heap_watcher.map(Notices::new),
         }
     }
 
@@ -52,7 +34,7 @@ impl Plans {
     ) {
         self.recipes.note_mapping(filter, pid, mapping, now);
         self.publishers.note_mapping(filter, pid, mapping);
-        if let Some(binary) = mapping.binary().filter(|_| self.heap_watcher.is_some()) {
+        if let Some(binary) = mapping.binary().filter(|_| self.notices.is_some()) {
             self.tell(Notice::Map { pid, binary: binary.clone() });
         }
     }
@@ -72,6 +54,9 @@ impl Plans {
     pub(super) fn forget(&mut self, pid: u32) {
         self.recipes.forget(pid);
         self.publishers.forget(pid);
+        if let Some(notices) = &mut self.notices {
+            notices.forget(pid);
+        }
     }
 
     pub(super) fn clear(&mut self) {
@@ -80,15 +65,16 @@ impl Plans {
         self.tell(Notice::Clear);
     }
 
-    /// The watcher does not wait.
-    fn tell(&self, notice: Notice) {
-        static WARNING: Once = Once::new();
-        let Some((notices, waker)) = &self.heap_watcher else { return };
-        if notices.try_send(notice).is_err_and(|error| error.is_full()) {
-            WARNING.call_once(|| {
-                tracing::warn!("too many processes start at once: some allocators are not probed")
-            });
+    /// How many processes the heap watcher has missed since the last call.
+    pub(super) fn take_unprobed(&mut self) -> u64 {
+        let Some(notices) = &mut self.notices else { return 0 };
+        notices.catch_up();
+        std::mem::take(&mut notices.unprobed)
+    }
+
+    fn tell(&mut self, notice: Notice) {
+        if let Some(notices) = &mut self.notices {
+            notices.tell(notice);
         }
-        waker.wake();
     }
 }

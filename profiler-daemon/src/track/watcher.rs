@@ -17,7 +17,8 @@ use super::binary::OpenBinary;
 use super::change::{Change, Changes, Snapshot};
 use super::lineage::Lineage;
 use super::mappings::{Backing, Mapping, Mappings};
-use super::plans::{Notice, Plans};
+use super::notices::Notice;
+use super::plans::Plans;
 use super::targets::{self, Targets};
 use crate::capture::{Record, RecordSource, Selectors, TargetFilter};
 use crate::system::cgroup::Cgroup;
@@ -245,7 +246,11 @@ impl Watcher {
             self.adopt(&self.targets.newly_selected(self.host));
         }
         let horizon = self.catch_up();
-        Changes { list: std::mem::take(&mut self.changes), horizon }
+        Changes {
+            list: std::mem::take(&mut self.changes),
+            horizon,
+            unprobed: self.plans.take_unprobed(),
+        }
     }
 
     pub(crate) fn take_activity(&mut self) -> Activity {

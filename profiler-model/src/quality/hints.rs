@@ -80,6 +80,12 @@ impl Quality {
                 losses.lost_switches
             ));
         }
+        if losses.unprobed_processes > 0 {
+            hints.push(format!(
+                "Too many processes started at once, and the allocations of {} of them are missing. Record fewer, by --pid or --unit.",
+                losses.unprobed_processes
+            ));
+        }
         hints
     }
 

@@ -75,13 +75,14 @@ impl<'a> Parts<'a> {
             }
             profile.add(stack, LabelSetId::default(), sample.cost);
         }
-        let mut bytes = Vec::new();
-        // Writing to memory cannot fail.
-        let _ = pprof::write_uncompressed(&profile, &mut bytes);
-        match TypeNames::of(series).filter(|_| *series.sample_type() != SampleType::CPU) {
-            Some(names) => renamed(&bytes, &names, series.sample_type()).unwrap_or(bytes),
-            None => bytes,
+        // Only its comment could fail to be made, and that is plain data.
+        let mut message = pprof::message(&profile).unwrap_or_default();
+        if let Some(names) =
+            TypeNames::of(series).filter(|_| *series.sample_type() != SampleType::CPU)
+        {
+            rename(&mut message, &names, series.sample_type());
         }
+        message.encode_to_vec()
     }
 
     /// How many parts of its series precede the next part; none if there is no next.
@@ -122,10 +123,9 @@ fn largest(mut groups: Groups, most: usize) -> (Groups, Vec<Sample>) {
     (kept, groups.into_iter().flat_map(|(_, samples)| samples).collect())
 }
 
-/// The same profile under Pyroscope's names, without the column that counts its samples: each
-/// column becomes a profile type, as in `memory:alloc_space:bytes:space:bytes`.
-fn renamed(pprof: &[u8], names: &TypeNames, own: &SampleType) -> Option<Vec<u8>> {
-    let mut profile = wire::Profile::decode(pprof).ok()?;
+/// Gives it Pyroscope's names, and drops the column that counts its samples: each column becomes a
+/// profile type, as in `memory:alloc_space:bytes:space:bytes`.
+fn rename(profile: &mut wire::Profile, names: &TypeNames, own: &SampleType) {
     let mut value_type = |name: &str, unit: &str| {
         let at = profile.string_table.len() as i64;
         profile.string_table.extend([name, unit].map(Vec::from));
@@ -143,5 +143,4 @@ fn renamed(pprof: &[u8], names: &TypeNames, own: &SampleType) -> Option<Vec<u8>>
     for sample in &mut profile.sample {
         sample.value = Vec::from_iter(sample.value.pop());
     }
-    Some(profile.encode_to_vec())
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::columns::{Amounts, Drawn, Shape};
 use super::judged::JudgedFrames;
+use super::layout::widths_of_sides;
 use crate::amount;
 use crate::diff::pair::{AFTER, BEFORE};
 use crate::diff::{Comparison, Verdict};
@@ -47,7 +48,7 @@ pub fn diff_graph(comparison: &Comparison, inverted: bool) -> DiffGraph {
         functions: names.map(|name| Drawn::new(name, name)).collect(),
         frames: DiffFrames {
             shape,
-            width: graph.widths().into_iter().collect(),
+            width: widths_of_sides(&graph.frames, &graph.rates).into_iter().collect(),
             before,
             after,
             verdict,

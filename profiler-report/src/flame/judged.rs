@@ -117,17 +117,6 @@ impl<'a> JudgedFrames<'a> {
             here / change >= 0.05 && here * delta(self.rates[at]) > 0.0
         })
     }
-
-    pub(super) fn widths(&self) -> Vec<f64> {
-        let [before, after] =
-            [BEFORE, AFTER].map(|side| layout::uncovered(&self.frames, |at| self.rates[at][side]));
-        let mut widths: Vec<f64> =
-            before.iter().zip(after).map(|(before, after)| before.max(after)).collect();
-        for (at, frame) in self.frames.iter().enumerate().skip(1).rev() {
-            widths[frame.parent] += widths[at];
-        }
-        widths
-    }
 }
 
 /// The tree from the leaves, as far as it is wide enough to draw; the node in which each stack

@@ -59,3 +59,14 @@ pub(super) fn uncovered(frames: &[LaidOutFrame], total: impl Fn(usize) -> f64) -
     }
     rest
 }
+
+/// For frames with a total cost on each of two sides: each stack is as wide as its larger side.
+pub(super) fn widths_of_sides(frames: &[LaidOutFrame], rates: &[[f64; 2]]) -> Vec<f64> {
+    let [before, after] = [0, 1].map(|side| uncovered(frames, |at| rates[at][side]));
+    let mut widths: Vec<f64> =
+        before.iter().zip(after).map(|(before, after)| before.max(after)).collect();
+    for (at, frame) in frames.iter().enumerate().skip(1).rev() {
+        widths[frame.parent] += widths[at];
+    }
+    widths
+}

@@ -9,7 +9,7 @@ use inferno::flamegraph::{self, Options};
 use profiler_model::format::{folded, printable};
 use profiler_model::{FrameKind, Language, Profile, Quality, UNKNOWN, Unit, label};
 
-use super::differential::Drawing;
+use super::diff_svg::Drawing;
 use super::layout::{self, LaidOutFrame};
 use super::svg::{self, Rgb};
 use crate::amount;

@@ -55,8 +55,7 @@ pub fn account(profile: &Profile, (sample_type, shown): (&SampleType, Cost)) -> 
         [label::HOST, label::PID, label::COMM]
             .map(|key| profile.label(set, key).unwrap_or_default())
     };
-    let types = [SampleType::ALLOCATED, SampleType::RETAINED];
-    let series = types.each_ref().map(|it| profile.series_of(it));
+    let series = SampleType::OF_HEAP.map(|it| profile.series_of(&it));
     let sets = || series.iter().flatten().flat_map(|it| it.samples()).map(|it| it.labels);
     let processes: BTreeSet<_> = sets().map(process).collect();
     let mut sizes = sizes(profile, process);

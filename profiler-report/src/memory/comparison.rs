@@ -25,20 +25,26 @@ pub struct ResidentDiff {
     pub before: u64,
     pub after: u64,
     /// The largest rise first.
-    rows: Vec<Row>,
+    pub(crate) rows: Vec<Row>,
     /// Those that stayed the same, unless all were asked for.
     left_out: usize,
     pub kills: Vec<Deploy>,
+    /// Of the two sides.
+    #[serde(skip)]
+    pub names: [String; 2],
 }
 
 #[derive(Serialize)]
-struct Row {
-    name: String,
+pub(crate) struct Row {
+    pub(crate) name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     program: Option<String>,
-    verdict: &'static str,
-    before: u64,
-    after: u64,
+    pub(crate) verdict: &'static str,
+    pub(crate) before: u64,
+    pub(crate) after: u64,
+    /// On each side.
+    #[serde(skip)]
+    pub(crate) parts: [[f64; 4]; 2],
     delta: i64,
     /// The part that changed most.
     mostly: &'static str,
@@ -46,7 +52,16 @@ struct Row {
     peak_after: Option<u64>,
 }
 
-pub fn resident_diff(sides: &[Readings; 2], all: bool) -> ResidentDiff {
+/// On a size before and after.
+pub(crate) fn verdict([before, after]: [f64; 2]) -> &'static str {
+    match after - before {
+        change if change.abs() < NOTABLE.max(LEAST_SHARE * before) => "same",
+        0.0.. => "grew",
+        _ => "shrank",
+    }
+}
+
+pub fn resident_diff(sides: &[Readings; 2], names: [String; 2], all: bool) -> ResidentDiff {
     let sizes = sides.each_ref().map(Readings::by_row);
     let programs = sides.each_ref().map(Readings::programs);
     let mut rows = Vec::new();
@@ -56,19 +71,16 @@ pub fn resident_diff(sides: &[Readings; 2], all: bool) -> ResidentDiff {
         let change =
             |part: usize| (both[1].parts[part] - both[0].parts[part]) * (after - before).signum();
         let mostly = (0..PARTS.len()).max_by(|&a, &b| change(a).total_cmp(&change(b))).unwrap_or(0);
-        let is_same = (after - before).abs() < NOTABLE.max(LEAST_SHARE * before);
+        let verdict = verdict([before, after]);
         rows.push(Row {
             name: name.to_owned(),
             program: programs.iter().find_map(|side| side.get(name)).map(|&it| it.to_owned()),
-            verdict: match (is_same, after > before) {
-                (true, _) => "same",
-                (false, true) => "grew",
-                (false, false) => "shrank",
-            },
+            verdict,
+            parts: both.each_ref().map(|size| size.parts),
             before: before as u64,
             after: after as u64,
             delta: (after - before) as i64,
-            mostly: if is_same { "" } else { PARTS[mostly].trim_matches(['[', ']']) },
+            mostly: if verdict == "same" { "" } else { PARTS[mostly].trim_matches(['[', ']']) },
             peak_before: sides[0].peak_of(name, before),
             peak_after: sides[1].peak_of(name, after),
         });
@@ -97,6 +109,7 @@ pub fn resident_diff(sides: &[Readings; 2], all: bool) -> ResidentDiff {
         rows,
         left_out,
         kills,
+        names,
     }
 }
 

@@ -6,6 +6,7 @@ mod resident;
 mod sizes;
 
 pub use account::{Account, account};
+pub(crate) use comparison::verdict;
 pub use comparison::{ResidentDiff, resident_diff};
 pub use resident::{Resident, kill_sentences, resident};
 pub use sizes::{NOTABLE, Readings};

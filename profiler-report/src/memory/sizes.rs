@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use profiler_model::resident::{ENDED, PARTS, RENAMED, STARTED};
+use profiler_model::resident::{ENDED, INHERITED, PARTS, RENAMED, STARTED};
 use profiler_model::{Deploy, Extent, LabelSetId, Profile, RunOutcome, SampleType, label};
 
 use crate::changes::length;
@@ -33,6 +33,8 @@ pub(super) struct Size {
     /// What processes had of it when they were new, and when they ended.
     pub(super) started: f64,
     pub(super) ended: f64,
+    /// What the workers of a command had from their parents, beside `started`.
+    inherited: f64,
 }
 
 impl Size {
@@ -41,7 +43,7 @@ impl Size {
     }
 
     fn change(&self) -> f64 {
-        self.started + self.growth - self.ended
+        self.started + self.inherited + self.growth - self.ended
     }
 
     /// Its anonymous and swapped memory.
@@ -53,7 +55,7 @@ impl Size {
     /// not lead from the size in the first window to that in the last, those sizes decide.
     fn reconcile(&mut self, first: &Self, last: &Self) {
         let by_sizes = last.own() - first.own() + (first.change() + last.change()) / 2.0;
-        let moved = |it: &Self| it.started.abs() + it.growth.abs() + it.ended;
+        let moved = |it: &Self| it.started.abs() + it.inherited + it.growth.abs() + it.ended;
         // A spike inside either window raises its mean too.
         let slack = moved(first) + moved(last) + 0.05 * first.own().max(last.own()) + NOTABLE;
         if (by_sizes - self.change()).abs() > slack {
@@ -75,6 +77,7 @@ pub(super) fn sizes<K: Ord>(profile: &Profile, key: impl Fn(LabelSetId) -> K) ->
                         bytes;
                 }
                 _ if frame == Some(STARTED) => size.started += bytes,
+                _ if frame == Some(INHERITED) => size.inherited += bytes,
                 it if *it == SampleType::RESIDENT_GAINED => size.growth += bytes,
                 it if *it != SampleType::RESIDENT_LOST => {}
                 _ if frame == Some(RENAMED) => size.started -= bytes,

@@ -67,18 +67,47 @@ fn go_survives_and_its_own_heap_is_left_to_its_own_tool() {
     assert!(report.contains("cannot see") && report.contains("pprof"), "{report}");
 }
 
+/// A script that prints the first byte of a process's `malloc`.
+fn first_byte(pid: u32) -> String {
+    format!(
+        "libc=$(awk '/libc.so/ {{ print $6; exit }}' /proc/{pid}/maps)
+        base=$(awk -F- '/libc.so/ {{ print $1; exit }}' /proc/{pid}/maps)
+        offset=$(nm -D $libc | awk '$3 ~ /^malloc@/ {{ print $1; exit }}')
+        dd if=/proc/{pid}/mem bs=1 count=1 skip=$((0x$base + 0x$offset)) status=none | od -An -tx1"
+    )
+}
+
+#[test]
+fn probes_are_off_while_the_daemon_is_suspended() {
+    let lab = Lab::default();
+    lab.build("leak.c", "");
+    let server = leaks::start(&lab, "nice ./leak", (64, 0), 1);
+    let first_byte = first_byte(server.pid());
+    let untouched = lab.run(&first_byte);
+    for (command, status) in [("", 0), ("-- sleep 100", 128 + libc::SIGTERM)] {
+        let daemon = lab.start_profilerd(&format!(
+            "--memory --memory-budget 100% --pid {} {command}",
+            server.pid()
+        ));
+        let state = || lab.run(&format!("ps -o state= {}", daemon.pid()));
+        for stop in [libc::SIGTSTP, libc::SIGTTIN] {
+            wait_until(|| "a breakpoint".to_owned(), || lab.run(&first_byte) != untouched);
+            daemon.signal(stop);
+            wait_until(state, || state().starts_with('T'));
+            assert_eq!(lab.run(&first_byte), untouched, "{command}");
+            daemon.signal(libc::SIGCONT);
+        }
+        daemon.signal(libc::SIGTERM);
+        assert_eq!(daemon.wait().status, status);
+    }
+}
+
 #[test]
 fn probes_go_with_a_daemon_that_is_killed() {
     let lab = Lab::default();
     lab.build("leak.c", "");
     let mut server = leaks::start(&lab, "nice ./leak", (64, 0), 1);
-    let first_byte = format!(
-        "libc=$(awk '/libc.so/ {{ print $6; exit }}' /proc/{0}/maps)
-        base=$(awk -F- '/libc.so/ {{ print $1; exit }}' /proc/{0}/maps)
-        offset=$(nm -D $libc | awk '$3 ~ /^malloc@/ {{ print $1; exit }}')
-        dd if=/proc/{0}/mem bs=1 count=1 skip=$((0x$base + 0x$offset)) status=none | od -An -tx1",
-        server.pid()
-    );
+    let first_byte = first_byte(server.pid());
     let untouched = lab.run(&first_byte);
     let daemon =
         lab.start_profilerd(&format!("--memory --memory-budget 100% --pid {}", server.pid()));

@@ -74,3 +74,14 @@ fn a_command_grows_from_nothing() {
     daemon.wait().expect_success("the recording");
     assert_mebibytes(&lab.json("top run --kind resident"), "grow", "grew", 48.0);
 }
+
+#[test]
+fn the_workers_of_a_command_grow_by_their_own_pages_only() {
+    let lab = Lab::default();
+    lab.build("grow.c", "");
+    lab.write("orders", "anonymous 48\nworkers 3\n");
+    lab.run("profilerd --name run --window 200ms -- ./grow < orders");
+    let top = lab.json("top run --kind resident");
+    let grew = top["grew"].as_f64().unwrap() / f64::from(1 << 20);
+    assert!((71.0..75.0).contains(&grew), "{top:#}");
+}

@@ -138,6 +138,11 @@ fn check_day(lab: &Lab, store: &str) {
         table(&diff, &["name", "verdict", "delta"]),
         json!([["api", "grew", 120], ["batch", "shrank", -50]])
     );
+    let graph =
+        lab.run(&format!("profctl flamegraph --diff {MORNING} {EVENING} --kind resident {store}"));
+    for tip in ["[anonymous]: 112 MiB → 232 MiB, +107%, grew", "db: 1.95 GiB → 1.95 GiB"] {
+        assert!(graph.contains(&format!("<title>{tip}")), "{graph}");
+    }
     let gate = |limit| {
         lab.attempt(&format!(
             "profctl diff {MORNING} {EVENING} --kind resident --fail-over {limit}% {store}"
@@ -325,5 +330,6 @@ fn the_page_shows_memory_and_events() {
     record_day(&lab, &[]).finish().unwrap();
     record_minutes(&lab, &[]);
     lab.run(&format!("profctl export {DAY} --kind resident -o day.html"));
+    lab.run(&format!("profctl export {MORNING} {EVENING} --kind resident -o diff.html"));
     browse(&lab, "", "memory.mjs", &format!("DAY={DAY} MORNING={MORNING} EVENING={EVENING}"));
 }

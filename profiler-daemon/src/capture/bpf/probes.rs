@@ -8,6 +8,7 @@ use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use aya::Ebpf;
@@ -39,13 +40,19 @@ pub(crate) struct Sites {
 }
 
 /// Its probes last until it is closed, also by the end of the daemon.
-pub(crate) type Link = OwnedFd;
+pub(crate) struct Link {
+    _descriptor: OwnedFd,
+    /// Dropped second, so that it counts until the probes are gone.
+    _count: Arc<()>,
+}
 
 pub(crate) struct Probes {
     on_call: OwnedFd,
     on_return: OwnedFd,
     on_free: OwnedFd,
     events: RingBuf<MapData>,
+    /// Each link has a copy.
+    links: Arc<()>,
 }
 
 impl Sites {
@@ -82,7 +89,13 @@ impl Probes {
             "it needs Linux 6.10 or later, or 6.6.35, with CONFIG_UPROBES; `profctl top --kind resident` shows who grows without it"
         );
         let events = take_map(programs, "HEAP_EVENTS")?;
-        Ok(Self { on_call: on_call?, on_return: on_return?, on_free, events })
+        Ok(Self {
+            on_call: on_call?,
+            on_return: on_return?,
+            on_free,
+            events,
+            links: Arc::default(),
+        })
     }
 
     pub(crate) fn attach(
@@ -98,7 +111,13 @@ impl Probes {
             Probe::ReturnInstruction => (&self.on_return, 0),
             Probe::Free => (&self.on_free, 0),
         };
-        link(program, &descriptor_path(file), sites, pid, flags)
+        let descriptor = link(program, &descriptor_path(file), sites, pid, flags)?;
+        Ok(Link { _descriptor: descriptor, _count: self.links.clone() })
+    }
+
+    /// Whether any link is open, or still being closed.
+    pub(crate) fn has_links(&self) -> bool {
+        Arc::strong_count(&self.links) > 1
     }
 
     pub(crate) fn readable(&self) -> BorrowedFd<'_> {
@@ -157,7 +176,7 @@ fn load(object: &Object, types: &OwnedFd, name: &str) -> Result<OwnedFd> {
     loaded.with_context(|| String::from_utf8_lossy(&log).trim_end_matches('\0').to_owned())
 }
 
-fn link(program: &OwnedFd, path: &str, sites: &Sites, pid: u32, flags: u32) -> io::Result<Link> {
+fn link(program: &OwnedFd, path: &str, sites: &Sites, pid: u32, flags: u32) -> io::Result<OwnedFd> {
     let path = CString::new(path)?;
     bpf(bpf_cmd::BPF_LINK_CREATE, |request| {
         request.link_create.__bindgen_anon_1.prog_fd = program.as_raw_fd() as u32;

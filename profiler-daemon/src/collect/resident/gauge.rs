@@ -4,9 +4,11 @@
 //! just changed, and a rarer *sweep* looks for new ones and asks the CPU clock of all the others.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
 use super::kills::{Circumstances, KillWatch};
@@ -16,8 +18,12 @@ use crate::collect::stack_key::Owner;
 use crate::collect::window::Window;
 use crate::system::cgroup::Cgroup;
 use crate::system::clock::SECOND;
+use crate::system::command_lines::CommandLines;
 use crate::system::host::Host;
-use crate::system::resident::{KillCounter, MemoryStatus, cpu_time};
+use crate::system::procfs::padded_name;
+use crate::system::resident::{
+    KillCounter, MemoryStatus, cpu_time, is_fork, most_inherited, own_memory,
+};
 
 /// Rounds are a tenth of the recording's age apart, within these bounds.
 const BETWEEN_ROUNDS: [u64; 2] = [SECOND / 20, SECOND];
@@ -32,15 +38,16 @@ const RESTLESS: u64 = 1 << 20;
 const OLDEST_LABELS: u64 = 60 * SECOND;
 /// Samples wait meanwhile. The rest are left to the next sweep.
 const MOST_READS: usize = 2000;
-/// A flag in `/proc/PID/stat`.
-const PF_FORKNOEXEC: u32 = 0x40;
 
 /// None stands for all processes.
 type Targets<'a> = Option<&'a BTreeSet<u32>>;
 
 pub(in crate::collect) struct Gauge {
     host: &'static dyn Host,
-    reads_command_lines: bool,
+    /// With `--cmdline`.
+    command_lines: Option<CommandLines>,
+    /// Whether a command is being recorded.
+    is_run: bool,
     /// The process that is to become the command.
     launcher: Option<u32>,
     processes: HashMap<u32, Watched>,
@@ -60,6 +67,8 @@ pub(in crate::collect) struct Gauge {
 struct Watched {
     who: Arc<Identity>,
     counter: Option<Arc<KillCounter>>,
+    /// Of the file `cgroup` that `counter` was found by.
+    cgroups_hash: u64,
     status: MemoryStatus,
     cpu_time: Option<Duration>,
     labelled_at: u64,
@@ -72,7 +81,8 @@ impl Gauge {
     pub(in crate::collect) fn new(host: &'static dyn Host, reads_command_lines: bool) -> Self {
         Self {
             host,
-            reads_command_lines,
+            command_lines: reads_command_lines.then(|| CommandLines::new(host)),
+            is_run: false,
             launcher: None,
             processes: HashMap::default(),
             without_memory: HashSet::default(),
@@ -89,8 +99,8 @@ impl Gauge {
 
     /// Reads all targets, before the first window opens.
     pub(in crate::collect) fn begin(&mut self, targets: Targets, is_run: bool) {
-        *self =
-            Self { kill_watch: KillWatch::new(), ..Self::new(self.host, self.reads_command_lines) };
+        let (command_lines, kill_watch) = (self.command_lines.take(), KillWatch::new());
+        *self = Self { command_lines, is_run, kill_watch, ..Self::new(self.host, false) };
         let (host, now, pids) = (self.host, self.host.now(), self.list(targets));
         let is_command = |&pid: &u32| is_run && host.parent(pid) == Some(std::process::id());
         self.launcher = pids.iter().copied().find(is_command);
@@ -238,7 +248,7 @@ impl Gauge {
     fn read(&mut self, pid: u32, now: u64, is_old: bool) -> bool {
         // Until its `exec`, the command has its name already, but a copy of our own memory.
         if self.launcher == Some(pid) {
-            if self.host.stat(pid).is_some_and(|it| it.flags & PF_FORKNOEXEC != 0) {
+            if is_fork(self.host, pid) {
                 return true;
             }
             self.launcher = None;
@@ -258,8 +268,11 @@ impl Gauge {
             it.status.uid != status.uid
                 || it.status.parts != status.parts && now > it.labelled_at + OLDEST_LABELS
         };
-        if is_another || known.is_some_and(has_old_labels) {
-            self.label(pid, &status, now, is_old);
+        // An `exec` of a program of the same name shows only in the pages that it gives up.
+        let has_new_program =
+            |it: &Watched| own_memory(status.parts) < it.who.inherited && !is_fork(self.host, pid);
+        if is_another || known.is_some_and(|it| has_old_labels(it) || has_new_program(it)) {
+            self.label(pid, &status, now, is_old, is_another);
         }
         let Some(process) = self.processes.get_mut(&pid) else { return false };
         let (before, [anonymous, file, shared, _]) = (&process.status, status.parts);
@@ -279,24 +292,42 @@ impl Gauge {
     }
 
     /// Under other labels it is another process, which starts with nothing.
-    fn label(&mut self, pid: u32, status: &MemoryStatus, now: u64, is_old: bool) {
-        let Some(name) = self.host.read_proc(pid, "comm", 64) else { return };
-        let mut process_name = [0; 16];
-        let name = name.strip_suffix(b"\n").unwrap_or(&name);
-        process_name.iter_mut().zip(name).take(15).for_each(|(to, &byte)| *to = byte);
-        let command_line = self.reads_command_lines.then(|| self.host.command_line(pid)).flatten();
+    fn label(&mut self, pid: u32, status: &MemoryStatus, now: u64, is_old: bool, is_another: bool) {
+        // Each file costs as much as the reading itself, and mostly nothing has changed.
+        let known = self.processes.get(&pid).filter(|_| !is_another);
+        let read_name = || {
+            let name = self.host.read_proc(pid, "comm", 64)?;
+            Some(padded_name(name.strip_suffix(b"\n").unwrap_or(&name)))
+        };
+        let Some(process_name) = known.map(|it| it.who.owner.process_name).or_else(read_name)
+        else {
+            return;
+        };
+        // One that is stuck now is still the same process.
+        let command_line = (self.command_lines.as_mut().and_then(|lines| lines.read(pid)))
+            .or_else(|| known?.who.owner.command_line.clone());
+        let cgroups = self.host.read_text(pid, "cgroup").unwrap_or_default();
         let owner = Owner {
             pid,
             uid: status.uid,
             process_name,
-            cgroup: Cgroup::of(self.host, pid),
-            command_line: command_line.map(Arc::from),
+            cgroup: Cgroup::parse(&cgroups),
+            command_line,
             ..Owner::default()
         };
-        let counter =
-            KillCounter::of_process(self.host, pid).and_then(|it| self.kill_watch.watch(it));
-        if let Some(same) = self.processes.get_mut(&pid).filter(|it| it.who.owner == owner) {
-            (same.counter, same.labelled_at) = (counter, now);
+        let cgroups_hash = FixedState::default().hash_one(&cgroups);
+        let counter = match known.filter(|it| it.cgroups_hash == cgroups_hash) {
+            Some(unmoved) => unmoved.counter.clone(),
+            None => KillCounter::of_cgroups(&cgroups).and_then(|it| self.kill_watch.watch(it)),
+        };
+        let inherited = match self.processes.get(&pid).map(|it| it.who.inherited) {
+            None if self.is_run => most_inherited(self.host, pid).min(own_memory(status.parts)),
+            Some(inherited @ 1..) if is_fork(self.host, pid) => inherited,
+            _ => 0,
+        };
+        let is_same = |it: &&mut Watched| it.who.owner == owner && it.who.inherited == inherited;
+        if let Some(same) = self.processes.get_mut(&pid).filter(is_same) {
+            (same.counter, same.cgroups_hash, same.labelled_at) = (counter, cgroups_hash, now);
             return;
         }
         self.ledger.end(pid, now, true);
@@ -307,12 +338,13 @@ impl Gauge {
             None => 0,
         };
         let checked_at = if earlier.is_some() { now } else { self.last_round };
-        let who = Arc::new(Identity { owner, labels: Default::default() });
+        let who = Arc::new(Identity { owner, inherited, labels: Default::default() });
         self.ledger.start(who.clone(), checked_at);
         let status = MemoryStatus { high_water, ..MemoryStatus::default() };
         let process = Watched {
             who,
             counter,
+            cgroups_hash,
             status,
             cpu_time: None,
             labelled_at: now,

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::readings::{Group, Identity, Reading, Readings};
 use crate::collect::stack_key::Owner;
+use crate::system::resident::own_memory;
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -41,10 +42,6 @@ struct Total {
     had_several: bool,
 }
 
-fn own_memory([anonymous, _, _, swapped]: [u64; 4]) -> i64 {
-    (anonymous + swapped) as i64
-}
-
 impl Account {
     /// The change is taken to have been steady.
     fn advance(&mut self, time: u64, parts: [u64; 4]) {
@@ -56,8 +53,7 @@ impl Account {
     }
 
     fn close(&mut self, end: u64, length: u64, has_ended: bool) -> Reading {
-        let ended_with =
-            if has_ended { own_memory(std::mem::take(&mut self.parts)) as u64 } else { 0 };
+        let ended_with = if has_ended { own_memory(std::mem::take(&mut self.parts)) } else { 0 };
         self.advance(end, self.parts);
         let parts = std::mem::take(&mut self.areas)
             .map(|area| (area / length.max(1) as f64).round() as u64);
@@ -114,8 +110,8 @@ impl Ledger {
         account.advance(unchanged_until, before);
         account.advance(time, parts);
         match account.started_with {
-            Some(_) => account.growth += own_memory(parts) - own_memory(before),
-            None => account.started_with = Some(own_memory(parts) as u64),
+            Some(_) => account.growth += own_memory(parts) as i64 - own_memory(before) as i64,
+            None => account.started_with = Some(own_memory(parts)),
         }
         let [before, after] = [before, parts].map(|parts| parts.iter().sum::<u64>());
         self.touch(&who, excess, |total| total.size = total.size - before + after);
@@ -192,7 +188,7 @@ mod tests {
 
     fn start(ledger: &mut Ledger, pid: u32, time: u64, parts: [u64; 4]) {
         let owner = Owner { pid, ..Owner::default() };
-        ledger.start(Arc::new(Identity { owner, labels: Default::default() }), time);
+        ledger.start(Arc::new(Identity { owner, inherited: 0, labels: Default::default() }), time);
         ledger.update(pid, [time, time], parts, 0);
     }
 

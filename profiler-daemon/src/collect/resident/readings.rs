@@ -7,6 +7,8 @@ use crate::collect::stack_key::Owner;
 /// One process, for as long as its labels stay the same.
 pub(crate) struct Identity {
     pub(crate) owner: Owner,
+    /// For a worker of a command, the anonymous and swapped bytes that came with its `fork`.
+    pub(crate) inherited: u64,
     /// The namer makes them once: most processes are in every window.
     pub(crate) labels: OnceLock<Vec<(&'static str, String)>>,
 }

@@ -87,8 +87,8 @@ impl Compiler {
         Ok(caveats)
     }
 
+    /// Of a profile that fails [`Self::check`], the file is of no use.
     pub fn write(self, profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-        self.check(profile).map_err(io::Error::other)?;
         match self {
             Self::Go => go::write(profile, out),
             Self::Clang => llvm::write(profile, out),

@@ -5,10 +5,6 @@ use foldhash::HashMap;
 use crate::pprof_header::{DeclaredType, Period};
 use crate::{LabelSetId, Profile, Sample, SampleType, Series, StackId};
 
-/// Our types that pprof, and the servers that read it, know by other names.
-const PPROF_NAMES: [(SampleType, &str); 2] =
-    [(SampleType::ALLOCATED, "alloc_space"), (SampleType::RETAINED, "inuse_space")];
-
 pub(super) struct ColumnPlan<'a> {
     profile: &'a Profile,
     pub(super) columns: Vec<DeclaredType>,
@@ -104,9 +100,8 @@ impl<'a> ColumnPlan<'a> {
 fn own_columns(profile: &Profile) -> Vec<DeclaredType> {
     let types = || profile.all_series().iter().map(Series::sample_type);
     let column = |sample_type: &SampleType| {
-        let known = PPROF_NAMES.into_iter().find(|(own, _)| own == sample_type);
         // A folder may also hold another tool's files that have this name.
-        let known = known.map(|(_, name)| name).filter(|&name| types().all(|it| it.name != name));
+        let known = sample_type.pprof_name().filter(|&name| types().all(|it| it.name != name));
         DeclaredType::named(known.unwrap_or(&sample_type.name), sample_type)
     };
     let others = types().filter(|&sample_type| *sample_type != SampleType::SAMPLES);

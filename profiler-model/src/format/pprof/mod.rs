@@ -11,4 +11,4 @@ mod write;
 
 pub(super) use fields::recognizes;
 pub(super) use read::read;
-pub use write::{write, write_uncompressed};
+pub use write::{message, write};

@@ -19,14 +19,19 @@ const SAMPLES_A_BATCH: usize = 512;
 /// Writes a `.pb.gz` file with every series of the profile. A level is written as its mean.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut gzip = GzEncoder::new(out, Compression::new(2));
-    Encoder::new(profile).write(Some(Marks::default()), &mut gzip)?;
+    Encoder::new(profile).write(&mut gzip)?;
     gzip.try_finish()
 }
 
-/// Writes the bare message for a server, without the marks of frames that only `profctl` reads.
+/// The bare message for a server, without the marks of frames that only `profctl` reads.
 /// Its IDs run from 1 in order.
-pub fn write_uncompressed(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    Encoder::new(profile).write(None, out)
+pub fn message(profile: &Profile) -> io::Result<wire::Profile> {
+    let (mut encoder, layout) = (Encoder::new(profile), ColumnPlan::new(profile));
+    let sample = layout.rows().map(|row| encoder.sample(row)).collect();
+    let locations = std::mem::take(&mut encoder.locations);
+    let wire::Profile { location, function, .. } =
+        encoder.locations_and_functions(locations.values());
+    Ok(wire::Profile { sample, location, function, ..encoder.header(&layout)? })
 }
 
 struct Encoder<'a> {
@@ -64,8 +69,7 @@ impl<'a> Encoder<'a> {
         encoder
     }
 
-    /// `marks` is filled in, if it is given.
-    fn write(mut self, mut marks: Option<Marks>, out: &mut dyn Write) -> io::Result<()> {
+    fn write(mut self, out: &mut dyn Write) -> io::Result<()> {
         let layout = ColumnPlan::new(self.profile);
         let mut rows = layout.rows().peekable();
         while rows.peek().is_some() {
@@ -76,13 +80,10 @@ impl<'a> Encoder<'a> {
         let code = self.locations_and_functions(locations.values());
         let bytes = code.encode_to_vec();
         out.write_all(&bytes)?;
-        if let Some(marks) = &mut marks {
-            let mut checksum = Crc::new();
-            checksum.update(&bytes);
-            marks.checksum = checksum.sum();
-            marks.frames = self.marked_frames(locations.values(), &code.location);
-        }
-        self.extras.marks = marks;
+        let mut checksum = Crc::new();
+        checksum.update(&bytes);
+        let frames = self.marked_frames(locations.values(), &code.location);
+        self.extras.marks = Some(Marks { checksum: checksum.sum(), frames });
         out.write_all(&self.header(&layout)?.encode_to_vec())
     }
 
