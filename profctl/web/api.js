@@ -44,6 +44,12 @@ export async function offers(route) {
   return !held || [...(await held)].some(([key, { status }]) => status === 200 && key.startsWith(`["${route}"`));
 }
 
+/** The route of the comparison that may have an answer; empty if none may. */
+export async function diffRoute() {
+  for (const route of ["diff", "resident-diff"]) if (await offers(route)) return route;
+  return "";
+}
+
 /** @param {string} route @param {Params} params @param {AbortSignal} [signal] */
 async function request(route, params, signal) {
   const headers = { authorization: `Bearer ${token}` };

@@ -75,7 +75,7 @@ export function compareTab() {
   });
 
   const resident = residentCard("resident-diff", ({ sources }) => {
-    if (sides().source !== undefined) showSides(sources?.map(unpinned) ?? ["", ""]);
+    if (sides().source !== undefined || isOffline) showSides(sources?.map(unpinned) ?? ["", ""]);
   });
   const card = () => (kind() === "resident" ? resident : verdicts);
 

@@ -1,6 +1,6 @@
 // Puts the page together, and updates its parts whenever the view changes.
 
-import { isOffline, offers } from "./api.js";
+import { diffRoute, isOffline, offers } from "./api.js";
 import { changesTab } from "./changes.js";
 import { compareTab } from "./compare.js";
 import { el, fill } from "./dom.js";
@@ -26,7 +26,7 @@ import { tracksTab } from "./tracks.js";
 async function start() {
   /** @type {Map<string, Part>} */
   const tabs = new Map([["profile", profileTab()]]);
-  if (await offers("diff")) tabs.set("compare", compareTab());
+  if (await diffRoute()) tabs.set("compare", compareTab());
   if (session.store && !isOffline) tabs.set("changes", changesTab());
   if (!isOffline) tabs.set("timeline", tracksTab());
   if (await offers("speedup")) tabs.set("speedup", speedupTab());

@@ -1,6 +1,6 @@
 // What the server shows, and what the view asks of it.
 
-import { get, isOffline, offers } from "./api.js";
+import { diffRoute, get, isOffline } from "./api.js";
 import { view } from "./state.js";
 
 /** @import { Recordings, Session, ShortNames } from "./types.js" */
@@ -21,8 +21,9 @@ export async function openSession() {
   usualPair = session.sources.length > 1 ? session.sources : [];
   if (isOffline) {
     if (session.view && !location.hash) history.replaceState(null, "", `#${session.view}`);
-    holdsDiff = await offers("diff");
-    usualPair = (holdsDiff && (await get("diff", sides())).sources) || [];
+    const route = await diffRoute();
+    holdsDiff = route !== "";
+    usualPair = (holdsDiff && (await get(route, sides())).sources) || [];
   } else if (!usualSource) {
     usualSource = await get("recordings", { limit: 1 }).then(latest, () => "");
   }

@@ -62,10 +62,18 @@ impl<'a> Answers<'a> {
             // A report whose main view fails is not written.
             let sides = params.read()?;
             if viewer.query.is_of_resident() {
-                let view = QueryString::parse(&viewer.first_view);
-                let params = view.all("by").fold(params, |params, key| params.with("by", key));
-                let reply = memory::resident_diff(viewer, params.read()?)?;
-                answers.add("resident-diff", &params, Ok(reply))?;
+                answers.add(
+                    "resident-diff",
+                    &params,
+                    Ok(memory::resident_diff(viewer, params.read()?)?),
+                )?;
+                for by in QueryString::parse(&viewer.first_view).all("by") {
+                    answers.ask(
+                        "resident-diff",
+                        memory::resident_diff,
+                        params.clone().with("by", by),
+                    )?;
+                }
             } else {
                 viewer.comparison(&sides)?;
                 answers.ask("diff", diff::table, params.clone().with("limit", MOST_ROWS))?;
