@@ -8,7 +8,7 @@ use profiler_binary::frame_pointers::Survey;
 use profiler_binary::unwind::{Cfa, FrameAddress, Register, Rule, Tables};
 use profiler_binary::{Elf, Error, Stubs, SymbolTable, go};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::{Config, RngSeed};
 
 const C: &str = "#include <stdio.h>
 __attribute__((noinline)) int greet(int n) { char line[300]; sprintf(line, \"%d\", n); return puts(line) + 1; }
@@ -106,7 +106,7 @@ fn read_everything(file: &Vec<u8>, addresses: &[u64]) {
 }
 
 #[test]
-fn damage_anywhere_in_the_tables_causes_no_panic() {
+fn fuzz_damage_anywhere_in_the_tables_causes_no_panic() {
     let programs = [
         build("a.c", C, "gcc -O2 -o out a.c"),
         build(
@@ -126,12 +126,17 @@ fn damage_anywhere_in_the_tables_causes_no_panic() {
             ".rela.plt",
             ".plt",
             ".gnu_debuglink",
+            ".note.gnu.build-id",
+            ".dynsym",
+            ".symtab",
         ];
         let mut starts: Vec<usize> =
             tables.iter().filter_map(|name| Some(elf.section(name)?.offset as usize)).collect();
         starts.extend([0, 256, 512].into_iter().chain((1..9).map(|back| file.len() - 256 * back)));
         let code = elf.section(".plt").or(elf.section(".text")).unwrap().address;
-        let addresses: Vec<u64> = (code..code + 600).step_by(7).chain([0, u64::MAX]).collect();
+        // Few for each case, since reading code without rules takes up to some milliseconds.
+        let addresses = prop::collection::vec(code..code + 600, 6)
+            .prop_map(|inside| [inside, vec![0, u64::MAX]].concat());
         let byte = prop_oneof![any::<u8>(), Just(0xff), Just(0)];
         let damage = prop::collection::vec(
             (prop::sample::select(starts), 0..256_usize, 1..9_usize, byte),
@@ -143,18 +148,14 @@ fn damage_anywhere_in_the_tables_causes_no_panic() {
             failure_persistence: None,
             ..Config::default()
         };
-        let outcome = TestRunner::new(config).run(
-            &(damage, prop::option::weighted(0.1, 0..file.len())),
-            |(damage, cut)| {
-                let mut file = file.clone();
-                for (start, at, len, byte) in damage {
-                    file.iter_mut().skip(start + at).take(len).for_each(|old| *old = byte);
-                }
-                file.truncate(cut.unwrap_or(usize::MAX));
-                read_everything(&file, &addresses);
-                Ok(())
-            },
-        );
-        assert_eq!(outcome, Ok(()));
+        let cut = prop::option::weighted(0.1, 0..file.len());
+        proptest!(config, |(damage in damage, cut in cut, addresses in addresses)| {
+            let mut file = file.clone();
+            for (start, at, len, byte) in damage {
+                file.iter_mut().skip(start + at).take(len).for_each(|old| *old = byte);
+            }
+            file.truncate(cut.unwrap_or(usize::MAX));
+            read_everything(&file, &addresses);
+        });
     }
 }

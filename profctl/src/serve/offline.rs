@@ -61,10 +61,25 @@ impl<'a> Answers<'a> {
             };
             // A report whose main view fails is not written.
             let sides = params.read()?;
-            viewer.comparison(&sides)?;
-            answers.ask("diff", diff::table, params.clone().with("limit", MOST_ROWS))?;
-            for graph in [params.clone(), params.with("inverted", true)] {
-                answers.ask("diff-flame", diff::flame, graph)?;
+            if viewer.query.is_of_resident() {
+                answers.add(
+                    "resident-diff",
+                    &params,
+                    Ok(memory::resident_diff(viewer, params.read()?)?),
+                )?;
+                for by in QueryString::parse(&viewer.first_view).all("by") {
+                    answers.ask(
+                        "resident-diff",
+                        memory::resident_diff,
+                        params.clone().with("by", by),
+                    )?;
+                }
+            } else {
+                viewer.comparison(&sides)?;
+                answers.ask("diff", diff::table, params.clone().with("limit", MOST_ROWS))?;
+                for graph in [params.clone(), params.with("inverted", true)] {
+                    answers.ask("diff-flame", diff::flame, graph)?;
+                }
             }
             for side in diff::both_sides(viewer, &sides)?.unwrap_or(vec![first.to_owned()]) {
                 answers.add_profile(&side)?;
