@@ -16,8 +16,8 @@ pub const PARTS: [&str; 4] = ["[anonymous]", "[file]", "[shared]", "[swapped]"];
 pub const STARTED: &str = "[started]";
 pub const CHANGED: &str = "[changed]";
 pub const ENDED: &str = "[ended]";
-/// The frame of what a command's worker had from its parent when it was first read. That is no growth
-/// of the run.
+/// The frame of what a command's worker had from its parent when it was first read, and of what
+/// it gave up of that. Neither is growth of the run.
 pub const INHERITED: &str = "[inherited]";
 /// The frame of what it took along when it got other labels, under which it then starts.
 pub const RENAMED: &str = "[renamed]";

@@ -9,7 +9,7 @@ use super::blocks::Contents;
 use super::digest::Digest;
 use super::epoch::{Block, Origin};
 use crate::system::linux::LINUX;
-use crate::system::resident::MemoryStatus;
+use crate::system::resident::{MemoryStatus, own_memory};
 
 /// Bits of an entry of `/proc/PID/pagemap`.
 const EXCLUSIVE: u64 = 1 << 56;
@@ -18,8 +18,7 @@ const SWAPPED: u64 = 1 << 62;
 
 /// Its anonymous and swapped bytes. None once it has ended.
 pub(super) fn footprint(pid: u32) -> Option<u64> {
-    let [anonymous, _, _, swapped] = MemoryStatus::of(LINUX, pid)?.parts;
-    Some(anonymous + swapped)
+    Some(own_memory(MemoryStatus::of(LINUX, pid)?.parts))
 }
 
 pub(super) fn reader(pid: u32, is_glibc: bool) -> impl Fn(u64, &Block) -> Contents {

@@ -27,6 +27,12 @@ impl FaultBudget {
         Self { count: Some(events.count()), events, rate, load: 0.0, chance: 1.0, slot_start: now }
     }
 
+    /// Until the next call of `work`.
+    pub(super) fn pause(&mut self) {
+        self.events.set_enabled(false);
+        self.count = None;
+    }
+
     /// Returns when the slot ends.
     pub(super) fn work(&mut self, now: u64) -> u64 {
         if now < self.slot_start + SLOT {

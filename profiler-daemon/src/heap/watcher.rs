@@ -133,21 +133,24 @@ impl HeapWatcher {
     /// Runs `pause` while no process has probes. Every epoch ends before it, since nothing is known
     /// of what is allocated meanwhile.
     pub(crate) fn without_probes(&mut self, pause: impl FnOnce()) {
-        let (now, mut probed) = (self.drain(), Vec::new());
-        for (&pid, target) in &mut self.targets {
+        let now = self.drain();
+        for target in self.targets.values_mut() {
             let Some(process) = &mut target.process else { continue };
             self.findings.epochs.push(process.end_epoch(&target.code, now, false));
             target.report(&mut self.findings);
             target.process = None;
-            probed.push(pid);
+            target.mapped_at = Some(now);
         }
         // Links are closed on threads of their own, and that of a stuck process may never be.
         while self.probes.has_links() && clock::now() < now + LONGEST_REMOVAL {
             std::thread::sleep(Duration::from_millis(1));
         }
+        self.faults.pause();
         pause();
+        // The other watcher has yet to tell what was mapped meanwhile.
         let now = self.drain();
-        probed.into_iter().for_each(|pid| self.begin(pid, now));
+        let waiting = self.targets.values_mut().filter_map(|target| target.mapped_at.as_mut());
+        waiting.for_each(|mapped_at| *mapped_at = now + SECOND / 10);
     }
 
     /// Returns when it wants to be woken at the latest.

@@ -24,8 +24,7 @@ const PLUMBING: [&str; 12] = [
 pub(super) fn add_allocations(assembler: &mut Assembler) {
     let window = assembler.window;
     let Some(heap) = &window.heap else { return };
-    let [allocated, retained] =
-        [SampleType::ALLOCATED, SampleType::RETAINED].map(|it| assembler.profile.intern_series(it));
+    let [allocated, retained] = SampleType::OF_HEAP.map(|it| assembler.profile.intern_series(it));
     for (series, costs) in [(allocated, &heap.allocated), (retained, &heap.retained)] {
         for (&key, &cost) in costs {
             let stack = assembler.whole_stack(key);

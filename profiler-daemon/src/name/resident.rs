@@ -34,6 +34,7 @@ pub(super) fn add_readings(assembler: &mut Assembler) {
             (gained, started, at_start),
             (gained, inherited, process.started_with - at_start),
             (direction, changed, process.growth.unsigned_abs()),
+            (lost, inherited, process.released),
             (lost, renamed, taken_along),
             (lost, ended, process.ended_with - taken_along),
         ];

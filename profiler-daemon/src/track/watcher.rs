@@ -24,6 +24,7 @@ use crate::capture::{Record, RecordSource, Selectors, TargetFilter};
 use crate::system::cgroup::Cgroup;
 use crate::system::cgroup_namespace::CgroupNamespace;
 use crate::system::clock::{Interval, SECOND};
+use crate::system::command_lines::CommandLines;
 use crate::system::files::MappedFile;
 use crate::system::host::Host;
 use crate::system::perf::Scope;
@@ -58,7 +59,8 @@ pub(crate) struct Watcher {
     activity: Activity,
     collector: Waker,
     woke_collector_at: u64,
-    reads_command_lines: bool,
+    /// With `--cmdline`.
+    command_lines: Option<CommandLines>,
     /// Whether no record tells of a move to another cgroup, which mostly comes just before an `exec`.
     reads_cgroup_at_exec: bool,
     /// By process, the time of an `exec`. The kernel tells of that before the arguments are in place.
@@ -97,7 +99,7 @@ impl Watcher {
             activity: Activity::default(),
             collector,
             woke_collector_at: 0,
-            reads_command_lines: options.reads_command_lines,
+            command_lines: options.reads_command_lines.then(|| CommandLines::new(host)),
             reads_cgroup_at_exec,
             awaited_command_lines: HashMap::default(),
         };
@@ -182,8 +184,8 @@ impl Watcher {
         self.plans.clear();
     }
 
-    fn command_line(&self, pid: u32) -> Option<Arc<str>> {
-        self.reads_command_lines.then(|| self.host.command_line(pid))?.map(Arc::from)
+    fn command_line(&mut self, pid: u32) -> Option<Arc<str>> {
+        self.command_lines.as_mut()?.read(pid)
     }
 
     /// Opens the binary of a mapping again, after it was closed for being idle.
@@ -309,7 +311,7 @@ impl Watcher {
         }
         if is_exec && self.targets.contains(pid) {
             self.plans.note_exec(&mut *self.targets.filter, pid);
-            if self.reads_command_lines {
+            if self.command_lines.is_some() {
                 self.awaited_command_lines.insert(pid, time);
             }
             let cgroup = self.reads_cgroup_at_exec.then(|| Cgroup::of(self.host, pid)).flatten();

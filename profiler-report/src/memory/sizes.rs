@@ -55,7 +55,7 @@ impl Size {
     /// not lead from the size in the first window to that in the last, those sizes decide.
     fn reconcile(&mut self, first: &Self, last: &Self) {
         let by_sizes = last.own() - first.own() + (first.change() + last.change()) / 2.0;
-        let moved = |it: &Self| it.started.abs() + it.inherited + it.growth.abs() + it.ended;
+        let moved = |it: &Self| it.started.abs() + it.inherited.abs() + it.growth.abs() + it.ended;
         // A spike inside either window raises its mean too.
         let slack = moved(first) + moved(last) + 0.05 * first.own().max(last.own()) + NOTABLE;
         if (by_sizes - self.change()).abs() > slack {
@@ -77,7 +77,9 @@ pub(super) fn sizes<K: Ord>(profile: &Profile, key: impl Fn(LabelSetId) -> K) ->
                         bytes;
                 }
                 _ if frame == Some(STARTED) => size.started += bytes,
-                _ if frame == Some(INHERITED) => size.inherited += bytes,
+                it if frame == Some(INHERITED) => {
+                    size.inherited += if *it == SampleType::RESIDENT_LOST { -bytes } else { bytes };
+                }
                 it if *it == SampleType::RESIDENT_GAINED => size.growth += bytes,
                 it if *it != SampleType::RESIDENT_LOST => {}
                 _ if frame == Some(RENAMED) => size.started -= bytes,

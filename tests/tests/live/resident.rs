@@ -85,3 +85,18 @@ fn the_workers_of_a_command_grow_by_their_own_pages_only() {
     let grew = top["grew"].as_f64().unwrap() / f64::from(1 << 20);
     assert!((71.0..75.0).contains(&grew), "{top:#}");
 }
+
+#[test]
+fn a_worker_that_frees_its_parents_pages_takes_nothing_off_the_growth() {
+    let lab = Lab::default();
+    let script = "import os, time
+kept = b'x' * (100 << 20)
+if os.fork() == 0:
+    time.sleep(1); del kept; time.sleep(1); os._exit(0)
+os.wait(); os._exit(0)";
+    lab.write("fork.py", script);
+    lab.run("profilerd --name run --window 200ms -- /usr/bin/python3 fork.py");
+    let top = lab.json("top run --kind resident");
+    let grew = top["grew"].as_f64().unwrap() / f64::from(1 << 20);
+    assert!((99.0..112.0).contains(&grew), "{top:#}");
+}

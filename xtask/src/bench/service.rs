@@ -26,7 +26,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     // A full run counts whole minutes, each with its windows and one roll-up.
     let warm_up = bench.full_or_quick(30, 15);
     let percent_of_a_core = |own: &Footprints| own.percent_of_a_core(warm_up);
-    let watch = |config, host, seconds| services.watch(config, host, seconds);
+    // Like most servers, these hosts have no debug packages.
+    let watch = |config, host, seconds| {
+        services.watch(config, &format!("mount -t tmpfs none /usr/lib/debug; {host}"), seconds)
+    };
     table::header(&["Figure, daemon and child together", "Profiler", "Measured", "Target"]);
 
     let idle = watch("frequency = 19", "while sleep 5; do :; done", bench.full_or_quick(210, 35))?;

@@ -25,6 +25,9 @@ struct Account {
     areas: [f64; 4],
     since: u64,
     growth: i64,
+    /// What it may still have from its parent, and what it has given up of that in this window.
+    inherited: u64,
+    released: u64,
     /// None until it is first read.
     started_with: Option<u64>,
     goes_on: bool,
@@ -61,6 +64,7 @@ impl Account {
             who: self.who.clone(),
             parts,
             growth: std::mem::take(&mut self.growth),
+            released: std::mem::take(&mut self.released),
             started_with: self.started_with.replace(0).unwrap_or(0),
             ended_with,
             goes_on: self.goes_on,
@@ -85,6 +89,8 @@ impl Ledger {
         self.accounts.insert(
             who.owner.pid,
             Account {
+                inherited: who.inherited,
+                released: 0,
                 who,
                 parts: [0; 4],
                 areas: [0.0; 4],
@@ -109,8 +115,13 @@ impl Ledger {
         let (before, who) = (account.parts, account.who.clone());
         account.advance(unchanged_until, before);
         account.advance(time, parts);
+        let released = account.inherited.saturating_sub(own_memory(parts));
+        account.inherited -= released;
         match account.started_with {
-            Some(_) => account.growth += own_memory(parts) as i64 - own_memory(before) as i64,
+            Some(_) => {
+                account.growth += (own_memory(parts) + released) as i64 - own_memory(before) as i64;
+                account.released += released;
+            }
             None => account.started_with = Some(own_memory(parts)),
         }
         let [before, after] = [before, parts].map(|parts| parts.iter().sum::<u64>());

@@ -28,6 +28,8 @@ pub(crate) struct Reading {
     pub(crate) parts: [u64; 4],
     /// Of its anonymous and swapped memory.
     pub(crate) growth: i64,
+    /// What it has given up of its parent's pages. They were no growth, so this is no part of that.
+    pub(crate) released: u64,
     /// How much of those it had if it started, and if it ended.
     pub(crate) started_with: u64,
     pub(crate) ended_with: u64,
