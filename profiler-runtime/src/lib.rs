@@ -5,6 +5,7 @@
 //! for one process. A reader sees its process only through [`Memory`] and [`Stack`], so it can be
 //! run on made-up memory. Real memory is untrusted, and is read some time after the sample.
 
+pub mod address_map;
 mod cache;
 mod context;
 mod cpython;

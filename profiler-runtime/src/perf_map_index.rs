@@ -3,13 +3,13 @@
 //! The index holds no names. It divides the addresses into extents, each with the part of the file
 //! that has the last lines about it. To stay small, it joins neighbours whose lines are close.
 
-use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::ops::{Bound, Range};
+use std::ops::Range;
 
 use foldhash::quality::FixedState;
 use profiler_binary::Source;
 
+use crate::address_map::{AddressMap, Covering};
 use crate::perf_map::{Line, Query, Search, for_each_line};
 
 /// How far apart the lines are by which a map is recognized.
@@ -29,8 +29,7 @@ pub struct PerfMapVersion {
 #[derive(Default)]
 pub struct PerfMapIndex {
     version: PerfMapVersion,
-    /// Disjoint, by the end of their addresses.
-    extents: BTreeMap<u64, Extent>,
+    extents: AddressMap<Extent>,
     /// Neighbours have been joined if their lines lay within so many bytes.
     grain: u64,
     /// The end of the last line that is indexed.
@@ -50,6 +49,16 @@ struct Witness {
     position: u64,
     len: u64,
     hash: u64,
+}
+
+impl Covering for Extent {
+    fn addresses(&self) -> &Range<u64> {
+        &self.addresses
+    }
+
+    fn part(&self, addresses: Range<u64>) -> Self {
+        Self { addresses, lines: self.lines.clone() }
+    }
 }
 
 impl PerfMapIndex {
@@ -96,7 +105,7 @@ impl PerfMapIndex {
     /// The parts of what is indexed that can answer the queries, in order.
     fn parts_for(&self, queries: &[Query]) -> Vec<Range<u64>> {
         let part = |&(address, known_len): &Query| {
-            let extent = self.first_beyond(address).filter(|it| it.addresses.start <= address)?;
+            let extent = self.extents.find(address)?;
             // For a sample from before the last line, any earlier one may be the answer.
             let start = if extent.lines.end <= known_len { extent.lines.start } else { 0 };
             Some(start..extent.lines.end)
@@ -113,11 +122,6 @@ impl PerfMapIndex {
         parts
     }
 
-    fn first_beyond(&self, address: u64) -> Option<&Extent> {
-        let (_, first) = self.extents.range((Bound::Excluded(address), Bound::Unbounded)).next()?;
-        Some(first)
-    }
-
     fn add(&mut self, Line { place, addresses, text, .. }: Line) {
         self.indexed_len = place.end;
         if let [.., kept, last] = &self.witnesses[..]
@@ -127,29 +131,15 @@ impl PerfMapIndex {
         }
         let witness = Witness { position: place.start, len: text.len() as u64, hash: hash(text) };
         self.witnesses.push(witness);
-        if addresses.is_empty() {
-            return;
-        }
-        let Range { start, end } = addresses;
-        while let Some(old) =
-            self.first_beyond(start).filter(|it| it.addresses.start < end).cloned()
-        {
-            self.extents.remove(&old.addresses.end);
-            for addresses in [old.addresses.start..start, end..old.addresses.end] {
-                if !addresses.is_empty() {
-                    self.extents.insert(addresses.end, Extent { addresses, ..old.clone() });
-                }
-            }
-        }
-        self.extents.insert(end, Extent { addresses, lines: place });
+        self.extents.insert(Extent { addresses, lines: place }, |_| {});
     }
 
     /// Leaves at most so many extents. It makes room for a third more, so that it is seldom needed.
     pub fn shrink_to(&mut self, most: usize) {
-        if self.extents.len() <= most.max(1) {
+        if self.extents.values().len() <= most.max(1) {
             return;
         }
-        let mut extents: Vec<_> = std::mem::take(&mut self.extents).into_values().collect();
+        let mut extents: Vec<_> = self.extents.values().cloned().collect();
         loop {
             extents.dedup_by(|next, extent| {
                 let start = extent.lines.start.min(next.lines.start);
@@ -166,7 +156,7 @@ impl PerfMapIndex {
             }
             self.grain += self.grain / 4 + 16;
         }
-        self.extents = extents.into_iter().map(|extent| (extent.addresses.end, extent)).collect();
+        self.extents = extents.into_iter().collect();
     }
 }
 
@@ -235,7 +225,7 @@ mod tests {
         let wanted = [address(300), address(300) + 0x10, address(99_999), address(50_000), 9 << 32];
         assert_eq!(map.names(&mut index, &wanted), ["again", "f300", "f99999", "f50000", ""]);
         assert!(map.bytes_read.get() < map.bytes.len() / 50, "{:?}", map.bytes_read);
-        assert!(index.extents.len() <= 1000);
+        assert!(index.extents.values().len() <= 1000);
     }
 
     #[test]

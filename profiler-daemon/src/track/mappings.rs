@@ -1,11 +1,11 @@
 //! The executable mappings of one process.
 
-use std::collections::BTreeMap;
-use std::ops::{Bound, Range};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use profiler_runtime::Runtime;
+use profiler_runtime::address_map::{AddressMap, Covering};
 
 use super::binary::Binary;
 
@@ -31,7 +31,7 @@ pub(crate) enum Backing {
 #[derive(Clone, Default)]
 pub(crate) struct Mappings {
     /// Disjoint. A list would be shifted for each new one, since the kernel maps from the top down.
-    by_end: BTreeMap<u64, Mapping>,
+    all: AddressMap<Mapping>,
     /// Equal versions have equal mappings. That of none is 0.
     pub(crate) version: u64,
     /// The version at which a binary with a runtime or a publisher of requests last came or went.
@@ -78,26 +78,32 @@ impl Mapping {
     }
 }
 
+impl Covering for Mapping {
+    fn addresses(&self) -> &Range<u64> {
+        &self.addresses
+    }
+
+    fn part(&self, addresses: Range<u64>) -> Self {
+        Self { offset: self.offset_of(addresses.start), addresses, ..self.clone() }
+    }
+}
+
 impl Mappings {
     /// From all that `/proc` lists.
     pub(super) fn listed(all: impl Iterator<Item = Mapping>) -> Self {
         let mut mappings = Self::default();
         all.for_each(|mapping| mappings.insert(mapping));
-        Self { listed: mappings.by_end.len(), ..mappings }
+        let listed = mappings.all.values().len();
+        Self { listed, ..mappings }
     }
 
     pub(crate) fn find(&self, address: u64) -> Option<&Mapping> {
-        self.first_beyond(address).filter(|mapping| mapping.addresses.start <= address)
-    }
-
-    fn first_beyond(&self, address: u64) -> Option<&Mapping> {
-        let (_, first) = self.by_end.range((Bound::Excluded(address), Bound::Unbounded)).next()?;
-        Some(first)
+        self.all.find(address)
     }
 
     /// In order of address.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Mapping> {
-        self.by_end.values()
+        self.all.values()
     }
 
     /// Like `mmap`, it replaces whatever lay at its addresses.
@@ -107,21 +113,8 @@ impl Mappings {
             return;
         }
         self.version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
-        let Range { start, end } = new.addresses;
         let mut concerns_runtimes = new.has_runtime_or_publisher();
-        while let Some(old) =
-            self.first_beyond(start).filter(|it| it.addresses.start < end).cloned()
-        {
-            concerns_runtimes |= old.has_runtime_or_publisher();
-            self.by_end.remove(&old.addresses.end);
-            for addresses in [old.addresses.start..start, end..old.addresses.end] {
-                if !addresses.is_empty() {
-                    let offset = old.offset_of(addresses.start);
-                    self.by_end.insert(addresses.end, Mapping { addresses, offset, ..old.clone() });
-                }
-            }
-        }
-        self.by_end.insert(end, new);
+        self.all.insert(new, |old| concerns_runtimes |= old.has_runtime_or_publisher());
         if concerns_runtimes {
             self.runtimes_version = self.version;
         }
@@ -130,7 +123,7 @@ impl Mappings {
     /// Where the kernel's limit is raised, a process can really have more. It is then not read from
     /// `/proc` again for each new one.
     pub(crate) fn is_overgrown(&self) -> bool {
-        self.by_end.len() > MOST_MAPPINGS.max(2 * self.listed)
+        self.all.values().len() > MOST_MAPPINGS.max(2 * self.listed)
     }
 }
 
