@@ -123,5 +123,12 @@ fn gate(diff: &Diff, limit: f64, kind: Option<SampleKind>) -> Result<Outcome> {
         }
         outcome = Outcome::Failed;
     }
+    let hidden = diff.detectable / diff.before;
+    if matches!(outcome, Outcome::Fine) && diff.needed.is_none() && limit > 0.0 && hidden > limit {
+        output::tell([format!(
+            "Warning: --fail-over is {percent}%, but these samples would not show a new function under {:.1}%. Record with a higher -F, or for longer.",
+            100.0 * hidden
+        )]);
+    }
     Ok(outcome)
 }

@@ -18,7 +18,9 @@ pub enum Error {
     BadName { name: String, why: &'static str },
     #[error("the time range {word:?} {why}")]
     BadRange { word: String, why: String },
-    #[error("nothing has been recorded yet; try `sudo profilerd --duration 10s`")]
+    #[error(
+        "nothing has been recorded yet; wait for the service's first window, or try `sudo profilerd --duration 10s`"
+    )]
     NoRecordings,
     #[error("no recording has the name or ID {0:?}; see `profctl list`")]
     NoSuchRecording(String),

@@ -72,7 +72,10 @@ impl ChangeOptions<'_> {
     }
 
     fn source_of(&self, side: &Range<i64>, filters: &[impl AsRef<str>]) -> String {
-        filters.iter().fold((self.source)(side), |source, filter| source + "@" + filter.as_ref())
+        let source = (self.source)(side);
+        let is_new = |filter: &&str| !format!("{source}@").contains(&format!("@{filter}@"));
+        let new = filters.iter().map(AsRef::as_ref).filter(is_new);
+        new.fold(source.clone(), |source, filter| source + "@" + filter)
     }
 }
 

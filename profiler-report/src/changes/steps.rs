@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::calendar::{Calendar, Hold};
-use super::series::{Floor, Series, median};
+use super::series::{Floor, Point, Series, median};
 
 /// In points.
 const WIDTHS: [usize; 6] = [1, 3, 8, 24, 72, 216];
@@ -17,6 +17,8 @@ const FEWEST_WIDTHS: usize = 6;
 const MEDIAN_DEVIATION: f64 = 0.6745;
 /// The standard error of a variance from the median deviation of one value, as a part of itself.
 const DEVIATION_ERROR: f64 = 2.3;
+/// The factor between two sides that need no measure of noise.
+const FAR_APART: f64 = 4.0;
 const MOST_ROUNDS: usize = 10;
 
 /// By width, the variance of a contrast beyond that of sampling.
@@ -92,7 +94,8 @@ impl Search<'_> {
     fn divide(&mut self, mut range: Range<usize>, mut noise: Noise) {
         while range.len() > 1 {
             noise = self.noise(&range, noise);
-            let Some(cut) = self.plainest(&range, &noise) else { return };
+            let cut = self.plainest(&range, &noise).or_else(|| self.beyond_noise(&range));
+            let Some(cut) = cut else { return };
             self.divide(range.start..cut.at, noise);
             self.cuts.push(cut);
             range.start = cut.at;
@@ -144,6 +147,32 @@ impl Search<'_> {
             (at, merit(jump) / sampling.sqrt())
         };
         (range.start + 1..range.end).map(fit).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(at, _)| at)
+    }
+
+    /// A short series with a deploy, its rollback and the next deploy has too few calm places to
+    /// measure its noise. There, a step also counts if nearly all points of its sides lie far apart.
+    fn beyond_noise(&self, range: &Range<usize>) -> Option<Cut> {
+        let width = (self.series.len() / 6).max(2 * FEWEST_WIDTHS);
+        let quartiles = |side: &Range<usize>| {
+            let mut rates =
+                Vec::from_iter(self.series.points[side.clone()].iter().map(Point::rate));
+            rates.sort_by(f64::total_cmp);
+            [rates[width / 4], rates[width - 1 - width / 4]]
+        };
+        let cut = |at: usize| {
+            let (sides, (jump, sampling)) =
+                ([at - width..at, at..at + width], self.contrast(at - width, at, at + width));
+            let score = Some(jump.abs() / sampling.sqrt()).filter(|&it| it > self.floor.score)?;
+            let [low, high] =
+                [jump < 0.0, jump > 0.0].map(|is_after| &sides[usize::from(is_after)]);
+            let [low_rate, high_rate] = [low, high].map(|side| self.series.rate(side.clone()));
+            let is_apart = high_rate >= FAR_APART * low_rate
+                && quartiles(high)[0] > 2.0 * quartiles(low)[1]
+                && self.floor.is_passed([low_rate, high_rate]);
+            is_apart.then_some(Cut { at, width, score })
+        };
+        let places = range.start + width..=range.end.saturating_sub(width);
+        places.filter(|_| !self.has_days).filter_map(cut).max_by(|a, b| a.score.total_cmp(&b.score))
     }
 
     fn plainest(&self, range: &Range<usize>, noise: &Noise) -> Option<Cut> {

@@ -130,6 +130,7 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
                     .map(|stretch| (track, stretch)),
             );
         }
+        places.name_alike(&mut Vec::from_iter(found.iter_mut().map(|(_, stretch)| stretch)));
         for (track, stretch) in found.into_iter().filter(|(_, it)| is_kept(it)) {
             let reason = reason(profile, track, &stretch);
             let name = places.tree.name_of(places.of(stretch.stack));

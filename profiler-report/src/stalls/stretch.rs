@@ -1,5 +1,6 @@
 //! A stretch of one thread's time, and the call tree in which its place is a node.
 
+use foldhash::HashMap;
 use profiler_model::{LabelSetId, Profile, StackId};
 
 use crate::tree::{Node, Tree};
@@ -48,5 +49,38 @@ impl<'a> Places<'a> {
 
     pub(super) fn of(&self, stack: StackId) -> Node {
         self.nodes[stack.index()]
+    }
+
+    /// Whether the samples of a stall all pass through its main callee is a matter of luck. So where
+    /// one is mostly in the place of others as long, those get its place too.
+    pub(super) fn name_alike(&self, stretches: &mut [&mut Stretch]) {
+        let is_running = |it: &Stretch| it.wait.is_none() && it.standing == Standing::Stall;
+        let mut outer = HashMap::<Node, (StackId, u64)>::default();
+        for stretch in stretches.iter().filter(|it| is_running(it)) {
+            let own_depth = self.depths[self.of(stretch.stack)];
+            let mut counts = HashMap::<Node, usize>::default();
+            for &stack in &stretch.within {
+                let callers = std::iter::successors(Some(stack), |&it| {
+                    self.profile.split_leaf(it).map(|(caller, _)| caller)
+                });
+                let nodes = callers.map(|it| self.of(it));
+                for node in nodes.take_while(|&node| self.depths[node] > own_depth) {
+                    *counts.entry(node).or_default() += 1;
+                }
+            }
+            for (node, _) in counts.into_iter().filter(|it| 3 * it.1 >= 2 * stretch.within.len()) {
+                let known = outer.entry(node).or_insert((stretch.stack, stretch.length));
+                if own_depth < self.depths[self.of(known.0)] {
+                    *known = (stretch.stack, stretch.length);
+                }
+            }
+        }
+        for stretch in stretches.iter_mut().filter(|it| is_running(it)) {
+            if let Some(&(stack, length)) = outer.get(&self.of(stretch.stack))
+                && (length / 2..=2 * length).contains(&stretch.length)
+            {
+                stretch.stack = stack;
+            }
+        }
     }
 }

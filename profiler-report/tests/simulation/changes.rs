@@ -218,8 +218,31 @@ fn in_a_minute_a_function_that_grows_by_half_is_found_and_an_unchanged_one_is_no
 
 /// One core at 97 Hz. `alpha` has `share` of it, and costs `factor` times as much in the second half.
 fn minute(share: f64, factor: f64, random: &mut Rng) -> Changes {
+    recording(60, share, |second| if second < 30 { 1.0 } else { factor }, 97.0, random)
+}
+
+#[test]
+fn a_regression_that_was_rolled_back_and_deployed_again_is_open_wherever_the_range_starts() {
+    let open = percent_of(40, |random, _| {
+        let start = random.i64(0..35);
+        let is_bad = |second| !(0..15).contains(&second) && !(41..68).contains(&second);
+        let factor = |second| if is_bad(start + second) { 40.0 } else { 1.0 };
+        let rows = recording(89 - start, 0.01, factor, 14.0, random).rows;
+        rows.iter().any(|row| row.name == "alpha" && row.is_open())
+    });
+    assert!(open >= 90.0, "{open}%");
+}
+
+fn recording(
+    seconds: i64,
+    share: f64,
+    factor: impl Fn(i64) -> f64,
+    frequency: f64,
+    random: &mut Rng,
+) -> Changes {
     const SECOND: i64 = 1_000_000_000;
-    let list = (0..60).map(|at| Slice { span: at * SECOND..(at + 1) * SECOND, recorded: SECOND });
+    let list =
+        (0..seconds).map(|at| Slice { span: at * SECOND..(at + 1) * SECOND, recorded: SECOND });
     let mut slices = Slices { list: list.collect(), ..Slices::default() };
     let labels = slices.tables.intern_labels([("comm", "app")]);
     for name in ["alpha", "beta", "gamma", "delta"] {
@@ -232,16 +255,14 @@ fn minute(share: f64, factor: f64, random: &mut Rng) -> Changes {
         });
     }
     let second = |at| {
-        let rates = [
-            share * if at < 30 { 1.0 } else { factor },
-            0.5 * (1.0 - share),
-            0.3 * (1.0 - share),
-            0.2 * (1.0 - share),
-        ];
-        let counts = rates.map(|rate| poisson(random, 97.0 * rate));
-        Vec::from_iter((0..).zip(counts.map(|count| Cost { count, value: count * 10_309_278 })))
+        let rates =
+            [share * factor(at), 0.5 * (1.0 - share), 0.3 * (1.0 - share), 0.2 * (1.0 - share)];
+        let counts = rates.map(|rate| poisson(random, frequency * rate));
+        Vec::from_iter(
+            (0..).zip(counts.map(|count| Cost { count, value: count * (1e9 / frequency) as u64 })),
+        )
     };
-    let seconds: Vec<_> = (0..60).map(second).collect();
+    let seconds: Vec<_> = (0..seconds).map(second).collect();
     let read = &mut |at: usize, costs: &mut Vec<_>| {
         costs.extend(&seconds[at]);
         Ok::<(), ()>(())
