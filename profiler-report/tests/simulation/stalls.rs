@@ -214,8 +214,8 @@ fn stalls_at_odd_times_have_no_interval() {
 fn a_stall_is_one_row_whether_or_not_its_samples_all_fall_into_its_main_callee() {
     let mut host = Host::new(19, 60, true);
     host.run(1, |now| match now % 6013 - 700 {
-        0..25 => Some(("main;turn;rebuild;load", false)),
-        25..600 => Some(("main;turn;rebuild;sort", false)),
+        0..75 => Some(("main;turn;rebuild;load", false)),
+        75..600 => Some(("main;turn;rebuild;sort", false)),
         _ => (now % 500 < 60).then_some(("main;turn;handle", true)),
     });
     let rows = Vec::from_iter(host.stalls().into_iter().map(|row| (row.name, row.count)));
