@@ -41,7 +41,9 @@ impl Budget {
 
     /// Whether probes that have cost this much in this long must come off.
     pub(super) fn is_spent(&self, cost: f64, length: u64) -> bool {
-        if self.is_steady() { self.credit < 0.0 } else { cost >= BURST || length >= LONGEST_BURST }
+        // Without a limit, a probe that has lost its CPU for long is paid for at once.
+        let is_in_debt = self.credit + self.rate * MILLISECOND < 0.0;
+        if self.is_steady() { is_in_debt } else { cost >= BURST || length >= LONGEST_BURST }
     }
 
     /// Notes a burst, and returns the pause until the next. That follows the mean cost: if it followed

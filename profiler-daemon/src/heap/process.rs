@@ -213,7 +213,9 @@ impl Process {
         if self.on.is_some() {
             self.blocks.take_digests(now, contents::reader(self.pid, self.has_only_glibc));
             self.settle(now);
-            (self.on, self.off_at, self.due_at) = (None, Some(now), now);
+            // Where every call is seen, none is made to stand for others.
+            self.off_at = (!self.budget.is_steady()).then_some(now);
+            (self.on, self.due_at) = (None, now);
         }
     }
 

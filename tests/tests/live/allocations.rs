@@ -85,10 +85,11 @@ fn probes_are_off_while_the_daemon_is_suspended() {
     let first_byte = first_byte(server.pid());
     let untouched = lab.run(&first_byte);
     for (command, status) in [("", 0), ("-- sleep 100", 128 + libc::SIGTERM)] {
-        let daemon = lab.start_profilerd(&format!(
-            "--memory --memory-budget 100% --pid {} {command}",
-            server.pid()
-        ));
+        // As a shell's job. The kernel drops these signals in an orphaned process group, as CI may have.
+        let job = r#"perl -e 'setpgrp; $SIG{TSTP} = $SIG{TTIN} = "DEFAULT"; exec @ARGV'"#;
+        let flags = format!("--memory --memory-budget 100% --pid {}", server.pid());
+        let daemon = lab.start(&format!("{job} profilerd {flags} {command}"));
+        daemon.wait_for("Recording ");
         let state = || lab.run(&format!("ps -o state= {}", daemon.pid()));
         for stop in [libc::SIGTSTP, libc::SIGTTIN] {
             wait_until(|| "a breakpoint".to_owned(), || lab.run(&first_byte) != untouched);
