@@ -57,14 +57,10 @@ pub(crate) fn judge(epoch: &Epoch, stacks: &[u32]) -> Vec<f64> {
             let is_page = block.origin == Origin::Fault;
             let kept =
                 1.0 - replaced.get(&class_of(block.size)).filter(|_| !is_page).unwrap_or(&0.0);
+            let growth = |bytes| Verdict { likely: bytes * kept, possible: bytes * (1.0 - kept) };
             verdicts[at] = match lasting {
-                Some(survival) => {
-                    let bytes = block.bytes * survival.chance_to_stay(block);
-                    Verdict { likely: bytes * kept, possible: bytes * (1.0 - kept) }
-                }
-                None if early.is_outgrown_by(block) => {
-                    Verdict { likely: block.bytes * kept, possible: block.bytes * (1.0 - kept) }
-                }
+                Some(survival) => growth(block.bytes * survival.chance_to_stay(block)),
+                None if early.is_outgrown_by(block) => growth(block.bytes),
                 None if block.age() < grace || !may_fill => Verdict::default(),
                 None => Verdict { likely: 0.0, possible: block.bytes * kept },
             };
