@@ -155,19 +155,8 @@ impl Arena {
         fp: u64,
         is_builtin: bool,
     ) -> Vec<String> {
-        let mut context = Context {
-            arch,
-            memory: self,
-            stack: self,
-            captured: None,
-            cache: &mut Cache::default(),
-            process: 1,
-            time: 1,
-            horizon: 1,
-            is_native_whole: true,
-            was_late: false,
-            wanted_root: None,
-        };
+        let mut cache = Cache::default();
+        let mut context = context(arch, self, &mut cache);
         let (sp, is_leaf) = (fp - 80, matches!(address, FrameAddress::Interrupted(_)));
         let registers = [sp; 32];
         let registers = is_leaf.then_some(&registers);
@@ -220,5 +209,26 @@ impl<T: Memory> Stack for T {
 
     fn is_generated(&self, address: u64) -> Option<bool> {
         Some(address.is_multiple_of(2))
+    }
+}
+
+/// That of a first sample, with a whole native stack and no captured frames.
+pub(crate) fn context<'a, M: Memory + Stack>(
+    arch: Arch,
+    memory: &'a M,
+    cache: &'a mut Cache,
+) -> Context<'a> {
+    Context {
+        arch,
+        memory,
+        stack: memory,
+        captured: None,
+        cache,
+        process: 1,
+        time: 1,
+        horizon: 1,
+        is_native_whole: true,
+        was_late: false,
+        wanted_root: None,
     }
 }

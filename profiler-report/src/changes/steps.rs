@@ -152,6 +152,9 @@ impl Search<'_> {
     /// A short series with a deploy, its rollback and the next deploy has too few calm places to
     /// measure its noise. There, a step also counts if nearly all points of its sides lie far apart.
     fn beyond_noise(&self, range: &Range<usize>) -> Option<Cut> {
+        if self.has_days {
+            return None;
+        }
         let width = (self.series.len() / 6).max(2 * FEWEST_WIDTHS);
         let quartiles = |side: &Range<usize>| {
             let mut rates =
@@ -172,7 +175,7 @@ impl Search<'_> {
             is_apart.then_some(Cut { at, width, score })
         };
         let places = range.start + width..=range.end.saturating_sub(width);
-        places.filter(|_| !self.has_days).filter_map(cut).max_by(|a, b| a.score.total_cmp(&b.score))
+        places.filter_map(cut).max_by(|a, b| a.score.total_cmp(&b.score))
     }
 
     fn plainest(&self, range: &Range<usize>, noise: &Noise) -> Option<Cut> {

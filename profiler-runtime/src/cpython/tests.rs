@@ -68,19 +68,10 @@ fn read<M: Memory + Stack>(
     memory: &M,
     frames: &[RuntimeFrame],
 ) -> (Vec<String>, Result<(), Cut>) {
-    let mut context = Context {
-        arch: Arch::X86_64,
-        memory,
-        stack: memory,
-        captured: Some(Captured { runtime: Language::Python as u32, anchor: 0x10_0000, frames }),
-        cache: &mut Cache::default(),
-        process: 1,
-        time: 1,
-        horizon: 1,
-        is_native_whole: true,
-        was_late: false,
-        wanted_root: None,
-    };
+    let mut cache = Cache::default();
+    let captured = Some(Captured { runtime: Language::Python as u32, anchor: 0x10_0000, frames });
+    let mut context =
+        Context { captured, ..crate::testing::context(Arch::X86_64, memory, &mut cache) };
     let native =
         [(0x1000, 0x7000), (EVALUATOR, 0x7100), (0x2000, 0x7200), (EVALUATOR, 0x7300), (1, 0x7400)]
             .map(|(pc, sp)| Walked {
