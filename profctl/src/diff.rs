@@ -61,7 +61,7 @@ impl Args {
         if table.print.format == Format::Csv {
             output::tell(&diff.caveats);
         }
-        self.fail_over.map_or(Ok(Outcome::Fine), |limit| gate(&diff, limit, query.kind))
+        self.fail_over.map_or(Ok(Outcome::Fine), |limit| gate(&diff, limit, query.chosen_kind()))
     }
 
     fn compare_resident(&self, query: &Query) -> Result<Outcome> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Timestamp};
 use profiler_remote::{Address, Cluster, Schema, SchemaChange};
 
 use crate::flags::StoreFlag;
@@ -86,8 +86,7 @@ impl Args {
 
 /// At least a day, since `1m` for a month would erase the history.
 fn length(text: &str) -> Result<Duration, &'static str> {
-    let span = text.trim().to_lowercase().parse::<Span>().ok();
-    let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-    let length = length.filter(|&length| length >= SignedDuration::from_hours(24));
+    let length = profiler_store::parse_length(text)
+        .filter(|&length| length >= SignedDuration::from_hours(24));
     length.map(SignedDuration::unsigned_abs).ok_or("give a day or more, in days or weeks: 30d, 8w")
 }

@@ -5,7 +5,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::SignedDuration;
 use profiler_model::{SampleKind, TimeKind};
 
 use crate::flags::SharedFlags;
@@ -43,7 +42,7 @@ impl FromStr for Shortest {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let length = text.trim().to_lowercase().parse::<SignedDuration>().ok();
+        let length = profiler_store::parse_length(text);
         let length = length.filter(|it| it.as_millis() >= 1 && it.as_hours() < 24 * 365);
         length.map(|it| Self(it.unsigned_abs())).ok_or("write 1ms or more, as in 50ms or 1.5s")
     }

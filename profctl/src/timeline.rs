@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use profiler_model::{SampleKind, Unit, label};
+use profiler_model::{Unit, label};
 use profiler_query::{Timeline, TimelinePoint};
 use profiler_report::memory::{NOTABLE, kill_sentences};
 use profiler_report::render::{Block, Field, Report, Style, write_csv};
@@ -50,9 +50,6 @@ pub(crate) struct Args {
 struct Chart {
     #[serde(flatten)]
     timeline: Timeline,
-    /// What a rate counts.
-    #[serde(skip)]
-    noun: String,
 }
 
 impl Args {
@@ -61,13 +58,7 @@ impl Args {
             (self.filters.query(&self.print.names), self.source.unwrap_or_default());
         let points = self.points.map_or(columns(&output::style(&self.print)), usize::from);
         let (timeline, notes) = query.timeline_with_notes(&source, &self.by, points)?;
-        let is_of_waits = query.kind.map_or(self.by == label::WAIT, |kind| kind != SampleKind::CPU);
-        let noun = match &timeline.unit {
-            Unit::Nanoseconds => if is_of_waits { "threads" } else { "cores" }.to_owned(),
-            Unit::Bytes => "a second".to_owned(),
-            other => format!("{} a second", other.name()),
-        };
-        output::print(&Chart { timeline, noun }, &notes, &self.print)?;
+        output::print(&Chart { timeline }, &notes, &self.print)?;
         Ok(Outcome::Fine)
     }
 }
@@ -81,6 +72,16 @@ fn total(point: &TimelinePoint) -> f64 {
 }
 
 impl Chart {
+    /// What a rate counts.
+    fn noun(&self) -> String {
+        match &self.timeline.unit {
+            Unit::Nanoseconds if self.timeline.has_waits => "threads".to_owned(),
+            Unit::Nanoseconds => "cores".to_owned(),
+            Unit::Bytes => "a second".to_owned(),
+            other => format!("{} a second", other.name()),
+        }
+    }
+
     fn rate(&self, cost: f64, length: std::time::Duration) -> f64 {
         if self.timeline.level {
             return cost;
@@ -175,7 +176,7 @@ impl Chart {
             "Total {}: {} {} on average, and at most {}, for the {} from {}.",
             self.cost(cost),
             self.rate_text(self.rate(cost, length)),
-            self.noun,
+            self.noun(),
             self.rate_text(rate(peak)),
             time(peak.span.length().as_nanos() as f64),
             self.clock(peak.span.start),
@@ -264,7 +265,8 @@ impl Report for Chart {
         }
         let mut blocks = vec![Block::Heading(self.headline()), Block::Chart(lines)];
         let is_short = |point: &TimelinePoint| point.span.length().as_secs() == 0;
-        if self.noun == "cores" && self.timeline.points.iter().all(is_short) {
+        let is_cpu_time = self.timeline.unit == Unit::Nanoseconds && !self.timeline.has_waits;
+        if is_cpu_time && self.timeline.points.iter().all(is_short) {
             blocks.push(Block::Sentence(
                 "Steps this short have few samples, so a steady loop can look like bursts; `profctl stalls` tells them apart.".to_owned(),
             ));

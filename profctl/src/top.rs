@@ -16,7 +16,7 @@ use crate::output;
 pub(crate) struct Args {
     /// A file, folder, recording or time range [default: the newest recording]
     source: Option<OsString>,
-    /// function, line, file, module, file:function, or a label such as comm or thread
+    /// function, line, file, module, file:function, language, or a label such as comm or thread
     #[arg(long, default_value = "function", value_name = "KEY")]
     by: By,
     /// List closures, with the file and line that declare them

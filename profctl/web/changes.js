@@ -25,6 +25,8 @@ function finding(change, series, changes, isRecent) {
   const when = (/** @type {string} */ time) => local(Date.parse(time)).slice(0, changes.step < 60e9 ? 19 : 16);
   const state = isRecent ? "too recent to call lasting" : change.mended ? `mended ${when(change.mended)}` : "";
   const cores = `${change.cores > 0 ? "+" : ""}${Number(change.cores.toPrecision(2))} cores`;
+  const { namespace, ...name } = change.labels;
+  const service = [namespace, ...Object.values(name)].filter(Boolean).join("/");
   const facts = [
     `${change.shape === "drift" ? "drifts from " : ""}${when(change.time)}`,
     change.at_that_time,
@@ -43,7 +45,7 @@ function finding(change, series, changes, isRecent) {
       el("b", state ? "quiet" : change.verdict, change.verdict),
       nameCell(change.name, changes.short_names),
       change.calling && el("span", "quiet", `calling ${change.calling}`),
-      el("span", {}, `${percent(change.before)} → ${percent(change.after)} of ${Object.values(change.labels)[0]}`),
+      el("span", {}, `${percent(change.before)} → ${percent(change.after)} of ${service}`),
       el("b", {}, cores),
       el("span", "spring"),
       button("Compare before and after", () => compare(change), { title: change.command }),

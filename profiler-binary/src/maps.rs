@@ -35,10 +35,17 @@ pub fn all(maps: &[u8]) -> impl Iterator<Item = Mapping<'_>> {
     maps.split(|&byte| byte == b'\n').filter_map(parse).map(|line| line.mapping)
 }
 
+/// Those of files that can be neither written nor run.
+pub fn read_only(maps: &[u8]) -> impl Iterator<Item = Mapping<'_>> {
+    let lines = maps.split(|&byte| byte == b'\n').filter_map(parse);
+    lines.filter(|line| line.is_read_only && line.mapping.inode != 0).map(|line| line.mapping)
+}
+
 #[derive(Clone)]
 struct Line<'a> {
     mapping: Mapping<'a>,
     is_code: bool,
+    is_read_only: bool,
 }
 
 /// Anonymous memory that fills a hole in one file's mappings.
@@ -80,7 +87,8 @@ fn parse(line: &[u8]) -> Option<Line<'_>> {
         inode: inode.parse().ok()?,
         path: path(fields.next().unwrap_or_default().trim_ascii_start()),
     };
-    Some(Line { mapping, is_code: permissions.contains('x') })
+    let (is_code, is_read_only) = (permissions.contains('x'), permissions.starts_with("r--"));
+    Some(Line { mapping, is_code, is_read_only })
 }
 
 #[test]

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+/// The inode that the kernel fixes for the PID namespace in which all others are nested.
+pub const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
+
 /// What one window covers. Two recorders that cover a process at one time both estimate its cost,
 /// so only one of them may count.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

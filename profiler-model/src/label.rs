@@ -1,5 +1,7 @@
 //! Labels: the `key=value` pairs that say whose samples these are.
 
+use std::fmt::Display;
+
 pub const HOST: &str = "host";
 pub const PID: &str = "pid";
 pub const COMM: &str = "comm";
@@ -44,4 +46,9 @@ pub const RESERVED: [&str; 4] = ["function", "line", "file", "module"];
 /// What a value of the label [`THREADS`] says, if it is a count.
 pub fn thread_count(value: impl AsRef<str>) -> Option<u32> {
     value.as_ref().parse().ok().filter(|&count| count > 0)
+}
+
+/// As they follow a source: `@comm=nginx@pid=7`.
+pub fn as_filters(labels: impl IntoIterator<Item = (impl Display, impl Display)>) -> String {
+    labels.into_iter().map(|(key, value)| format!("@{key}={value}")).collect()
 }

@@ -29,7 +29,7 @@ mod split;
 mod table;
 mod tracks;
 
-pub use coverage::Coverage;
+pub use coverage::{Coverage, INITIAL_PID_NAMESPACE};
 pub use deploy::{Deploy, DeployKind};
 pub use events::{Event, EventKind, Events, MOST_EVENTS, Span, WaitCount};
 pub use function::{

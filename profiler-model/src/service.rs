@@ -30,6 +30,14 @@ impl Service {
         })
     }
 
+    /// What people call it: `shop/api` for a container in a namespace.
+    pub fn title(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{namespace}/{}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
     /// The labels that select its samples.
     pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
         let namespace = self.namespace.as_deref().map(|name| (label::NAMESPACE, name));

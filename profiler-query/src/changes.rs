@@ -52,8 +52,6 @@ impl Query {
             };
             selection.source = Source::Range(time::span(start, range.end));
         }
-        let filters: String =
-            asked.filters.iter().map(|(key, value)| format!("@{key}={value}")).collect();
         let (kills, deploys): (Vec<_>, Vec<_>) =
             deploys::within(&store, &selection)?.into_iter().partition(Deploy::is_kill);
         let options = ChangeOptions {
@@ -61,9 +59,8 @@ impl Query {
             deploys: &deploys,
             zone: TimeZone::system(),
             all,
-            source: &|span| {
-                resolve::word(recording, Some(time::span(span.start, span.end))) + &filters
-            },
+            source: &|span| resolve::word(recording, Some(time::span(span.start, span.end))),
+            filters: &asked.filters,
             flags,
         };
         let (mut found, mut notes) = store

@@ -105,8 +105,7 @@ fn two_variants_in(profiles: &[Profile]) -> Option<[String; 2]> {
     variants.retain(|labels| !labels.is_empty());
     let [one, other] = <[_; 2]>::try_from(Vec::from_iter(variants)).ok()?;
     let spell = |own: &[(&str, &str)], rest: &[(&str, &str)]| {
-        let differing = own.iter().filter(|pair| !rest.contains(pair));
-        differing.map(|(key, value)| format!("@{key}={value}")).collect()
+        label::as_filters(own.iter().copied().filter(|pair| !rest.contains(pair)))
     };
     Some([spell(&one, &other), spell(&other, &one)])
 }
@@ -128,11 +127,7 @@ fn select_both(
             None => Ok(selected),
         }
     };
-    let (before, after) = std::thread::scope(|scope| {
-        let after = scope.spawn(|| select(sources[1]));
-        let before = select(sources[0]);
-        (before, after.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
+    let [before, after] = crate::both::map(sources, select);
     let mut sides = [before?, after?];
     neighbours::add(query, sources.map(OsString::as_os_str), &mut sides, needs);
     let names = sides.each_ref().map(|selected| selected.side.name.as_str());

@@ -67,7 +67,7 @@ fn apply_to_side(query: &Query, selected: &mut Selected, needs: &Needs) -> Resul
 
 /// Suggests a look at the waits only to a user who has not asked for them.
 fn no_samples(query: &Query, shown: Option<&SampleType>, name: String) -> Error {
-    match (query.kind, shown) {
+    match (query.chosen_kind(), shown) {
         (Some(SampleKind::Time(TimeKind::OffCpu | TimeKind::Wall)), _) => Error::NoWaits(name),
         (_, Some(shown)) if shown.is_resident() => Error::NoResident(name),
         (_, Some(shown)) if query.event.is_some() && shown.unit == Unit::Count => {

@@ -44,6 +44,10 @@ pub(crate) fn all(path: &Path, event: Option<&str>) -> Result<Vec<ImportedFile>>
     Ok(files)
 }
 
+pub(crate) fn starts_with_profile(folder: &Path) -> bool {
+    files_in(folder).is_ok_and(|files| files.first().is_some_and(|it| read(it, None).is_ok()))
+}
+
 /// Each note once, with the files that it is about unless it holds for all.
 pub(crate) fn notes(files: &[ImportedFile]) -> Vec<Note> {
     let mut paths_by_note = BTreeMap::<&ImportNote, Vec<&Path>>::new();
@@ -79,7 +83,7 @@ fn files_in(path: &Path) -> Result<Vec<PathBuf>> {
     if entries.len() > MOST_RUNS {
         return Err(Error::TooManyFiles { folder, most: MOST_RUNS });
     }
-    if entries.iter().any(|entry| entry.file_name() == "profiles.db") {
+    if entries.iter().any(|entry| entry.file_name() == profiler_store::DATABASE) {
         return Err(Error::FolderIsStore(folder));
     }
     let visible =

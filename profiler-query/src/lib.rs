@@ -19,6 +19,7 @@
 //! ```
 
 mod account;
+mod both;
 mod changes;
 mod compare;
 mod deploys;

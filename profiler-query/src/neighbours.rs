@@ -45,13 +45,13 @@ fn read(
         true => TimeRange { start: start.checked_sub(length).ok()?, end: start },
         false => TimeRange { start: end, end: end.checked_add(length).ok()? },
     };
-    let selection = match selection.source {
-        Source::Range(_) => Selection { source: Source::Range(range), ..selection },
-        // The stretches of a command are its phases, and a whole recording has nothing next to it.
-        _ if selection.source.is_command() || selection.within.is_none() => return None,
-        _ => Selection { within: Some(range), ..selection },
-    };
-    let selection = Selection { labels: needs.labels.clone(), ..selection };
+    // The stretches of a command are its phases, and a whole recording has nothing next to it.
+    let is_whole = matches!(selection.source, Source::Recording(_)) && selection.within.is_none();
+    if selection.source.is_command() || is_whole {
+        return None;
+    }
+    let selection =
+        Selection { labels: needs.labels.clone(), ..crate::resolve::part(&selection, range) };
     let found =
         store.replicates(&selection, NEIGHBOURS as usize).ok().filter(|it| it.are_blocks)?;
     let choice = SeriesChoice::new(query, &query.spec(source), needs);

@@ -1,12 +1,12 @@
 //! Files that are read once, before any request, so that no request can name another.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::import::{self, ImportedFile};
-use crate::spec::{self, Origin, Spec};
+use crate::spec::Origin;
 
 pub struct Preloaded {
     /// The contents of each file or folder, by its path as text.
@@ -16,11 +16,14 @@ pub struct Preloaded {
 }
 
 impl Preloaded {
-    /// Reads those of `sources` that are files or folders.
-    pub(crate) fn read(sources: &[OsString], event: Option<&str>) -> Result<Self> {
-        let mut preloaded = Self { files: BTreeMap::new(), allows_store: sources.is_empty() };
+    /// Reads those of the sources that are files or folders.
+    pub(crate) fn read(
+        sources: impl ExactSizeIterator<Item = Origin>,
+        event: Option<&str>,
+    ) -> Result<Self> {
+        let mut preloaded = Self { files: BTreeMap::new(), allows_store: sources.len() == 0 };
         for source in sources {
-            match Spec::parse(source, spec::is_path).origin {
+            match source {
                 Origin::Path(path) if preloaded.has(path.as_ref()) => {}
                 Origin::Path(path) => {
                     let files = import::all(&path, event)?;

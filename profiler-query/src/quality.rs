@@ -43,7 +43,7 @@ pub(crate) fn notes(quality: Option<&Quality>) -> Vec<Note> {
 
 /// Each side has its own line unless one is true of both, since a sum would hide a poor side.
 pub(crate) fn notes_on_diff(sides: [&Side; 2]) -> Vec<Note> {
-    match sides.map(|side| of(&side.profiles)) {
+    match crate::both::map(sides, |side| of(&side.profiles)) {
         [Some(mut both), Some(after)] if are_alike(&both, &after) => {
             both.merge(&after);
             notes(Some(&both))

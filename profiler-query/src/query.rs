@@ -1,13 +1,17 @@
 //! The question: where sources are found, and which of their samples and frames are wanted.
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::sync::Arc;
 
+use jiff::ZonedDateTime;
 use profiler_model::SampleKind;
 use profiler_model::filter::Filter;
+use profiler_store::{Source, Store};
 use profiler_symbols::Library;
 
 use crate::error::Result;
+use crate::import;
 use crate::location::StoreLocation;
 use crate::preloaded::Preloaded;
 use crate::spec::{self, Origin, Spec};
@@ -40,7 +44,10 @@ impl Query {
     /// Reads the files among `sources` now, unless that was done. No other file is opened later.
     pub fn preload(&mut self, sources: &[OsString]) -> Result<()> {
         if self.preloaded.is_none() {
-            self.preloaded = Some(Arc::new(Preloaded::read(sources, self.event.as_deref())?));
+            self.preloaded = Some(Arc::new(Preloaded::read(
+                sources.iter().map(|source| self.spec(source).origin),
+                self.event.as_deref(),
+            )?));
         }
         Ok(())
     }
@@ -79,11 +86,22 @@ impl Query {
         !self.stacks.focus.is_empty() || !self.stacks.ignore.is_empty()
     }
 
+    /// People name a recording `build` or `api`, beside a folder of that name which holds no profile.
+    fn hides_recording(&self, path: &OsStr) -> bool {
+        let Some(name) = path.to_str().filter(|_| Path::new(path).is_dir()) else { return false };
+        let is_recording = |store: Store| {
+            matches!(store.resolve(name, &ZonedDateTime::now()), Ok(Source::Recording(_)))
+        };
+        !name.contains('/')
+            && self.store.open().is_ok_and(is_recording)
+            && !import::starts_with_profile(path.as_ref())
+    }
+
     /// Parses a source, and adds the question's label filters to its own.
     pub(crate) fn spec(&self, source: &OsStr) -> Spec {
         let mut spec = match &self.preloaded {
             Some(preloaded) => Spec::parse(source, |word| preloaded.has(word)),
-            None => Spec::parse(source, spec::is_path),
+            None => Spec::parse(source, |word| spec::is_path(word) && !self.hides_recording(word)),
         };
         spec.narrow(&self.labels);
         spec

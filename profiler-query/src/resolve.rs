@@ -46,8 +46,7 @@ impl Query {
                 live: false,
             });
         };
-        let labels: String =
-            selection.filters.iter().map(|(key, value)| format!("@{key}={value}")).collect();
+        let labels = selection.spelled_filters();
         let reaches_now = |range: &TimeRange| asked_at.duration_since(range.end) < SLACK;
         let (recording, range, live, start) = match &selection.source {
             Source::Range(range) => (None, Some(*range), reaches_now(range), range.start),

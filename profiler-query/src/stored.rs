@@ -106,12 +106,13 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     }
     selected.notes.extend(store_notes.into_iter().map(Note::Store));
     selected.side = Side { name, profiles, are_blocks, ..Side::default() };
+    let (whole_word, _) = split_range(word)?;
     selected.whole = Whole {
-        word: recording.map(|it| match word.split('[').next().filter(|word| !word.is_empty()) {
-            Some(word) => word.to_owned(),
-            None => it.name.as_ref().unwrap_or(&it.id).clone(),
+        word: recording.map(|it| match whole_word {
+            "" => it.name.as_ref().unwrap_or(&it.id).clone(),
+            word => word.to_owned(),
         }),
-        labels: spec.labels.iter().map(|filter| format!("@{filter}")).collect(),
+        labels: selection.spelled_filters(),
         origin: recording.map(|it| it.start),
         range: selection.range(),
     };
@@ -272,7 +273,7 @@ pub fn variant_labels(recording: &Recording, fixed: &[LabelFilter]) -> Vec<Strin
         let passes = |it: &LabelFilter| run.labels.get(&it.key).is_none_or(|own| *own == it.value);
         let is_free = |key: &str| key != label::RUN && fixed.iter().all(|it| it.key != key);
         let free = run.labels.iter().filter(|(key, _)| is_free(key));
-        let labels: String = free.map(|(key, value)| format!("@{key}={value}")).collect();
+        let labels = label::as_filters(free);
         if fixed.iter().all(passes) && !labels.is_empty() && !variants.contains(&labels) {
             variants.push(labels);
         }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 
 use jiff::{SignedDuration, Timestamp};
-use profiler_model::{Aggregation, Cost, Deploy, Profile, SampleKind, TimeKind, Unit, label};
+use profiler_model::{
+    Aggregation, Cost, Deploy, Profile, SampleKind, SampleType, TimeKind, Unit, label,
+};
 use profiler_report::By;
 use profiler_report::memory::NOTABLE;
 use profiler_store::{Point, Selection, Source, Store, TimeRange};
@@ -32,6 +34,9 @@ pub struct Timeline {
     pub unit: Unit,
     /// Whether costs are means, as of resident memory, and not sums.
     pub level: bool,
+    /// Whether costs include time off the CPU, so that their rate counts threads and not cores.
+    #[serde(skip)]
+    pub has_waits: bool,
     /// For resident memory: by how much each series grew, and the out-of-memory kills.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub grew: Vec<f64>,
@@ -87,6 +92,7 @@ impl Timeline {
         Self {
             unit: Unit::Nanoseconds,
             level: false,
+            has_waits: false,
             grew: Vec::new(),
             kills: Vec::new(),
             by: key.to_owned(),
@@ -192,6 +198,7 @@ impl Query {
 
         let mut timeline =
             Timeline { recording, live, ..Timeline::new(key, range, spans, &windows) };
+        timeline.has_waits = selection.types.contains(&SampleType::OFF_CPU);
         let sample_type = selection.first_type();
         timeline.unit = sample_type.unit_word().to_owned().into();
         if sample_type.aggregation == Aggregation::Level {
@@ -252,8 +259,10 @@ impl Query {
         let origin = whole.origin.unwrap_or(range.start);
         let spans = steps::cut(&[range], profiler_store::time::nanoseconds(origin), length);
         let windows = steps::sum(&profile, &spans, key);
+        let sample_type = profile.series().sample_type();
         Ok(Timeline {
-            unit: profile.series().sample_type().unit_word().to_owned().into(),
+            unit: sample_type.unit_word().to_owned().into(),
+            has_waits: TimeKind::of(sample_type).is_some_and(|kind| kind != TimeKind::Cpu),
             recording: whole.word,
             origin: Some(origin),
             ..Timeline::new(key, range, spans, &windows)
@@ -282,9 +291,7 @@ impl Query {
             Source::Recording(recording) => Some(recording.id.as_str()),
             Source::Range(_) => None,
         };
-        let labels: String =
-            selection.filters.iter().map(|(key, value)| format!("@{key}={value}")).collect();
-        let source = resolve::word(recording, Some(span)) + &labels;
+        let source = resolve::word(recording, Some(span)) + &selection.spelled_filters();
         let needs =
             Needs { labels: Some(vec![key.to_owned()]), every_frame: true, ..Needs::default() };
         let mut totals = BTreeMap::<String, Cost>::new();

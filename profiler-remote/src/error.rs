@@ -35,6 +35,10 @@ impl Error {
         Self::Store(profiler_store::Error::NothingSelected(why.into()))
     }
 
+    pub(crate) fn too_large(what: impl Into<String>) -> Self {
+        Self::Store(profiler_store::Error::TooLarge(what.into()))
+    }
+
     pub(crate) fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Server(failure) => Some(failure),

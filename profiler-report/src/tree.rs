@@ -1,5 +1,7 @@
 //! The call tree that reports work on: stacks of names, shared by any number of profiles.
 
+use std::ops::Range;
+
 use profiler_model::{FrameId, LabelSetId, Profile, Sample, StackId, Table};
 
 /// The number of a name in a tree.
@@ -160,6 +162,24 @@ impl Tree {
         let mut depths = vec![0; self.node_count()];
         self.edges().for_each(|(node, parent, _)| depths[node] = depths[parent] + 1);
         depths
+    }
+
+    /// By node, the places that it and all below it have in a walk of the tree, depth first.
+    pub(crate) fn subtrees(&self) -> Vec<Range<u32>> {
+        let mut sizes = vec![1; self.node_count()];
+        for node in (0..sizes.len()).rev() {
+            if let Some((parent, _)) = self.split(node) {
+                sizes[parent] += sizes[node];
+            }
+        }
+        // Until its children have their places, a range ends where the next of them starts.
+        let mut subtrees = vec![0..1; sizes.len()];
+        for (node, parent, _) in self.edges() {
+            let start = subtrees[parent].end;
+            subtrees[parent].end += sizes[node];
+            subtrees[node] = start..start + 1;
+        }
+        subtrees
     }
 
     /// The deepest node that leads to both.

@@ -6,7 +6,7 @@ use std::ops::Range;
 const MAX_LINE_BYTES: u64 = 4096;
 
 /// An address, and how long the map was just after a sample met it.
-pub type Query = (u64, u64);
+pub type Lookup = (u64, u64);
 
 /// A line that names code.
 pub(crate) struct Line<'a> {
@@ -20,14 +20,14 @@ pub(crate) struct Line<'a> {
 
 /// The names of some sorted queries, while lines come in the map's order.
 pub(crate) struct Search<'a> {
-    queries: &'a [Query],
+    queries: &'a [Lookup],
     pub(crate) names: Vec<Option<String>>,
 }
 
 /// For each of the sorted queries, the last line that covered the address by then. Failing that
 /// it is the first line after: runtimes buffer their writes, and the JVM writes only at its exit.
 /// Lines that are unfinished or malformed name nothing.
-pub fn look_up(map: impl BufRead, queries: &[Query]) -> Vec<Option<String>> {
+pub fn look_up(map: impl BufRead, queries: &[Lookup]) -> Vec<Option<String>> {
     let mut search = Search::new(queries);
     for_each_line(map, 0, |line| search.meet(&line));
     search.names
@@ -58,7 +58,7 @@ pub(crate) fn for_each_line(mut map: impl BufRead, mut position: u64, mut visit:
 }
 
 impl<'a> Search<'a> {
-    pub(crate) fn new(queries: &'a [Query]) -> Self {
+    pub(crate) fn new(queries: &'a [Lookup]) -> Self {
         Self { queries, names: vec![None; queries.len()] }
     }
 
@@ -103,7 +103,7 @@ mod tests {
 
     use super::*;
 
-    fn names(map: &str, queries: &[Query]) -> Vec<String> {
+    fn names(map: &str, queries: &[Lookup]) -> Vec<String> {
         look_up(map.as_bytes(), queries).into_iter().map(Option::unwrap_or_default).collect()
     }
 

@@ -10,7 +10,7 @@ use foldhash::quality::FixedState;
 use profiler_binary::Source;
 
 use crate::address_map::{AddressMap, Covering};
-use crate::perf_map::{Line, Query, Search, for_each_line};
+use crate::perf_map::{Line, Lookup, Search, for_each_line};
 
 /// How far apart the lines are by which a map is recognized.
 const WITNESS_SPACING: u64 = 4 << 20;
@@ -68,7 +68,7 @@ impl PerfMapIndex {
         &mut self,
         map: &impl Source,
         version: PerfMapVersion,
-        queries: &[Query],
+        queries: &[Lookup],
         most_extents: usize,
     ) -> Vec<Option<String>> {
         if !self.is_of(map, version) {
@@ -103,8 +103,8 @@ impl PerfMapIndex {
     }
 
     /// The parts of what is indexed that can answer the queries, in order.
-    fn parts_for(&self, queries: &[Query]) -> Vec<Range<u64>> {
-        let part = |&(address, known_len): &Query| {
+    fn parts_for(&self, queries: &[Lookup]) -> Vec<Range<u64>> {
+        let part = |&(address, known_len): &Lookup| {
             let extent = self.extents.find(address)?;
             // For a sample from before the last line, any earlier one may be the answer.
             let start = if extent.lines.end <= known_len { extent.lines.start } else { 0 };
@@ -255,7 +255,7 @@ mod tests {
             for (text, samples) in windows {
                 map.append(&text);
                 let query = |&(address, age)| (address, map.version().len.saturating_sub(age));
-                let mut queries: Vec<Query> = samples.iter().map(query).collect();
+                let mut queries: Vec<Lookup> = samples.iter().map(query).collect();
                 queries.sort_unstable();
                 let names = index.look_up(&map, map.version(), &queries, most_extents);
                 prop_assert_eq!(names, look_up(&map.bytes[..], &queries));

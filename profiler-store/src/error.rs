@@ -32,6 +32,9 @@ pub enum Error {
     /// The selection holds no window, or its filters match no sample.
     #[error("{0}")]
     NothingSelected(String),
+    /// The selection is past a limit of the reader.
+    #[error("{0}; take a shorter range, or narrow it by label")]
+    TooLarge(String),
 }
 
 /// What is wrong with a store as a whole.

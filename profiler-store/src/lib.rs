@@ -74,17 +74,19 @@ pub use backend::Backend;
 pub use catalog::alive_until;
 pub use error::{Error, Problem};
 pub use health::{Health, Heartbeat, PushHealth, Regression};
-pub use location::{SERVICE_STORE, sudo_uid, user_store};
+pub use location::{DATABASE, SERVICE_STORE, sudo_uid, user_store};
 pub use maintain::{Retention, Upkeep};
 pub use outbox::{Backlog, Batch, Outbox, Queued};
-pub use range::TimeRange;
+pub use range::{TimeRange, parse_length};
 pub use read::{
     MAX_EXAMPLES, NO_WAITS, NONE_PASSES_ALL, coverage_notes, leave_out_failed, no_match,
 };
 pub use recent_hashes::RecentHashes;
 pub use recorder::Recorder;
-pub use recording::{History, Kind, Labels, NewRecording, Recording, Run, check_name};
+pub use recording::{
+    EVERY_PROCESS, History, Kind, Labels, NewRecording, Recording, Run, check_name,
+};
 pub use selection::{Loaded, Note, Outline, Point, Replicates, Selection, Source};
 pub use slicing::{Sliced, slice_length};
 pub use store::Store;
-pub use window::MAX_SEAM;
+pub use window::MAX_WINDOW_GAP;

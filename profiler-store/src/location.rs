@@ -6,13 +6,16 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{Uid, User};
 
 /// The store of the packaged service.
 pub const SERVICE_STORE: &str = "/var/lib/profilerd";
 
 /// The database, its write-ahead log and the log's index.
-const FILES: [&str; 3] = ["profiles.db", "profiles.db-wal", "profiles.db-shm"];
+/// The file that makes a folder a store.
+pub const DATABASE: &str = "profiles.db";
+const FILES: [&str; 3] = [DATABASE, "profiles.db-wal", "profiles.db-shm"];
 
 /// The store of the user who lives in `home`. No XDG variable moves it, since `sudo` drops them.
 pub fn user_store(home: &Path) -> PathBuf {
@@ -32,7 +35,7 @@ pub(crate) fn home() -> Option<PathBuf> {
 }
 
 pub(crate) fn database_file(dir: &Path) -> PathBuf {
-    dir.join(FILES[0])
+    dir.join(DATABASE)
 }
 
 pub(crate) fn has_log(dir: &Path) -> bool {
@@ -43,12 +46,9 @@ pub(crate) fn bytes_on_disk(dir: &Path) -> u64 {
     FILES.iter().filter_map(|name| fs::metadata(dir.join(name)).ok()).map(|file| file.len()).sum()
 }
 
-/// A read-only disk refuses to remove a folder before it looks whether there is one.
 pub(crate) fn is_on_read_only_disk(dir: &Path) -> bool {
-    let refusal = fs::remove_dir(
-        dir.ancestors().find(|dir| dir.is_dir()).unwrap_or(dir).join(".no such folder"),
-    );
-    refusal.is_err_and(|error| error.kind() == io::ErrorKind::ReadOnlyFilesystem)
+    let existing = dir.ancestors().find(|dir| dir.is_dir()).unwrap_or(Path::new("."));
+    statvfs(existing).is_ok_and(|disk| disk.flags().contains(FsFlags::ST_RDONLY))
 }
 
 /// Makes the folder if it is missing, and keeps other recorders from creating or moving its files.

@@ -100,6 +100,12 @@ impl Error {
     }
 }
 
+/// `50ms`, `1.5h` or `8w`, in either case.
+pub fn parse_length(text: &str) -> Option<SignedDuration> {
+    let span: Span = text.trim().to_lowercase().parse().ok()?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
+}
+
 /// To the second: `1h 5m 3s`.
 pub(crate) fn describe_length(length: Duration) -> String {
     format!("{:#}", SignedDuration::from_secs(length.as_secs_f64().round() as i64))
@@ -107,6 +113,16 @@ pub(crate) fn describe_length(length: Duration) -> String {
 
 pub(crate) fn reads_as_range(word: &str) -> bool {
     matches!(bounds(word), (Some(_), Some(Some(_))) | (Some(Bound::Ago(_) | Bound::Day(_)), None))
+}
+
+/// As `before[2s..3s]` does.
+pub(crate) fn reads_as_part(word: &str) -> bool {
+    let part = word.strip_suffix(']').and_then(|word| word.rsplit_once('['));
+    let now = ZonedDateTime::now();
+    part.is_some_and(|(_, part)| {
+        part.contains("..")
+            && !matches!(TimeRange::parse_part(part, now.timestamp(), &now), Ok(None))
+    })
 }
 
 /// The start, and what follows `..` if that is there.
@@ -137,8 +153,7 @@ fn bound(text: &str) -> Option<Bound> {
         let clock = |format| Time::strptime(format, &text);
         return clock("%H:%M").or_else(|_| clock("%H:%M:%S%.f")).ok().map(Bound::Clock);
     }
-    let span: Span = text.parse().ok()?;
-    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok().map(|ago| Bound::Ago(ago.abs()))
+    parse_length(&text).map(|ago| Bound::Ago(ago.abs()))
 }
 
 fn between(from: Bound, to: Bound, now: &ZonedDateTime) -> Result<TimeRange, String> {

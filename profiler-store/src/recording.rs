@@ -131,6 +131,9 @@ impl fmt::Display for History {
     }
 }
 
+/// The target of a recording of a whole host. A fleet's reader knows such recordings by these words.
+pub const EVERY_PROCESS: &str = "every process";
+
 /// Refuses a name that `profctl` would read as something else.
 pub fn check_name(name: &str) -> Result<(), Error> {
     let why = if name.trim() != name || name.is_empty() {
@@ -145,6 +148,8 @@ pub fn check_name(name: &str) -> Result<(), Error> {
         "it reads as an ID"
     } else if range::reads_as_range(name) {
         "it reads as a time range"
+    } else if range::reads_as_part(name) {
+        "`[A..B]` reads as a part of a recording"
     } else if name.split_once('@').is_some_and(|(_, rest)| rest.contains('=')) {
         "`@KEY=` reads as a label filter"
     } else {

@@ -57,6 +57,11 @@ impl Source {
 }
 
 impl Selection {
+    /// Its label filters, as they follow a source.
+    pub fn spelled_filters(&self) -> String {
+        profiler_model::label::as_filters(self.filters.iter().map(|(key, value)| (key, value)))
+    }
+
     /// The CPU time of `source`, with all its labels.
     pub fn all_of(source: Source) -> Self {
         Self {

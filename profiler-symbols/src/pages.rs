@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -16,7 +16,7 @@ struct Pages {
     maps: File,
     statm: File,
     /// The program and its libraries. Their relocated pages would be lost.
-    own: Vec<Range<usize>>,
+    own: Vec<Range<u64>>,
     /// How many pages of files were resident after the last release.
     at_rest: u64,
     checked_at: Instant,
@@ -41,7 +41,7 @@ pub(crate) fn limit() {
         let pages = pages.as_mut().filter(|it| it.checked_at.elapsed() >= BETWEEN_CHECKS)?;
         if resident_in_files(&pages.statm)? > pages.at_rest + MOST_PAGES {
             let mapped = read_only_files(&pages.maps).ok()?;
-            let is_own = |it: &Range<usize>| pages.own.iter().any(|own| own.contains(&it.start));
+            let is_own = |it: &Range<u64>| pages.own.iter().any(|own| own.contains(&it.start));
             mapped.into_iter().filter(|it| !is_own(it)).for_each(release);
             pages.at_rest = resident_in_files(&pages.statm)?;
         }
@@ -50,30 +50,22 @@ pub(crate) fn limit() {
     });
 }
 
-fn release(addresses: Range<usize>) {
+fn release(Range { start, end }: Range<u64>) {
     // SAFETY: the mapping is of a file and was never written to, so it reads the same afterwards.
-    unsafe { libc::madvise(addresses.start as *mut _, addresses.len(), libc::MADV_DONTNEED) };
+    unsafe { libc::madvise(start as *mut _, (end - start) as usize, libc::MADV_DONTNEED) };
 }
 
-fn read_only_files(maps: &File) -> io::Result<Vec<Range<usize>>> {
-    let mapping = |line: &str| {
-        let [addresses, rights, _, _, inode] = Vec::from_iter(line.split(' ').take(5))[..] else {
-            return None;
-        };
-        let (start, end) = addresses.split_once('-')?;
-        let [start, end] = [start, end].map(|it| usize::from_str_radix(it, 16).ok());
-        (rights.starts_with("r--") && inode != "0").then_some(start?..end?)
-    };
-    Ok(reread(maps)?.lines().filter_map(mapping).collect())
+fn read_only_files(maps: &File) -> io::Result<Vec<Range<u64>>> {
+    Ok(profiler_binary::maps::read_only(&reread(maps)?).map(|it| it.addresses).collect())
 }
 
 fn resident_in_files(statm: &File) -> Option<u64> {
-    reread(statm).ok()?.split(' ').nth(2)?.parse().ok()
+    str::from_utf8(&reread(statm).ok()?).ok()?.split(' ').nth(2)?.parse().ok()
 }
 
-fn reread(mut file: &File) -> io::Result<String> {
+fn reread(mut file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(4096);
     file.rewind()?;
-    io::Read::read_to_end(&mut io::Read::take(file, u64::MAX), &mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    file.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -88,9 +88,12 @@ fn lay_out(
     ] {
         shell.write_file(root.join(path), contents)?;
     }
-    cmd!(shell, "cp -r README.md docs packaging/alerts.yaml {root}/usr/share/doc/profilerd/")
-        .quiet()
-        .run()?;
+    cmd!(
+        shell,
+        "cp -r README.md CHANGELOG.md docs packaging/alerts.yaml {root}/usr/share/doc/profilerd/"
+    )
+    .quiet()
+    .run()?;
     Ok(cmd!(shell, "chmod -R u=rwX,go=rX {root}").quiet().run()?)
 }
 

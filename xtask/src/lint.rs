@@ -7,8 +7,8 @@ use crate::{circles, ebpf, setup};
 
 pub(crate) fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
-    let workloads = ["app.rs", "closures.rs", "regressions/logs/main.rs"];
-    let workloads = workloads.map(|name| format!("tests/workloads/{name}"));
+    let workloads = cmd!(shell, "git ls-files tests/workloads/*.rs").read()?;
+    let workloads = workloads.lines();
     cmd!(shell, "rustfmt --edition 2024 --check {workloads...}").run()?;
     circles::check(shell)?;
     // "All" leaves out a test that is not run by default.

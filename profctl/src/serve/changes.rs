@@ -8,13 +8,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::failure::Result;
-use super::params::{Labels, Limit, Parsed, or_default};
+use super::params::{LabelParams, Limit, Parsed, or_default};
 use super::reply::{Reply, short_names};
 use super::viewer::Viewer;
 
 #[derive(Deserialize)]
 pub(super) struct ChangesParams {
-    labels: Labels,
+    labels: LabelParams,
     all: bool,
 }
 
@@ -41,7 +41,7 @@ pub(super) fn changes(
 
 #[derive(Deserialize)]
 pub(super) struct DeploysParams {
-    labels: Labels,
+    labels: LabelParams,
     limit: Option<Parsed<Limit<100, 5000>>>,
 }
 

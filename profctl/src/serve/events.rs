@@ -8,14 +8,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::failure::{Failure, Result};
-use super::params::{Limit, Parsed, Rows, Stacks, or_default};
+use super::params::{Limit, Parsed, Rows, StackParams, or_default};
 use super::reply::{Reply, short_names};
 use super::viewer::Viewer;
 use crate::stalls::Shortest;
 
 #[derive(Deserialize)]
 pub(super) struct StallsParams {
-    stacks: Stacks,
+    stacks: StackParams,
     over: Option<Parsed<Shortest>>,
     all: bool,
     limit: Option<Parsed<Rows>>,
@@ -24,9 +24,13 @@ pub(super) struct StallsParams {
 pub(super) fn stalls(viewer: &Viewer, params: StallsParams) -> Result<Reply> {
     let timed = viewer.timed(&params.stacks)?;
     let stalls = timed.stalls(or_default(&params.over).0, or_default(&params.limit).0, params.all);
-    let notes = stalls.caveats().into_iter().chain(timed.notes.iter().map(ToString::to_string));
+    let style = Style { verbatim: viewer.query.verbatim, ..Style::default() };
+    let notes = [stalls.holders(&style), stalls.caveats()]
+        .concat()
+        .into_iter()
+        .chain(timed.notes.iter().map(ToString::to_string));
     let more = json!({
-        "headline": stalls.headline(&Style { verbatim: viewer.query.verbatim, ..Style::default() }),
+        "headline": stalls.headline(&style),
         "short_names": short_names(stalls.rows.iter().map(|row| &row.name)),
         "notes": Vec::from_iter(notes),
     });
@@ -35,7 +39,7 @@ pub(super) fn stalls(viewer: &Viewer, params: StallsParams) -> Result<Reply> {
 
 #[derive(Deserialize)]
 pub(super) struct TracksParams {
-    stacks: Stacks,
+    stacks: StackParams,
     from: Option<Parsed<Timestamp>>,
     to: Option<Parsed<Timestamp>>,
     columns: Option<Parsed<Limit<1000, 4000>>>,

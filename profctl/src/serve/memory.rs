@@ -6,12 +6,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::failure::Result;
-use super::params::{Labels, Parsed, Rows, Sides, Stacks, or_default};
+use super::params::{LabelParams, Parsed, Rows, Sides, StackParams, or_default};
 use super::reply::Reply;
 use super::viewer::Viewer;
 
 /// Those that `kind` chooses, and the others, which `event` does.
-pub(super) fn types(viewer: &Viewer, labels: Labels) -> Result<Reply> {
+pub(super) fn types(viewer: &Viewer, labels: LabelParams) -> Result<Reply> {
     let types = viewer.query(&labels).sample_types(viewer.source(&labels))?;
     let is_event = |it: &&SampleType| {
         SampleKind::of(it).is_none() && !it.is_memory() && **it != SampleType::SCHEDULER
@@ -24,7 +24,7 @@ pub(super) fn types(viewer: &Viewer, labels: Labels) -> Result<Reply> {
 
 #[derive(Deserialize)]
 pub(super) struct ResidentParams {
-    stacks: Stacks,
+    stacks: StackParams,
     by: Option<Parsed<profiler_report::By>>,
     limit: Option<Parsed<Rows>>,
 }

@@ -21,7 +21,7 @@ pub(super) type Rows = Limit<1000, MOST_ROWS>;
 
 /// Selects samples by their labels.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
-pub(super) struct Labels {
+pub(super) struct LabelParams {
     pub(super) source: Option<String>,
     #[serde(rename = "where")]
     filters: Vec<Parsed<LabelFilter>>,
@@ -32,14 +32,14 @@ pub(super) struct Labels {
 /// Selects samples by their labels and their kind.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub(super) struct Samples {
-    pub(super) labels: Labels,
+    pub(super) labels: LabelParams,
     kind: Option<Parsed<SampleKind>>,
     event: Option<String>,
 }
 
 /// Selects samples by their stacks too.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
-pub(super) struct Stacks {
+pub(super) struct StackParams {
     pub(super) samples: Samples,
     focus: Vec<Parsed<Pattern>>,
     ignore: Vec<Parsed<Pattern>>,
@@ -53,7 +53,7 @@ pub(super) struct Stacks {
 /// Names the sides of a diff, and says how they compare.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub(super) struct Sides {
-    pub(super) stacks: Stacks,
+    pub(super) stacks: StackParams,
     pub(super) before: Option<String>,
     pub(super) after: Option<String>,
     pub(super) by: Option<Parsed<By>>,
@@ -64,12 +64,12 @@ pub(super) struct Sides {
 
 /// Parameters that add to the command line's question, or replace parts of it.
 pub(super) trait Selects {
-    fn labels(&self) -> &Labels;
+    fn labels(&self) -> &LabelParams;
     fn add_to(&self, query: &mut Query);
 }
 
-impl Selects for Labels {
-    fn labels(&self) -> &Labels {
+impl Selects for LabelParams {
+    fn labels(&self) -> &LabelParams {
         self
     }
 
@@ -80,7 +80,7 @@ impl Selects for Labels {
 }
 
 impl Selects for Samples {
-    fn labels(&self) -> &Labels {
+    fn labels(&self) -> &LabelParams {
         &self.labels
     }
 
@@ -94,8 +94,8 @@ impl Selects for Samples {
     }
 }
 
-impl Selects for Stacks {
-    fn labels(&self) -> &Labels {
+impl Selects for StackParams {
+    fn labels(&self) -> &LabelParams {
         &self.samples.labels
     }
 

@@ -11,16 +11,16 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::failure::Result;
-use super::params::{Limit, MOST_FRAMES, Parsed, Rows, Stacks, or_default};
+use super::params::{Limit, MOST_FRAMES, Parsed, Rows, StackParams, or_default};
 use super::reply::{Reply, short_names};
 use super::viewer::Viewer;
 
 /// The profile that all routes about functions share.
-pub(super) fn by_function(viewer: &Viewer, stacks: &Stacks) -> Result<Arc<Summed>> {
+pub(super) fn by_function(viewer: &Viewer, stacks: &StackParams) -> Result<Arc<Summed>> {
     viewer.profile(stacks, &Needs::rows(&By::Function))
 }
 
-pub(super) fn summary(viewer: &Viewer, stacks: Stacks) -> Result<Reply> {
+pub(super) fn summary(viewer: &Viewer, stacks: StackParams) -> Result<Reply> {
     let summed = by_function(viewer, &stacks)?;
     let (meta, measure) = (&summed.profile.meta, summed.profile.measure());
     let quality = summed.quality.as_ref().and_then(|counts| {
@@ -47,7 +47,7 @@ pub(super) fn summary(viewer: &Viewer, stacks: Stacks) -> Result<Reply> {
 
 #[derive(Deserialize)]
 pub(super) struct FlameParams {
-    stacks: Stacks,
+    stacks: StackParams,
     inverted: bool,
     zoom: Option<String>,
     limit: Option<Parsed<Limit<20_000, MOST_FRAMES>>>,
@@ -62,7 +62,7 @@ pub(super) fn flame(viewer: &Viewer, params: FlameParams) -> Result<Reply> {
 
 #[derive(Deserialize)]
 pub(super) struct SearchParams {
-    stacks: Stacks,
+    stacks: StackParams,
     /// Taken as it stands if any name holds it.
     text: Option<String>,
     pattern: Parsed<Pattern>,
@@ -83,7 +83,7 @@ pub(super) fn search(viewer: &Viewer, params: SearchParams) -> Result<Reply> {
 
 #[derive(Deserialize)]
 pub(super) struct TopParams {
-    stacks: Stacks,
+    stacks: StackParams,
     by: Option<Parsed<By>>,
     sort: Option<Parsed<Sort>>,
     limit: Option<Parsed<Rows>>,
@@ -120,7 +120,7 @@ pub(super) fn top(viewer: &Viewer, params: TopParams) -> Result<Reply> {
 
 #[derive(Deserialize)]
 pub(super) struct CallersParams {
-    stacks: Stacks,
+    stacks: StackParams,
     limit: Option<Parsed<Rows>>,
     function: String,
 }
@@ -134,7 +134,7 @@ pub(super) fn callers(viewer: &Viewer, params: CallersParams) -> Result<Reply> {
 
 #[derive(Deserialize)]
 pub(super) struct LinesParams {
-    stacks: Stacks,
+    stacks: StackParams,
     function: String,
 }
 

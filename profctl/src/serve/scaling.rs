@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::failure::Result;
-use super::params::{Labels, Parsed, Rows, or_default};
+use super::params::{LabelParams, Parsed, Rows, or_default};
 use super::reply::{Reply, short_names};
 use super::viewer::Viewer;
 
-pub(super) fn speedup(viewer: &Viewer, labels: Labels) -> Result<Reply> {
+pub(super) fn speedup(viewer: &Viewer, labels: LabelParams) -> Result<Reply> {
     speedup_reply(&viewer.query(&labels).speedup(viewer.source(&labels))?)
 }
 
@@ -28,7 +28,7 @@ pub(super) fn speedup_reply(Answer { report, notes, .. }: &Answer<Speedup>) -> R
 
 #[derive(Deserialize)]
 pub(super) struct ThreadsParams {
-    labels: Labels,
+    labels: LabelParams,
     limit: Option<Parsed<Rows>>,
 }
 

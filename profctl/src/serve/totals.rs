@@ -5,13 +5,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::failure::Result;
-use super::params::{Limit, Parsed, Rows, Samples, Stacks, or_default};
+use super::params::{Limit, Parsed, Rows, Samples, StackParams, or_default};
 use super::reply::Reply;
 use super::viewer::Viewer;
 
 #[derive(Deserialize)]
 pub(super) struct TimelineParams {
-    samples: Stacks,
+    samples: StackParams,
     by: Option<String>,
     points: Option<Parsed<Limit<600, 5000>>>,
 }

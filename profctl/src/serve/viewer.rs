@@ -10,7 +10,7 @@ use profiler_report::diff::Options;
 
 use super::cache::Cache;
 use super::failure::{Failure, Result};
-use super::params::{Selects, Sides, Stacks};
+use super::params::{Selects, Sides, StackParams};
 
 const CACHED_PROFILES: NonZeroUsize = NonZeroUsize::new(3).expect("not zero");
 const CACHED_COMPARISONS: NonZeroUsize = NonZeroUsize::new(2).expect("not zero");
@@ -27,9 +27,9 @@ pub(crate) struct Viewer {
     pub(super) first_view: String,
     /// Whether the recordings of services are listed too.
     pub(super) lists_services: bool,
-    profiles: Cache<(Stacks, Needs), Summed>,
+    profiles: Cache<(StackParams, Needs), Summed>,
     comparisons: Cache<Sides, Compared>,
-    timed: Cache<Stacks, Timed>,
+    timed: Cache<StackParams, Timed>,
 }
 
 impl Viewer {
@@ -118,12 +118,12 @@ impl Viewer {
         Options { by, basis, interleaves, ..self.diff_options.clone() }
     }
 
-    pub(super) fn profile(&self, params: &Stacks, needs: &Needs) -> Result<Arc<Summed>> {
+    pub(super) fn profile(&self, params: &StackParams, needs: &Needs) -> Result<Arc<Summed>> {
         let key = params.snapshot.is_some().then(|| (params.clone(), needs.clone()));
         self.profiles.get(key, || Ok(self.query(params).sum(self.source(params), needs)?))
     }
 
-    pub(super) fn timed(&self, params: &Stacks) -> Result<Arc<Timed>> {
+    pub(super) fn timed(&self, params: &StackParams) -> Result<Arc<Timed>> {
         let key = params.snapshot.is_some().then(|| params.clone());
         self.timed.get(key, || Ok(self.query(params).timed(self.source(params))?))
     }

@@ -115,11 +115,18 @@ fn a_program_that_only_sleeps_longer_fails_the_gate_unless_cpu_time_is_asked_for
         assert_eq!([&diff["elapsed"]["before"], &diff["elapsed"]["after"]], [5e8, 1e9]);
         assert_eq!([&diff["verdict"], &diff["elapsed"]["verdict"]], ["noise", "slower"]);
         assert_gate(&scratch, &format!("{source} --fail-over 2%"), 1, "--off-cpu");
-        for passing in ["101%", "2% --kind cpu", "2% --per 1,2"] {
+        for passing in ["101%", "2% --kind cpu", "2% --event cpu", "2% --per 1,2"] {
             assert_gate(&scratch, &format!("{source} --fail-over {passing}"), 0, "");
         }
     }
     assert_gate(&scratch, "new old --fail-over 2%", 0, "");
+}
+
+#[test]
+fn a_limit_that_is_finer_than_the_samples_passes_with_a_warning() {
+    let (scratch, _) = recorded((4000, 4000, &[0; 5]), (4000, 4000, &[0; 5]));
+    assert_gate(&scratch, "ab --fail-over 0.1%", 0, "would not show a new function under");
+    assert!(scratch.run("diff ab --fail-over 20%").stderr.is_empty());
 }
 
 #[test]

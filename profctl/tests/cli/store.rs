@@ -208,6 +208,44 @@ fn recordings_are_listed_found_by_id_and_deleted() {
 }
 
 #[test]
+fn a_folder_hides_a_recording_of_its_name_only_if_it_holds_profiles() {
+    let scratch = Scratch::new();
+    attach(&scratch, "build", 1, 100, &[("app", "recorded", 100)]);
+    scratch.shell("mkdir build; cp /bin/true build/app");
+    assert_eq!(scratch.text("folded build@comm=app"), "app;recorded 100\n");
+    scratch.shell("rm build/app; echo 'saved 1' > build/one.folded");
+    assert_eq!(scratch.text("folded build"), "saved 1\n");
+}
+
+#[test]
+fn every_report_refuses_a_selection_without_samples_in_words() {
+    let scratch = Scratch::new();
+    attach(&scratch, "a[x]", 2, 100, &[("app", "work", 100)]);
+    attach(&scratch, "idle", 1, 100, &[]);
+    for source in ["a[x]@comm=zz", "a[x]@tid=1", "idle"] {
+        for report in [
+            "top {}",
+            "flamegraph {} -o a.svg",
+            "flamegraph {} --diff {} -o a.svg",
+            "folded {}",
+            "callers {} work",
+            "diff {} {}",
+            "stalls {}",
+            "threads {}",
+            "export {} -o a.pb.gz",
+            "export {} -o a.html",
+        ] {
+            let output = scratch.run(&report.replace("{}", source));
+            let said = String::from_utf8_lossy(&output.stderr);
+            assert!(
+                output.status.code() == Some(2) && said.starts_with("profctl: "),
+                "{report} {source}: {output:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn processes_are_named_and_a_wrong_label_gets_the_labels_that_there_are() {
     let scratch = Scratch::new();
     let mut recorder = begin(&scratch, "build", Kind::Attached);

@@ -121,3 +121,14 @@ fn a_program_that_only_waited_gets_the_flag_that_shows_it() {
         assert_eq!(scratch.json(&format!("callers {source} --kind off-cpu lock"))["self"], 1e10);
     }
 }
+
+#[test]
+fn a_timeline_counts_waits_in_threads_however_they_were_asked_for() {
+    let scratch = sweep(Some(0));
+    for way in [" --kind off-cpu", " --kind wall", " --event off_cpu", " --by wait", "@wait=sleep"]
+    {
+        let text = scratch.text(&format!("timeline sweep{way}"));
+        assert!(text.contains(" threads on average"), "{way}: {text}");
+    }
+    assert!(scratch.text("timeline sweep").contains(" cores on average"));
+}

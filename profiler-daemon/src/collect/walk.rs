@@ -173,18 +173,26 @@ impl Walk<'_> {
         if self.window.recent.get(mappings.version, frame).is_some() {
             return Some(false);
         }
-        Some(matches!(mappings.find(frame.for_lookup())?.backing, Backing::Generated))
+        let mapping = || mappings.find(frame.for_lookup());
+        Some(!self.is_in_probe(frame) && matches!(mapping()?.backing, Backing::Generated))
+    }
+
+    /// A return address that a probe has replaced is the first byte of the kernel's page, so no call
+    /// lies before it.
+    fn is_in_probe(&self, frame: FrameAddress) -> bool {
+        let mapping = self.process.mappings.find(frame.resumes_at());
+        mapping.is_some_and(|it| matches!(it.backing, Backing::Probes))
     }
 
     /// The number of the frame's site.
     #[inline(never)]
     fn locate(&mut self, frame: FrameAddress) -> Option<u32> {
-        let Process { mappings, generated, runtimes, stale_from, .. } = &mut *self.process;
-        let (who, mapping) = (self.sample.who, mappings.find(frame.for_lookup())?);
-        if matches!(mapping.backing, Backing::Probes) {
+        if self.is_in_probe(frame) {
             self.has_met_probe = true;
             return None;
         }
+        let Process { mappings, generated, runtimes, stale_from, .. } = &mut *self.process;
+        let (who, mapping) = (self.sample.who, mappings.find(frame.for_lookup())?);
         let Backing::Binary(binary) = &mapping.backing else {
             *self.calm_since = self.sample.time;
             let generated =

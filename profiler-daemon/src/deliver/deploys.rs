@@ -19,7 +19,7 @@ const MOST_BUILDS: usize = 8;
 const MOST_PROCESSES: usize = 3;
 /// A program that runs for less than so many windows, and less than a minute, is a job and no service.
 const SHORTEST_LIFE: u32 = 6;
-const FINE_LABELS: [&str; 5] =
+const PER_PROCESS_LABELS: [&str; 5] =
     [label::PID, label::THREAD, label::TID, label::CMDLINE, label::OTHERS];
 
 /// A pod's image is followed as one more binary, under a name that no file has.
@@ -84,7 +84,8 @@ impl DeployWatch {
         for (number, (service, seen)) in by_service(window).into_iter().enumerate() {
             let watched = self.0.get_or_insert_mut(service.clone(), Watched::default);
             let service_labels = || {
-                let own = window.labels(seen.labels).filter(|(key, _)| !FINE_LABELS.contains(key));
+                let own =
+                    window.labels(seen.labels).filter(|(key, _)| !PER_PROCESS_LABELS.contains(key));
                 own.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
             };
             let pid_of = |labels| window.label(labels, label::PID)?.parse::<u32>().ok();

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use foldhash::HashMap;
 use profiler_binary::Source;
 use profiler_model::reasons::Unnamed;
-use profiler_runtime::perf_map::{self, Query};
+use profiler_runtime::perf_map::{self, Lookup};
 use profiler_runtime::{PerfMapIndex, PerfMapVersion};
 
 use crate::collect::PerfMap;
@@ -28,7 +28,7 @@ impl PerfMaps {
     pub(super) fn look_up(
         &mut self,
         map: &Arc<PerfMap>,
-        queries: &[Query],
+        queries: &[Lookup],
     ) -> Result<Vec<Option<String>>, Unnamed> {
         let (file, FileStat { device, inode, modified, size: len, .. }) = map.open()?;
         let count = self.indexes.len();

@@ -157,7 +157,7 @@ impl SiteNamer<'_> {
         &mut self,
         perf_maps: &mut PerfMaps,
         map: &Arc<PerfMap>,
-        mut queries: Vec<(perf_map::Query, u32)>,
+        mut queries: Vec<(perf_map::Lookup, u32)>,
     ) {
         queries.sort_unstable();
         let (queries, sites): (Vec<_>, Vec<_>) = queries.into_iter().unzip();

@@ -7,7 +7,7 @@ use profiler_model::reasons::{Cut, Unnamed};
 
 use super::nest::{self, BASE, inside};
 use super::pipeline::{OPTIONS, Replay, folded};
-use super::records::{exec, exit, fork, lost, map, start_nest, tick};
+use super::records::{diverted_tick, exec, exit, fork, lost, map, start_nest, tick};
 use crate::capture::Selectors;
 
 const LIBRARY: u64 = 0x7f00_0000_0000;
@@ -36,6 +36,15 @@ fn an_address_that_is_mapped_anew_belongs_to_the_file_of_its_time() {
     let expected =
         ["7;[truncated];[unknown] 1", "7;_start;main;[nest-stripped] 2", "7;_start;main;nap 1"];
     assert_eq!(folded(&Replay::of_all(records, OPTIONS).only_window(50)), expected);
+}
+
+#[test]
+fn a_return_into_the_first_byte_of_the_page_of_probes_is_blamed_on_a_probe() {
+    let records = start_nest(7)
+        .into_iter()
+        .chain([map(2, 7, LIBRARY, "[uprobes]"), diverted_tick(3, 7, inside("nap"), LIBRARY)]);
+    let profile = Replay::of_all(records, OPTIONS).only_window(50);
+    assert_eq!(profile.quality().unwrap().cut, [(Cut::Probed, 1)].into());
 }
 
 #[test]

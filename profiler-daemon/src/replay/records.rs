@@ -107,6 +107,12 @@ pub(super) fn tick(time: u64, pid: u32, pc: u64) -> Raw {
     sample(SampleHeader { kind: record::SAMPLE, weight: PERIOD as u32, ..header(time, pid, pc) })
 }
 
+/// As [`tick`], in a function whose return address has been replaced.
+pub(super) fn diverted_tick(time: u64, pid: u32, pc: u64, return_address: u64) -> Raw {
+    let (kind, weight) = (record::SAMPLE, PERIOD as u32);
+    sample_returning_to(SampleHeader { kind, weight, ..header(time, pid, pc) }, return_address)
+}
+
 /// As [`tick`], of a thread that has blocked so often and run for so long.
 pub(super) fn counted_tick(time: u64, pid: u32, pc: u64, blocks: u32, cpu_time: u64) -> Raw {
     let cpu_time = ((cpu_time * MILLISECOND) >> RunCounts::TIME_SHIFT) as u32;
@@ -136,8 +142,12 @@ fn header(time: u64, pid: u32, pc: u64) -> SampleHeader {
 }
 
 fn sample(header: SampleHeader) -> Raw {
+    sample_returning_to(header, nest::inside("main") + 1)
+}
+
+fn sample_returning_to(header: SampleHeader, return_address: u64) -> Raw {
     let chain = [
-        FrameRecord { address: STACK, return_address: nest::inside("main") + 1 },
+        FrameRecord { address: STACK, return_address },
         FrameRecord { address: STACK + 0x100, return_address: nest::inside("_start") },
     ];
     let (len, detail) = (size_of_val(&chain) as u32, chain_end::ZERO.into());

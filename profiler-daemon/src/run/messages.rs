@@ -147,7 +147,9 @@ fn next_command(flags: &Flags, settings: &Settings, written: &Written) -> Option
     let store = store
         .map(|store| format!(" --store {}", quote(&store.to_string_lossy())))
         .unwrap_or_default();
-    let source = settings.recording.name.as_ref().unwrap_or(id);
+    // profctl would take a file or folder of that name first.
+    let name = settings.recording.name.as_ref().filter(|name| !std::path::Path::new(name).exists());
+    let source = name.unwrap_or(id);
     let sides = |(key, values): &(String, String)| -> Vec<String> {
         values
             .split(',')

@@ -152,7 +152,7 @@ fn search(options: &SearchOptions) -> Result<Vec<Regression>, profiler_query::Er
         >= (options.every.min(Duration::from_hours(1)) * FEWEST_INTERVALS).as_nanos();
     let open = changes.rows.iter().filter(|row| has_enough && row.is_open()).take(MOST_REGRESSIONS);
     let regression = |row: &profiler_report::changes::Change| Regression {
-        service: row.service().to_owned(),
+        service: row.service(),
         name: row.name.clone(),
         time: row.time,
         before: row.before,

@@ -69,7 +69,7 @@ impl Session {
         });
         if settings.names_targets() && !has_targets {
             let wanted = settings.selectors.describe().collect::<Vec<_>>().join(", ");
-            tracing::warn!("no process is in {wanted} yet; those that come will be recorded");
+            tracing::warn!("nothing matches yet: {wanted}. Processes that do will be recorded");
         }
     }
 

@@ -394,7 +394,7 @@ fn describe(flags: &Flags, pids: &[u32], selectors: &Selectors) -> String {
         .map(|&pid| format!("pid {pid} ({})", LINUX.name(pid).unwrap_or_default().escape_debug()));
     let parts: Vec<String> = processes.chain(selectors.describe()).collect();
     match (parts.join(", "), flags.command.is_empty()) {
-        (targets, true) if targets.is_empty() => "every process".to_owned(),
+        (targets, true) if targets.is_empty() => profiler_store::EVERY_PROCESS.to_owned(),
         (targets, true) => targets,
         (targets, false) if targets.is_empty() => command,
         (targets, false) => format!("{targets} during {command}"),

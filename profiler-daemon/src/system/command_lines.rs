@@ -2,10 +2,9 @@
 //! waits for as long as that process is stuck in a page fault or in `mmap`.
 
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
-
-use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::host::Host;
 use super::threads;
@@ -23,7 +22,7 @@ pub(crate) struct CommandLines {
 }
 
 struct Reader {
-    pids: Sender<u32>,
+    pids: SyncSender<u32>,
     lines: Receiver<Option<String>>,
     thread: JoinHandle<()>,
 }
@@ -52,7 +51,7 @@ impl CommandLines {
 
 impl Reader {
     fn start(host: &'static dyn Host) -> Option<Self> {
-        let ((pids, asked), (answers, lines)) = (bounded(1), bounded(1));
+        let ((pids, asked), (answers, lines)) = (sync_channel(1), sync_channel(1));
         let serve = move || {
             for pid in asked {
                 let _ = answers.send(host.command_line(pid));

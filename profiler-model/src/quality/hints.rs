@@ -60,7 +60,9 @@ impl Quality {
         }
         if let Some(reason) = main_reason(&losses.unlabeled, self.samples / 100) {
             let (count, advice) = (sum(&losses.unlabeled), unlabeled_advice(reason));
-            hints.push(format!("Labels are missing from {count} of the samples taken: {advice}."));
+            hints.push(format!(
+                "Labels are missing from {count} of all samples taken in this time: {advice}."
+            ));
         }
         if losses.unmarked.guessed > losses.unmarked.samples / 20 {
             hints.push(format!(

@@ -69,7 +69,7 @@ impl Catalog<'_> {
 
     /// The keys of the recordings of whole hosts.
     pub(super) fn recorders_of_every_process(&self) -> Result<HashSet<u64>> {
-        let target = text(r#""target":"every process""#);
+        let target = text(&format!(r#""target":"{}""#, profiler_store::EVERY_PROCESS));
         let sql =
             format!("SELECT DISTINCT recorder FROM recordings WHERE position(json, {target}) > 0");
         Ok(self.0.select(&sql)?.into_iter().collect())

@@ -27,8 +27,7 @@ impl Client {
     /// Makes no request.
     pub(super) fn new(address: Address, timeout: Duration) -> Result<Self> {
         if address.protocol() != Protocol::ClickHouse {
-            let why =
-                "is of Pyroscope, which is read with Grafana; a store is a folder or clickhouse://";
+            let why = "can be pushed to, but not read; a store is a folder or clickhouse://";
             return Err(Error::BadUrl(why.to_owned()));
         }
         let server = Server::new(address, timeout)?;

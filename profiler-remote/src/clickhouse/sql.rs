@@ -1,14 +1,10 @@
 //! Values as SQL.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 /// Any text as an expression. In hexadecimal, nothing of it can be taken for SQL.
 pub(super) fn text(value: &str) -> String {
-    let mut sql = "unhex('".to_owned();
-    for byte in value.bytes() {
-        let _ = write!(sql, "{byte:02x}");
-    }
-    sql + "')"
+    format!("unhex('{}')", hex::encode(value))
 }
 
 /// A `Date` as a literal.

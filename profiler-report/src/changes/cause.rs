@@ -11,8 +11,8 @@ use super::shares::{Followed, ServiceShares};
 use super::shifts::{self, Shift};
 use crate::diff::{self, Basis, Diff, Listing, Options, Row, Scope, Verdict};
 
-/// Where the series cannot vouch for its size, as after a rename, a change must be this part of the function.
-const UNVOUCHED: f64 = 0.25;
+/// Where the series cannot confirm its size, as after a rename, a change must be this part of the function.
+const LEAST_UNCONFIRMED: f64 = 0.25;
 /// Costs that differ by less than this factor are the same cost, in another place.
 const SAME_COST: f64 = 1.35;
 
@@ -127,8 +127,10 @@ impl Check<'_> {
                 continue;
             }
             let (size, [before, after]) = (claim.size(claim.shares), claim.shares);
-            let is_vouched = claim.size(shift.levels) <= 2.0 * size;
-            if !is_vouched && size < (UNVOUCHED * before.min(after)).max(SHARE_FLOOR.absolute) {
+            let is_confirmed = claim.size(shift.levels) <= 2.0 * size;
+            if !is_confirmed
+                && size < (LEAST_UNCONFIRMED * before.min(after)).max(SHARE_FLOOR.absolute)
+            {
                 continue;
             }
             let scope = self.service.functions[function].scope;
@@ -144,7 +146,7 @@ impl Check<'_> {
                     dilution,
                 );
             // The series knows the levels without spikes and seasons.
-            let shares = if is_vouched && self.series_of(row) == Some(function) {
+            let shares = if is_confirmed && self.series_of(row) == Some(function) {
                 shift.levels
             } else {
                 claim.shares

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use profiler_model::{Deploy, DeployKind, Service};
+use profiler_model::{Deploy, DeployKind, Service, label};
 
 use super::calendar::{Calendar, Hold, timestamp};
 use super::candidate::{self, Candidate};
@@ -20,7 +20,9 @@ use crate::diff::Verdict;
 /// What is left of a rise in CPU time beside its regressions must be this factor, to be told.
 const LEAST_LOAD: f64 = 1.3;
 /// In standard errors.
-const BEYOND_DOUBT: f64 = 30.0;
+const CERTAIN_SCORE: f64 = 30.0;
+
+type Filters = [(String, String)];
 
 pub struct ChangeOptions<'a> {
     /// The slices before it only show what is usual.
@@ -29,8 +31,9 @@ pub struct ChangeOptions<'a> {
     pub zone: TimeZone,
     /// Whether every candidate is explained, however long that takes.
     pub all: bool,
-    /// The source for a stretch of the history.
+    /// The source for a stretch of the history, and the label filters that narrow every source.
     pub source: &'a (dyn Fn(&Range<i64>) -> String + Sync),
+    pub filters: &'a Filters,
     /// What a command needs beside its sources.
     pub flags: &'a [String],
 }
@@ -54,28 +57,28 @@ impl ChangeOptions<'_> {
             .collect()
     }
 
-    fn command(
-        &self,
-        sides: &[Range<i64>; 2],
-        filters: &[String],
-        compares_shares: bool,
-    ) -> String {
+    fn command(&self, sides: &[Range<i64>; 2], service: &Filters, compares_shares: bool) -> String {
         // In a source, `@KEY=` within a name would begin another filter.
         let (apart, joined): (Vec<_>, Vec<_>) =
-            filters.iter().partition(|it| it.matches('=').count() > 1);
+            self.filters_for(service).partition(|(_, value)| value.contains('='));
         let mut words = vec!["profctl".to_owned(), "diff".to_owned()];
-        words.extend(sides.iter().map(|side| self.source_of(side, &joined)));
-        words.extend(apart.into_iter().flat_map(|filter| ["--where".to_owned(), filter.clone()]));
+        let joined = label::as_filters(joined);
+        words.extend(sides.iter().map(|side| (self.source)(side) + &joined));
+        for (key, value) in apart {
+            words.extend(["--where".to_owned(), format!("{key}={value}")]);
+        }
         words.push("--interleave".to_owned());
         words.extend(compares_shares.then(|| "--share".to_owned()));
         shell_words::join(words.iter().chain(self.flags))
     }
 
-    fn source_of(&self, side: &Range<i64>, filters: &[impl AsRef<str>]) -> String {
-        let source = (self.source)(side);
-        let is_new = |filter: &&str| !format!("{source}@").contains(&format!("@{filter}@"));
-        let new = filters.iter().map(AsRef::as_ref).filter(is_new);
-        new.fold(source.clone(), |source, filter| source + "@" + filter)
+    fn source_of(&self, side: &Range<i64>, service: &Filters) -> String {
+        (self.source)(side) + &label::as_filters(self.filters_for(service))
+    }
+
+    fn filters_for<'s>(&'s self, service: &'s Filters) -> impl Iterator<Item = (&'s str, &'s str)> {
+        let further = service.iter().filter(|it| !self.filters.contains(it));
+        self.filters.iter().chain(further).map(|(key, value)| (key.as_str(), value.as_str()))
     }
 }
 
@@ -225,7 +228,7 @@ impl Finding {
 /// A weak series may put a change at another time than a plain one does, and so make a second candidate of it.
 pub(super) fn drop_repeats(found: &mut Vec<Finding>) {
     // Of two that are beyond doubt, the later one has taken its first hours for a spike.
-    found.sort_by_key(|it| Reverse((it.shift.score.min(BEYOND_DOUBT) as u32, it.shift.held)));
+    found.sort_by_key(|it| Reverse((it.shift.score.min(CERTAIN_SCORE) as u32, it.shift.held)));
     let mut kept: Vec<Finding> = Vec::new();
     for finding in found.drain(..) {
         let [before, after] = &finding.change.sides;

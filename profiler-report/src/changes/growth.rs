@@ -37,18 +37,27 @@ pub fn lasting_growth(
             .min(values.len() - 1)
     };
     let [from, to] = [0.1, 0.9].map(reaches);
-    let (shape, time, bytes_an_hour) = if to - from <= quarter / 2 {
-        (Shape::Step, sizes[from].0, None)
-    } else {
-        let start = reaches(0.02) - 1;
-        let hours = sizes.last()?.0.duration_since(sizes[start].0).as_secs_f64() / 3600.0;
-        (
-            Shape::Drift,
-            sizes[start].0,
-            Some((after.saturating_sub(values[start]) as f64 / hours) as u64),
-        )
+    let step = Growth {
+        labels,
+        shape: Shape::Step,
+        time: sizes[from].0,
+        before,
+        after,
+        bytes_an_hour: None,
+        until: None,
     };
-    Some(Growth { labels, shape, time, before, after, bytes_an_hour })
+    if to - from <= quarter / 2 {
+        return Some(step);
+    }
+    let (start, end) = (reaches(0.02) - 1, reaches(0.98));
+    let drift = Growth { shape: Shape::Drift, time: sizes[start].0, ..step };
+    // Growth that goes on would have come this far only at the very end.
+    if reaches(0.95) + quarter / 2 < values.len() - 1 - (values.len() - start) / 20 {
+        return Some(Growth { until: Some(sizes[end].0), ..drift });
+    }
+    let hours = sizes.last()?.0.duration_since(sizes[start].0).as_secs_f64() / 3600.0;
+    let bytes_an_hour = Some((after.saturating_sub(values[start]) as f64 / hours) as u64);
+    Some(Growth { bytes_an_hour, ..drift })
 }
 
 #[test]
@@ -57,13 +66,16 @@ fn a_leak_and_a_step_last_and_a_start_a_spike_and_a_swing_do_not() {
         let at =
             |hour| (Timestamp::from_second(3600 * hour as i64).unwrap(), megabytes(hour) << 20);
         let growth = lasting_growth(BTreeMap::new(), &Vec::from_iter((0..96).map(at)))?;
-        Some((growth.shape, growth.time.as_second() / 3600, growth.bytes_an_hour))
+        let hour = |time: Timestamp| time.as_second() / 3600;
+        Some((growth.shape, hour(growth.time), growth.bytes_an_hour, growth.until.map(hour)))
     };
     assert_eq!(
         of(|hour| 100 + 2 * hour.saturating_sub(30)),
-        Some((Shape::Drift, 31, Some(2 << 20)))
+        Some((Shape::Drift, 31, Some(2 << 20), None))
     );
-    assert_eq!(of(|hour| if hour < 50 { 100 } else { 300 }), Some((Shape::Step, 50, None)));
+    assert_eq!(of(|hour| if hour < 50 { 100 } else { 300 }), Some((Shape::Step, 50, None, None)));
+    let levelling = of(|hour| 100 + 10 * hour.saturating_sub(30).min(30));
+    assert_eq!(levelling, Some((Shape::Drift, 30, None, Some(60))));
     assert_eq!(of(|hour| (100 * hour.saturating_sub(40)).min(500)), None);
     assert_eq!(of(|hour| if hour > 90 { 900 } else { 100 }), None);
     assert_eq!(of(|hour| 100 + 20 * (hour % 24)), None);

@@ -122,9 +122,12 @@ impl Changes {
         let growth = |it: &Growth| {
             let [before, after] = [it.before, it.after].map(|size| bytes(size as f64));
             let (service, when) = (service_in(&it.labels), self.when(it.time));
-            let how = match it.bytes_an_hour {
-                Some(rate) => format!("since {when}, by {} an hour", bytes(rate as f64)),
-                None => format!("at {when}"),
+            let how = match (it.bytes_an_hour, it.until) {
+                (Some(rate), _) => format!("since {when}, by {} an hour", bytes(rate as f64)),
+                (_, Some(until)) => {
+                    format!("between {when} and {}, and then levelled off", self.when(until))
+                }
+                _ => format!("at {when}"),
             };
             format!("More memory: {service} went from {before} to {after} {how}.")
         };
@@ -150,7 +153,7 @@ impl Changes {
         }
         if self.too_quiet > 0 && (self.services > 1 || self.limits.is_none()) {
             line += &format!(
-                " In {}, samples are too few to show even 10%.",
+                " {} ran too little for a change of 10% to show.",
                 counted(self.too_quiet as u64, "service")
             );
         }
@@ -178,7 +181,7 @@ impl Changes {
         let deploys = Some(row.at_that_time.clone()).filter(|words| !words.is_empty());
         vec![
             Cell::Word(self.when(row.time)),
-            Cell::Word(row.service().to_owned()),
+            Cell::Word(row.service()),
             Cell::Name(name_of(row, style)),
             Cell::Word(format!("{} -> {}", percent(row.before), percent(row.after))),
             match row.verdict {
@@ -239,13 +242,13 @@ impl Report for Changes {
         let times = |row: &Change| {
             [Some(row.time), row.mended].map(|it| it.map(|it| it.to_string()).unwrap_or_default())
         };
-        let times: Vec<_> = self.rows.iter().map(times).collect();
-        let rows = self.rows.iter().zip(&times).map(|(row, [time, mended])| {
+        let texts = Vec::from_iter(self.rows.iter().map(|row| (times(row), row.service())));
+        let rows = self.rows.iter().zip(&texts).map(|(row, ([time, mended], service))| {
             [
                 Field::Text(&row.name),
                 Field::Text(row.verdict.word()),
                 Field::Text(time),
-                Field::Text(row.service()),
+                Field::Text(service),
                 Field::Number(row.before),
                 Field::Number(row.after),
                 Field::Number(row.cores),

@@ -15,7 +15,7 @@ const ENOUGH_WITNESSES: f64 = 0.1;
 /// The mix of requests is not believed to change by more than this factor.
 const MOST_MIX: f64 = 1.8;
 /// In standard errors.
-const DOUBT: f64 = 2.0;
+const MARGIN_IN_ERRORS: f64 = 2.0;
 const MOST_CALLERS_UP: usize = 4;
 
 /// By caller and callee, the share of the service on each side. No callee stands for the self cost.
@@ -69,7 +69,7 @@ impl<'a> Calls<'a> {
             let (net, variance) =
                 nets.fold((0.0, 0.0), |sum, it| (sum.0 + it.change, sum.1 + it.variance));
             // Functions vanish far more often by being inlined than by being removed.
-            let doubt = if change < 0.0 { DOUBT * variance.sqrt() } else { 0.0 };
+            let doubt = if change < 0.0 { MARGIN_IN_ERRORS * variance.sqrt() } else { 0.0 };
             return (net + doubt) / dilution / change < 0.5;
         }
         let net = self.net(name, None, dilution);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use profiler_model::Deploy;
+use profiler_model::{Deploy, Service};
 use serde::Serialize;
 
 use crate::diff::Verdict;
@@ -26,7 +26,7 @@ pub struct Change {
     pub shape: Shape,
     /// For a drift, when it began.
     pub time: Timestamp,
-    /// The one label that names the service.
+    /// Those that select the service.
     pub labels: BTreeMap<String, String>,
     /// The function's share of the service, in percent.
     pub before: f64,
@@ -79,8 +79,10 @@ pub struct Growth {
     /// Its resident bytes at the start and at the end.
     pub before: u64,
     pub after: u64,
-    /// For a drift.
+    /// For a drift that goes on.
     pub bytes_an_hour: Option<u64>,
+    /// For a drift that has levelled off, when it did.
+    pub until: Option<Timestamp>,
 }
 
 /// The least changes that would show in a service, in percent.
@@ -126,7 +128,7 @@ pub struct Changes {
 }
 
 impl Change {
-    pub fn service(&self) -> &str {
+    pub fn service(&self) -> String {
         service_in(&self.labels)
     }
 
@@ -135,13 +137,13 @@ impl Change {
     }
 }
 
-pub(super) fn service_in(labels: &BTreeMap<String, String>) -> &str {
-    labels.values().next().map_or("", String::as_str)
+pub(super) fn service_in(labels: &BTreeMap<String, String>) -> String {
+    Service::of(|key| labels.get(key).map(String::as_str)).map(|it| it.title()).unwrap_or_default()
 }
 
 impl Changes {
     /// The service to which open regressions add most, and that as a part of its CPU time without them.
-    pub fn worst(&self) -> Option<(&str, f64)> {
+    pub fn worst(&self) -> Option<(String, f64)> {
         let mut added = BTreeMap::<_, f64>::new();
         for row in self.rows.iter().filter(|row| row.is_open()) {
             *added.entry((&row.labels, row.time)).or_default() += row.relative;

@@ -57,6 +57,8 @@ pub fn changes<E>(slices: &Slices, read: Read<E>, options: &ChangeOptions) -> Re
     finding::mark_mended(&mut found);
     for Finding { change, is_lasting, .. } in found {
         match change.verdict {
+            // The profiler gets cheaper after each start, as it learns the host's addresses.
+            Verdict::Faster if change.service().starts_with("profilerd") => {}
             _ if is_lasting => changes.rows.push(change),
             Verdict::Slower => changes.recent.push(change),
             _ => {}
@@ -101,7 +103,7 @@ impl Search<'_> {
         // A quarter has the variance 3/16 in each sample of either side, and its share rises by 3/16 of its growth.
         let growth = (self.floor.score + 1.0) * (2.0 / samples / (3.0 / 16.0)).sqrt();
         Limits {
-            service: service.service.name.clone(),
+            service: service.service.title(),
             new: 100.0 * (SAMPLES_TO_SHOW / samples).clamp(self.followed.smallest.min(1.0), 1.0),
             growth: 100.0 * growth.max(2.0 * self.floor.relative),
         }

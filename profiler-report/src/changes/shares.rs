@@ -32,8 +32,8 @@ pub(super) struct Followed {
 
 pub(super) struct ServiceShares {
     pub(super) service: Service,
-    /// What selects just its samples, each as `KEY=VALUE`.
-    pub(super) filters: Vec<String>,
+    /// What selects just its samples.
+    pub(super) filters: Vec<(String, String)>,
     /// Indexes of samples.
     pub(super) samples: Vec<u32>,
     /// By slice, how many samples it has, and their CPU time.
@@ -182,7 +182,11 @@ impl Followed {
 }
 
 /// A program that also runs in some unit is told from that by the unit that it has itself.
-fn filters_of(service: &Service, tables: &Profile, services: &[Option<Service>]) -> Vec<String> {
+fn filters_of(
+    service: &Service,
+    tables: &Profile,
+    services: &[Option<Service>],
+) -> Vec<(String, String)> {
     let named = (tables.label_set_ids())
         .filter(|&it| service.labels().all(|(key, value)| tables.label(it, key) == Some(value)));
     let (own, others): (Vec<_>, Vec<_>) =
@@ -190,5 +194,5 @@ fn filters_of(service: &Service, tables: &Profile, services: &[Option<Service>])
     let mut units = own.iter().map(|&set| tables.label(set, label::UNIT).unwrap_or_default());
     let unit = units.next().filter(|&first| !others.is_empty() && units.all(|unit| unit == first));
     let labels = service.labels().chain(unit.map(|unit| (label::UNIT, unit)));
-    labels.map(|(key, value)| format!("{key}={value}")).collect()
+    labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }

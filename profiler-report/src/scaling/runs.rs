@@ -73,5 +73,5 @@ pub(super) fn selector<'a>(
     let differs = |key, value| others.clone().any(|other| other.get(key) != Some(value));
     let telling =
         run.iter().filter(|(key, value)| !ignored.contains(key) && differs(**key, *value));
-    telling.map(|(key, value)| format!("@{key}={value}")).collect()
+    label::as_filters(telling)
 }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 
+use super::meanwhile::Meanwhile;
 use super::report::{Stall, Stalls};
 use crate::amount::{counted, time};
 use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
@@ -35,19 +36,34 @@ impl Stalls {
         format!("{who} {what}{again}.")
     }
 
+    /// The threads that may have held the locks of its rows.
+    pub fn holders(&self, style: &Style) -> Vec<String> {
+        let sentence = |row: &Stall| {
+            let Meanwhile { tid, thread, name } = row.meanwhile.as_ref()?;
+            Some(format!(
+                "While {} waited for its lock, only {thread} {tid} was busy, in {}; it may have held the lock.",
+                style.name(&row.name),
+                style.name(name)
+            ))
+        };
+        self.rows.iter().filter_map(sentence).collect()
+    }
+
     /// What limits the answer.
     pub fn caveats(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if let Some(interval) = self.interval.map(|it| it as f64) {
             if self.rows.iter().any(|row| row.estimated) {
                 lines.push(format!(
-                    "Lengths with ~ are estimates from samples {} apart.",
+                    "Lengths with ~ are estimates from samples {}{} apart.",
+                    if self.has_several_rates { "up to " } else { "" },
                     time(interval)
                 ));
             }
             if 4.0 * interval > self.shortest as f64 {
                 lines.push(format!(
-                    "At this frequency, running for under {} does not show.",
+                    "At {} frequency, running for under {} does not show.",
+                    if self.has_several_rates { "the lowest" } else { "this" },
                     time(4.0 * interval)
                 ));
             }
@@ -103,6 +119,7 @@ impl Report for Stalls {
             let rows = self.rows.iter().map(|row| self.cells(row, style));
             blocks.push(Block::Table(Table::new(&header, rows)));
         }
+        blocks.extend(self.holders(style).into_iter().map(Block::Sentence));
         if let Some(first) = self.rows.first().filter(|row| !row.routine) {
             let kind = if first.estimated { "" } else { " --kind off-cpu" };
             let source = first.source.replace('\'', r"'\''");

@@ -2,6 +2,8 @@
 //! docs/timelines.md gives the method.
 
 mod layout;
+mod meanwhile;
+mod rates;
 mod report;
 mod running;
 mod safepoints;

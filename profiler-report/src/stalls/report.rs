@@ -4,18 +4,22 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use profiler_model::filter::Filter;
-use profiler_model::{FunctionKind, Profile, StackId, Track, label};
+use profiler_model::schedule::Wait;
+use profiler_model::{Event, EventKind, FunctionKind, Profile, StackId, Track, label};
 use serde::Serialize;
 
-use super::stretch::{Places, Standing, Stretch};
-use super::{running, safepoints, waiting};
+use super::meanwhile::{self, Meanwhile};
+use super::stretch::{CallTree, Standing, Stretch};
+use super::{rates, running, safepoints, waiting};
 use crate::owner::{Owner, owner};
 
 /// How many of a row's stretches are listed.
 const MOST_OCCURRENCES: usize = 1000;
+/// For how many rows a holder is looked for, which takes a pass over the events of a process.
+const MOST_LOCKS: usize = 5;
 
 pub struct StallOptions<'a> {
     /// The time that the profile covers, in nanoseconds since 1970.
@@ -32,7 +36,8 @@ pub struct StallOptions<'a> {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Stalls {
-    /// In nanoseconds, as all lengths: the least that is reported, and the time between samples.
+    /// In nanoseconds, as all lengths: the least that is reported, and the time between samples at
+    /// the lowest rate.
     pub shortest: u64,
     pub interval: Option<u64>,
     pub rows: Vec<Stall>,
@@ -42,6 +47,8 @@ pub struct Stalls {
     /// The worst, whatever the limit on rows.
     #[serde(skip)]
     pub(super) first: Option<Stall>,
+    #[serde(skip)]
+    pub(super) has_several_rates: bool,
     #[serde(skip)]
     pub(super) has_waits: bool,
     /// Whether samples say if their threads paused between them.
@@ -76,6 +83,8 @@ pub struct Stall {
     pub threads: usize,
     /// The median time from one to the next, if they come regularly.
     pub every: Option<u64>,
+    /// For a lock: the one other thread of the process that was busy during the longest wait.
+    pub meanwhile: Option<Meanwhile>,
     /// In order of time; of very many, the longest.
     pub occurrences: Vec<Occurrence>,
     /// A source that selects the samples of the longest. Whoever knows the source's name sets it.
@@ -95,19 +104,24 @@ pub struct Occurrence {
 }
 
 pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
-    let (places, tracks) = (Places::new(profile), profile.tracks());
-    let (interval, shortest) = (profile.sampling_interval(), options.shortest.as_nanos() as u64);
+    let (places, tracks) = (CallTree::new(profile), profile.tracks());
+    let (rates, shortest) = (rates::of(profile), options.shortest.as_nanos() as u64);
     let is_root_of_cut = |frame| matches!(profile.function(frame).kind, FunctionKind::Truncated(_));
+    let is_cut = profile.stacks_holding(is_root_of_cut);
     let covered = options.range.end.abs_diff(options.range.start);
     let recorded = Some(profile.meta.duration.as_nanos() as u64).filter(|&it| it > 0);
-    let in_samples = interval.map(|interval| running::Search {
-        places: &places,
-        interval: interval as f64,
-        // An estimate may fall short by a sample.
-        shortest: shortest as f64 - interval as f64 / 2.0,
-        slots: recorded.map_or(covered, |it| it.min(covered)) as f64 / interval as f64,
-        is_cut: profile.stacks_holding(is_root_of_cut),
-    });
+    let in_samples = Vec::from_iter(rates.iter().map(|rate| {
+        let length = [recorded, rate.extent].into_iter().flatten().fold(covered, u64::min);
+        running::Search {
+            places: &places,
+            interval: rate.interval as f64,
+            // An estimate may fall short by a sample.
+            shortest: shortest as f64 - rate.interval as f64 / 2.0,
+            weights: rate.weights.clone(),
+            slots: length as f64 / rate.interval as f64,
+            is_cut: &is_cut,
+        }
+    }));
     let has_waits = profile.events.iter().any(|event| event.kind.is_wait());
     let in_waits = has_waits.then(|| waiting::Search::new(&places, shortest));
     let passes = options.filter.keeps(profile);
@@ -147,16 +161,29 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
     });
     let is_hidden = |(_, row): &mut (_, Stall)| row.routine && !options.with_routine;
     let routine = rows.extract_if(.., is_hidden).count();
-    let mut kinds = profile.events.iter().map(|event| event.kind);
+    let is_for_lock = |row: &&mut Stall| row.reason.as_deref() == Some(Wait::Lock.name());
+    let shown = rows.iter_mut().take(options.limit).map(|(_, row)| row);
+    for row in shown.filter(is_for_lock).take(MOST_LOCKS) {
+        let Occurrence { start, duration, pid, tid } = row.longest;
+        let start = start.as_nanosecond() as i64;
+        let others = tracks.iter().filter(|it| it.pid == pid && it.tid != tid);
+        let wait = start..start.saturating_add_unsigned(duration);
+        row.meanwhile = in_waits.as_ref().and_then(|it| meanwhile::find(it, others, &wait));
+    }
+    let estimated = rows.iter().filter(|(_, row)| row.estimated);
+    let estimated = HashSet::from_iter(estimated.map(|(_, it)| (it.longest.pid, it.longest.tid)));
+    let mut estimated = tracks.iter().filter(|it| estimated.contains(&(it.pid, it.tid)));
+    let tells_pauses = |it: Event| rates::is_sample(&it) && it.kind != EventKind::Sample;
     Stalls {
         shortest,
-        interval,
+        interval: rates.last().map(|rate| rate.interval),
+        has_several_rates: rates.len() > 1,
         first: rows.first().map(|(_, row)| row.clone()).filter(|row| !row.routine),
         left_out: rows.len().saturating_sub(options.limit),
         rows: rows.into_iter().take(options.limit).map(|(_, row)| row).collect(),
         routine,
         has_waits,
-        knows_pauses: kinds.all(|kind| kind != profiler_model::EventKind::Sample),
+        knows_pauses: estimated.all(|track| track.events().any(tells_pauses)),
         origin: None,
     }
 }
@@ -210,6 +237,7 @@ fn sum_up(profile: &Profile, mut group: Vec<(&Track, Stretch)>) -> Option<Stall>
         total: joined.iter().map(|it| it.end.abs_diff(it.start)).sum(),
         threads: tids.len(),
         every: regular_gap(&gaps),
+        meanwhile: None,
         occurrences,
         source: String::new(),
         callers: callers(profile, stretch.stack),

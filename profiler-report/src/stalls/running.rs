@@ -6,7 +6,8 @@ use foldhash::HashMap;
 use profiler_model::{Event, EventKind, Extent, FunctionKind, StackId, Track};
 use statrs::function::factorial::ln_binomial;
 
-use super::stretch::{Places, Standing, Stretch};
+use super::rates;
+use super::stretch::{CallTree, Standing, Stretch};
 use crate::tree::{Node, ROOT, Tree};
 
 /// Fewer samples in a row say nothing, however long each stands for.
@@ -28,14 +29,16 @@ const ENTRY_FUNCTIONS: [&str; 4] =
 const BACKGROUND_THREADS: [&str; 5] = ["C1 Compiler", "C2 Compiler", "JVMCI", "G1 Conc", "ZWorker"];
 
 pub(super) struct Search<'a> {
-    pub(super) places: &'a Places<'a>,
+    pub(super) places: &'a CallTree<'a>,
     /// The time between two samples, and the least that is reported, in nanoseconds.
     pub(super) interval: f64,
     pub(super) shortest: f64,
+    /// Those of the samples that were taken at this interval.
+    pub(super) weights: Range<u64>,
     /// How many samples a thread would have that ran all the time.
     pub(super) slots: f64,
     /// By stack, whether it has lost its root.
-    pub(super) is_cut: Vec<bool>,
+    pub(super) is_cut: &'a [bool],
 }
 
 /// Consecutive samples that all pass through one node.
@@ -69,8 +72,7 @@ struct Thread<'a> {
 impl Search<'_> {
     /// `life` is from the first event of the thread's process to its last.
     pub(super) fn find(&self, track: &Track, life: &Range<i64>) -> Vec<Stretch> {
-        let is_sample = |it: &Event| !it.kind.is_wait() && it.series == Default::default();
-        let samples: Vec<_> = track.events().filter(is_sample).collect();
+        let samples = Vec::from_iter(self.samples_of(track));
         let mut thread =
             Thread { search: self, samples, uses: HashMap::default(), runs: Vec::new() };
         let ends = (1..=thread.samples.len()).filter(|&end| !self.goes_on(&thread.samples, end));
@@ -92,6 +94,10 @@ impl Search<'_> {
         let mut found = thread.stretches(life);
         found.iter_mut().filter(|_| is_background).for_each(|it| it.standing = Standing::Routine);
         found
+    }
+
+    pub(super) fn samples_of(&self, track: &Track) -> impl Iterator<Item = Event> {
+        track.events().filter(|it| rates::is_sample(it) && self.weights.contains(&it.weight))
     }
 
     /// Whether there is a sample `at`, and no pause between it and the one before.
@@ -144,7 +150,7 @@ impl Thread<'_> {
 
     /// `shorten` may put a caller in the place of each sample's node.
     fn find_runs(&mut self, burst: Range<usize>, mut shorten: impl FnMut(Node) -> Node) {
-        let Places { tree, depths, .. } = self.search.places;
+        let CallTree { tree, depths, .. } = self.search.places;
         // By depth, the first sample of the run that is open.
         let (mut starts, mut last) = (Vec::<usize>::new(), ROOT);
         for at in burst.start..=burst.end {
@@ -322,7 +328,7 @@ impl Thread<'_> {
 
     /// In a thread that never rests, that tells a stall from one phase of a job.
     fn recurs_or_interrupts(&self, run: &Run) -> bool {
-        let Places { tree, depths, .. } = self.search.places;
+        let CallTree { tree, depths, .. } = self.search.places;
         let place = |at: usize| Some(self.search.places.of(self.samples.get(at)?.stack));
         let around = run.samples.start.checked_sub(1).and_then(place).zip(place(run.samples.end));
         let goes_back = around.is_some_and(|(before, after)| {
@@ -343,7 +349,7 @@ fn nearest_known(tree: &Tree, known: &mut HashMap<Node, Node>, node: Node) -> No
 
 /// The stack that leads to `node`, or to a caller near it that has a name. Where there is none, as
 /// under the made-up roots of code without frame pointers, that of the function that ran most.
-fn named_stack(places: &Places, stacks: &[StackId], node: Node) -> Option<StackId> {
+fn named_stack(places: &CallTree, stacks: &[StackId], node: Node) -> Option<StackId> {
     let profile = places.profile;
     let is_named = |&stack: &StackId| {
         let leaf = profile.split_leaf(stack);

@@ -30,8 +30,7 @@ pub(super) fn find<'a>(search: &Search, threads: &'a [Track]) -> Vec<(&'a Track<
     let mut samples: Vec<(Event, Option<&Track>)> = Vec::new();
     for track in threads {
         let own = Some(track).filter(|track| runs_in_pauses(track));
-        let telling =
-            track.events().filter(|it| !it.kind.is_wait() && (own.is_some() || runs_java(it)));
+        let telling = search.samples_of(track).filter(|it| own.is_some() || runs_java(it));
         samples.extend(telling.map(|event| (event, own)));
     }
     samples.sort_by_key(|(event, _)| event.time);

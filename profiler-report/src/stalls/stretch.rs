@@ -31,7 +31,7 @@ pub(super) enum Standing {
 }
 
 /// Stacks that differ only in their lines are one place.
-pub(super) struct Places<'a> {
+pub(super) struct CallTree<'a> {
     pub(super) profile: &'a Profile,
     pub(super) tree: Tree,
     /// By stack.
@@ -40,7 +40,7 @@ pub(super) struct Places<'a> {
     pub(super) depths: Vec<u32>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> CallTree<'a> {
     pub(super) fn new(profile: &'a Profile) -> Self {
         let mut tree = Tree::default();
         let nodes = tree.add_stacks(profile);

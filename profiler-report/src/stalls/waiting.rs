@@ -7,7 +7,7 @@ use profiler_model::schedule::Wait;
 use profiler_model::{Event, EventKind, FunctionKind, Language, Track, label};
 use regex::Regex;
 
-use super::stretch::{Places, Standing, Stretch};
+use super::stretch::{CallTree, Standing, Stretch};
 use crate::blocking::Blockers;
 use crate::tree::{Node, ROOT};
 
@@ -27,10 +27,10 @@ const OUTLIER: u64 = 20;
 const FEWEST_TO_COMPARE: u64 = 10;
 
 pub(super) struct Search<'a> {
-    places: &'a Places<'a>,
-    blockers: Blockers<'a>,
+    pub(super) places: &'a CallTree<'a>,
+    pub(super) blockers: Blockers<'a>,
     /// By stack.
-    is_idle: Vec<bool>,
+    pub(super) is_idle: Vec<bool>,
     /// By stack, without the kernel's frames, which differ for a wait that has not ended.
     user_places: Vec<Node>,
     shortest: u64,
@@ -44,7 +44,7 @@ struct Habit {
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(places: &'a Places<'a>, shortest: u64) -> Self {
+    pub(super) fn new(places: &'a CallTree<'a>, shortest: u64) -> Self {
         let profile = places.profile;
         let holding =
             |is_it: fn(&str) -> bool| profile.stacks_holding(|it| is_it(profile.function_name(it)));

@@ -273,6 +273,7 @@ fn recording(
         zone: jiff::tz::TimeZone::UTC,
         all: true,
         source: &|_| String::new(),
+        filters: &[],
         flags: &[],
     };
     changes(&slices, read, &options).unwrap()

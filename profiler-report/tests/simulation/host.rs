@@ -319,6 +319,7 @@ impl Host {
             zone: TimeZone::UTC,
             all: true,
             source,
+            filters: &[],
             flags: &[],
         };
         changes(&slices, read, &options).unwrap()

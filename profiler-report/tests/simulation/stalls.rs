@@ -221,3 +221,48 @@ fn a_stall_is_one_row_whether_or_not_its_samples_all_fall_into_its_main_callee()
     let rows = Vec::from_iter(host.stalls().into_iter().map(|row| (row.name, row.count)));
     assert_eq!(rows, [("rebuild".to_owned(), 10)]);
 }
+
+#[test]
+fn each_stall_is_measured_at_the_rate_at_which_its_thread_was_sampled() {
+    let mut host = Host::new(997, 30, true);
+    host.run(1, |now| (1000..1200).contains(&now).then_some(("main;turn;fine", false)));
+    host.run(3, |now| (now % 10 == 0).then_some(("main;tick", true)));
+    host.period = 1000 * MILLISECOND / 19;
+    host.run(2, |now| match now {
+        5000..6000 => Some(("main;turn;coarse", false)),
+        _ => (now % 2000 < 60).then_some(("main;turn;handle", true)),
+    });
+    let found = host.stalls();
+    let rows = found.iter().map(|it| (&*it.name, (it.longest.duration as f64 / 1e8).round()));
+    assert_eq!(Vec::from_iter(rows), [("coarse", 10.0), ("fine", 2.0)]);
+}
+
+#[test]
+fn a_wait_for_a_lock_names_the_only_thread_that_was_busy_meanwhile() {
+    let busy_meanwhile = |set_up: fn(&mut Host)| {
+        let mut host = Host::new(97, 30, true);
+        host.wait(1, "main;epoll_wait;[events]", "poll", EventKind::Wait, [0, 2000]);
+        host.wait(1, "main;get;[lock]", "lock", EventKind::Wait, [2000, 2500]);
+        host.wait(1, "main;epoll_wait;[events]", "poll", EventKind::Wait, [2500, 30_000]);
+        host.wait(4, "timer;tick;[sleeping]", "sleep", EventKind::Wait, [0, 30_000]);
+        set_up(&mut host);
+        let row = host.stalls().into_iter().find(|it| it.name == "get").unwrap();
+        row.meanwhile.map(|it| (it.tid, it.name))
+    };
+    fn reload(host: &mut Host) {
+        let stacks = ["worker;reload;parse", "worker;reload;index"];
+        host.run(2, |now| {
+            (1900..2500).contains(&now).then(|| (stacks[usize::from(now > 2250)], false))
+        });
+    }
+    assert_eq!(busy_meanwhile(reload), Some((2, "reload".to_owned())));
+    let flush =
+        |host: &mut Host| host.wait(2, "worker;flush;[disk]", "io", EventKind::Wait, [1950, 2499]);
+    assert_eq!(busy_meanwhile(flush), Some((2, "flush".to_owned())));
+    assert_eq!(busy_meanwhile(|_| {}), None);
+    let with_another = |host: &mut Host| {
+        reload(host);
+        host.run(3, |_| Some(("worker;spin", false)));
+    };
+    assert_eq!(busy_meanwhile(with_another), None);
+}

@@ -88,7 +88,7 @@ impl FrameRows {
 
         let mut modules = Table::default();
         let unused = FrameFacts {
-            module: 0,
+            module: modules.intern(&Default::default(), Clone::clone),
             kind: FunctionKind::Marker,
             step: Step::Direct,
             is_inlined: false,

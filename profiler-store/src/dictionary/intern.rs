@@ -23,7 +23,6 @@ pub(crate) struct Interner {
     is_format_1: bool,
 }
 
-/// The content hashes of one profile's frames and stacks, and the IDs found for it so far.
 /// The dictionary IDs of a profile's tables, valid for one transaction.
 pub(crate) struct ProfileIds<'a> {
     profile: &'a Profile,

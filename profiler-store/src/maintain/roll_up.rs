@@ -10,7 +10,7 @@ use super::summary::summarize;
 use crate::dictionary::Interner;
 use crate::error::Result;
 use crate::time;
-use crate::window::{MAX_SEAM, WindowRow};
+use crate::window::{MAX_WINDOW_GAP, WindowRow};
 
 const MAX_CHILDREN: usize = 600;
 
@@ -53,5 +53,5 @@ impl Maintenance<'_> {
 /// Whether `next` follows `window` within one summary of this span.
 pub(super) fn belong_together(window: &WindowRow, next: &WindowRow, span: i64) -> bool {
     window.middle().div_euclid(span) == next.middle().div_euclid(span)
-        && window.end.abs_diff(next.start) <= MAX_SEAM as u64
+        && window.end.abs_diff(next.start) <= MAX_WINDOW_GAP as u64
 }

@@ -1,7 +1,7 @@
 //! Snapping a range to the stored windows, and saying what they do not cover.
 
 use crate::time::{duration, nanoseconds, span};
-use crate::window::{MAX_SEAM, WindowRow};
+use crate::window::{MAX_WINDOW_GAP, WindowRow};
 use crate::{Note, TimeRange};
 
 /// From the first start to the last end.
@@ -44,7 +44,8 @@ pub(super) fn notes(touching: &[WindowRow], chosen: &[WindowRow], range: &TimeRa
     let is_at_edge = |window: &&WindowRow| window.start < start || window.end > end;
     let coarse = touching.iter().filter(|window| !window.has_events).filter(is_at_edge);
     let resolution = coarse.map(|window| window.duration).max();
-    let slack = resolution.map_or(MAX_SEAM, |_| MAX_SEAM.min(end.saturating_sub(start) / 20));
+    let slack =
+        resolution.map_or(MAX_WINDOW_GAP, |_| MAX_WINDOW_GAP.min(end.saturating_sub(start) / 20));
     if let Some((first, last)) = extent(cut.iter())
         && first.abs_diff(start).max(last.abs_diff(end)) > slack as u64
     {
@@ -53,14 +54,14 @@ pub(super) fn notes(touching: &[WindowRow], chosen: &[WindowRow], range: &TimeRa
     let mut gaps = Vec::new();
     let mut covered = start;
     for window in touching {
-        if window.start.saturating_sub(covered) > MAX_SEAM {
+        if window.start.saturating_sub(covered) > MAX_WINDOW_GAP {
             gaps.push(span(covered, window.start));
         }
         covered = covered.max(window.end);
     }
     // The window that a recorder is still filling is no gap.
     let last_length = touching.last().filter(|last| last.tier == 0).map_or(0, |last| last.duration);
-    if end.saturating_sub(covered) > last_length.saturating_add(2 * MAX_SEAM) {
+    if end.saturating_sub(covered) > last_length.saturating_add(2 * MAX_WINDOW_GAP) {
         gaps.push(span(covered, end));
     }
     if !gaps.is_empty() {

@@ -23,7 +23,7 @@ pub const MAX_EXAMPLES: usize = 8;
 const FIRST_OF_EVENTS: u64 = 1 << 62;
 
 /// Label sets of one folder that are left equal are all known by the ID of the first.
-pub(super) struct LabelFilter<'a> {
+pub(super) struct LabelSetMapper<'a> {
     selection: &'a Selection,
     needs_spans: bool,
     folders: Vec<FolderLabels<'a>>,
@@ -58,7 +58,7 @@ impl FolderLabels<'_> {
     }
 }
 
-impl<'a> LabelFilter<'a> {
+impl<'a> LabelSetMapper<'a> {
     pub(super) fn new(databases: &Databases<'a>, selection: &'a Selection) -> Self {
         let of_folder = |folder| FolderLabels {
             label_sets: LabelSets::new(databases.get(folder)),

@@ -19,7 +19,7 @@ use crate::catalog::RecordingRow;
 use crate::error::Result;
 use crate::time::SECOND;
 use crate::time_set::TimeSet;
-use crate::window::{MAX_SEAM, RowKey, WindowRow};
+use crate::window::{MAX_WINDOW_GAP, RowKey, WindowRow};
 use crate::{Kind, Note};
 
 /// A window that juts out of an overlap by less than this has nothing of its own worth estimating.
@@ -116,7 +116,7 @@ impl Overlap {
             for second in windows[at + 1..].iter().take_while(|second| second.start < first.end) {
                 if ran_together(first, second) {
                     pairs.push([first, second]);
-                } else if first.end.min(second.end).saturating_sub(second.start) > MAX_SEAM {
+                } else if first.end.min(second.end).saturating_sub(second.start) > MAX_WINDOW_GAP {
                     self.clock_set_back |=
                         [first, second].iter().all(|one| is_chosen.contains(&one.key()));
                 }

@@ -8,13 +8,13 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use lru::LruCache;
 use profiler_model::cgroup::PodPath;
-use profiler_model::{Cost, Measure, SampleType, Table, label};
+use profiler_model::{Cost, INITIAL_PID_NAMESPACE, Measure, SampleType, Table, label};
 
 use super::Databases;
 use crate::Labels;
 use crate::dictionary::LabelSets;
 use crate::error::Result;
-use crate::window::{FIRST_PID_NAMESPACE, HOUR_TIER, PartReader, Pids, RowKey, Watched, WindowRow};
+use crate::window::{HOUR_TIER, PartReader, Pids, RowKey, Watched, WindowRow};
 
 /// IDs may wrap within a window. One in a list this short is another process's by chance less than
 /// once in a hundred, even where the kernel has only 32,768.
@@ -76,7 +76,7 @@ pub(super) struct ProcessReader<'a> {
 /// Higher for a recorder that can have watched more.
 pub(super) fn breadth(window: &WindowProcesses) -> u8 {
     match window.watched {
-        Some(Watched { pid_namespace: FIRST_PID_NAMESPACE, pids: Pids::All, .. }) => 2,
+        Some(Watched { pid_namespace: INITIAL_PID_NAMESPACE, pids: Pids::All, .. }) => 2,
         Some(Watched { pids: Pids::All, .. }) => 1,
         _ => 0,
     }
@@ -95,7 +95,7 @@ impl WindowProcesses {
         let theirs = other.watched.as_ref();
         let namespace = theirs.map_or(own.pid_namespace, |theirs| theirs.pid_namespace);
         let is_same_namespace = namespace == own.pid_namespace;
-        let is_first = own.pid_namespace == FIRST_PID_NAMESPACE;
+        let is_first = own.pid_namespace == INITIAL_PID_NAMESPACE;
         match (&own.pids, theirs.map(|theirs| &theirs.pids)) {
             _ if theirs.is_some_and(|theirs| own.is_of_another_boot(theirs)) => Match::Nothing,
             _ if own.includes_all_of(theirs) => Match::All,
@@ -105,7 +105,7 @@ impl WindowProcesses {
                 Match::Nothing
             }
             _ if is_same_namespace => by_samples,
-            _ if is_first || namespace == FIRST_PID_NAMESPACE => Match::ByProgram,
+            _ if is_first || namespace == INITIAL_PID_NAMESPACE => Match::ByProgram,
             _ => Match::Unrelated,
         }
     }
@@ -193,7 +193,7 @@ impl<'a> ProcessReader<'a> {
 impl Process {
     fn new(labels: &Labels, texts: &mut Table<String>) -> Self {
         let value = |key| labels.get(key).map_or("", String::as_str);
-        // As old history has it.
+        // Coarse tiers keep only the parent of a pod's cgroup.
         let cgroup = PodPath::of(value(label::CGROUP)).map_or(value(label::CGROUP), |it| it.parent);
         let mut number = |text: String| texts.intern(&text, Clone::clone);
         Self {

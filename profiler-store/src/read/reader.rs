@@ -10,7 +10,7 @@ use profiler_model::{
 use super::counted::Counted;
 use super::databases::Databases;
 use super::entries::{FolderSums, Wanted};
-use super::filter::{LabelFilter, NO_WAITS};
+use super::filter::{LabelSetMapper, NO_WAITS};
 use super::outline;
 use super::plan::Plan;
 use super::shares::scaled;
@@ -27,7 +27,7 @@ pub(crate) struct Reader<'a> {
     pub(super) databases: &'a Databases<'a>,
     /// A reader for each folder.
     parts: Vec<PartReader<'a>>,
-    pub(super) filter: LabelFilter<'a>,
+    pub(super) filter: LabelSetMapper<'a>,
     selection: &'a Selection,
     has_found_waits: bool,
     /// How many events have been read, and the start of the last window that gave any.
@@ -37,7 +37,7 @@ pub(crate) struct Reader<'a> {
 }
 
 /// A profile while the windows of one folder after another are added to it.
-struct Answer {
+struct ProfileBuilder {
     profile: Profile,
     losses: Losses,
     /// For each series that a window had, its measure and how many readings count.
@@ -49,7 +49,7 @@ struct Answer {
 impl<'a> Reader<'a> {
     pub(crate) fn new(databases: &'a Databases<'a>, selection: &'a Selection) -> Self {
         let parts = databases.folders().map(|folder| PartReader::new(databases.get(folder)));
-        let filter = LabelFilter::new(databases, selection);
+        let filter = LabelSetMapper::new(databases, selection);
         Self {
             databases,
             parts: parts.collect(),
@@ -239,7 +239,11 @@ impl<'a> Reader<'a> {
         if self.selection.needs_waits() && !self.has_found_waits {
             return Err(NO_WAITS.to_owned());
         }
-        self.filter.check(answer)
+        let checked = self.filter.check(answer);
+        if self.selection.types == [SampleType::OFF_CPU] {
+            return checked.map_err(|why| format!("among the recorded waits, {why}"));
+        }
+        checked
     }
 
     /// With an outline that was applied, also the quality of the uncut stacks.
@@ -261,8 +265,10 @@ impl<'a> Reader<'a> {
         outline: Option<Outline>,
     ) -> Result<(Vec<Profile>, Option<Quality>)> {
         let groups: Vec<_> = groups.iter().map(|it| plan.coarsen(it.as_ref(), 0)).collect();
-        let mut answers: Vec<_> =
-            groups.iter().map(|windows| Answer::new(self.selection, plan, windows)).collect();
+        let mut answers: Vec<_> = groups
+            .iter()
+            .map(|windows| ProfileBuilder::new(self.selection, plan, windows))
+            .collect();
         let folders: BTreeSet<_> = groups.iter().flatten().map(|window| window.folder).collect();
         // A path that is too narrow in each store may be wide enough in their sum.
         let outline = outline.filter(|_| folders.len() == 1);
@@ -290,7 +296,7 @@ impl<'a> Reader<'a> {
                 entries.add_to(&mut answer.profile, &stacks, &label_sets);
             }
         }
-        let mut profiles: Vec<_> = answers.into_iter().map(Answer::finish).collect();
+        let mut profiles: Vec<_> = answers.into_iter().map(ProfileBuilder::finish).collect();
         tables.share_tables(&mut profiles);
         Ok((profiles, quality))
     }
@@ -300,7 +306,7 @@ impl<'a> Reader<'a> {
         plan: &Plan,
         window: &WindowRow,
         sums: &mut FolderSums,
-        answer: &mut Answer,
+        answer: &mut ProfileBuilder,
     ) -> Result<()> {
         self.databases.note_use(window.folder);
         let header = self.parts[window.folder].header(window)?;
@@ -338,7 +344,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Answer {
+impl ProfileBuilder {
     fn new(selection: &Selection, plan: &Plan, windows: &[WindowRow]) -> Self {
         let meta = Meta {
             start: windows.iter().map(|window| window.start).min().map(time::timestamp),

@@ -9,7 +9,7 @@ use super::databases::Databases;
 use crate::catalog::RecordingRow;
 use crate::error::Result;
 use crate::time_set::TimeSet;
-use crate::window::{Header, MAX_SEAM, PartReader, RowKey, WindowRow};
+use crate::window::{Header, MAX_WINDOW_GAP, PartReader, RowKey, WindowRow};
 use crate::{Kind, Selection};
 
 const MAX_CACHED_HEADERS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
@@ -38,14 +38,16 @@ pub(super) fn prefer_services(
     let (mut kept, mut ahead) = (Vec::new(), services.as_slice());
     for window in windows {
         // A window may begin or end in the seam between two of a service.
-        let (start, end) =
-            (window.start.saturating_sub(MAX_SEAM), window.end.saturating_add(MAX_SEAM));
+        let (start, end) = (
+            window.start.saturating_sub(MAX_WINDOW_GAP),
+            window.end.saturating_add(MAX_WINDOW_GAP),
+        );
         while let [first, rest @ ..] = ahead
             && first.end < start
         {
             ahead = rest;
         }
-        let mut served = TimeSet::with_seam(MAX_SEAM);
+        let mut served = TimeSet::with_seam(MAX_WINDOW_GAP);
         if !is_service(&window) && ahead.first().is_some_and(|first| first.start <= end) {
             let own = read_header(&window)?;
             let begun = ahead.iter().take_while(|service| service.start <= end);

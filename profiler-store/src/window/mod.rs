@@ -10,6 +10,6 @@ mod watched;
 pub(crate) use contents::{PartReader, can_hold, insert};
 pub(crate) use header::Header;
 pub(crate) use part::{Part, RollUp};
-pub use row::MAX_SEAM;
+pub use row::MAX_WINDOW_GAP;
 pub(crate) use row::{FINE_LABELS, HOUR_TIER, RowKey, WindowRow, total_duration};
-pub(crate) use watched::{FIRST_PID_NAMESPACE, Pids, Watched};
+pub(crate) use watched::{Pids, Watched};

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::time::SECOND;
 
 /// Windows further apart than this do not follow each other: recording paused, or the clock jumped.
-pub const MAX_SEAM: i64 = SECOND;
+pub const MAX_WINDOW_GAP: i64 = SECOND;
 /// From this tier on, samples lack the labels `FINE_LABELS`.
 pub(crate) const HOUR_TIER: u8 = 2;
 pub(crate) const FINE_LABELS: [&str; 4] = [label::PID, label::THREAD, label::TID, label::CMDLINE];

@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
-use profiler_model::Coverage;
+use profiler_model::{Coverage, INITIAL_PID_NAMESPACE};
 use serde::{Deserialize, Serialize};
 
-/// The inode of the first PID namespace, in which all others are nested: `PROC_PID_INIT_INO`.
-pub(crate) const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
 /// Hours and days outlive the label `pid`, and keep a list of processes only if it is this short.
 const MAX_COARSE_PIDS: usize = 1024;
 
@@ -61,7 +59,7 @@ impl Watched {
     pub(crate) fn includes_all_of(&self, other: Option<&Self>) -> bool {
         let is_within = |other: &Self| {
             !self.is_of_another_boot(other)
-                && [other.pid_namespace, FIRST_PID_NAMESPACE].contains(&self.pid_namespace)
+                && [other.pid_namespace, INITIAL_PID_NAMESPACE].contains(&self.pid_namespace)
         };
         self.pids == Pids::All && other.is_none_or(is_within)
     }

@@ -150,13 +150,32 @@ fn a_recording_in_progress_cannot_be_deleted() {
 
 #[test]
 fn names_that_read_as_something_else_are_refused() {
-    for name in
-        ["15m", "2H..1h", "14:00..14:15", "2026-12-24", "deadbeef", "", " a", "-", "a@b=c", "a\n"]
-    {
+    for name in [
+        "15m",
+        "2H..1h",
+        "14:00..14:15",
+        "2026-12-24",
+        "deadbeef",
+        "",
+        " a",
+        "-",
+        "a@b=c",
+        "a[1s..2s]",
+        "a\n",
+    ] {
         assert!(check_name(name).is_err(), "{name:?}");
     }
-    for name in ["before", "v1.2", "v1..v2", "42", "getty@tty1.service", "fix/lock", "größe", "2nd"]
-    {
+    for name in [
+        "before",
+        "v1.2",
+        "v1..v2",
+        "a[1]",
+        "42",
+        "getty@tty1.service",
+        "fix/lock",
+        "größe",
+        "2nd",
+    ] {
         assert!(check_name(name).is_ok(), "{name:?}");
     }
 }

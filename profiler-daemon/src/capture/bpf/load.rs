@@ -10,6 +10,7 @@ use aya::{Btf, Ebpf, EbpfLoader, VerifierLogLevel};
 use profiler_common::process::{Transitions, state};
 use profiler_common::scheduler::MAX_THREADS;
 use profiler_common::{SampleSource, Settings};
+use profiler_model::INITIAL_PID_NAMESPACE;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
 use super::automaton::Automaton;
@@ -27,8 +28,6 @@ pub(super) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/profi
 pub(super) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/experiments.bpf.o");
 pub(super) const MISMATCH: &str =
     "the BPF object does not match profilerd; run `cargo xtask build-ebpf`";
-/// The inode that the kernel fixes for the initial PID namespace.
-const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
 /// Returns the program for the timer too.
 pub(super) fn load(options: SamplerOptions, automaton: &Automaton) -> Result<(Ebpf, OwnedFd)> {

@@ -6,7 +6,7 @@ use crate::format::{ImportNote, ReadError};
 use crate::{Aggregation, Measure, Profile, SampleType, SeriesId, Unit};
 
 /// The samples of any further events are left out.
-const MOST_EVENTS: usize = 256;
+const MOST_EVENT_TYPES: usize = 256;
 
 #[derive(Default)]
 pub(super) struct EventSeries<'a> {
@@ -58,7 +58,7 @@ impl<'a> EventSeries<'a> {
         let is_wanted = self.wanted.is_none_or(|it| it == event.key || it == event.name);
         let series = if is_wanted && self.shown().is_none() {
             SeriesId::default()
-        } else if self.events.len() < MOST_EVENTS {
+        } else if self.events.len() < MOST_EVENT_TYPES {
             // The type is settled once all events are known.
             profile.intern_series(SampleType::event(&event.key))
         } else {

@@ -68,7 +68,7 @@ pub(super) fn profiles(plan: &mut Plan, split: Split) -> Result<Vec<(u64, Profil
         None => HashMap::from_iter([(0, Group { start: plan.extent().0, ..Group::default() })]),
     };
     if sums.iter().any(|sum| !groups.contains_key(&sum.group)) {
-        return Err(Error::nothing_selected("the store lost days while it was read; try again"));
+        return Err(plan.client.error("lost days while it was read; try again"));
     }
     let ids = sums.iter().map(|sum| sum.stack).filter(|&id| id != DURATION_STACK);
     let stacks = read_stacks(plan, &ids.collect())?;
@@ -149,9 +149,7 @@ fn read_sums(plan: &Plan, group: Option<&str>) -> Result<Vec<Sum>> {
 
 pub(super) fn check_size(sums: usize) -> Result<()> {
     if sums > MAX_SUMS {
-        return Err(Error::nothing_selected(
-            "that is over 10 million different stacks and labels; take a shorter range, or narrow it by label",
-        ));
+        return Err(Error::too_large("that is over 10 million different stacks and labels"));
     }
     Ok(())
 }
@@ -256,4 +254,10 @@ impl Assembler<'_> {
         }
         profile
     }
+}
+
+#[test]
+fn too_many_sums_do_not_pass_for_none() {
+    let error = check_size(MAX_SUMS + 1).unwrap_err();
+    assert!(matches!(error, Error::Store(profiler_store::Error::TooLarge(_))), "{error:?}");
 }

@@ -87,8 +87,8 @@ fn read_totals(plan: &Plan, step: &str, key: &str) -> Result<Vec<Total>> {
         MAX_TOTALS + 1
     ))?;
     if rows.len() > MAX_TOTALS {
-        return Err(Error::nothing_selected(format!(
-            "{} has too many values for a timeline; take a shorter range, or narrow it by label",
+        return Err(Error::too_large(format!(
+            "{} has too many values for a timeline",
             key.escape_debug()
         )));
     }

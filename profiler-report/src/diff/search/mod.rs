@@ -4,6 +4,7 @@
 //! changed most plainly is fitted to its cause and taken out, and the search goes on in what is
 //! left. So a stack belongs to one finding at most.
 
+mod candidates;
 mod entry;
 mod explanation;
 mod extent;

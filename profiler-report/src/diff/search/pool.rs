@@ -1,7 +1,7 @@
 //! The stacks that no finding has yet, and the parts of them that are tested.
 
+use super::candidates::{Candidate, Candidates};
 use super::judge::{Judge, Reading};
-use super::numbers::Numbers;
 use super::scene::{Part, Scene, size};
 use crate::diff::pair::{AFTER, BEFORE};
 use crate::diff::stacks::{Stack, minus};
@@ -23,17 +23,6 @@ pub(in crate::diff) struct Levels {
     pub(in crate::diff) total: f64,
 }
 
-struct Candidate {
-    part: Part,
-    /// By replicate.
-    costs: Vec<f64>,
-    /// Those that it had at the start. A call has none: they are among its callee's.
-    stacks: Vec<Stack>,
-    last_counted: Option<Stack>,
-    /// False where a narrower part has the very same stacks.
-    is_tested: bool,
-}
-
 pub(super) struct Pool<'a> {
     pub(super) scene: &'a Scene<'a>,
     pub(super) judge: Judge,
@@ -41,8 +30,11 @@ pub(super) struct Pool<'a> {
     pub(super) costs: Vec<f64>,
     members: Vec<Stack>,
     is_taken: Vec<bool>,
-    candidates: Vec<Candidate>,
-    index: Numbers,
+    candidates: Candidates,
+    /// By candidate: false where a narrower part has the very same stacks.
+    is_tested: Vec<bool>,
+    /// By candidate, the last stack that was taken out of it.
+    last_taken: Vec<Option<Stack>>,
     /// How many times over the distinct totals and calls cover the pool.
     layers: f64,
 }
@@ -50,52 +42,28 @@ pub(super) struct Pool<'a> {
 impl<'a> Pool<'a> {
     pub(super) fn new(scene: &'a Scene<'a>, members: Vec<Stack>) -> Self {
         let design = &scene.pair.design;
-        let mut candidates = Vec::<Candidate>::new();
-        let mut index = Numbers::new(scene.pair.tree.name_count());
-        for &stack in &members {
-            let costs = scene.stacks.costs_of(stack);
-            scene.visit(stack, |part, _| {
-                let at = index.get_or(part, candidates.len());
-                if at == candidates.len() {
-                    candidates.push(Candidate {
-                        part,
-                        costs: vec![0.0; design.replicates.len()],
-                        stacks: Vec::new(),
-                        last_counted: None,
-                        is_tested: true,
-                    });
-                }
-                let candidate = &mut candidates[at];
-                if candidate.last_counted.replace(stack) != Some(stack) {
-                    costs.iter().for_each(|&(at, cost)| candidate.costs[at as usize] += cost);
-                    if !matches!(part, Part::Call(..)) {
-                        candidate.stacks.push(stack);
-                    }
-                }
-            });
-        }
-        candidates.iter_mut().for_each(|candidate| candidate.last_counted = None);
+        let candidates = Candidates::of(scene, &members);
         let costs = scene.stacks.costs(design, &members);
-        let novelties = novelties(scene, &candidates, &index);
-        let mut layers = 0.0;
-        for (candidate, novelty) in candidates.iter_mut().zip(novelties) {
+        let (mut layers, mut is_tested) = (0.0, Vec::new());
+        for (candidate, novelty) in candidates.list.iter().zip(novelties(scene, &candidates)) {
             let whole = size(design.rates(&candidate.costs));
-            candidate.is_tested = novelty > 1e-9 * whole;
+            is_tested.push(novelty > 1e-9 * whole);
             if !matches!(candidate.part, Part::Own(_)) {
                 layers += whole.min(novelty / DISTINCT);
             }
         }
         let distinct =
-            candidates.iter().filter(|it| it.is_tested && !matches!(it.part, Part::Call(..)));
+            tested(&candidates, &is_tested).filter(|it| !matches!(it.part, Part::Call(..)));
         Self {
             judge: Judge::fit(design, distinct.map(|it| it.costs.as_slice()), &costs),
             layers: (layers / size(design.rates(&costs))).max(1.0),
             is_taken: vec![false; scene.stacks.all().len()],
+            last_taken: vec![None; is_tested.len()],
+            is_tested,
             scene,
             costs,
             members,
             candidates,
-            index,
         }
     }
 
@@ -106,14 +74,14 @@ impl<'a> Pool<'a> {
 
     /// The cost of what is left of a part; nothing for one that is too small to be a candidate.
     pub(super) fn rates_of(&self, part: Part) -> [f64; 2] {
-        self.candidate(part).map_or([0.0; 2], |it| self.scene.pair.design.rates(&it.costs))
+        self.candidates.get(part).map_or([0.0; 2], |it| self.scene.pair.design.rates(&it.costs))
     }
 
     pub(super) fn stacks_of(&self, part: Part) -> Vec<Stack> {
         if let Part::Call(_, callee) = part {
             return self.scene.within(part, &self.stacks_of(Part::Total(callee)));
         }
-        self.left_of(self.candidate(part).map_or(&[], |it| &it.stacks))
+        self.left_of(&self.candidates.stacks_of(part))
     }
 
     pub(super) fn left(&self) -> Vec<Stack> {
@@ -122,10 +90,6 @@ impl<'a> Pool<'a> {
 
     fn left_of(&self, stacks: &[Stack]) -> Vec<Stack> {
         stacks.iter().copied().filter(|&stack| !self.is_taken[stack as usize]).collect()
-    }
-
-    fn candidate(&self, part: Part) -> Option<&Candidate> {
-        self.index.get(part).map(|at| &self.candidates[at])
     }
 
     pub(super) fn is_bulk(&self, part: Part) -> bool {
@@ -146,7 +110,7 @@ impl<'a> Pool<'a> {
     }
 
     pub(super) fn read(&self, part: Part) -> Option<Reading> {
-        let costs = &self.candidate(part)?.costs;
+        let costs = &self.candidates.get(part)?.costs;
         Some(self.judge.read(&self.scene.pair.design, costs, &self.costs))
     }
 
@@ -160,7 +124,7 @@ impl<'a> Pool<'a> {
         let design = &self.scene.pair.design;
         // Even where runs vary least, a lower score passes no test.
         let least = if design.exact { 0.0 } else { 0.9 };
-        let tested = self.candidates.iter().filter(|it| it.is_tested);
+        let tested = tested(&self.candidates, &self.is_tested);
         let mut ranked: Vec<_> = (tested.map(|it| (it.part, design.rates(&it.costs))))
             .filter(|&(_, [before, after])| (after - before).abs() >= self.scene.floor(before))
             .map(|(part, rates)| (score(rates), part))
@@ -183,21 +147,28 @@ impl<'a> Pool<'a> {
             self.is_taken[stack as usize] = true;
             scene.stacks.remove_costs(stack, &mut self.costs);
             scene.visit(stack, |part, _| {
-                let Some(at) = self.index.get(part) else { return };
-                let candidate = &mut self.candidates[at];
-                if candidate.last_counted.replace(stack) != Some(stack) {
-                    scene.stacks.remove_costs(stack, &mut candidate.costs);
+                let Some(at) = self.candidates.numbers.get(part) else { return };
+                if self.last_taken[at].replace(stack) != Some(stack) {
+                    scene.stacks.remove_costs(stack, &mut self.candidates.list[at].costs);
                 }
             });
         }
     }
 }
 
+fn tested<'a>(
+    candidates: &'a Candidates,
+    is_tested: &'a [bool],
+) -> impl Iterator<Item = &'a Candidate> + Clone {
+    candidates.list.iter().zip(is_tested).filter(|it| *it.1).map(|it| it.0)
+}
+
 /// By candidate, the cost in which it differs from the most similar other one.
-fn novelties(scene: &Scene, candidates: &[Candidate], index: &Numbers) -> Vec<f64> {
+fn novelties(scene: &Scene, candidates: &Candidates) -> Vec<f64> {
+    let Candidates { list: candidates, numbers, .. } = candidates;
     let sizes: Vec<_> =
         candidates.iter().map(|it| size(scene.pair.design.rates(&it.costs))).collect();
-    let total = |name: Name| index.get(Part::Total(name));
+    let total = |name: Name| numbers.get(Part::Total(name));
     let mut novelties = sizes.clone();
     for (at, candidate) in candidates.iter().enumerate() {
         let (Part::Own(holder) | Part::Call(holder, _)) = candidate.part else { continue };

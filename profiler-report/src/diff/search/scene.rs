@@ -1,5 +1,7 @@
 //! What a search looks at, and the sets of stacks that it can blame.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use crate::diff::pair::{BEFORE, Costs, Pair};
@@ -39,6 +41,10 @@ pub(super) struct Scene<'a> {
     pub(super) whole: [f64; 2],
     /// By name, its larger total cost.
     sizes: Vec<f64>,
+    /// The least sizes of a function and of both ends of a call that matter.
+    smallest: f64,
+    smallest_call: f64,
+    pub(super) subtrees: Vec<Range<u32>>,
 }
 
 impl<'a> Scene<'a> {
@@ -51,7 +57,18 @@ impl<'a> Scene<'a> {
     ) -> Self {
         let [before, after] = &costs.total;
         let sizes = before.iter().zip(after).map(|(before, after)| before.max(*after)).collect();
-        Self { pair, stacks, has_callers, has_load, whole: stacks.sum(stacks.all()), sizes }
+        let whole = stacks.sum(stacks.all());
+        Self {
+            pair,
+            stacks,
+            has_callers,
+            has_load,
+            whole,
+            sizes,
+            smallest: pair.design.floor(0.0, whole[BEFORE]),
+            smallest_call: SMALLEST_CALL * whole[BEFORE],
+            subtrees: pair.tree.subtrees(),
+        }
     }
 
     /// The least change that is reported in a cost of `before`.
@@ -59,27 +76,33 @@ impl<'a> Scene<'a> {
         self.pair.design.floor(before, self.whole[BEFORE])
     }
 
-    /// Visits the parts that hold a stack and are large enough to matter, with their distance from
-    /// its leaf. Recursion makes a part come more than once.
+    /// This and the next two give a part only if it is large enough to matter.
+    pub(super) fn own(&self, name: Name) -> Option<Part> {
+        (self.sizes[name] >= self.smallest).then_some(Part::Own(name))
+    }
+
+    pub(super) fn total(&self, name: Name) -> Option<Part> {
+        (self.has_callers && self.sizes[name] >= self.smallest).then_some(Part::Total(name))
+    }
+
+    pub(super) fn call(&self, caller: Name, callee: Name) -> Option<Part> {
+        let is_large = self.sizes[caller].min(self.sizes[callee]) >= self.smallest_call;
+        (self.has_callers && is_large && caller != callee).then_some(Part::Call(caller, callee))
+    }
+
+    /// Visits the parts that hold a stack, with their distance from its leaf. Recursion makes a
+    /// part come more than once.
     pub(super) fn visit(&self, stack: Stack, mut visit: impl FnMut(Part, f64)) {
-        let (smallest, smallest_call) = (self.floor(0.0), SMALLEST_CALL * self.whole[BEFORE]);
         let mut callee = None;
         for (depth, name) in self.stacks.names(&self.pair.tree, stack).enumerate() {
-            let (size, height) = (self.sizes[name], 2.0 * depth as f64);
-            if depth == 0 && size >= smallest {
-                visit(Part::Own(name), 0.0);
+            let height = 2.0 * depth as f64;
+            if let Some(part) = callee.map_or(self.own(name), |callee| self.call(name, callee)) {
+                visit(part, height);
             }
-            if !self.has_callers {
-                return;
+            if let Some(part) = self.total(name) {
+                visit(part, height + 1.0);
             }
-            if size >= smallest {
-                visit(Part::Total(name), height + 1.0);
-            }
-            let caller = (size >= smallest_call).then_some(name);
-            if let Some((caller, callee)) = caller.zip(callee).filter(|(a, b)| a != b) {
-                visit(Part::Call(caller, callee), height);
-            }
-            callee = caller;
+            callee = Some(name);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
-use profiler_model::SampleType;
+use profiler_model::{INITIAL_PID_NAMESPACE, SampleType};
 
 use crate::clickhouse::catalog::Catalog;
 use crate::clickhouse::client::Client;
@@ -15,8 +15,6 @@ use crate::error::Result;
 
 /// Keeps a query under ClickHouse's default size.
 const KEYS_A_QUERY: usize = 5000;
-/// The kernel's fixed inode for the PID namespace in which all others are nested.
-const ROOT_NAMESPACE: u64 = 0xEFFF_FFFC;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct RecorderFacts {
@@ -48,7 +46,7 @@ impl RecorderFacts {
 
     /// Whether every process of the other's namespace is in this one's.
     pub(super) fn sees_all_of(&self, other: &Self) -> bool {
-        self.shares_pids_with(other) || self.pid_namespace == ROOT_NAMESPACE
+        self.shares_pids_with(other) || self.pid_namespace == INITIAL_PID_NAMESPACE
     }
 }
 

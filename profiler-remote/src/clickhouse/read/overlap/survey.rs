@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use profiler_model::label;
-use profiler_store::MAX_SEAM;
+use profiler_store::MAX_WINDOW_GAP;
 
 use super::recorders::RecorderFacts;
 use super::verdicts::{ContestedWindow, Process, Verdict};
@@ -50,7 +50,7 @@ impl Survey<'_> {
                 let Some(&(Stream { host, start, end, .. }, service)) = services.get(&key) else {
                     continue;
                 };
-                if end.saturating_sub(*start).abs_diff(duration) <= MAX_SEAM as u64 {
+                if end.saturating_sub(*start).abs_diff(duration) <= MAX_WINDOW_GAP as u64 {
                     without_gaps.entry(host.clone()).or_default().push((*start, *end, service));
                 }
             }
@@ -125,7 +125,7 @@ impl Survey<'_> {
             }
             let of_host = stretches.entry(&stream.host).or_default();
             match of_host.last_mut() {
-                Some((_, last)) if stream.start <= last.saturating_add(MAX_SEAM) => {
+                Some((_, last)) if stream.start <= last.saturating_add(MAX_WINDOW_GAP) => {
                     *last = end.max(*last);
                 }
                 _ => of_host.push((stream.start, end)),
@@ -147,7 +147,7 @@ pub(super) fn count_ambiguous_hosts(recorders: &Recorders, streams: &[Stream]) -
     let mut hosts = HashSet::default();
     for_each_overlap(recorders, streams, |stream, own, other, end| {
         let is_unknown = own.boot == 0 || other.boot == 0;
-        let is_long = end.saturating_sub(stream.start) > MAX_SEAM;
+        let is_long = end.saturating_sub(stream.start) > MAX_WINDOW_GAP;
         if is_unknown && is_long && !own.shares_machine_with(other) {
             hosts.insert(stream.host.as_str());
         }
