@@ -16,7 +16,11 @@ pub const KERNEL_STACK_BYTES: u32 = MAX_KERNEL_FRAMES as u32 * 8;
 
 /// Fills in the header's names and registers. The caller gives its kind, times and IDs.
 #[inline(always)]
-pub fn begin(scratch: &mut Scratch, task: Task, memory: impl UserMemory) {
+pub fn begin<const IS_TYPED: bool>(
+    scratch: &mut Scratch,
+    task: Task<IS_TYPED>,
+    memory: impl UserMemory,
+) {
     scratch.used = 0;
     let header = &mut scratch.header;
     header.uid = task.user_id();
@@ -55,10 +59,10 @@ pub fn send_current(
 
 /// `in_kernel` is the program's context, unless the thread is known to have no kernel stack.
 #[inline(always)]
-pub fn add_stacks(
+pub fn add_stacks<const IS_TYPED: bool>(
     scratch: &mut Scratch,
     in_kernel: Option<*mut c_void>,
-    task: Task,
+    task: Task<IS_TYPED>,
     memory: impl UserMemory,
     target: &Target,
 ) {
@@ -68,13 +72,15 @@ pub fn add_stacks(
         walk::follow_chain(scratch, memory);
     }
     if has_user_state && target.recipe != 0 {
-        runtime::append_frames(scratch, task, memory, target);
+        runtime::append_frames(scratch, task.untyped(), memory, target);
     }
     if has_user_state {
         match target.request.kind {
-            kind::LOCAL_EXEC.. => thread_context::append(scratch, task, memory, &target.request),
+            kind::LOCAL_EXEC.. => {
+                thread_context::append(scratch, task.untyped(), memory, &target.request)
+            }
             kind::GO_LIST | kind::GO_MAP if setting!(reads_labels) != 0 => {
-                go_labels::append(scratch, task, memory, &target.request);
+                go_labels::append(scratch, task.untyped(), memory, &target.request);
             }
             _ => {}
         }
@@ -93,7 +99,7 @@ pub fn add_stacks(
     if has_user_state && setting!(copy_command_lines) != 0 {
         let at = scratch.begin_section();
         // SAFETY: a free block has room for a command line.
-        let fill = |free| unsafe { command_line::read(task, memory, free) };
+        let fill = |free| unsafe { command_line::read(task.untyped(), memory, free) };
         let line = scratch.free_block().map(fill).unwrap_or_default();
         let detail = line.ends_at_nul.into();
         scratch

@@ -19,9 +19,9 @@ const BUDGET_WHEN_BEHIND: u64 = 4096;
 const LAST_RECORDS: u64 = 4;
 
 #[inline(always)]
-pub fn append_stack(
+pub fn append_stack<const IS_TYPED: bool>(
     scratch: &mut Scratch,
-    task: Task,
+    task: Task<IS_TYPED>,
     memory: impl UserMemory,
     plan: &CopyPlan,
     is_behind: bool,
@@ -50,7 +50,7 @@ pub fn append_stack(
     if is_whole && plan.bytes != 0 && plan.has_other_stacks == 0 {
         return;
     }
-    let own_limit = task.own_stack_limit();
+    let own_limit = task.untyped().own_stack_limit();
     let is_elsewhere = own_limit.wrapping_sub(sp) > LARGEST_STACK;
     let far_end = match plan.has_other_stacks != 0 || (plan.bytes == 0 && is_elsewhere) {
         _ if is_behind => return,

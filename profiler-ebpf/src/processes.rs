@@ -56,7 +56,7 @@ pub fn follow_rename(context: RawTracePointContext) -> u32 {
 
 #[raw_tracepoint(tracepoint = "cgroup_attach_task")]
 pub fn follow_move(context: RawTracePointContext) -> u32 {
-    let (cgroup, task) = (Cgroup(context.arg(0)), Task(context.arg(2)));
+    let (cgroup, task): (_, Task) = (Cgroup(context.arg(0)), Task(context.arg(2)));
     // Below a cgroup that is not the host's root, only version 2 has a known top.
     let has_path = setting!(top_cgroup) == 0 || cgroup.hierarchy() == 0;
     if let Some(pid) = task.process_id().filter(|_| task.is_leader() && has_path) {

@@ -1,7 +1,7 @@
 //! Reads a task of the kernel, through the offsets that the daemon found in its BTF.
 
 use aya_ebpf::helpers::generated::{
-    bpf_get_current_task, bpf_probe_read_kernel, bpf_probe_read_kernel_str,
+    bpf_get_current_task_btf, bpf_probe_read_kernel, bpf_probe_read_kernel_str,
 };
 use profiler_common::{REGISTER_WORDS, RunCounts};
 
@@ -10,20 +10,38 @@ use crate::setting;
 /// The kernel's `MAX_PID_NS_LEVEL`.
 const DEEPEST_NAMESPACE: u32 = 32;
 
-/// The address of a `struct task_struct`.
+/// The address of a `struct task_struct`. Where the verifier knows that type, a member takes one
+/// load in place of a call.
 #[derive(Clone, Copy)]
-pub struct Task(pub u64);
+pub struct Task<const IS_TYPED: bool = false>(pub u64);
 
-impl Task {
+impl Task<true> {
     #[inline(always)]
     pub fn current() -> Self {
         // SAFETY: the helper has no preconditions.
-        Self(unsafe { bpf_get_current_task() })
+        Self(unsafe { bpf_get_current_task_btf() } as u64)
+    }
+}
+
+impl<const IS_TYPED: bool> Task<IS_TYPED> {
+    /// A member of the task, or of a structure that it points to; 0 when it cannot be read.
+    #[inline(always)]
+    fn read<T: Default>(structure: u64, offset: u32) -> T {
+        if !IS_TYPED {
+            return read(structure, offset);
+        }
+        // SAFETY: the verifier checks the member, and makes a load that faults give 0.
+        unsafe { ((structure + u64::from(offset)) as *const T).read_volatile() }
+    }
+
+    #[inline(always)]
+    pub fn untyped(self) -> Task {
+        Task(self.0)
     }
 
     #[inline(always)]
     fn leader(self) -> Self {
-        Self(read(self.0, setting!(offsets.task_group_leader)))
+        Self(Self::read(self.0, setting!(offsets.task_group_leader)))
     }
 
     #[inline(always)]
@@ -35,7 +53,7 @@ impl Task {
     #[inline(always)]
     pub fn process_id(self) -> Option<u32> {
         let id = match setting!(pid_namespace) {
-            0 => read(self.0, setting!(offsets.task_tgid)),
+            0 => Self::read(self.0, setting!(offsets.task_tgid)),
             _ => id_in_namespace(self.leader().0),
         };
         (id != 0).then_some(id)
@@ -44,7 +62,7 @@ impl Task {
     #[inline(always)]
     pub fn thread_id(self) -> Option<u32> {
         let id = match setting!(pid_namespace) {
-            0 => read(self.0, setting!(offsets.task_pid)),
+            0 => Self::read(self.0, setting!(offsets.task_pid)),
             _ => id_in_namespace(self.0),
         };
         (id != 0).then_some(id)
@@ -52,26 +70,36 @@ impl Task {
 
     #[inline(always)]
     pub fn read_names(self, process: &mut [u8; 16], thread: &mut [u8; 16]) {
-        let comm = u64::from(setting!(offsets.task_comm));
-        read_into(thread, 16, self.0 + comm);
-        read_into(process, 16, self.leader().0 + comm);
+        self.read_name(thread);
+        self.leader().read_name(process);
+    }
+
+    #[inline(always)]
+    fn read_name(self, name: &mut [u8; 16]) {
+        let comm = setting!(offsets.task_comm);
+        let words: [u64; 2] = [Self::read(self.0, comm), Self::read(self.0, comm + 8)];
+        // SAFETY: names lie at whole words of their records.
+        unsafe { name.as_mut_ptr().cast::<[u64; 2]>().write(words) };
     }
 
     #[inline(always)]
     pub fn user_id(self) -> u32 {
-        read(read(self.0, setting!(offsets.task_credentials)), setting!(offsets.credentials_uid))
+        Self::read(
+            Self::read(self.0, setting!(offsets.task_credentials)),
+            setting!(offsets.credentials_uid),
+        )
     }
 
     /// As the scheduler last brought it up to date.
     #[inline(always)]
     pub fn cpu_time(self) -> u64 {
-        read(self.0, setting!(offsets.task_cpu_time))
+        Self::read(self.0, setting!(offsets.task_cpu_time))
     }
 
     /// Its [`RunCounts`], as one word.
     #[inline(always)]
     pub fn run_counts(self) -> u64 {
-        let blocks: u32 = read(self.0, setting!(offsets.task_blocks));
+        let blocks: u32 = Self::read(self.0, setting!(offsets.task_blocks));
         u64::from(blocks) | self.cpu_time() >> RunCounts::TIME_SHIFT << 32
     }
 
@@ -79,19 +107,19 @@ impl Task {
     #[inline(always)]
     pub fn switches(self) -> (u16, u16) {
         (
-            read(self.0, setting!(offsets.task_blocks)),
-            read(self.0, setting!(offsets.task_preemptions)),
+            Self::read(self.0, setting!(offsets.task_blocks)),
+            Self::read(self.0, setting!(offsets.task_preemptions)),
         )
     }
 
     #[inline(always)]
     pub fn state(self) -> u32 {
-        read(self.0, setting!(offsets.task_state))
+        Self::read(self.0, setting!(offsets.task_state))
     }
 
     #[inline(always)]
     pub fn is_on_cpu(self) -> bool {
-        read::<u8>(self.0, setting!(offsets.task_on_cpu)) != 0
+        Self::read::<u8>(self.0, setting!(offsets.task_on_cpu)) != 0
     }
 
     #[inline(always)]
@@ -112,13 +140,13 @@ impl Task {
     /// The kernel address of the name of its program's file.
     #[inline(always)]
     pub fn program_name(self) -> u64 {
-        let file = read(self.memory(), setting!(offsets.mm_program));
-        read(read(file, setting!(offsets.file_entry)), setting!(offsets.entry_name))
+        let file = Self::read(self.memory(), setting!(offsets.mm_program));
+        Self::read(Self::read(file, setting!(offsets.file_entry)), setting!(offsets.entry_name))
     }
 
     #[inline(always)]
     fn flag(self, bit: u32) -> bool {
-        read::<u8>(self.0, bit / 8) >> (bit % 8) & 1 != 0
+        Self::read::<u8>(self.0, bit / 8) >> (bit % 8) & 1 != 0
     }
 
     /// The registers with which it last left user space, from `saved`. False where they describe
@@ -140,7 +168,7 @@ impl Task {
     #[inline(always)]
     pub fn stack_limit_above(self, sp: u64) -> u64 {
         let above = |limit: u64| if limit >= sp { limit } else { u64::MAX };
-        let arguments = read(self.memory(), setting!(offsets.mm_start_stack));
+        let arguments = Self::read(self.memory(), setting!(offsets.mm_start_stack));
         above(arguments).min(above(self.thread_pointer()))
     }
 
@@ -148,20 +176,20 @@ impl Task {
     #[inline(always)]
     pub fn own_stack_limit(self) -> u64 {
         match self.is_leader() {
-            true => read(self.memory(), setting!(offsets.mm_start_stack)),
+            true => Self::read(self.memory(), setting!(offsets.mm_start_stack)),
             false => self.thread_pointer(),
         }
     }
 
     #[inline(always)]
     pub fn thread_pointer(self) -> u64 {
-        read(self.0, setting!(offsets.task_thread_pointer))
+        Self::read(self.0, setting!(offsets.task_thread_pointer))
     }
 
     /// The address of its `struct mm_struct`.
     #[inline(always)]
     pub fn memory(self) -> u64 {
-        read(self.0, setting!(offsets.task_mm))
+        Self::read(self.0, setting!(offsets.task_mm))
     }
 }
 

@@ -165,17 +165,9 @@ fn names_that_read_as_something_else_are_refused() {
     ] {
         assert!(check_name(name).is_err(), "{name:?}");
     }
-    for name in [
-        "before",
-        "v1.2",
-        "v1..v2",
-        "a[1]",
-        "42",
-        "getty@tty1.service",
-        "fix/lock",
-        "größe",
-        "2nd",
-    ] {
+    for name in
+        ["before", "v1.2", "v1..v2", "a[1]", "42", "getty@tty1.service", "fix/lock", "größe", "2nd"]
+    {
         assert!(check_name(name).is_ok(), "{name:?}");
     }
 }
