@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
-use profiler_model::label;
+use profiler_model::{Labels, label};
 use profiler_query::{LabelFilter, Note, Query, variant_labels};
 use profiler_report::render::{Block, Cell, Field, Report, Style, Table, write_csv};
 use profiler_report::{number, time};
-use profiler_store::{History, Kind, Labels, Recording, Store};
+use profiler_store::{History, Kind, Recording, Store};
 use serde::Serialize;
 
 use crate::flags::{LabelFlags, StoreFlag, TableFlags};

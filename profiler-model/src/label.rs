@@ -1,6 +1,9 @@
 //! Labels: the `key=value` pairs that say whose samples these are.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
+
+pub type Labels = BTreeMap<String, String>;
 
 pub const HOST: &str = "host";
 pub const PID: &str = "pid";

@@ -1,4 +1,4 @@
-//! The profile that every part of profilerd speaks, and its file formats.
+//! The profile that every part of profilerd uses, and its file formats.
 
 pub mod cgroup;
 mod coverage;
@@ -27,6 +27,7 @@ mod siblings;
 mod slices;
 mod split;
 mod table;
+pub mod time;
 mod tracks;
 
 pub use coverage::{Coverage, INITIAL_PID_NAMESPACE};
@@ -37,12 +38,13 @@ pub use function::{
     named_after_binary,
 };
 pub use kind::{SampleKind, TimeKind};
+pub use label::Labels;
 pub use losses::{Losses, RecordedWith, Unmarked};
 pub use merge::{Importer, NewName};
 pub use meta::{Extent, Meta};
 pub use profile::Profile;
 pub use quality::Quality;
-pub use run::RunOutcome;
+pub use run::{Run, RunOutcome};
 pub use sample_type::{Aggregation, SampleType, Unit};
 pub use series::{Cost, Measure, Sample, Series};
 pub use service::Service;

@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::ops::Range;
 
 use jiff::tz::TimeZone;
-use profiler_model::{Deploy, Profile, SampleKind, Service, label};
+use profiler_model::{Deploy, Labels, Profile, SampleKind, Service, label};
 use profiler_report::changes::{ChangeOptions, Changes, changes};
 use profiler_report::diff::normalized;
 use profiler_store::time::{self, DAY};
-use profiler_store::{Labels, Selection, Sliced, Source, Store};
+use profiler_store::{Selection, Sliced, Source, Store};
 
 use crate::error::{Error, Result};
 use crate::note::Note;

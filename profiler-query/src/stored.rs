@@ -4,10 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use jiff::ZonedDateTime;
-use profiler_model::{Extent, Profile, SampleType, TimeKind, label};
+use profiler_model::{Extent, Profile, Run, SampleType, TimeKind, label};
 use profiler_report::changes::{INTERLEAVED_BLOCKS, INTERLEAVED_TURNS};
 use profiler_report::diff::Side;
-use profiler_store::{Kind, Outline, Recording, Run, Selection, Source, Store, TimeRange};
+use profiler_store::{Kind, Outline, Recording, Selection, Source, Store, TimeRange};
 
 use crate::error::{Error, Result};
 use crate::needs::{Needs, WantedSeries};

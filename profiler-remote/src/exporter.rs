@@ -1,6 +1,7 @@
 //! What the push loop needs of a protocol.
 
-use profiler_store::{Batch, Labels, Outbox, Queued};
+use profiler_model::Labels;
+use profiler_store::{Batch, Outbox, Queued};
 
 use crate::error::{Failure, Result};
 use crate::http::Server;

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use profiler_model::Run;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use crate::database::number;
 use crate::error::Result;
 use crate::time::{self, duration, timestamp};
 use crate::window::{self, WindowRow};
-use crate::{Health, Heartbeat, Kind, NewRecording, Recording, Run, TimeRange};
+use crate::{Health, Heartbeat, Kind, NewRecording, Recording, TimeRange};
 
 /// How long a recorder may take over its first window, or be late with any.
 const GRACE: Duration = Duration::from_secs(15);

@@ -83,9 +83,7 @@ pub use read::{
 };
 pub use recent_hashes::RecentHashes;
 pub use recorder::Recorder;
-pub use recording::{
-    EVERY_PROCESS, History, Kind, Labels, NewRecording, Recording, Run, check_name,
-};
+pub use recording::{EVERY_PROCESS, History, Kind, NewRecording, Recording, check_name};
 pub use selection::{Loaded, Note, Outline, Point, Replicates, Selection, Source};
 pub use slicing::{Sliced, slice_length};
 pub use store::Store;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use profiler_model::Profile;
+use profiler_model::{Labels, Profile};
 use rusqlite::{Connection, params};
 use twox_hash::XxHash3_64;
 
@@ -12,9 +12,7 @@ use crate::database::{self, begin_write};
 use crate::error::{Problem, Result};
 use crate::read::{Databases, Reader};
 use crate::window::WindowRow;
-use crate::{
-    Error, Heartbeat, Labels, Recording, Selection, Source, catalog, location, time_slots,
-};
+use crate::{Error, Heartbeat, Recording, Selection, Source, catalog, location, time_slots};
 
 /// A batch ends with the window that takes it past this. It bounds the memory of pushing.
 const BATCH_SAMPLES: u64 = 10_000;

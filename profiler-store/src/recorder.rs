@@ -5,12 +5,12 @@ use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use profiler_model::Profile;
+use profiler_model::{Profile, Run};
 
 use crate::error::{Problem, Result};
 use crate::maintain::Notices;
 use crate::writer::Writer;
-use crate::{Error, Health, Kind, NewRecording, Retention, Run, Upkeep};
+use crate::{Error, Health, Kind, NewRecording, Retention, Upkeep};
 use crate::{catalog, check_name, database, location, time};
 
 /// Writes one recording. Each call is one transaction: after an error nothing of it is stored, and

@@ -1,17 +1,14 @@
 //! Recordings and their runs, as writers describe them and readers list them.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use profiler_model::RunOutcome;
+use profiler_model::{Labels, Run};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, TimeRange, range};
-
-pub type Labels = BTreeMap<String, String>;
 
 const ID_DIGITS: usize = 8;
 const MAX_NAME_BYTES: usize = 200;
@@ -57,27 +54,6 @@ pub struct NewRecording {
     pub labels: Labels,
     /// The names under which its windows wait in an [`crate::Outbox`].
     pub destinations: Vec<String>,
-}
-
-/// One run of a command.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Run {
-    /// `run` and the `--vary` labels, which tell it from the others. The samples carry them too.
-    pub labels: Labels,
-    /// None until it has ended.
-    pub wall: Option<Duration>,
-    /// As a shell gives it: 128 + N for signal N.
-    pub exit_status: Option<i32>,
-    /// A failed run is left out of reports, unless every selected run failed.
-    pub failed: bool,
-}
-
-impl Run {
-    /// None until it has ended.
-    pub fn outcome(&self) -> Option<RunOutcome> {
-        let (labels, exit_status) = (self.labels.clone(), self.exit_status);
-        Some(RunOutcome { labels, elapsed: self.wall?, exit_status })
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use profiler_model::{Cost, Extent, MOST_EVENTS, Meta, Profile, Quality, SampleType, label};
+use profiler_model::{Cost, Extent, MOST_EVENTS, Meta, Profile, Quality, Run, SampleType, label};
 
 use crate::range::describe_length;
-use crate::{Kind, Recording, Run, TimeRange};
+use crate::{Kind, Recording, TimeRange};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {

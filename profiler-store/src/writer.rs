@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use profiler_model::{Cost, LabelSetId, Profile, SampleType, Series, SeriesId, StackId};
+use profiler_model::{Cost, LabelSetId, Profile, Run, SampleType, Series, SeriesId, StackId};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
@@ -13,9 +13,7 @@ use crate::format::Format;
 use crate::maintain::{EventRoom, Maintainer, Notices};
 use crate::samples::{self, Combine, Entry, StoredEvent, events};
 use crate::window::{self, Header, Part, Watched, WindowRow};
-use crate::{
-    Kind, NewRecording, Retention, Run, Upkeep, catalog, deploys, location, time, upgrade,
-};
+use crate::{Kind, NewRecording, Retention, Upkeep, catalog, deploys, location, time, upgrade};
 
 /// It must be dropped after any error, since it caches the IDs of rows that were rolled back.
 pub(crate) struct Writer {

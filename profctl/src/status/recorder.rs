@@ -35,7 +35,7 @@ pub(super) struct RecorderStatus {
     pub(super) memory_bytes: u64,
     pub(super) quality: Quality,
     /// Whether the recorder counts the samples whose running function has no name. The first release
-    /// counts only frames.
+    /// counts only frames, and so has no `Stacks:` line.
     #[serde(skip)]
     counts_unnamed_samples: bool,
     symbolizer_restarts: u64,
@@ -152,21 +152,7 @@ impl RecorderStatus {
     }
 
     fn quality_line(&self) -> Option<String> {
-        let quality = &self.quality;
-        let unnamed_frames = quality.unnamed.values().fold(0_u64, |sum, &n| sum.saturating_add(n));
-        if self.counts_unnamed_samples || unnamed_frames == 0 || quality.samples == 0 {
-            return quality.summary();
-        }
-        // Shares are rounded down, as in the usual line.
-        let share = |part: u64, all: u64| match 1000 * u128::from(part) / u128::from(all.max(1)) {
-            1000.. => "100%".to_owned(),
-            per_mille => format!("{}.{}%", per_mille / 10, per_mille % 10),
-        };
-        Some(format!(
-            "Stacks: {} whole. This recorder counts names by frame, not by sample: {} of frames have one.",
-            share(quality.whole(), quality.samples),
-            share(quality.frames.saturating_sub(unnamed_frames), quality.frames)
-        ))
+        self.quality.summary().filter(|_| self.counts_unnamed_samples)
     }
 
     fn cost(&self) -> String {

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use profiler_model::Extent;
 use profiler_model::format::pprof;
-use profiler_store::{Kind, Run};
+use profiler_model::{Extent, Run};
+use profiler_store::Kind;
 
 use crate::scratch::{Scratch, row};
 use crate::store::{begin, window};

@@ -68,14 +68,13 @@ fn status_claims_a_share_of_named_samples_only_where_the_recorder_counts_it() {
     let mut line_of = |health: &Health| {
         recorder.heartbeat(health).unwrap();
         let (_, text) = profctl(dir.path(), "status");
-        text.lines().find(|line| line.starts_with("Stacks:")).unwrap().to_owned()
+        text.lines().find(|line| line.starts_with("Stacks:")).unwrap_or_default().to_owned()
     };
     // As the first release writes it.
     let counts =
         json!({"samples": 100, "frames": 2500, "unnamed": {"no-perf-map": 95}, "guessed": 0});
     let released: Health = serde_json::from_value(json!({ "quality": counts })).unwrap();
-    let line = line_of(&released);
-    assert!(line.contains("96.2% of frames") && !line.contains("100% named"), "{line}");
+    assert_eq!(line_of(&released), "");
 
     let mut health = Health { quality: released.quality, ..Health::default() };
     assert_eq!(line_of(&health), "Stacks: 100% whole, 100% named, no samples lost.");

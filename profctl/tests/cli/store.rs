@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use profiler_model::{
-    Cost, Frame, FrameId, Function, FunctionKind, Losses, Measure, Meta, Module, Profile,
+    Cost, Frame, FrameId, Function, FunctionKind, Losses, Measure, Meta, Module, Profile, Run,
     SampleType,
 };
-use profiler_store::{Kind, NewRecording, Recorder, Run, user_store};
+use profiler_store::{Kind, NewRecording, Recorder, user_store};
 use serde_json::json;
 
 use crate::scratch::{Scratch, row, stdout};

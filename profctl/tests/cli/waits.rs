@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use profiler_model::{Cost, Importer, Profile, Sample, SampleType};
-use profiler_store::{Kind, Run};
+use profiler_model::{Cost, Importer, Profile, Run, Sample, SampleType};
+use profiler_store::Kind;
 
 use crate::scratch::Scratch;
 use crate::store::{begin, window};

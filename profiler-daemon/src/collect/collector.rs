@@ -4,8 +4,7 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
-use profiler_model::{Losses, SampleType};
-use profiler_store::Run;
+use profiler_model::{Losses, Run, SampleType};
 use tokio::sync::watch;
 
 use super::open_window::OpenWindow;

@@ -1,7 +1,6 @@
 //! The window that is being filled, and where each event goes in it.
 
-use profiler_model::EventKind;
-use profiler_store::Run;
+use profiler_model::{EventKind, Run};
 
 use super::heap_stacks::HeapStacks;
 use super::pauses::Pauses;

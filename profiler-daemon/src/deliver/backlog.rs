@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use profiler_model::reasons::Loss;
-use profiler_model::{Losses, Profile};
-use profiler_store::{Error, Recorder, Run};
+use profiler_model::{Losses, Profile, Run};
+use profiler_store::{Error, Recorder};
 
 use super::deploys::DeployWatch;
 

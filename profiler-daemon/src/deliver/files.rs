@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use profiler_model::format::pgo::Unfit;
 use profiler_model::format::printable;
-use profiler_model::{Events, MOST_EVENTS, Profile, RunOutcome, SampleType, TimeKind, label};
-use profiler_store::Run;
+use profiler_model::{Events, MOST_EVENTS, Profile, Run, RunOutcome, SampleType, TimeKind, label};
 
 use super::output::{Output, unwritable};
 

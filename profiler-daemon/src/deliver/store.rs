@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use profiler_model::Profile;
 use profiler_model::reasons::Loss;
+use profiler_model::{Profile, Run};
 use profiler_remote::PushHandle;
-use profiler_store::{Error, Kind, NewRecording, Recorder, Retention, Run, Store};
+use profiler_store::{Error, Kind, NewRecording, Recorder, Retention, Store};
 use tokio::sync::watch;
 
 use super::backlog::{self, Backlog, Handover};

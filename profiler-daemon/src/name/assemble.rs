@@ -3,10 +3,9 @@
 use foldhash::HashMap;
 use profiler_model::reasons::Cut;
 use profiler_model::{
-    Cost, Event, Frame, FrameId, FunctionKind, LabelSetId, Profile, SeriesId, StackId, Step,
-    TRUNCATED, label,
+    Cost, Event, Frame, FrameId, FunctionKind, LabelSetId, Labels, Profile, SeriesId, StackId,
+    Step, TRUNCATED, label,
 };
-use profiler_store::Labels;
 
 use super::pods::PodLabels;
 use super::sites::NamedSite;

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Select, Sender};
-use profiler_model::{Extent, Measure, Meta, Profile, RecordedWith, SampleType, SeriesId};
-use profiler_store::Labels;
+use profiler_model::{Extent, Labels, Measure, Meta, Profile, RecordedWith, SampleType, SeriesId};
 use profiler_symbols::Debuginfod;
 use tokio::sync::watch;
 

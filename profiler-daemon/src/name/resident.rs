@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use profiler_model::resident::{CHANGED, ENDED, INHERITED, PARTS, RENAMED, STARTED};
+use profiler_model::time::timestamp;
 use profiler_model::{Cost, Deploy, DeployKind, LabelSetId, Measure, SampleType, StackId, label};
-use profiler_store::time::timestamp;
 
 use super::assemble::{Assembler, labels_of};
 use crate::collect::resident::readings::{Group, Identity, Kill};

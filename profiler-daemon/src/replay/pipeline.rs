@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use perf_event_open_sys::bindings as sys;
-use profiler_model::{Cost, Language, Profile, SampleType, label};
-use profiler_store::Labels;
+use profiler_model::{Cost, Labels, Language, Profile, SampleType, label};
 use profiler_symbols::InProcess;
 
 use super::kernel::{Buffer, Filter, OneName, Ring};

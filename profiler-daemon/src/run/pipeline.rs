@@ -6,8 +6,9 @@ use std::thread::JoinHandle;
 
 use anyhow::Result;
 use crossbeam_channel::{Sender, bounded};
+use profiler_model::Run;
 use profiler_remote::PushHandle;
-use profiler_store::{Regression, Run};
+use profiler_store::Regression;
 use tokio::sync::watch;
 
 use super::settings::Settings;

@@ -3,8 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
-use profiler_model::label;
-use profiler_store::Labels;
+use profiler_model::{Labels, label};
 
 use super::flags::Flags;
 

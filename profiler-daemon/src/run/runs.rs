@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
-use profiler_store::Run;
+use profiler_model::Run;
 
 use super::command::Launcher;
 use super::flags::Flags;

@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use crossbeam_channel::Sender;
 use profiler_common::request::MAX_KEY_BYTES;
-use profiler_model::{RecordedWith, SampleKind, SampleType, TimeKind, label};
+use profiler_model::{Labels, RecordedWith, SampleKind, SampleType, TimeKind, label};
 use profiler_remote::{Address, Protocol, Server};
-use profiler_store::{Kind, Labels, NewRecording, Retention};
+use profiler_store::{Kind, NewRecording, Retention};
 use profiler_symbols::Debuginfod;
 use regex::Regex;
 

@@ -1,7 +1,8 @@
 //! The days and hashes by which rows are found. They are part of the schema.
 
+use profiler_model::Labels;
+use profiler_store::Recording;
 use profiler_store::time::DAY;
-use profiler_store::{Labels, Recording};
 use twox_hash::XxHash3_64;
 
 use super::sql::{date, set};

@@ -1,8 +1,8 @@
 //! A deploy as the labels of a row: those of its service, and its own fields as `mark.NAME`.
 
-use profiler_model::Deploy;
+use profiler_model::{Deploy, Labels};
 use profiler_store::time::nanoseconds;
-use profiler_store::{Labels, Selection, Source};
+use profiler_store::{Selection, Source};
 use serde_json::{Map, Value};
 
 use super::client::Client;

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use profiler_model::cgroup::{PodPath, container_id};
-use profiler_model::{LabelSetId, Profile, label};
+use profiler_model::{LabelSetId, Labels, Profile, label};
 use profiler_proto::otlp::{AnyValue, ArrayValue, any_value};
-use profiler_store::Labels;
 
 use crate::conventions::cut_to_size;
 

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
-use profiler_model::{Cost, FrameId, Profile, SampleType};
+use profiler_model::{Cost, FrameId, Labels, Profile, SampleType};
 use profiler_proto::otlp as wire;
-use profiler_store::Labels;
 use twox_hash::XxHash3_64;
 
 use super::attributes::{Attributes, Described, SCHEMA_URL};

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use profiler_model::label;
-use profiler_store::Labels;
+use profiler_model::{Labels, label};
 
 use crate::conventions::{MEMORY, cut_to_size};
 use crate::error::Error;

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use profiler_model::format::pprof;
 use profiler_model::schedule::NO_STACK;
 use profiler_model::{
-    Cost, FunctionKind, Importer, LabelSetId, Meta, Profile, Sample, SampleType, Series, StackId,
+    Cost, FunctionKind, Importer, LabelSetId, Labels, Meta, Profile, Sample, SampleType, Series,
+    StackId,
 };
 use profiler_proto::pprof as wire;
-use profiler_store::Labels;
 use prost::Message;
 
 use super::labels::{Detail, series_labels};

@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use profiler_model::Slice;
+pub(super) use profiler_model::time::{DAY, HOUR, timestamp};
 
-pub(super) const HOUR: i64 = 3_600_000_000_000;
-pub(super) const DAY: i64 = 24 * HOUR;
 pub(super) const WEEK: i64 = 7 * DAY;
 
 /// What `Calendar::lasting` is divided by, to give how long a change must have held.
@@ -72,8 +70,4 @@ impl<'a> Calendar<'a> {
             |time| self.slices.partition_point(|it| it.span.start.midpoint(it.span.end) < time);
         first(span.start)..first(span.end)
     }
-}
-
-pub(super) fn timestamp(nanoseconds: i64) -> Timestamp {
-    Timestamp::from_nanosecond(nanoseconds.into()).unwrap_or_default()
 }

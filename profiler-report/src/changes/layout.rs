@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use profiler_model::time::{MINUTE, SECOND};
 
 use super::calendar::{DAY, HOUR, WEEK};
 use super::report::{Change, Changes, Growth, Limits, LoadRise, Shape, service_in};
@@ -12,7 +13,6 @@ use crate::amount::{bytes, counted};
 use crate::diff::Verdict;
 use crate::render::{Block, Cell, Field, Report, Style, Table, write_csv};
 
-const MINUTE: i64 = HOUR / 60;
 /// More of them are in the JSON.
 const MOST_SENTENCES: usize = 5;
 
@@ -25,7 +25,7 @@ pub(crate) fn length(nanoseconds: i64) -> String {
     ];
     let unit =
         units.into_iter().find(|&(least, unit, _)| nanoseconds >= least || nanoseconds == unit);
-    let (_, unit, name) = unit.unwrap_or((0, MINUTE / 60, "second"));
+    let (_, unit, name) = unit.unwrap_or((0, SECOND, "second"));
     counted(((nanoseconds + unit / 2) / unit).max(0) as u64, name)
 }
 

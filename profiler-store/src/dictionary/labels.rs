@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 
 use foldhash::fast::RandomState;
 use lru::LruCache;
+use profiler_model::Labels;
 use rusqlite::Connection;
 
-use crate::Labels;
 use crate::error::Result;
 use crate::varint::Numbers;
 

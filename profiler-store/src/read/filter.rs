@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use profiler_model::{Span, Table, label};
+use profiler_model::{Labels, Span, Table, label};
 
 use super::Databases;
+use crate::Selection;
 use crate::dictionary::LabelSets;
 use crate::error::Result;
 use crate::samples::StoredEvent;
-use crate::{Labels, Selection};
 
 /// The error for label filters that each match some sample, and none together.
 pub const NONE_PASSES_ALL: &str = "no sample passes all the label filters together; drop one";

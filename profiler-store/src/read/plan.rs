@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
+use profiler_model::{Labels, Run};
 use rusqlite::Connection;
 
 use super::Databases;
@@ -15,7 +16,7 @@ use crate::catalog::{self, RecordingRow};
 use crate::error::Result;
 use crate::time::{self, nanoseconds};
 use crate::window::{self, FINE_LABELS, HOUR_TIER, RowKey, WindowRow};
-use crate::{Kind, Labels, Note, Run, Selection, Source, TimeRange};
+use crate::{Kind, Note, Selection, Source, TimeRange};
 
 /// The windows that touch the time from ?1 to ?2.
 const TOUCHING: &str = "end > ?1 AND start < ?2";

@@ -8,10 +8,9 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use lru::LruCache;
 use profiler_model::cgroup::PodPath;
-use profiler_model::{Cost, INITIAL_PID_NAMESPACE, Measure, SampleType, Table, label};
+use profiler_model::{Cost, INITIAL_PID_NAMESPACE, Labels, Measure, SampleType, Table, label};
 
 use super::Databases;
-use crate::Labels;
 use crate::dictionary::LabelSets;
 use crate::error::Result;
 use crate::window::{HOUR_TIER, PartReader, Pids, RowKey, Watched, WindowRow};

@@ -5,7 +5,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use profiler_store::{Kind, Retention, Run, Store};
+use profiler_model::Run;
+use profiler_store::{Kind, Retention, Store};
 use tempfile::tempdir;
 
 use crate::support::*;

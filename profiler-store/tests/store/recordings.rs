@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use profiler_model::reasons::{Cut, Guess, Limit, Loss, Unnamed};
 use profiler_model::{
-    Cost, Extent, Frame, Function, FunctionKind, Language, Losses, Module, RecordedWith, Step,
+    Cost, Extent, Frame, Function, FunctionKind, Language, Losses, Module, RecordedWith, Run, Step,
 };
-use profiler_store::{Error, Health, Kind, Note, Run, Store, check_name};
+use profiler_store::{Error, Health, Kind, Note, Store, check_name};
 use tempfile::tempdir;
 
 use crate::support::*;

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use profiler_model::reasons::{Limit, Loss};
-use profiler_model::{Profile, Quality, RecordedWith, SampleType, TimeKind, label};
-use profiler_store::{Kind, NewRecording, Note, Run, Selection, Source, Store, TimeRange};
+use profiler_model::{Profile, Quality, RecordedWith, Run, SampleType, TimeKind, label};
+use profiler_store::{Kind, NewRecording, Note, Selection, Source, Store, TimeRange};
 use profiler_tests::{Folded, Lab};
 
 use crate::support::*;

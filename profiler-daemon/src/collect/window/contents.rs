@@ -146,7 +146,7 @@ impl Window {
     /// Turns times by the clock of the samples into nanoseconds since 1970, within the window.
     /// They are rounded down to a multiple of `precision` from its start, which saves disk.
     pub(crate) fn dates(&self, precision: u64) -> impl Fn(u64) -> i64 + use<> {
-        let (opened_at, start) = (self.opened_at, profiler_store::time::nanoseconds(self.start));
+        let (opened_at, start) = (self.opened_at, profiler_model::time::nanoseconds(self.start));
         let last = (self.duration.as_nanos() as u64).saturating_sub(1);
         move |time| {
             let offset = time.saturating_sub(opened_at).min(last);

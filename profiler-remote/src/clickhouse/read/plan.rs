@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
-use profiler_model::{Measure, SampleType};
+use profiler_model::{Measure, Run, SampleType};
 use profiler_store::time::SECOND;
 use profiler_store::{MAX_EXAMPLES, NO_WAITS, NONE_PASSES_ALL, leave_out_failed, no_match};
-use profiler_store::{Note, Run, Selection, Source};
+use profiler_store::{Note, Selection, Source};
 use twox_hash::XxHash3_64;
 
 use super::overlap::Overlap;

@@ -1,6 +1,7 @@
 //! Finding the streams that have windows in a selection's time.
 
-use profiler_store::{Labels, Selection};
+use profiler_model::Labels;
+use profiler_store::Selection;
 
 use super::scope::Scope;
 use crate::clickhouse::catalog::Catalog;
