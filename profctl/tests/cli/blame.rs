@@ -274,3 +274,15 @@ fn a_burst_in_one_run_is_noise() {
     scratch.write("b/3", "main;work 1000\nmain;io 400\nmain;page_fault 600");
     assert_eq!(scratch.verdicts("diff a b"), [""; 0]);
 }
+
+#[test]
+fn a_wobble_in_a_callers_other_work_does_not_take_the_blame_from_a_plain_cause() {
+    let scratch = Scratch::new();
+    for (file, check, reply) in [("a", 4, 16), ("b", 130, 36)] {
+        let stacks = format!(
+            "main;cart;check {check}\nmain;cart;reply {reply}\nmain;list 300\nmain;find 200\n"
+        );
+        std::fs::write(scratch.path(file), stacks).unwrap();
+    }
+    assert_eq!(scratch.json("diff a b")["rows"][0]["name"], "check");
+}

@@ -142,7 +142,9 @@ impl<'a> Change<'a> {
             let wider = pool.stacks_of(caller);
             let added: Vec<_> =
                 wider.iter().copied().filter(|&it| !scene.holds(part, it)).collect();
-            if !pool.estimate(&added).passes(SIGNIFICANCE) {
+            // Each caller is one more chance for noise, which must not move the blame for a plain change.
+            let is_small = self.excess(others) / self.excess(changed) < UNCHANGED;
+            if !pool.estimate(&added).passes(if is_small { SPLIT_LEVEL } else { SIGNIFICANCE }) {
                 continue;
             }
             if self.first_of_several(caller).is_some() {
