@@ -23,8 +23,17 @@ impl Task<true> {
     }
 }
 
+impl Task {
+    /// The kernel address of the name of its program's file.
+    #[inline(always)]
+    pub fn program_name(self) -> u64 {
+        let file = read(self.memory(), setting!(offsets.mm_program));
+        read(read(file, setting!(offsets.file_entry)), setting!(offsets.entry_name))
+    }
+}
+
 impl<const IS_TYPED: bool> Task<IS_TYPED> {
-    /// A member of the task, or of a structure that it points to; 0 when it cannot be read.
+    /// A member of the task; 0 when it cannot be read.
     #[inline(always)]
     fn read<T: Default>(structure: u64, offset: u32) -> T {
         if !IS_TYPED {
@@ -32,6 +41,14 @@ impl<const IS_TYPED: bool> Task<IS_TYPED> {
         }
         // SAFETY: the verifier checks the member, and makes a load that faults give 0.
         unsafe { ((structure + u64::from(offset)) as *const T).read_volatile() }
+    }
+
+    /// A member of a structure that the task points to. Where the kernel's BTF tags that pointer as
+    /// `__rcu`, the verifier wants it tested before anything is added to it. Reading the offset is
+    /// volatile, and so keeps the compiler from adding it sooner.
+    #[inline(always)]
+    fn read_through<T: Default>(pointer: u64, offset: impl FnOnce() -> u32) -> T {
+        if pointer == 0 { T::default() } else { Self::read(pointer, offset()) }
     }
 
     #[inline(always)]
@@ -54,7 +71,7 @@ impl<const IS_TYPED: bool> Task<IS_TYPED> {
     pub fn process_id(self) -> Option<u32> {
         let id = match setting!(pid_namespace) {
             0 => Self::read(self.0, setting!(offsets.task_tgid)),
-            _ => id_in_namespace(self.leader().0),
+            _ => id_in_namespace(self.untyped().leader().0),
         };
         (id != 0).then_some(id)
     }
@@ -71,7 +88,11 @@ impl<const IS_TYPED: bool> Task<IS_TYPED> {
     #[inline(always)]
     pub fn read_names(self, process: &mut [u8; 16], thread: &mut [u8; 16]) {
         self.read_name(thread);
-        self.leader().read_name(process);
+        let leader = self.leader();
+        // The test is for the verifier, as in `read_through`.
+        if leader.0 != 0 {
+            leader.read_name(process);
+        }
     }
 
     #[inline(always)]
@@ -84,10 +105,8 @@ impl<const IS_TYPED: bool> Task<IS_TYPED> {
 
     #[inline(always)]
     pub fn user_id(self) -> u32 {
-        Self::read(
-            Self::read(self.0, setting!(offsets.task_credentials)),
-            setting!(offsets.credentials_uid),
-        )
+        let credentials = Self::read(self.0, setting!(offsets.task_credentials));
+        Self::read_through(credentials, || setting!(offsets.credentials_uid))
     }
 
     /// As the scheduler last brought it up to date.
@@ -137,13 +156,6 @@ impl<const IS_TYPED: bool> Task<IS_TYPED> {
         self.flag(setting!(offsets.task_in_execve))
     }
 
-    /// The kernel address of the name of its program's file.
-    #[inline(always)]
-    pub fn program_name(self) -> u64 {
-        let file = Self::read(self.memory(), setting!(offsets.mm_program));
-        Self::read(Self::read(file, setting!(offsets.file_entry)), setting!(offsets.entry_name))
-    }
-
     #[inline(always)]
     fn flag(self, bit: u32) -> bool {
         Self::read::<u8>(self.0, bit / 8) >> (bit % 8) & 1 != 0
@@ -168,7 +180,7 @@ impl<const IS_TYPED: bool> Task<IS_TYPED> {
     #[inline(always)]
     pub fn stack_limit_above(self, sp: u64) -> u64 {
         let above = |limit: u64| if limit >= sp { limit } else { u64::MAX };
-        let arguments = Self::read(self.memory(), setting!(offsets.mm_start_stack));
+        let arguments = Self::read_through(self.memory(), || setting!(offsets.mm_start_stack));
         above(arguments).min(above(self.thread_pointer()))
     }
 
@@ -176,7 +188,7 @@ impl<const IS_TYPED: bool> Task<IS_TYPED> {
     #[inline(always)]
     pub fn own_stack_limit(self) -> u64 {
         match self.is_leader() {
-            true => Self::read(self.memory(), setting!(offsets.mm_start_stack)),
+            true => Self::read_through(self.memory(), || setting!(offsets.mm_start_stack)),
             false => self.thread_pointer(),
         }
     }

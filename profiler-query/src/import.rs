@@ -14,6 +14,7 @@ use crate::runs::{self, MOST_RUNS};
 
 /// How many different notes on the files of a folder are shown.
 const MOST_NOTES: usize = 6;
+const EXTENSIONS: [&str; 6] = ["folded", "gz", "pb", "perf", "pprof", "prof"];
 
 #[derive(Clone)]
 pub(crate) struct ImportedFile {
@@ -44,8 +45,13 @@ pub(crate) fn all(path: &Path, event: Option<&str>) -> Result<Vec<ImportedFile>>
     Ok(files)
 }
 
-pub(crate) fn starts_with_profile(folder: &Path) -> bool {
-    files_in(folder).is_ok_and(|files| files.first().is_some_and(|it| read(it, None).is_ok()))
+/// A damaged profile counts too, if its name tells what it is.
+pub(crate) fn holds_profile(folder: &Path) -> bool {
+    let is_profile = |file: &PathBuf| {
+        let extension = file.extension().unwrap_or_default();
+        EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it)) || read(file, None).is_ok()
+    };
+    files_in(folder).is_ok_and(|files| files.iter().any(is_profile))
 }
 
 /// Each note once, with the files that it is about unless it holds for all.

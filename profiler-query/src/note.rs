@@ -35,6 +35,8 @@ pub enum Note {
 
     /// No source was named, so this recording was read.
     NewestRecording(String),
+    /// A folder has the name of the recording that was read.
+    NotTheFolder(String),
     /// The sides that were found within one source.
     Sides {
         before: String,
@@ -127,6 +129,9 @@ impl fmt::Display for Note {
             Self::OfSide { name, note } => write!(f, "{name}: {note}"),
 
             Self::NewestRecording(name) => write!(f, "This is the newest recording, {name}."),
+            Self::NotTheFolder(name) => {
+                write!(f, "This is the recording {name}, since the folder of that name holds no profile.")
+            }
             Self::Sides { before, after } => {
                 write!(f, "Before is {before}, and after is {after}.")
             }

@@ -94,7 +94,7 @@ impl Query {
         };
         !name.contains('/')
             && self.store.open().is_ok_and(is_recording)
-            && !import::starts_with_profile(path.as_ref())
+            && !import::holds_profile(path.as_ref())
     }
 
     /// Parses a source, and adds the question's label filters to its own.

@@ -101,6 +101,9 @@ pub(crate) fn select(query: &Query, word: &str, spec: &Spec, needs: &Needs) -> R
     if word.is_empty() {
         selected.notes.push(Note::NewestRecording(name.clone()));
     }
+    if query.preloaded.is_none() && std::path::Path::new(word).is_dir() {
+        selected.notes.push(Note::NotTheFolder(word.to_owned()));
+    }
     if choice.ignores_event(&stored) {
         selected.notes.push(Note::EventIgnored(name.clone()));
     }

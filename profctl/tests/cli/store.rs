@@ -213,7 +213,10 @@ fn a_folder_hides_a_recording_of_its_name_only_if_it_holds_profiles() {
     attach(&scratch, "build", 1, 100, &[("app", "recorded", 100)]);
     scratch.shell("mkdir build; cp /bin/true build/app");
     assert_eq!(scratch.text("folded build@comm=app"), "app;recorded 100\n");
-    scratch.shell("rm build/app; echo 'saved 1' > build/one.folded");
+    assert!(scratch.text("top build").contains("the folder of that name holds no profile"));
+    scratch.shell("echo cut > build/two.pb.gz");
+    assert_eq!(scratch.run("top build").status.code(), Some(2));
+    scratch.shell("rm build/*; echo 'saved 1' > build/one.folded");
     assert_eq!(scratch.text("folded build"), "saved 1\n");
 }
 

@@ -9,6 +9,8 @@ use super::report::{Growth, Shape};
 /// In bytes, and as a part of the size before.
 pub const LEAST_GROWTH: u64 = 16 << 20;
 const LEAST_SHARE: f64 = 0.1;
+/// A rise of no more bytes than this is none.
+const FLAT: u64 = 1 << 20;
 const FEWEST_POINTS: usize = 8;
 
 /// `sizes` are in order of time. It has grown if the least that it had in the last quarter of its
@@ -49,15 +51,36 @@ pub fn lasting_growth(
     if to - from <= quarter / 2 {
         return Some(step);
     }
-    let (start, end) = (reaches(0.02) - 1, reaches(0.98));
+    let start = reaches(0.02) - 1;
     let drift = Growth { shape: Shape::Drift, time: sizes[start].0, ..step };
-    // Growth that goes on would have come this far only at the very end.
-    if reaches(0.95) + quarter / 2 < values.len() - 1 - (values.len() - start) / 20 {
-        return Some(Growth { until: Some(sizes[end].0), ..drift });
+    if let Some(end) = levelled_off(&values[start..], quarter) {
+        return Some(Growth { until: Some(sizes[start + end].0), ..drift });
     }
     let hours = sizes.last()?.0.duration_since(sizes[start].0).as_secs_f64() / 3600.0;
     let bytes_an_hour = Some((after.saturating_sub(values[start]) as f64 / hours) as u64);
     Some(Growth { bytes_an_hour, ..drift })
+}
+
+/// Where the last new high lies, if the size has been flat since: for `least` points, and for far longer
+/// than it ever paused on its way up.
+fn levelled_off(sizes: &[u64], least: usize) -> Option<usize> {
+    let (mut highest, mut longest_pause) = (0, 0);
+    for (at, &size) in sizes.iter().enumerate() {
+        if size > sizes[highest].saturating_add(FLAT) {
+            longest_pause = longest_pause.max(at - std::mem::replace(&mut highest, at));
+        }
+    }
+    let since = &sizes[highest..];
+    if since.len() <= least.max(2 * longest_pause) {
+        return None;
+    }
+    // A spike can be the highest, while a leak goes on beneath it.
+    let [earlier, later] = <[_; 2]>::from(since.split_at(since.len() / 2)).map(|half| {
+        let mut half = half.to_vec();
+        half.sort_unstable();
+        half[half.len() / 2]
+    });
+    (later <= earlier.saturating_add(FLAT)).then_some(highest)
 }
 
 #[test]
@@ -79,4 +102,24 @@ fn a_leak_and_a_step_last_and_a_start_a_spike_and_a_swing_do_not() {
     assert_eq!(of(|hour| (100 * hour.saturating_sub(40)).min(500)), None);
     assert_eq!(of(|hour| if hour > 90 { 900 } else { 100 }), None);
     assert_eq!(of(|hour| 100 + 20 * (hour % 24)), None);
+}
+
+#[test]
+fn a_leak_that_goes_on_has_not_levelled_off_whatever_else_happens() {
+    let leaks: [fn(u64) -> u64; 5] = [
+        |hour| 100 + 33 * hour.min(30) + hour,
+        |hour| 100 + 100 * (hour / 24),
+        |hour| 200 + 5 * hour + 8 * (hour % 24).abs_diff(12),
+        |hour| if hour % 96 == 95 { 870 } else { 100 + 10 * hour },
+        |hour| if hour == 50 { 5000 } else { 100 + 10 * hour },
+    ];
+    for (number, leak) in leaks.into_iter().enumerate() {
+        for phase in 0..24 {
+            let at = |hour: u64| {
+                (Timestamp::from_second(3600 * hour as i64).unwrap(), leak(hour + phase) << 20)
+            };
+            let growth = lasting_growth(BTreeMap::new(), &Vec::from_iter((0..96).map(at)));
+            assert_eq!(growth.and_then(|it| it.until), None, "{number} {phase}");
+        }
+    }
 }

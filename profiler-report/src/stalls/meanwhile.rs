@@ -42,16 +42,29 @@ pub(super) fn find<'a>(
     Some(Meanwhile { tid: track.tid, thread: track.thread.to_owned(), name })
 }
 
-/// Its samples, and the I/O and sleep that ended in time for it to release a lock.
+/// The time in which it could run. A wait counts only if it is like one under the lock: it takes most
+/// of the time and ends just before the lock is free, as a heartbeat's sleeps do not.
 fn work_within(waits: &waiting::Search, track: &Track, wait: &Range<i64>) -> Vec<(StackId, u64)> {
-    let profile = waits.places.profile;
-    let is_work = |event: &Event| {
-        let reason = profile.label(event.labels, label::WAIT).and_then(Wait::from_name);
-        matches!(reason, None | Some(Wait::Io | Wait::Sleep | Wait::RunQueue))
-            && event.end() <= wait.end
-            && !waits.is_idle[event.stack.index()]
+    let (profile, length) = (waits.places.profile, wait.end.abs_diff(wait.start) as f64);
+    let ends_in_time = |event: &Event| {
+        event.end() <= wait.end
+            && wait.end.abs_diff(event.end()) as f64 <= (1.0 - MOST_OF_IT) * length
     };
-    let own = track.events().filter(is_work).filter_map(|event| event.within(wait));
+    let work = |event: Event| {
+        let within = event.within(wait)?;
+        let is_work = match profile.label(event.labels, label::WAIT).and_then(Wait::from_name) {
+            None | Some(Wait::RunQueue) => true,
+            Some(Wait::Lock) => false,
+            Some(_) => {
+                event.kind.lasts()
+                    && ends_in_time(&event)
+                    && within.weight as f64 >= LEAST_BUSY * length
+                    && !waits.is_idle[event.stack.index()]
+            }
+        };
+        is_work.then_some(within)
+    };
+    let own = track.events().filter_map(work);
     let up_to_user = |event: &Event| match event.kind.is_wait() {
         true => waits.blockers.up_to_blocker(event.stack),
         false => event.stack,

@@ -14,8 +14,6 @@ pub(super) struct Rate {
     pub(super) interval: u64,
     /// The weights of its samples.
     pub(super) weights: Range<u64>,
-    /// If there are other rates, for how many nanoseconds its samples went on.
-    pub(super) extent: Option<u64>,
 }
 
 pub(super) fn is_sample(event: &Event) -> bool {
@@ -24,13 +22,13 @@ pub(super) fn is_sample(event: &Event) -> bool {
 
 /// From the finest.
 pub(super) fn of(profile: &Profile) -> Vec<Rate> {
-    let samples = || profile.events.iter().filter(is_sample);
+    let samples = profile.events.iter().filter(is_sample);
     let is_time = profile.series().sample_type().unit == Unit::Nanoseconds;
-    let mut weights = Vec::from_iter(samples().map(|it| it.weight).filter(|&it| is_time && it > 0));
+    let mut weights = Vec::from_iter(samples.map(|it| it.weight).filter(|&it| is_time && it > 0));
     weights.sort_unstable();
     let mut groups = Vec::from_iter(weights.chunk_by(|&a, &b| b as f64 <= SAME_RATE * a as f64));
     if groups.len() <= 1 {
-        let only = |interval| Rate { interval, weights: 0..u64::MAX, extent: None };
+        let only = |interval| Rate { interval, weights: 0..u64::MAX };
         return Vec::from_iter(profile.sampling_interval().map(only));
     }
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
@@ -38,11 +36,9 @@ pub(super) fn of(profile: &Profile) -> Vec<Rate> {
     groups.sort_by_key(|group| group[0]);
     let between = groups.array_windows().map(|[a, b]| b[0].midpoint(a[a.len() - 1]) + 1);
     let edges = Vec::from_iter([0].into_iter().chain(between).chain([u64::MAX]));
-    let rate = |(group, &[start, end]): (&&[u64], &[u64; 2])| {
-        let (interval, weights) = (group[group.len() / 2], start..end);
-        let times = || samples().filter(|it| weights.contains(&it.weight)).map(|it| it.time);
-        let extent = times().max().zip(times().min()).map(|(last, first)| last.abs_diff(first));
-        Rate { interval, extent: extent.map(|it| it.saturating_add(interval)), weights }
+    let rate = |(group, &[start, end]): (&&[u64], &[u64; 2])| Rate {
+        interval: group[group.len() / 2],
+        weights: start..end,
     };
     groups.iter().zip(edges.array_windows()).map(rate).collect()
 }

@@ -110,8 +110,8 @@ pub fn stalls(profile: &Profile, options: &StallOptions) -> Stalls {
     let is_cut = profile.stacks_holding(is_root_of_cut);
     let covered = options.range.end.abs_diff(options.range.start);
     let recorded = Some(profile.meta.duration.as_nanos() as u64).filter(|&it| it > 0);
+    let length = recorded.map_or(covered, |it| it.min(covered));
     let in_samples = Vec::from_iter(rates.iter().map(|rate| {
-        let length = [recorded, rate.extent].into_iter().flatten().fold(covered, u64::min);
         running::Search {
             places: &places,
             interval: rate.interval as f64,

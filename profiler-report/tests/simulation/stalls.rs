@@ -226,7 +226,6 @@ fn a_stall_is_one_row_whether_or_not_its_samples_all_fall_into_its_main_callee()
 fn each_stall_is_measured_at_the_rate_at_which_its_thread_was_sampled() {
     let mut host = Host::new(997, 30, true);
     host.run(1, |now| (1000..1200).contains(&now).then_some(("main;turn;fine", false)));
-    host.run(3, |now| (now % 10 == 0).then_some(("main;tick", true)));
     host.period = 1000 * MILLISECOND / 19;
     host.run(2, |now| match now {
         5000..6000 => Some(("main;turn;coarse", false)),
@@ -245,6 +244,9 @@ fn a_wait_for_a_lock_names_the_only_thread_that_was_busy_meanwhile() {
         host.wait(1, "main;get;[lock]", "lock", EventKind::Wait, [2000, 2500]);
         host.wait(1, "main;epoll_wait;[events]", "poll", EventKind::Wait, [2500, 30_000]);
         host.wait(4, "timer;tick;[sleeping]", "sleep", EventKind::Wait, [0, 30_000]);
+        for start in (0..30_000).step_by(20) {
+            host.wait(5, "heartbeat;[sleeping]", "sleep", EventKind::Wait, [start, start + 20]);
+        }
         set_up(&mut host);
         let row = host.stalls().into_iter().find(|it| it.name == "get").unwrap();
         row.meanwhile.map(|it| (it.tid, it.name))
