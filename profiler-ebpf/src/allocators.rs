@@ -129,7 +129,7 @@ fn send_stack(event: &HeapEvent) -> Option<()> {
     let header = &mut scratch.header;
     (header.kind, header.time) = (record::HEAP_STACK, event.time);
     (header.pid, header.tid) = (event.pid, event.tid);
-    let sent = capture::send_current(scratch, None, target);
+    let sent = capture::send_current(scratch, || None, target);
     scratch.is_taken = 0;
     sent
 }

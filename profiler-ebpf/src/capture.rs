@@ -44,7 +44,7 @@ pub fn at_perf_event(kind: u32, pid: u32, time: u64) -> Option<&'static mut Scra
 #[inline(always)]
 pub fn send_current(
     scratch: &mut Scratch,
-    in_kernel: Option<*mut c_void>,
+    in_kernel: impl FnOnce() -> Option<*mut c_void>,
     target: &Target,
 ) -> Option<()> {
     let task = Task::current();
@@ -57,11 +57,12 @@ pub fn send_current(
     is_sent.then_some(())
 }
 
-/// `in_kernel` is the program's context, unless the thread is known to have no kernel stack.
+/// `in_kernel` gives the program's context, unless the thread is known to have no kernel stack. It is
+/// asked late, or the verifier would check all that comes before once for each answer.
 #[inline(always)]
 pub fn add_stacks<const IS_TYPED: bool>(
     scratch: &mut Scratch,
-    in_kernel: Option<*mut c_void>,
+    in_kernel: impl FnOnce() -> Option<*mut c_void>,
     task: Task<IS_TYPED>,
     memory: impl UserMemory,
     target: &Target,
@@ -85,7 +86,7 @@ pub fn add_stacks<const IS_TYPED: bool>(
             _ => {}
         }
     }
-    if let Some(context) = in_kernel {
+    if let Some(context) = in_kernel() {
         let at = scratch.begin_section();
         // SAFETY: a free block is larger than a kernel stack.
         let fill = |free| unsafe { memory.kernel_stack(context, free, KERNEL_STACK_BYTES) };

@@ -72,7 +72,7 @@ fn send_stack(context: *mut c_void, task: Task, thread: &Thread, memory: Resting
     (header.detail, header.pid, header.tid) = (thread.since, thread.pid, thread.tid);
     header.time = threads::now();
     capture::begin(scratch, task, memory);
-    capture::add_stacks(scratch, Some(context), task, memory, target);
+    capture::add_stacks(scratch, || Some(context), task, memory, target);
     scratch.header.time = threads::now();
     // If it has run meanwhile, the copy may be of two stacks.
     // SAFETY: the value is copied at once.

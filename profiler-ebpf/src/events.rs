@@ -39,7 +39,7 @@ fn sample(context: &PerfEventContext) -> Option<()> {
     }
     let scratch = capture::at_perf_event(record::EVENT, pid, threads::now())?;
     scratch.header.detail = weight * field::<PERIOD>(context).max(1);
-    capture::send_current(scratch, Some(context.as_ptr()), target)
+    capture::send_current(scratch, || Some(context.as_ptr()), target)
 }
 
 #[inline(always)]

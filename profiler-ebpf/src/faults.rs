@@ -50,7 +50,7 @@ fn fault(context: &PerfEventContext) -> Option<()> {
         return None;
     }
     let scratch = capture::at_perf_event(record::HEAP_STACK, pid, event.time)?;
-    capture::send_current(scratch, Some(context.as_ptr()), target)?;
+    capture::send_current(scratch, || Some(context.as_ptr()), target)?;
     heap::send(&mut event);
     Some(())
 }

@@ -160,6 +160,6 @@ fn send_stack(context: *mut c_void, wanted: &Wanted) -> Option<()> {
     (header.pid, header.tid) = (wanted.pid, wanted.tid);
     let task = Task::current();
     capture::begin(scratch, task, Current);
-    capture::add_stacks(scratch, Some(context), task, Current, target);
+    capture::add_stacks(scratch, || Some(context), task, Current, target);
     ring::send(scratch.record()?, scratch.is_urgent != 0).then_some(())
 }

@@ -26,7 +26,7 @@ fn sample(context: &PerfEventContext) -> Option<()> {
     let scratch = capture::at_perf_event(record::SAMPLE, pid, threads::now())?;
     (scratch.header.weight, scratch.header.detail) = (ring::controls().period, task.run_counts());
     // Asking for an empty kernel stack would be a tenth of the sample's cost.
-    let in_kernel = (!is_user_address(program_counter(context))).then(|| context.as_ptr());
+    let in_kernel = || (!is_user_address(program_counter(context))).then(|| context.as_ptr());
     if capture::send_current(scratch, in_kernel, target).is_none() {
         debug!(context, "the buffer is full: lost a sample of process {}", pid);
     }

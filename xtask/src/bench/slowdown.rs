@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use profiler_tests::FRAME_POINTERS;
 
 use super::context::{Bench, Build};
-use super::measure::{interleave, median, median_ratio};
+use super::measure::{interleave, median_ratio};
 use super::profilers::{self, Profiler};
 use super::table;
 
@@ -30,10 +30,13 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     });
     let (paces, interrupts) = (paces?, interrupts?);
     let slowdown = |way: usize| 100.0 * (1.0 - median_ratio(&paces[way], &paces[0]));
-    let interrupt = |way: usize| median(interrupts[way].iter().copied()) / 1000.0;
+    // Other guests of the hypervisor can only add to it.
+    let interrupt = |way: usize| interrupts[way].iter().copied().fold(f64::NAN, f64::min) / 1000.0;
     let way_of = |name: &str| ways.iter().position(|way| way.0 == name);
 
-    println!("The target's slowdown; medians of {ROUNDS} interleaved rounds.\n");
+    println!(
+        "The target's slowdown; the median of {ROUNDS} interleaved rounds, and for an interrupt the least.\n"
+    );
     let at_high = format!("At {HIGH} Hz");
     table::header(&["Profiler", &at_high, "Derived for 97 Hz", "An interrupt", "Target"]);
     for (way, (name, _)) in ways.iter().enumerate().skip(1) {
