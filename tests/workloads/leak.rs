@@ -38,7 +38,8 @@ fn cache_result(lots: &mut Lots, cache: &mut HashMap<u64, Vec<u64>>) {
 
 #[inline(never)]
 fn parse_request(lots: &mut Lots, rounds: u64) -> Vec<String> {
-    let field = |_| format!("{:x}", (0..rounds).fold(lots.draw(1 << 30), |sum, it| black_box(sum ^ it)));
+    let field =
+        |_| format!("{:x}", (0..rounds).fold(lots.draw(1 << 30), |sum, it| black_box(sum ^ it)));
     (0..120).map(field).collect()
 }
 
