@@ -60,7 +60,7 @@ fn a_fleet_has_the_names_of_pods_and_says_how_many_samples_lack_them() {
         let report =
             lab.attempt(&format!("profctl top 5m@namespace=shop --by pod --store {store}"));
         let said = report.stdout + &report.stderr;
-        for words in ["100.0%  api-x2x4z", "missing from 3 of the samples", "/var/log/pods"] {
+        for words in ["100.0%  api-x2x4z", "missing from 3 of all samples", "/var/log/pods"] {
             assert!(said.contains(words), "{said}");
         }
     }

@@ -108,7 +108,7 @@ fn comm_follows_a_program_through_its_restarts() {
     lab.build("brief.c", FRAME_POINTERS);
     let daemon = lab.start_profilerd(&format!("--comm '^{name}$' -F 999 -o out.folded"));
     lab.run(&format!("./{name} 150; ./brief 150; ./{name} 150"));
-    assert!(daemon.stop().stderr.contains("those that come will be recorded"));
+    assert!(daemon.stop().stderr.contains("Processes that do will be recorded"));
     let stacks = lab.folded("out.folded");
     stacks.assert_at_least(95.0, |stack| stack.process == name && stack.has("work"));
     Times::sum(lab.times()).assert_sampled(stacks.total(), 999);
