@@ -83,6 +83,13 @@ impl Stacks {
         &self.costs[start as usize..self.ends[stack as usize] as usize]
     }
 
+    /// Adds a stack's costs to `sums`, which is by replicate.
+    pub(super) fn add_costs(&self, stack: Stack, sums: &mut [f64]) {
+        for &(replicate, cost) in self.costs_of(stack) {
+            sums[replicate as usize] += cost;
+        }
+    }
+
     /// Takes a stack's costs out of `sums`, which is by replicate.
     pub(super) fn remove_costs(&self, stack: Stack, sums: &mut [f64]) {
         for &(replicate, cost) in self.costs_of(stack) {
@@ -95,9 +102,7 @@ impl Stacks {
     /// The cost of some stacks, by replicate.
     pub(super) fn costs(&self, design: &Design, stacks: &[Stack]) -> Vec<f64> {
         let mut sums = vec![0.0; design.replicates.len()];
-        for &(replicate, cost) in stacks.iter().flat_map(|&stack| self.costs_of(stack)) {
-            sums[replicate as usize] += cost;
-        }
+        stacks.iter().for_each(|&stack| self.add_costs(stack, &mut sums));
         sums
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use profiler_model::schedule::Wait;
-use profiler_model::{Event, FunctionKind, StackId, Track, label};
+use profiler_model::{Event, FunctionKind, StackId, Track};
 use serde::Serialize;
 
 use super::stretch::CallTree;
@@ -45,14 +45,14 @@ pub(super) fn find<'a>(
 /// The time in which it could run. A wait counts only if it is like one under the lock: it takes most
 /// of the time and ends just before the lock is free, as a heartbeat's sleeps do not.
 fn work_within(waits: &waiting::Search, track: &Track, wait: &Range<i64>) -> Vec<(StackId, u64)> {
-    let (profile, length) = (waits.places.profile, wait.end.abs_diff(wait.start) as f64);
+    let length = wait.end.abs_diff(wait.start) as f64;
     let ends_in_time = |event: &Event| {
         event.end() <= wait.end
             && wait.end.abs_diff(event.end()) as f64 <= (1.0 - MOST_OF_IT) * length
     };
     let work = |event: Event| {
         let within = event.within(wait)?;
-        let is_work = match profile.label(event.labels, label::WAIT).and_then(Wait::from_name) {
+        let is_work = match waits.reason(&event) {
             None | Some(Wait::RunQueue) => true,
             Some(Wait::Lock) => false,
             Some(_) => {

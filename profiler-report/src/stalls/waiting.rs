@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
         waits.into_iter().map(describe).collect()
     }
 
-    fn reason(&self, wait: &Event) -> Option<Wait> {
+    pub(super) fn reason(&self, wait: &Event) -> Option<Wait> {
         self.places.profile.label(wait.labels, label::WAIT).and_then(Wait::from_name)
     }
 

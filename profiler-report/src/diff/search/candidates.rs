@@ -116,16 +116,11 @@ impl Walk<'_> {
 
     fn add(&mut self, stack: Stack, at: u32) {
         let (scene, start) = (self.scene, self.sums.len() - self.replicates);
-        let add_to = |sums: &mut [f64]| {
-            for &(replicate, cost) in scene.stacks.costs_of(stack) {
-                sums[replicate as usize] += cost;
-            }
-        };
-        add_to(&mut self.sums[start..]);
+        scene.stacks.add_costs(stack, &mut self.sums[start..]);
         if let Some(own) = scene.pair.tree.name_of(self.node()).and_then(|name| scene.own(name)) {
             let number = self.number(own);
             let candidate = &mut self.found.list[number];
-            add_to(&mut candidate.costs);
+            scene.stacks.add_costs(stack, &mut candidate.costs);
             candidate.runs.push(at..at + 1);
         }
     }

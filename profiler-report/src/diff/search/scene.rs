@@ -99,6 +99,9 @@ impl<'a> Scene<'a> {
             if let Some(part) = callee.map_or(self.own(name), |callee| self.call(name, callee)) {
                 visit(part, height);
             }
+            if !self.has_callers {
+                return;
+            }
             if let Some(part) = self.total(name) {
                 visit(part, height + 1.0);
             }
